@@ -1,0 +1,30 @@
+"""A corpus as every reader returns it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from taxotune.corpus.taxonomy import LabelPath, Taxonomy
+
+Span = tuple[int, int]
+TEXT_JOINER = "\n"
+
+
+class Row(NamedTuple):
+    text: str
+    """The text cells exactly as given, joined by `TEXT_JOINER`."""
+    labels: tuple[LabelPath, ...] = ()
+    """The deepest node of each path, sorted. Ancestors are implied."""
+    metadata: tuple[str, ...] = ()
+    """One cell for each of `DataOptions.metadata`."""
+    rationale: tuple[Span, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    rows: list[Row]
+    skipped: dict[str, int] = field(default_factory=dict)
+    """Counts of rows left out, by reason."""
+    notes: list[str] = field(default_factory=list)
+    """Whatever else the reader changed or assumed, as sentences for the user."""
+    hierarchy: Taxonomy | None = None
+    """The tree of `--hierarchy`, which turns bare label names into paths."""
