@@ -1,0 +1,108 @@
+"""From a path to bytes, and from bytes to text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import chardet
+
+from taxotune.corpus.limits import check_table_size, check_unpacked_size
+from taxotune.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+ZIP_MAGIC = b"PK\x03\x04"
+
+
+def read_bytes(path: FilePath) -> tuple[bytes, str]:
+    """The unpacked content, and the suffix of the file inside, such as `.csv`."""
+    file = Path(path).expanduser()
+    try:
+        check_unpacked_size(file.stat().st_size, str(path))
+        data = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    try:
+        data, file = _unpack(data, file)
+    except _DAMAGE as error:
+        raise InputError(f"{path} cannot be unpacked ({error}). Pack or fetch it again.") from None
+    return data, file.suffix.lower()
+
+
+def _unpack(data: bytes, file: Path) -> tuple[bytes, Path]:
+    for magic, module in _DECOMPRESSORS.items():
+        if data.startswith(magic):
+            # Measured first, so that a refusal needs no memory.
+            with module.open(io.BytesIO(data)) as stream:
+                while stream.read(1 << 20):
+                    check_unpacked_size(stream.tell(), str(file))
+            packed_suffix = file.suffix.lower() in (".gz", ".bz2", ".xz")
+            return module.decompress(data), file.with_suffix("") if packed_suffix else file
+    if not data.startswith(ZIP_MAGIC):
+        return data, file
+    archive = open_archive(data, str(file))
+    if "[Content_Types].xml" in archive.namelist():
+        return data, file
+    members = [
+        member.filename
+        for member in archive.infolist()
+        if not member.is_dir() and not Path(member.filename).name.startswith(".")
+    ]
+    if len(members) != 1:
+        listed = ", ".join(members[:10])
+        raise InputError(f"{file} holds {len(members)} files ({listed}). Unpack the one to read.")
+    return archive.read(members[0]), Path(members[0])
+
+
+def open_archive(data: bytes, name: str) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
+    return archive
+
+
+def detect_encoding(data: bytes) -> str | None:
+    """`None` for content that is not text."""
+    return chardet.detect(
+        data,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) + 1,
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
+
+
+def decode(data: bytes, name: str, encoding: str | None) -> str:
+    if encoding is None:
+        raise InputError(f"{name} is not a text file. Save it as CSV, .xlsx, Parquet or JSON.")
+    try:
+        text = data.decode(encoding).lstrip("\ufeff")
+    except LookupError:
+        raise InputError(f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{name}, line {line}: this is not {encoding} text. "
+            "Name the encoding with --encoding, or save the file as UTF-8."
+        ) from None
+    check_table_size(max(text.count("\n"), text.count("\r")), 1, name)
+    return text
+
+
+def read_text(path: FilePath) -> str:
+    data, _ = read_bytes(path)
+    return decode(data, str(path), detect_encoding(data))
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Unlike `str.splitlines`, leaves form feeds and Unicode separators inside their line."""
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        yield number, line.removesuffix("\n")

@@ -1,0 +1,26 @@
+"""A text a line, after any `__label__` words as fastText writes them."""
+
+import re
+
+from taxotune.corpus.files import numbered_lines
+from taxotune.corpus.table import Table, as_text
+from taxotune.errors import InputError
+
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
+_LABEL_AND_SPACE = re.compile(FASTTEXT_LABEL.pattern + r"[ \t]?")
+
+
+def read_plain_lines(text: str, name: str) -> Table:
+    records = [(number, [line]) for number, line in numbered_lines(text.rstrip("\r\n"))]
+    return Table(name, ["text"], records, {"format": "lines"})
+
+
+def read_fasttext(text: str, name: str) -> Table:
+    table = Table(name, ["text", "label"], [], {"format": "fasttext"})
+    for number, line in numbered_lines(text.rstrip("\r\n")):
+        labels = FASTTEXT_LABEL.findall(line)
+        if "" in labels:
+            raise InputError(f"{table.place(number)}: write the name straight after __label__.")
+        words = _LABEL_AND_SPACE.sub("", line)
+        table.records.append((number, [words, as_text(labels) if labels else ""]))
+    return table

@@ -1,0 +1,121 @@
+"""Reads any source: labelled rows to train or evaluate on, or every row to predict."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from taxotune.corpus import label_cells
+from taxotune.corpus.columns import Columns, find_columns
+from taxotune.corpus.formats import Source, read_table
+from taxotune.corpus.hierarchy import read_hierarchy
+from taxotune.corpus.label_sets import HierarchyIndex, deepest, unify_case
+from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.rows import TEXT_JOINER, Corpus, Row
+from taxotune.corpus.table import Table
+from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
+from taxotune.errors import InputError
+
+__all__ = ["Inputs", "Source", "corpus_from_table", "read_corpus", "read_inputs"]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    rows: list[Row]
+    """Every record in order, without labels."""
+    columns: list[str]
+    cells: list[list[str]]
+    """The user's own table, a list for each row."""
+    notes: list[str]
+
+
+def read_inputs(source: Source, options: DataOptions) -> Inputs:
+    table = read_table(source, options, labelled=False)
+    columns = find_columns(table, options, labelled=False)
+    rows = [_unlabelled_row(cells, columns, table.place(n)) for n, cells in table.records]
+    return Inputs(rows, table.columns, [cells for _, cells in table.records], table.notes)
+
+
+def read_corpus(
+    source: Source, options: DataOptions, *, hierarchy: Taxonomy | None = None
+) -> Corpus:
+    """`hierarchy` stands in where the options name no hierarchy file."""
+    return corpus_from_table(read_table(source, options, labelled=True), options, hierarchy)
+
+
+def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | None) -> Corpus:
+    if options.hierarchy is not None:
+        hierarchy = read_hierarchy(options.hierarchy)
+    columns = find_columns(table, options, labelled=True)
+    labels = _LabelReader(table, columns, options, hierarchy)
+    rows: list[Row] = []
+    skipped: Counter[str] = Counter()
+    for number, cells in table.records:
+        place = table.place(number)
+        row = _unlabelled_row(cells, columns, place)
+        if cells == table.columns and not options.no_header:
+            skipped["repeated header"] += 1
+        elif not row.text.strip():
+            skipped["no text"] += 1
+        elif (paths := labels.read(cells, place)) is None:
+            skipped["no label"] += 1
+        else:
+            rationale = None
+            for position in columns.rationale:
+                try:
+                    rationale = label_cells.parse_rationale(cells[position], row.text)
+                except InputError as error:
+                    raise InputError(f"{place}: {error}") from None
+            rows.append(Row(row.text, paths, row.metadata, rationale))
+    if not rows:
+        reasons = "".join(f" ({reason}: {count:,})" for reason, count in skipped.items())
+        raise InputError(
+            f"{table.name} has no row with both a text and a label{reasons}. "
+            "Give a labelled file, or check --text and --label."
+        )
+    respelt, notes = unify_case(Counter(path for row in rows for path in row.labels), hierarchy)
+    final = {paths: deepest(map(respelt.__getitem__, paths)) for paths in {r.labels for r in rows}}
+    rows = [Row(text, final[paths], metadata, spans) for text, paths, metadata, spans in rows]
+    return Corpus(rows, dict(skipped), table.notes + notes, hierarchy)
+
+
+def _unlabelled_row(cells: list[str], columns: Columns, place: str) -> Row:
+    text = TEXT_JOINER.join([cells[position] for position in columns.text])
+    check_text_length(len(text), place)
+    return Row(text, metadata=tuple([cells[position] for position in columns.metadata]))
+
+
+class _LabelReader:
+    """Parses each distinct set of label cells once, and holds the tree to its limits."""
+
+    def __init__(
+        self, table: Table, columns: Columns, options: DataOptions, hierarchy: Taxonomy | None
+    ) -> None:
+        self._columns, self._options = columns, options
+        self._positions = columns.label + columns.levels + columns.one_hot
+        self._names = [table.columns[position] for position in self._positions]
+        self._index = None if hierarchy is None else HierarchyIndex(hierarchy)
+        self._parsed: dict[tuple[str, ...], tuple[LabelPath, ...] | None] = {}
+        self._nodes: set[LabelPath] = set()
+
+    def read(self, record: list[str], place: str) -> tuple[LabelPath, ...] | None:
+        cells = tuple([record[position] for position in self._positions])
+        if cells not in self._parsed:
+            try:
+                paths = self._parse(cells)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+            for path in paths or ():
+                check_taxonomy_depth(len(path), place)
+                self._nodes |= with_ancestors([caseless(path)])
+                check_taxonomy_size(len(self._nodes), place)
+            self._parsed[cells] = None if paths is None else tuple(paths)
+        return self._parsed[cells]
+
+    def _parse(self, cells: tuple[str, ...]) -> list[LabelPath] | None:
+        if self._columns.levels:
+            paths = label_cells.from_level_cells(cells, self._names)
+        elif self._columns.one_hot:
+            paths = label_cells.from_one_hot_cells(cells, self._names, self._options)
+        else:
+            paths = label_cells.from_label_cell(cells[0], self._options)
+        return list(map(self._index.complete, paths)) if paths and self._index else paths
