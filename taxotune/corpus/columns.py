@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.suggestions import suggest_flags
-from taxotune.corpus.table import Table, brief, column_key, tidy
+from taxotune.corpus.table import Table, brief, column_key, empty_file, tidy
 from taxotune.errors import InputError
 
 _LISTED_COLUMNS = 60
@@ -50,7 +50,7 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
         if not found["one_hot"]:
             missing["one_hot"] = [options.one_hot]
     if missing:
-        raise _not_found(table, missing, found["text"], labelled)
+        raise _not_found(table, missing, found)
     return Columns(**found)
 
 
@@ -82,13 +82,13 @@ def _position(table: Table, name: str) -> int:
 
 
 def _not_found(
-    table: Table, missing: dict[str, list[str]], text: list[int], labelled: bool
+    table: Table, missing: dict[str, list[str]], found: dict[str, list[int]]
 ) -> InputError:
     if not table.columns:
-        return InputError(f"{table.name} is empty. Give a file with a text in each row.")
+        return empty_file(table.name)
     wanted = " or ".join(repr(name) for names in missing.values() for name in names)
     listed = ", ".join(brief(name, 40) for name in table.columns[:_LISTED_COLUMNS])
     more = ", ..." if len(table.columns) > _LISTED_COLUMNS else ""
-    flags = suggest_flags(table, missing, text, labelled=labelled)
+    flags = suggest_flags(table, missing, found)
     fix = f"Try: {flags}" if flags else "Add the column, or name another."
     return InputError(f"{table.name} has no column {wanted}. Its columns: {listed}{more}. {fix}")

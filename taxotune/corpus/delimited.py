@@ -2,42 +2,75 @@
 
 import csv
 import io
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 import clevercsv
 
-from taxotune.corpus.limits import MAX_UNPACKED_BYTES
+from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_table_size
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.table import Record, Table, named_columns, table_from_grid
+from taxotune.corpus.table import HEADER_SEARCH_ROWS, Record, Table, named_columns, table_from_grid
 from taxotune.errors import InputError
 
+DELIMITERS = "\t;,|"
 _SAMPLE_CHARACTERS = 50_000
 _NO_DELIMITER = "\uffff"
 _SPELLINGS = {"tab": "\t", "\\t": "\t", "none": ""}
 
 
+class _Dialect(NamedTuple):
+    delimiter: str
+    quote: str
+    padded: bool
+    """Whether a space follows each delimiter."""
+
+
 def read_delimited(text: str, name: str, options: DataOptions) -> Table:
-    delimiter, quote, escape = _dialect(text, options)
-    read_as = {"format": "csv", "delimiter": delimiter, "quote": quote, "escape": escape}
-    records = _records(text, name, delimiter, quote, escape)
-    return table_from_grid(Table(name, [], records, read_as), options)
+    dialect = _dialect(text, options)
+    table = Table(name, [], [], {"format": "csv"})
+    table.read_as |= {"delimiter": dialect.delimiter or "none", "quote": dialect.quote or "none"}
+    if dialect.quote == "'" and options.quote is None:
+        table.notes.append("Read ' as the quote around cells; --quote sets another.")
+    table.records = _records(text, name, dialect)
+    return table_from_grid(table, options)
 
 
-def _dialect(text: str, options: DataOptions) -> tuple[str, str, str]:
+def named_in_line(line: str, options: DataOptions) -> int:
+    cells = [line, *re.split(f"[{DELIMITERS}]", line)]
+    return named_columns([cell.strip().strip("\"'") for cell in cells], options)
+
+
+def _dialect(text: str, options: DataOptions) -> _Dialect:
     delimiter = _character(options.delimiter, "--delimiter")
     quote = _character(options.quote, "--quote")
-    sample = text[:_SAMPLE_CHARACTERS]
-    if len(text) > len(sample):
-        sample = sample.rpartition("\n")[0] or sample
-    first = sample.lstrip().partition("\n")[0].strip().strip('"')
-    if delimiter is None and not options.no_header and named_columns([first], options):
-        delimiter = ""
-    found = clevercsv.Detector().detect(sample, delimiters=delimiter or ",;\t|")
+    lines = re.split("\r\n?|\n", text[:_SAMPLE_CHARACTERS].replace("\0", ""))
+    if len(text) > _SAMPLE_CHARACTERS:
+        lines = lines[:-1] or lines
+    header = max(lines[:HEADER_SEARCH_ROWS], key=lambda line: named_in_line(line, options))
+    if options.no_header or not named_in_line(header, options):
+        header = ""
+    sample = "\n".join(filter(str.strip, lines[lines.index(header) if header else 0 :]))
+    # Texts are full of commas and bars, so only those in the header are candidates.
+    candidates = [d for d in DELIMITERS if d in (header or sample)]
+    if delimiter is not None:
+        candidates = list(delimiter)
+    # CleverCSV also scores cells by type, which misjudges prose, so it is shown the shape alone.
+    shape = re.sub(f"[^{re.escape(''.join(candidates))}\"'\n]+", "x", sample)
+    found = clevercsv.Detector().detect(shape, delimiters=candidates or [_NO_DELIMITER])
     if delimiter is None:
-        delimiter = (found.delimiter if found else ",") or ""
+        is_one_column = found and not header and not found.delimiter
+        delimiter = "" if is_one_column else (found and found.delimiter) or "".join(candidates[:1])
     if quote is None:
-        quote = "'" if found and found.quotechar == "'" else '"'
-    return delimiter, quote, ""
+        quote = '"'
+        # Quoting may start after the sample, but many TSV files are written with none at all.
+        if found and delimiter == "\t" and '"' in sample:
+            quote = found.quotechar or ""
+        elif found and found.quotechar == "'" and (delimiter or sample.startswith("'")):
+            quote = "'"
+    if quote and quote == delimiter:
+        raise InputError(f"{quote!r} cannot be both --quote and --delimiter. Change one.")
+    padded = bool(delimiter) and header.count(delimiter) == header.count(delimiter + " ") > 0
+    return _Dialect(delimiter, quote, padded)
 
 
 def _character(option: str | None, flag: str) -> str | None:
@@ -49,13 +82,15 @@ def _character(option: str | None, flag: str) -> str | None:
     return character
 
 
-def _records(text: str, name: str, delimiter: str, quote: str, escape: str) -> list[Record]:
+def _records(text: str, name: str, dialect: _Dialect) -> list[Record]:
+    check_table_size(1, text.count(dialect.delimiter or _NO_DELIMITER), name)
     csv.field_size_limit(MAX_UNPACKED_BYTES)
+    quote = dialect.quote
     quoting: dict[str, Any] = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
     reader = csv.reader(
         io.StringIO(text, newline=""),
-        delimiter=delimiter or _NO_DELIMITER,
-        escapechar=escape or None,
+        delimiter=dialect.delimiter or _NO_DELIMITER,
+        skipinitialspace=dialect.padded,
         strict=True,
         **quoting,
     )

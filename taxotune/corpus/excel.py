@@ -11,7 +11,15 @@ from openpyxl.utils.escape import unescape
 from taxotune.corpus.files import open_archive
 from taxotune.corpus.limits import check_table_size
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.table import Record, Table, as_text, column_key, named_columns, table_from_grid
+from taxotune.corpus.table import (
+    HEADER_SEARCH_ROWS,
+    Record,
+    Table,
+    as_text,
+    column_key,
+    named_columns,
+    table_from_grid,
+)
 from taxotune.errors import InputError, unknown_name
 
 _FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
@@ -37,7 +45,10 @@ def read_excel(data: bytes, name: str, options: DataOptions) -> Table:
 
 def _choose_sheet(sheets: list[Any], options: DataOptions) -> Any:
     def fit(sheet: Any) -> tuple[int, bool, bool]:
-        top = [list(map(as_text, row)) for row in sheet.iter_rows(max_row=30, values_only=True)]
+        top = [
+            list(map(as_text, row))
+            for row in sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
+        ]
         named = max((named_columns(cells, options) for cells in top), default=0)
         return named, any(map(any, top)), sheet.sheet_state == "visible"
 

@@ -4,14 +4,14 @@ import os
 import re
 from typing import TYPE_CHECKING, TypeAlias, Union
 
-from taxotune.corpus.delimited import read_delimited
+from taxotune.corpus.delimited import DELIMITERS, named_in_line, read_delimited
 from taxotune.corpus.files import ZIP_MAGIC, decode, detect_encoding, read_bytes
 from taxotune.corpus.frames import read_frame, read_parquet
 from taxotune.corpus.germeval import read_books
 from taxotune.corpus.json_records import read_json
 from taxotune.corpus.lines import FASTTEXT_LABEL, read_fasttext, read_plain_lines
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.table import Table, named_columns
+from taxotune.corpus.table import HEADER_SEARCH_ROWS, Table, empty_file
 from taxotune.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table
     encoding = detected if is_unicode and is_structured else options.encoding or detected
     text = decode(data, name, encoding)
     if not text.strip():
-        raise InputError(f"{name} is empty. Give a file with a text in each row.")
+        raise empty_file(name)
     try:
         table = _parse(text, name, suffix, options, labelled)
     except RecursionError:
@@ -61,12 +61,14 @@ def _parse(text: str, name: str, suffix: str, options: DataOptions, labelled: bo
         return read_books(text, name)
     if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
         return read_json(text, name)
-    top = start.splitlines()[:30] or [""]
-    names_columns = any(named_columns(re.split("[,;\t|\"']", line), options) for line in top)
-    is_table = suffix in _TABLE_SUFFIXES or names_columns
+    top = [line for line in start.splitlines()[:HEADER_SEARCH_ROWS] if line.strip()] or [""]
+    has_header = named_in_line(top[0], options) or any(named_in_line(t, options) > 1 for t in top)
+    is_table = suffix in _TABLE_SUFFIXES or has_header
     if FASTTEXT_LABEL.match(start) or (not is_table and FASTTEXT_LABEL.search(start)):
         return read_fasttext(text, name)
-    has_positions = options.no_header and all(re.search("[,;\t|]", line) for line in top if line)
-    if labelled or is_table or has_positions:
+    # A line or two of prose may well all hold a comma.
+    delimiters = DELIMITERS if len(top) > 2 else "\t|"
+    is_split = any(all(delimiter in line for line in top) for delimiter in delimiters)
+    if labelled or is_table or (options.no_header and is_split):
         return read_delimited(text, name, options)
     return read_plain_lines(text, name)

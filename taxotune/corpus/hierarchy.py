@@ -8,7 +8,7 @@ from taxotune.errors import InputError
 
 
 def read_hierarchy(path: FilePath) -> Taxonomy:
-    """A name alone on its line is a label at the top with no children."""
+    """A name and a tab alone on a line are a label at the top with no children."""
     spellings: dict[str, str] = {}
     parents: dict[str, str] = {}
     lines: dict[str, int] = {}
@@ -16,10 +16,9 @@ def read_hierarchy(path: FilePath) -> Taxonomy:
         place = f"{path}, line {number}"
         names = [_unquoted(name) for name in line.split("\t") if name.strip()]
         keys = [name.casefold() for name in names]
-        if len(names) > 2:
-            raise InputError(f"{place}: {len(names)} names. Write a parent, a tab and one child.")
+        if len(names) > 2 or (names and "\t" not in line):
+            raise InputError(f"{place}: write a parent, a tab and one child, not {brief(line)}.")
         if keys == ["parent", "child"] and not parents:
-            spellings.clear()
             continue
         for key, name in zip(keys, names, strict=True):
             spellings.setdefault(key, name)
@@ -40,7 +39,7 @@ def read_hierarchy(path: FilePath) -> Taxonomy:
             )
         lines.setdefault(child, number)
     if not parents:
-        raise InputError(f"{path} has no line with a parent, a tab and a child. Separate by tabs.")
+        raise InputError(f"{path} holds no pairs. Write a parent, a tab and a child on each line.")
     ancestries = (_ancestry(key, parents, f"{path}, line {lines.get(key)}") for key in spellings)
     return Taxonomy.from_paths(tuple(spellings[key] for key in keys) for keys in ancestries)
 

@@ -50,7 +50,8 @@ def read_json(text: str, name: str) -> Table:
                 positions[key] = positions[twin]
         cells = [""] * len(table.columns)
         for key, value in record.items():
-            cells[positions[key]], replaced = _HALF_CHARACTER.subn("\ufffd", as_text(value))
+            cell = json.dumps(value) if isinstance(value, bool) else as_text(value)
+            cells[positions[key]], replaced = _HALF_CHARACTER.subn("\ufffd", cell)
             halves += replaced
         table.records.append((number, cells))
     for _, cells in table.records:

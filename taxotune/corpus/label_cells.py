@@ -19,9 +19,8 @@ _LIST_START = re.compile(
     r"""\[\s*(\]$|[\["']|-?[0-9.]+\s*\]$|[^\]]*,.*\]$)|[({]\s*["']""", re.DOTALL
 )
 _QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?""")
-_MARKS = dict.fromkeys(("1", "true", "yes", "y", "x", "wahr"), True) | dict.fromkeys(
-    ("0", "false", "no", "n", "", "falsch"), False
-)
+_YES = re.compile(r"\+?1([.,]0*)?(e\+?0+)?|true|yes|y|x|wahr")
+_NO = re.compile(r"[+-]?0([.,]0*)?(e\+?0+)?|false|no|n|falsch|")
 
 
 def from_label_cell(cell: str, options: DataOptions) -> list[LabelPath] | None:
@@ -48,11 +47,11 @@ def from_one_hot_cells(
 ) -> list[LabelPath] | None:
     paths = []
     for cell, column in zip(cells, columns, strict=True):
-        mark = _MARKS.get(re.sub(r"(?<=[01])[.,]0+$", "", cell.strip().lower()))
-        if mark is None:
-            raise InputError(f"{column!r} holds {brief(cell)}. Write 0 or 1, or narrow --one-hot.")
-        if mark:
+        mark = cell.strip().lower()
+        if _YES.fullmatch(mark):
             paths.append(split_path(column, options))
+        elif not _NO.fullmatch(mark):
+            raise InputError(f"{column!r} holds {brief(cell)}. Write 0 or 1, or narrow --one-hot.")
     return paths if "".join(cells).strip() else None
 
 
@@ -77,7 +76,7 @@ def _parse_list(cell: str) -> list[Any]:
         except json.JSONDecodeError:
             items = _parse_python(cell[:MAX_TEXT_CHARACTERS])
     # Python's parser raises MemoryError for deep nesting.
-    except (ValueError, SyntaxError, RecursionError, MemoryError):
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         items = None
     if not isinstance(items, list):
         raise InputError(f'{brief(cell)} is not a valid list. Write it like ["a", "b"].')
@@ -87,12 +86,15 @@ def _parse_list(cell: str) -> list[Any]:
 def _parse_python(cell: str) -> Any:
     # NumPy prints arrays without commas, and Python would join the neighbouring strings.
     source = _QUOTED.sub(lambda quoted: quoted[1] + ("," if quoted[2] else ""), cell)
+    lines = source.encode().splitlines()
 
     def value(node: ast.expr) -> Any:
         if isinstance(node, ast.List | ast.Tuple | ast.Set):
             return [value(item) for item in node.elts]
         literal = ast.literal_eval(node)
-        return ast.get_source_segment(source, node) if type(literal) is float else as_text(literal)
+        if isinstance(literal, float):
+            return lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
+        return as_text(literal)
 
     with warnings.catch_warnings(action="ignore"):
         return value(ast.parse(source, mode="eval").body)

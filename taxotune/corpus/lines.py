@@ -7,12 +7,13 @@ from taxotune.corpus.table import Table, as_text
 from taxotune.errors import InputError
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
-_LABEL_AND_SPACE = re.compile(FASTTEXT_LABEL.pattern + r"[ \t]?")
+_LABEL_AND_SPACE = re.compile(FASTTEXT_LABEL.pattern + r"\s*")
 
 
 def read_plain_lines(text: str, name: str) -> Table:
     records = [(number, [line]) for number, line in numbered_lines(text.rstrip("\r\n"))]
-    return Table(name, ["text"], records, {"format": "lines"})
+    note = "Found no header, so each line is one text."
+    return Table(name, ["text"], records, {"format": "lines"}, notes=[note])
 
 
 def read_fasttext(text: str, name: str) -> Table:
@@ -22,5 +23,7 @@ def read_fasttext(text: str, name: str) -> Table:
         if "" in labels:
             raise InputError(f"{table.place(number)}: write the name straight after __label__.")
         words = _LABEL_AND_SPACE.sub("", line)
+        if labels and FASTTEXT_LABEL.match(line.rsplit(maxsplit=1)[-1]):
+            words = words.rstrip()
         table.records.append((number, [words, as_text(labels) if labels else ""]))
     return table

@@ -11,9 +11,8 @@ _SAMPLE_ROWS = 2_000
 _LABEL_WORDS = re.compile("label|class|categor|genre|topic|tag|sentiment|intent|target")
 
 
-def suggest_flags(
-    table: Table, missing: dict[str, list[str]], text: list[int], *, labelled: bool
-) -> str:
+def suggest_flags(table: Table, missing: dict[str, list[str]], found: dict[str, list[int]]) -> str:
+    """Both mappings go by option: the names that are missing, and the positions found."""
     rows = [cells for _, cells in table.records[:_SAMPLE_ROWS]]
     values = [[cells[i].strip() for cells in rows] for i in range(len(table.columns))]
     flags, names = [], table.columns
@@ -25,8 +24,9 @@ def suggest_flags(
     if is_data and "text" in missing and table.read_as["format"] in ("csv", "excel"):
         names = position_names(len(names))
         flags += [] if names == table.columns else ["--no-header"]
-    free = {name: values[i] for i, name in enumerate(names) if name.strip() and i not in text}
-    flags += [f"--text={names[i]}" for i in text if i >= 0 and "text" in missing]
+    taken = set().union(*found.values())
+    free = {name: values[i] for i, name in enumerate(names) if name.strip() and i not in taken}
+    flags += [f"--text={names[i]}" for i in found["text"] if i >= 0 and "text" in missing]
     for flag, absent in missing.items():
         for name in absent:
             by_key = {column_key(column): column for column in free}
@@ -36,7 +36,7 @@ def suggest_flags(
             if near and flag not in ("levels", "one_hot"):
                 flags.append(f"--{flag}={near[0]}")
                 del free[near[0]]
-            elif flag in ("label", "levels", "one_hot") and labelled:
+            elif flag in ("label", "levels", "one_hot"):
                 flags += _label_flags(free)
                 break
     return shlex.join(word for flag in flags for word in flag.split("=", 1))
@@ -48,9 +48,8 @@ def _wordiness(column: list[str]) -> int:
 
 def _label_flags(columns: dict[str, list[str]]) -> list[str]:
     binary = [name for name, column in columns.items() if set(column) <= {"0", "1"}]
-    if len(binary) > 1 and (
-        (prefix := os.path.commonprefix(binary)) or len(binary) == len(columns)
-    ):
+    prefix = os.path.commonprefix(binary)  # noqa: RUF071
+    if len(binary) > 1 and (prefix or len(binary) == len(columns)):
         return [f"--one-hot={prefix}*"]
     sizes = {name: len(set(column) - {""}) for name, column in columns.items()}
     ranked = sorted(

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time
+from statistics import median_high
 
 from taxotune.corpus.limits import check_table_size
 from taxotune.corpus.options import DataOptions
@@ -14,7 +15,7 @@ from taxotune.errors import InputError
 Record = tuple[int, list[str]]
 """The line or row at which a record starts, and its cells."""
 
-_HEADER_SEARCH_ROWS = 30
+HEADER_SEARCH_ROWS = 30
 
 
 @dataclass
@@ -55,10 +56,9 @@ def as_text(value: object) -> str:
 
 def _as_json(value: object) -> str:
     text = as_text(value)
-    bare = isinstance(value, Numeral | int | float | list | tuple | dict) or hasattr(value, "ndim")
-    if text and bare and not isinstance(value, bool) and type(value).__name__ != "str_":
-        return text
-    return json.dumps(text, ensure_ascii=False)
+    is_number = isinstance(value, Numeral) or type(value) in (int, float)
+    is_nested = not isinstance(value, str) and text.startswith(("[", "{"))
+    return text if text and (is_number or is_nested) else json.dumps(text, ensure_ascii=False)
 
 
 def tidy(name: str) -> str:
@@ -87,54 +87,74 @@ def named_columns(cells: Sequence[str], options: DataOptions) -> int:
     return len(set(map(column_key, wanted)) & set(map(column_key, cells)))
 
 
-def find_header(records: Sequence[Record], options: DataOptions) -> int:
-    """The index of the record that names the columns. Any above it are a title."""
-    top = [cells for _, cells in records[:_HEADER_SEARCH_ROWS]]
-    filled = [sum(bool(cell.strip()) for cell in cells) for cells in top]
-    matches = [named_columns(cells, options) for cells in top]
-    best = matches.index(max(matches))
-    # One match under a row as wide as itself is more likely a value, such as the label "text".
-    if matches[best] > 1 or (
-        matches[best] and max(filled[:best], default=0) < max(filled[best], 2)
-    ):
-        return best
-    return next(index for index, count in enumerate(filled) if count >= min(max(filled), 2))
-
-
 def table_from_grid(table: Table, options: DataOptions) -> Table:
     """Name the columns of raw records, and give every record one cell for each."""
-    records, notes = table.records, table.notes
+    records = table.records
     while records and not records[-1][1]:
         records.pop()
-    if not records:
-        raise InputError(f"{table.name} is empty. Give a file with a text in each row.")
+    first = next((i for i, (_, cells) in enumerate(records) if "".join(cells).strip()), None)
+    if first is None:
+        raise empty_file(table.name)
     if options.no_header:
         widths = Counter(len(cells) for _, cells in records if cells)
         table.columns = position_names(widths.most_common(1)[0][0])
+        if "text" in map(column_key, records[first][1]):
+            table.notes.append("The first row looks like a header, but --no-header makes it data.")
     else:
-        first = next((i for i, (_, cells) in enumerate(records) if "".join(cells).strip()), 0)
-        start = first + find_header(records[first : first + _HEADER_SEARCH_ROWS], options)
-        number, table.columns = records[start]
-        if start > first:
+        header = first + _find_header(records[first : first + HEADER_SEARCH_ROWS], options)
+        number, table.columns = records[header]
+        if header > first:
             title = brief(" ".join(records[first][1]).strip())
-            notes.append(f"The header is {table.unit} {number}; left out the title {title}.")
-        records = records[start + 1 :]
+            table.notes.append(f"The header is {table.unit} {number}; left out the title {title}.")
+        records = records[header + 1 :]
     width = len(table.columns)
     check_table_size(len(records), width, table.name)
-    table.records = [record for record in records if record[1] or width == 1]
-    short = []
+    # Only where there is one column is a blank line a record.
+    table.records = [record for record in records if width == 1 or _is_record(record[1])]
+    # A header with none of the wanted names gets the more useful message about missing columns.
+    _fit_to_width(table, strict=options.no_header or named_columns(table.columns, options) > 0)
+    return table
+
+
+def empty_file(name: str) -> InputError:
+    return InputError(f"{name} is empty. Give a file with a text in each row.")
+
+
+def _is_record(cells: list[str]) -> bool:
+    return len(cells) > 1 or bool("".join(cells).strip())
+
+
+def _find_header(top: Sequence[Record], options: DataOptions) -> int:
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
+    matches = [named_columns(cells, options) for _, cells in top]
+    best = matches.index(max(matches))
+    # One match under a row as wide as itself is more likely a value, such as the label "text".
+    is_widest_so_far = max(filled[:best], default=0) < max(filled[best], 2)
+    if matches[best] > 1 or (matches[best] and is_widest_so_far):
+        return best
+    usual = median_high(count for count in filled if count)
+    return next(index for index, count in enumerate(filled) if count >= min(usual, 2))
+
+
+def _fit_to_width(table: Table, *, strict: bool) -> None:
+    width = len(table.columns)
+    unnamed = [position for position, name in enumerate(table.columns) if not name.strip()]
+    short, stray = [], []
     for number, cells in table.records:
-        if len(cells) > width and "".join(cells[width:]).strip():
+        if strict and len(cells) > width and "".join(cells[width:]).strip():
             raise InputError(
                 f"{table.place(number)}: {len(cells)} cells for {counted(width, 'column')}. Put "
                 "quotes around a text that holds the delimiter, or set --delimiter or --quote."
             )
-        if 0 < len(cells) < width:
+        if 0 < len(cells) < width - len(unnamed):
             short.append(number)
         cells[width:] = [""] * (width - len(cells))
-    if short:
-        notes.append(
-            f"Filled up {counted(len(short), 'short row')} with empty cells "
-            f"(first: {table.unit} {short[0]})."
-        )
-    return table
+        # An unnamed first column is the index that pandas and R write.
+        if unnamed and any(cells[position].strip() for position in unnamed if position):
+            stray.append(number)
+    for numbers, fault in (short, "too few cells"), (stray, "a cell under no column name"):
+        if numbers:
+            table.notes.append(
+                f"Found {fault} in {counted(len(numbers), 'row')}, first in {table.unit} "
+                f"{numbers[0]}; check that no cells have shifted."
+            )

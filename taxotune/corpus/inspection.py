@@ -1,0 +1,102 @@
+"""How a file is read, and what in it would spoil a result."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from taxotune.corpus.columns import find_columns
+from taxotune.corpus.formats import Source, read_table
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.reading import corpus_from_table, read_corpus
+from taxotune.corpus.rows import Corpus
+from taxotune.corpus.table import brief, column_key, counted
+from taxotune.corpus.taxonomy import LabelPath, caseless, with_ancestors
+
+RARE_BELOW = 5
+_SAMPLE_ROWS = 5
+
+
+def inspect_source(
+    source: Source, options: DataOptions, test: Source | None = None
+) -> dict[str, Any]:
+    table = read_table(source, options, labelled=True)
+    corpus = corpus_from_table(table, options, None)
+    test_corpus = None if test is None else read_corpus(test, replace(options, rationale=None))
+    used = find_columns(table, options, labelled=True)._asdict()
+    columns = {role: [table.columns[i] for i in found] for role, found in used.items() if found}
+    counts = _label_counts(corpus)
+    per_level = Counter(map(len, counts))
+    words = [len(row.text.split()) for row in corpus.rows]
+    quantiles = np.percentile(words, [0, 50, 95, 100], method="nearest").tolist()
+    return {
+        "rows": len(corpus.rows),
+        "skipped": corpus.skipped,
+        "labels_per_level": [per_level[depth] for depth in sorted(per_level)],
+        "multi_label": any(len(row.labels) > 1 for row in corpus.rows),
+        "read_as": table.read_as | {"columns": columns},
+        "sample": [
+            {"text": row.text, "labels": list(map(list, row.labels))}
+            for row in corpus.rows[:_SAMPLE_ROWS]
+        ],
+        "labels": [{"path": list(path), "count": counts[path]} for path in sorted(counts)],
+        "text_words": dict(zip(("min", "median", "p95", "max"), quantiles, strict=True)),
+        "problems": find_problems(corpus, test_corpus),
+    }
+
+
+def find_problems(corpus: Corpus, test: Corpus | None = None) -> list[str]:
+    problems = _reading_problems(corpus)
+    label_sets: defaultdict[str, set[tuple[LabelPath, ...]]] = defaultdict(set)
+    for row in corpus.rows:
+        label_sets[column_key(row.text)].add(row.labels)
+    if repeats := len(corpus.rows) - len(label_sets):
+        problems.append(f"Duplicates: {counted(repeats, 'row')} with the text of an earlier row.")
+    if conflicts := [text for text, sets in label_sets.items() if len(sets) > 1]:
+        problems.append(
+            f"Conflicting labels: {counted(len(conflicts), 'text')} labelled in more than one "
+            f"way ({_examples(conflicts)})."
+        )
+    counts = _label_counts(corpus)
+    if len({row.labels for row in corpus.rows}) == 1:
+        problems.append("Every row has the same labels, so there is nothing to learn.")
+    if rare := sorted((count, path) for path, count in counts.items() if count < RARE_BELOW):
+        problems.append(
+            f"Rare labels: {len(rare):,} of {len(counts):,} with fewer than {RARE_BELOW} rows "
+            f"({_examples(path[-1] for _, path in rare)})."
+        )
+    if test is None:
+        return problems
+    problems += [f"Test file: {problem}" for problem in _reading_problems(test)]
+    if overlap := sum(column_key(row.text) in label_sets for row in test.rows):
+        problems.append(
+            f"Overlap: {overlap:,} of {counted(len(test.rows), 'test row')} with a text that is "
+            "also in training, which flatters the test score."
+        )
+    seen = set(map(caseless, counts))
+    if unseen := sorted(path for path in _label_counts(test) if caseless(path) not in seen):
+        problems.append(
+            f"Unseen in training, so always missed: {counted(len(unseen), 'test label')} "
+            f"({_examples(path[-1] for path in unseen)})."
+        )
+    return problems
+
+
+def _reading_problems(corpus: Corpus) -> list[str]:
+    skipped = corpus.skipped.items()
+    return corpus.notes + [f"Skipped {counted(n, 'row')}: {reason}." for reason, n in skipped]
+
+
+def _label_counts(corpus: Corpus) -> Counter[LabelPath]:
+    """The rows at or below each node."""
+    counts: Counter[LabelPath] = Counter()
+    for paths, rows in Counter(row.labels for row in corpus.rows).items():
+        counts.update(dict.fromkeys(with_ancestors(paths), rows))
+    return counts
+
+
+def _examples(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join([brief(name, 40) for name in listed[:3]] + ["..."] * (len(listed) > 3))
