@@ -21,11 +21,8 @@ FilePath = str | os.PathLike[str]
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 ZIP_MAGIC = b"PK\x03\x04"
-# Among more single-byte candidates, chardet takes one short cp1252 file in seven for another.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp932", "cp949", "gb18030"),
-)
+# Given more candidates, chardet takes one short cp1252 file in seven for another encoding.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii", "cp1252")
 
 
 def read_bytes(path: FilePath) -> tuple[bytes, str]:

@@ -16,9 +16,9 @@ from taxotune.corpus.taxonomy import LabelPath
 from taxotune.errors import InputError
 
 _LIST_START = re.compile(
-    r"""\[\s*(\]$|[\["']|-?[0-9.]+\s*\]$|[^\]]*,.*\]$)|[({]\s*["']""", re.DOTALL
+    r"""\[\s*+(\]$|[\["']|-?[0-9.]++\s*+\]$|[^\],]*+,.*\]$)|[({]\s*["']""", re.DOTALL
 )
-_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?""")
+_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s+(?=['"]))?""")
 _YES = re.compile(r"\+?1([.,]0*)?(e\+?0+)?|true|yes|y|x|wahr")
 _NO = re.compile(r"[+-]?0([.,]0*)?(e\+?0+)?|false|no|n|falsch|")
 

@@ -1,9 +1,11 @@
 """Each refusal runs in a process of its own, with little memory and time."""
 
+import contextlib
 import gzip
 import os
 import subprocess
 import sys
+import time
 import zipfile
 
 import pandas as pd
@@ -83,3 +85,13 @@ def test_at_the_limits(tmp_path):
     (tmp_path / "data.csv").write_bytes(HEADER + MEGABYTE + b"," + label)
     [row] = read_corpus(tmp_path / "data.csv", DataOptions()).rows
     assert (len(row.text), len(row.labels[0])) == (1_000_000, 20)
+
+
+@pytest.mark.parametrize(
+    "cell", ["[" + " " * 300_000 + "x", "[" + "," * 300_000, "['" + "\\'" * 150_000], ids=range(3)
+)
+def test_a_long_label_cell_takes_linear_time(cell):
+    start = time.process_time()
+    with contextlib.suppress(InputError):
+        read_corpus(pd.DataFrame({"text": ["x"], "label": [cell]}), DataOptions())
+    assert time.process_time() - start < 2
