@@ -1,0 +1,3 @@
+from taxotune.cli.main import run
+
+run()

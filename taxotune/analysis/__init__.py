@@ -1,0 +1,1 @@
+"""What was learnt: best configs, categories, levels, ensemble, percentile, report."""

@@ -1,0 +1,100 @@
+"""Scoring predictions that any system wrote to a file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from taxotune.corpus.files import FilePath, numbered_lines, read_text
+from taxotune.corpus.germeval import is_answer_file, read_answers
+from taxotune.corpus.hierarchy import read_hierarchy
+from taxotune.corpus.label_cells import from_label_cell
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.reading import read_corpus, read_inputs
+from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy, with_ancestors
+from taxotune.errors import InputError
+from taxotune.scoring.metrics import summarise
+
+Books = dict[str, list[str]]
+"""Label names by ISBN."""
+
+
+def score_answers(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
+    """By the official scorer's rules: no ancestor is added, and unknown labels are dropped."""
+    tree = read_hierarchy(options.hierarchy) if options.hierarchy else None
+    truth, given = _gold_books(gold, options), read_answers(answers)
+    if not (subtasks := [name for name in truth if name in given and truth[name]]):
+        raise InputError(f"{gold} and {answers} have no subtask in common.")
+    scores = {}
+    for subtask in subtasks:
+        books, answered = truth[subtask], given[subtask]
+        if stranger := next((isbn for isbn in answered if isbn not in books), None):
+            place = _place(answers, subtask, stranger)
+            raise InputError(f"{place}: the ISBN {stranger} is not in {gold}. Remove the line.")
+        taxonomy = _taxonomy_of(subtask, tree, [*books.values(), *answered.values()])
+        columns = {node[-1].casefold(): column for column, node in enumerate(taxonomy.nodes)}
+        for isbn, names in books.items():
+            if lacking := [name for name in names if name.casefold() not in columns]:
+                raise InputError(
+                    f"{_place(gold, subtask, isbn)}: the hierarchy lacks the label {lacking[0]!r} "
+                    f"for {subtask}. Correct the label, or the hierarchy."
+                )
+        unknown = {n for names in answered.values() for n in names if n.casefold() not in columns}
+        notes = [f"Dropped labels that {subtask} lacks: {sorted(unknown)}."] if unknown else []
+        if missing := len(books) - len(answered):
+            notes.append(f"{missing:,} books have no answer, and count as empty predictions.")
+        if tree is None and subtask != "subtask_a":
+            notes.append("Without --hierarchy there are no levels, and consistency is unchecked.")
+        predicted = _by_name([answered.get(isbn, []) for isbn in books], columns)
+        gold_matrix = _by_name(list(books.values()), columns)
+        scores[subtask] = summarise(gold_matrix, predicted, taxonomy) | {"notes": notes}
+    return scores
+
+
+def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
+    """`answers` has a `labels` entry for each row of `gold`, in order, scored as it stands."""
+    corpus = read_corpus(gold, options)
+    cells = [row.text for row in read_inputs(answers, DataOptions(text=("labels",))).rows]
+    if len(cells) != len(corpus.rows):
+        raise InputError(
+            f"{answers} has {len(cells):,} predictions, and {gold} has {len(corpus.rows):,} "
+            "labelled rows. Rows are matched by their order, so the two must be as many."
+        )
+    label_sets = [from_label_cell(cell, options) or [] for cell in cells]
+    gold_sets = [row.labels for row in corpus.rows]
+    taxonomy = Taxonomy.from_paths(path for paths in gold_sets + label_sets for path in paths)
+    predicted = np.zeros((len(cells), len(taxonomy)), dtype=bool)
+    for row, paths in zip(predicted, label_sets, strict=True):
+        row[[taxonomy.column(path) for path in paths]] = True
+    return summarise(taxonomy.encode(gold_sets), predicted, taxonomy) | {"notes": corpus.notes}
+
+
+def _gold_books(gold: FilePath, options: DataOptions) -> dict[str, Books]:
+    if is_answer_file(gold):
+        return read_answers(gold)
+    rows = read_corpus(gold, replace(options, metadata=("isbn",))).rows
+    paths = {row.metadata[0].strip(): with_ancestors(row.labels) for row in rows}
+    return {
+        "subtask_a": {isbn: [path[0] for path in own] for isbn, own in paths.items()},
+        "subtask_b": {isbn: [path[-1] for path in own] for isbn, own in paths.items()},
+    }
+
+
+def _taxonomy_of(subtask: str, tree: Taxonomy | None, label_sets: list[list[str]]) -> Taxonomy:
+    if tree is None:
+        return Taxonomy.from_paths((name,) for names in label_sets for name in names)
+    return Taxonomy(node for node in tree.nodes if len(node) == 1 or subtask != "subtask_a")
+
+
+def _by_name(label_sets: Sequence[Sequence[str]], columns: dict[str, int]) -> LabelMatrix:
+    matrix = np.zeros((len(label_sets), len(columns)), dtype=bool)
+    for row, names in zip(matrix, label_sets, strict=True):
+        row[[columns[name] for name in map(str.casefold, names) if name in columns]] = True
+    return matrix
+
+
+def _place(path: FilePath, subtask: str, isbn: str) -> str:
+    lines = numbered_lines(read_text(path))
+    next((line for _, line in lines if line.strip().lower() == subtask), None)
+    return next((f"{path}, line {n}" for n, line in lines if isbn in line), str(path))

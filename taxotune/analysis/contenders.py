@@ -1,0 +1,104 @@
+"""The models that a sweep compares, each with what it predicted. Read from the store alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from taxotune.analysis.shipping import ready_models
+from taxotune.analysis.uncertainty import Estimate, estimate
+from taxotune.corpus.rows import Row
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
+from taxotune.scoring.metrics import Metric
+from taxotune.scoring.tree_scores import Scores
+from taxotune.store.model_folder import Manifest, read_manifest
+from taxotune.store.records import Final, Trial
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.trainables.predictor import combine
+
+ENSEMBLE = "ensemble"
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Gold and predicted labels over one taxonomy."""
+
+    taxonomy: Taxonomy
+    gold: LabelMatrix
+    predicted: LabelMatrix
+
+    @classmethod
+    def of(cls, task: Task, rows: list[Row], chosen: LabelMatrix) -> "Judged":
+        """Labels that training never saw get columns of their own, and so count as missed."""
+        taxonomy = task.taxonomy.extended(path for row in rows for path in row.labels)
+        known = len(task.taxonomy)
+        predicted = np.pad(chosen[:, :known], ((0, 0), (0, len(taxonomy) - known)))
+        return cls(taxonomy, taxonomy.encode([row.labels for row in rows]), predicted)
+
+    def estimate(self, metric: Metric) -> Estimate:
+        return estimate(self.gold, self.predicted, self.taxonomy, metric)
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    manifest: Manifest
+    trials: list[Trial]
+    """One for each member, and so are `finals`, where they exist."""
+    finals: list[Final]
+    validation: Judged
+    validation_scores: Scores
+    test: Judged | None
+    size: int
+    metric: Metric
+
+    @cached_property
+    def score(self) -> Estimate:
+        return self.validation.estimate(self.metric)
+
+    @cached_property
+    def test_score(self) -> Estimate | None:
+        return self.test.estimate(self.metric) if self.test else None
+
+
+class Contenders:
+    """Best first, the baseline and a shipped ensemble included."""
+
+    def __init__(self, sweep: SweepFolder, trials: list[Trial]) -> None:
+        self._sweep, self._finals, self.shipment = sweep, sweep.finals(), sweep.shipment()
+        self.rows = [sweep.data.rows[row] for row in sweep.data.split.validation_rows()]
+        models = ready_models(sweep, trials)
+        found = [
+            self._contender(name, manifest, [trial]) for name, (trial, manifest) in models.items()
+        ]
+        families = self.shipment.families if self.shipment else []
+        if len(families) > 1:
+            manifest, by_number = read_manifest(sweep.shipped_model), {t.trial: t for t in trials}
+            members = [by_number[member.trial or 0] for member in manifest.members]
+            found.insert(0, self._contender(ENSEMBLE, manifest, members))
+        self.by_name = {contender.name: contender for contender in found}
+        self.shipped = self.by_name.get(ENSEMBLE if len(families) > 1 else "".join(families))
+
+    def _contender(self, name: str, manifest: Manifest, trials: list[Trial]) -> Contender:
+        sweep, data, members = self._sweep, self._sweep.data, manifest.members
+        scores, labels = zip(*(sweep.validation(trial.trial) for trial in trials), strict=True)
+        chosen = sweep.ensemble_labels() if name == ENSEMBLE else labels[0]
+        finals = [f for t in trials if (f := self._finals.get(t.family)) and f.trial == t.trial]
+        finals = [final for final in finals if final.texts_per_second]
+        test = None
+        if data.test_rows and len(finals) == len(trials):
+            raw = combine([sweep.test_scores(trial.trial) for trial in trials], members, data.task)
+            test = Judged.of(data.task, data.test_rows, manifest.decoder.decode(raw, data.task))
+        folder = sweep.shipped_model if name == ENSEMBLE else sweep.family_model(name)
+        return Contender(
+            name=name,
+            manifest=manifest,
+            trials=trials,
+            finals=finals if len(finals) == len(trials) else [],
+            validation=Judged.of(data.task, self.rows, chosen),
+            validation_scores=combine(scores, members, data.task),
+            test=test,
+            size=sum(size for m in members for size in (folder / m.folder).sizes().values()),
+            metric=Metric.parse(sweep.spec["metric"]),
+        )

@@ -1,0 +1,119 @@
+"""All that a sweep found, worked out from its folder when first asked for."""
+
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from taxotune.analysis import search_review, tables
+from taxotune.analysis.contenders import ENSEMBLE, Contenders
+from taxotune.store.records import BASELINE, best_trials
+from taxotune.store.sweep_folder import SweepFolder, trials_table
+
+_FEW_EXAMPLES = 10
+_FEW_TRIALS = 5
+
+
+class Results:
+    def __init__(self, sweep: SweepFolder) -> None:
+        self.sweep, self.metric, self.progress = sweep, sweep.spec["metric"], sweep.progress()
+        self.trials = sweep.trials()
+        self.contenders = Contenders(sweep, self.trials)
+        self.shipped = self.contenders.shipped
+
+    @cached_property
+    def highlights(self) -> dict[str, Any] | None:
+        best = {trial.trial for trial in best_trials(self.trials).values()}
+        finals = self.sweep.finals().values()
+        return next((f.highlights for f in finals if f.highlights and f.trial in best), None)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        header, rows = trials_table(self.trials)
+        found = {"trials": pd.DataFrame(rows, columns=header)}
+        found["leaderboard"] = tables.leaderboard(self.contenders)
+        found["importances"] = search_review.importances(self.trials)
+        if self.shipped:
+            task, texts = self.sweep.data.task, [row.text for row in self.contenders.rows]
+            found["categories"] = tables.categories(self.contenders, task)
+            found["levels"] = tables.levels(self.contenders)
+            found["branches"] = tables.branches(self.contenders, task.taxonomy)
+            found["confusions"] = tables.confusions(self.shipped)
+            found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
+        if self.highlights:
+            found["percentile"] = pd.DataFrame(self.highlights["curve"])
+            found["top_words"] = pd.DataFrame(self.highlights["m_curve"])
+            found["methods"] = pd.DataFrame(self.highlights["methods"])
+        return found
+
+    @property
+    def winner(self) -> str:
+        assert self.shipped is not None
+        if self.shipped.name != ENSEMBLE:
+            return self.shipped.name
+        pairs = zip(self.shipped.trials, self.shipped.manifest.members, strict=True)
+        return "an ensemble of " + ", ".join(f"{t.family} ({m.weight:.0%})" for t, m in pairs)
+
+    def verdict(self) -> list[str]:
+        """How good the shipped model is, and how sure that is."""
+        shipped, baseline = self.shipped, self.contenders.by_name.get(BASELINE)
+        if shipped is None or self.contenders.shipment is None:
+            return ["No trial has run to its end yet."]
+        low, high = shipped.score.interval
+        lines = [
+            f"Validation {self.metric}: {shipped.score.value:.3f} (95% interval {max(0, low):.3f} "
+            f"to {high:.3f}, {len(self.contenders.rows):,} rows). These rows chose the winner, so "
+            "the figure is optimistic."
+        ]
+        if baseline and baseline is not shipped:
+            gain = shipped.score.minus(baseline.score)
+            low, high = gain.interval
+            lines.append(
+                f"Against the untuned baseline (TF-IDF and a linear SVM, "
+                f"{baseline.score.value:.3f}): {100 * gain.value:+.1f} points ({100 * low:+.1f} to "
+                f"{100 * high:+.1f}){', a tie' if shipped.score.ties_with(baseline.score) else ''}."
+            )
+        if test := shipped.test_score:
+            low, high = test.interval
+            other = baseline and baseline.test_score
+            lines.append(
+                f"Test {self.metric}: {test.value:.3f} ({max(0, low):.3f} to {high:.3f}, "
+                f"{len(self.sweep.data.test_rows):,} rows)"
+                + (f"; the baseline has {other.value:.3f}." if other else ".")
+            )
+        return lines + [line for line in [self.contenders.shipment.reason] if line]
+
+    def advice(self) -> list[str]:
+        """What to try next."""
+        if self.shipped is None:
+            return []
+        data, shipped, advice = self.sweep.data, self.shipped, []
+        families = [trial.family for trial in shipped.trials]
+        if self.progress.state == "interrupted":
+            advice.append("The sweep was cut short. Finish it with taxotune resume.")
+        tried = sum(trial.counts and trial.family == families[0] for trial in self.trials)
+        if tried < _FEW_TRIALS and families[0] != BASELINE:
+            advice.append(
+                f"{families[0]} leads after {tried} trial{'s' * (tried != 1)}, so it is hardly "
+                "tuned. Add time with taxotune resume --budget."
+            )
+        advice += search_review.edge_hints(self.trials, self.sweep.ranges(), families)
+        board = self.tables["leaderboard"]
+        ties = board[(board.against_leader == "tie") & (board.megabytes < shipped.size / 3e6)]
+        if len(ties) and (small := ties.iloc[0]).model != BASELINE:
+            advice.append(
+                f"{small.model} ties with the leader at {small.megabytes:.0f} MB, against "
+                f"{shipped.size / 1e6:.0f} MB. It is in models/{small.model}."
+            )
+        if rare := sum(
+            count < _FEW_EXAMPLES for count in data.task.counts[: len(data.task.taxonomy)]
+        ):
+            advice.append(
+                f"{rare} of {len(data.task.taxonomy)} labels have under {_FEW_EXAMPLES} examples. "
+                "Label more texts for them, or merge them."
+            )
+        if not data.test_rows:
+            advice.append(
+                "For an unbiased figure, run taxotune evaluate on texts that took no part."
+            )
+        return advice

@@ -1,0 +1,116 @@
+"""Choosing `DIR/model`, and writing each family's best config."""
+
+import math
+from dataclasses import asdict, replace
+from typing import Any
+
+from taxotune.analysis.ensemble import Entrant, fit_ensemble
+from taxotune.corpus.options import DataOptions
+from taxotune.scoring.metrics import Metric
+from taxotune.store.files import checksum
+from taxotune.store.folder import FORMAT
+from taxotune.store.model_folder import Manifest, remove_unused_members, write_manifest
+from taxotune.store.records import BASELINE, Shipment, Trial, best_trials
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.store.yaml_files import yaml_text
+
+_FEWEST_ROWS_FOR_AN_ENSEMBLE = 30
+
+
+def ready_models(sweep: SweepFolder, trials: list[Trial]) -> dict[str, tuple[Trial, Manifest]]:
+    """The families whose best trial has its model in place, best first."""
+    found = {name: (t, sweep.family_manifest(name)) for name, t in best_trials(trials).items()}
+    return {n: (t, m) for n, (t, m) in found.items() if m and m.members[0].trial == t.trial}
+
+
+def ship_single(sweep: SweepFolder, family: str, reason: str = "") -> None:
+    manifest = sweep.family_manifest(family)
+    assert manifest is not None
+    _ship(sweep, manifest, Shipment(families=[family], reason=reason))
+
+
+def ship_best(sweep: SweepFolder) -> None:
+    """Ship the best single model, or an ensemble that beats it. The test file has no say."""
+    models, finals = ready_models(sweep, sweep.trials()), sweep.finals()
+    names = [name for name in models if name != BASELINE]
+    if not names:
+        ship_single(sweep, BASELINE, "No trial ran to its end, so this is the untuned baseline.")
+        return
+    for name in names:
+        sweep.put_best_config(name, best_config(sweep, name, ".."))
+    limit = sweep.spec["max_predict_time"] or math.inf
+    speeds = {name: finals[name].texts_per_second if name in finals else 0 for name in names}
+    seconds = {name: 1 / speed if speed else math.inf for name, speed in speeds.items()}
+    if not (names := [name for name in names if seconds[name] <= limit]):
+        fastest = min(seconds, key=seconds.__getitem__)
+        ship_single(sweep, fastest, "No model predicts within the time limit; this is the fastest.")
+        return
+    leader, data = models[names[0]][0], sweep.data
+    reason = (
+        "" if len(names) == len(seconds) else "Models over the prediction time limit are left out. "
+    )
+    gold = data.task.targets([data.rows[row] for row in data.split.validation_rows()])
+    if not sweep.spec["ensemble"] or len(names) < 2 or len(gold) < _FEWEST_ROWS_FOR_AN_ENSEMBLE:
+        ship_single(sweep, leader.family, reason.strip())
+        return
+    entrants = [
+        Entrant(name, manifest.members[0], sweep.validation(trial.trial)[0], seconds[name])
+        for name, (trial, manifest) in models.items()
+        if name in names
+    ]
+    metric = Metric.parse(sweep.spec["metric"])
+    ensemble, labels = fit_ensemble(entrants, gold, data.task, metric, limit)
+    score = metric.against(gold, data.task.taxonomy)(labels)
+    if score <= leader.score or len(ensemble.entrants) < 2:
+        ship_single(sweep, leader.family, f"{reason}An ensemble did no better ({score:.3f}).")
+        return
+    sweep.put_ensemble_labels(labels)
+    members = [entrant.member for entrant in ensemble.entrants]
+    manifest = replace(models[leader.family][1], members=members, decoder=ensemble.decoder)
+    reason += (
+        f"On rows that did not choose it, the ensemble scores {score:.3f}, "
+        f"and {leader.family} alone {leader.score:.3f}."
+    )
+    _ship(sweep, manifest, Shipment(families=[e.name for e in ensemble.entrants], reason=reason))
+
+
+def _ship(sweep: SweepFolder, manifest: Manifest, shipment: Shipment) -> None:
+    model = sweep.shipped_model
+    for family, member in zip(shipment.families, manifest.members, strict=True):
+        source, target = sweep.family_model(family) / member.folder, model / member.folder
+        if not set(member.checksums) <= set(target.sizes()):
+            source.copy_to(target, member.checksums)
+    write_manifest(model, manifest)
+    sweep.put_shipment(shipment)
+    remove_unused_members(model)
+
+
+def params_checksum(params: dict[str, Any]) -> int:
+    return checksum(repr(sorted(params.items())).encode())
+
+
+def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
+    """A config from which `train` makes the family's model again."""
+    manifest = sweep.family_manifest(family)
+    assert manifest is not None
+    member = manifest.members[0]
+    usual = asdict(DataOptions())
+    options = {
+        name: value for name, value in asdict(manifest.options).items() if value != usual[name]
+    }
+    config = {
+        "format": FORMAT,
+        "family": member.family,
+        "params": member.params,
+        "revision": member.revision,
+        "metric": sweep.spec["metric"],
+        "seed": member.seed,
+        "threads": member.threads,
+        **options,
+        "sweep": sweep_location,
+        "held_out_fold": member.held_out_fold,
+        "highlights": member.highlights,
+        "decoder": asdict(manifest.decoder),
+        "decoder_fitted_for": params_checksum(member.params),
+    }
+    return yaml_text({key: value for key, value in config.items() if value not in (None, {})})

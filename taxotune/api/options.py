@@ -1,0 +1,54 @@
+"""Data options as keyword arguments."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import Any, TypedDict
+
+from taxotune.corpus.options import DataOptions
+from taxotune.errors import unknown_name
+from taxotune.store.model_folder import options_from_json
+
+_LABEL_SOURCES = {"label": None, "levels": (), "one_hot": None}
+
+
+class DataKeywords(TypedDict, total=False):
+    """The flags of the same names; docs/data.md explains them."""
+
+    text: str | Sequence[str]
+    label: str
+    levels: str | Sequence[str]
+    one_hot: str
+    label_separator: str
+    path_separator: str
+    hierarchy: str | os.PathLike[str]
+    metadata: str | Sequence[str]
+    rationale: str
+    no_header: bool
+    encoding: str
+    delimiter: str
+    quote: str
+    sheet: str
+
+
+def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return tuple(map(plain, value))
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return {name: plain(value) for name, value in keywords.items() if value not in (None, [], ())}
+
+
+def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = None) -> DataOptions:
+    given, known = given_only(keywords), [field.name for field in fields(DataOptions)]
+    for name, value in given.items():
+        if name not in known:
+            raise unknown_name("data option", name, known)
+        if name in ("text", "metadata", "levels") and isinstance(value, str):
+            given[name] = (
+                [part.strip() for part in value.split(",")] if name == "levels" else [value]
+            )
+    # A new way to find the labels takes the place of the remembered one.
+    cleared = _LABEL_SOURCES if _LABEL_SOURCES.keys() & given.keys() else {}
+    return options_from_json(asdict(remembered or DataOptions()) | cleared | given)

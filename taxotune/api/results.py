@@ -1,0 +1,86 @@
+"""Reading a sweep's results. Nothing here trains, or loads Ray or torch."""
+
+from typing import TYPE_CHECKING, Any
+
+from taxotune.analysis.shipping import best_config, ready_models
+from taxotune.analysis.standings import Status, status_of
+from taxotune.errors import InputError, unknown_name
+from taxotune.store.folder import Location
+from taxotune.store.records import BASELINE
+from taxotune.store.sweep_folder import SweepFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from taxotune.analysis.results import Results
+    from taxotune.api.models import Model
+
+
+class SweepResult:
+    """What `sweep`, `resume` and `report` return. Printing it gives the verdict."""
+
+    def __init__(self, results: "Results") -> None:
+        self._results = results
+
+    @property
+    def folder(self) -> str:
+        return str(self._results.sweep.folder)
+
+    @property
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        """The tables of `DIR/tables`, by name."""
+        return self._results.tables
+
+    @property
+    def leaderboard(self) -> "pd.DataFrame":
+        return self.tables["leaderboard"]
+
+    @property
+    def trials(self) -> "pd.DataFrame":
+        return self.tables["trials"]
+
+    @property
+    def model(self) -> "Model":
+        """The model to ship, loaded anew."""
+        from taxotune.api.models import load
+
+        return load(str(self._results.sweep.shipped_model))
+
+    def __repr__(self) -> str:
+        results = self._results
+        return "\n".join([f"Winner: {results.winner}"] * bool(results.shipped) + results.verdict())
+
+
+def status(folder: Location) -> Status:
+    """Progress and leaders, also while the sweep runs."""
+    sweep = SweepFolder.open(folder)
+    return status_of(sweep.trials(), sweep.progress(), sweep.spec["metric"])
+
+
+def best(folder: Location, *, family: str | None = None) -> str:
+    """A family's best config, by default the leader's, as YAML that `train` runs from anywhere."""
+    sweep = SweepFolder.open(folder)
+    families = [name for name in ready_models(sweep, sweep.trials()) if name != BASELINE]
+    if not families:
+        raise InputError(f"No trial in {folder} has run to its end yet. See `taxotune status`.")
+    if family is not None and family.casefold() not in families:
+        raise unknown_name("family, or one without a complete trial here:", family, families)
+    return best_config(sweep, family.casefold() if family else families[0], str(sweep.folder))
+
+
+def report(folder: Location) -> SweepResult:
+    """Write the tables and the report anew, from what is stored."""
+    from taxotune.analysis.report import write_report
+    from taxotune.analysis.results import Results
+
+    results = Results(SweepFolder.open(folder))
+    write_report(results)
+    return SweepResult(results)
+
+
+def percentile(folder: Location) -> dict[str, Any]:
+    """The attention percentile `n` with its `criterion` and `curve`, `m`, and the `methods`."""
+    from taxotune.analysis.percentile import stored_or_measured
+
+    found = stored_or_measured(SweepFolder.open(folder))
+    return {key: value for key, value in found.items() if key != "examples"}

@@ -1,0 +1,91 @@
+"""Running sweeps, and training one config."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Unpack
+
+from taxotune.analysis.standings import Status
+from taxotune.api.models import Model
+from taxotune.api.options import DataKeywords, given_only
+from taxotune.api.results import SweepResult
+from taxotune.corpus.reading import Source
+from taxotune.errors import InputError
+from taxotune.store.folder import Folder, Location
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.tuning.spec import Spec, is_settings_file, read_settings, validated
+from taxotune.tuning.sweeping import resume_sweep, start_sweep
+from taxotune.tuning.training import train_config
+
+
+class SweepKeywords(DataKeywords, total=False):
+    """The settings of a sweep file; docs/sweeps.md explains them."""
+
+    families: str | Sequence[str]
+    encoder: Location | Sequence[Location]
+    metric: str
+    budget: str | float
+    trials: int
+    folds: int
+    seed: int
+    space: Mapping[str, Mapping[str, Any]]
+    ensemble: bool
+    max_predict_time: str | float
+    address: str
+    cpus: int
+    gpus: int
+    cpus_per_trial: int
+    trials_per_gpu: int
+    checkpoint_every: str | float
+    trial_timeout: str | float
+    loggers: Sequence[str]
+
+
+def sweep(
+    data: Source,
+    out: Location,
+    *,
+    validation: Source | None = None,
+    test: Source | None = None,
+    on_progress: Callable[[Status], None] | None = None,
+    **settings: Unpack[SweepKeywords],
+) -> SweepResult:
+    """Search for the best model, and keep everything in the new folder `out`.
+
+    `data` is a labelled file, a DataFrame, or a sweep file whose settings the arguments override.
+    """
+    started, origin = time.monotonic(), data if is_settings_file(data) else None
+    given = read_settings(str(origin)) if origin else {}
+    spec = validated(Spec, given | given_only(settings), origin)
+    if origin and spec.data is None:
+        raise InputError(f"{origin} names no data. Add a line `data: FILE`.")
+    sources = {
+        "source": spec.data if origin else data,
+        "validation": spec.validation if validation is None else validation,
+        "test": spec.test if test is None else test,
+    }
+    return SweepResult(start_sweep(spec, sources, Folder.at(out), on_progress or _ignore, started))
+
+
+def resume(
+    folder: Location,
+    *,
+    budget: str | float | None = None,
+    trials: int | None = None,
+    address: str | None = None,
+    on_progress: Callable[[Status], None] | None = None,
+) -> SweepResult:
+    """Finish a sweep that was cut short. `budget` and `trials` add that much to it."""
+    started = time.monotonic()
+    more = validated(Spec, {"budget": budget, "trials": trials, "address": address})
+    return SweepResult(
+        resume_sweep(SweepFolder.open(folder), more, on_progress or _ignore, started)
+    )
+
+
+def train(config: Location, out: Location, *, data: Source | None = None) -> Model:
+    """Train the one config in a YAML file, on its own data or on `data`, into a new folder."""
+    return Model(train_config(config, Folder.at(out), data))
+
+
+def _ignore(_: Status) -> None:
+    pass

@@ -1,0 +1,39 @@
+"""Following a sweep, and saying at its end what won and where the files are."""
+
+import os
+from collections.abc import Callable
+
+from rich.console import Console
+
+from taxotune.analysis.results import Results
+from taxotune.analysis.standings import Status, status_of
+from taxotune.api.results import SweepResult
+from taxotune.cli.figure_views import show_highlights
+from taxotune.cli.progress_view import showing_progress, status_view
+from taxotune.tuning.sweeping import Interrupted
+
+
+def follow(run: Callable[[Callable[[Status], None]], SweepResult], console: Console) -> None:
+    try:
+        with showing_progress(console) as watch:
+            results = run(watch)._results
+    except Interrupted as interrupted:
+        _conclude(interrupted.results, console)
+        raise
+    _conclude(results, console)
+
+
+def _conclude(results: Results, console: Console) -> None:
+    console.print(status_view(status_of(results.trials, results.progress, results.metric)))
+    folder = str(results.sweep.folder).removeprefix(os.getcwd() + os.sep).partition("?")[0]
+    if found := results.highlights:
+        verdict = "" if found["beats_random"] else ", which is no better than random words here"
+        console.print(f"\nbert-attention marks words at n = {found['n']}{verdict}:", style="bold")
+        show_highlights(found["examples"], console, by="attention")
+    if results.shipped:
+        console.print(f"\nWinner: {results.winner}", style="bold")
+        console.print(*results.verdict(), sep="\n")
+        console.print(f"\nModel    {folder}/model\nReport   {folder}/report.html")
+        console.print(f"Configs  {folder}/best\nTrials   {folder}/trials.csv")
+    if results.progress.state == "interrupted":
+        console.print(f"\nInterrupted. To go on: taxotune resume {folder}")

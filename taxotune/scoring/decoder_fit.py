@@ -1,0 +1,117 @@
+"""Fitting a decoder for a metric, and judging it on rows that it was not fitted on."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.calibration import calibrate, fit_calibration
+from taxotune.scoring.decoding import Candidates, Decoder
+from taxotune.scoring.metrics import Metric, ratio
+from taxotune.scoring.tree_scores import Scores
+
+_THRESHOLDS = (0.03, 0.06, 0.1, 0.14, 0.18, 0.22, 0.26, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7)
+_RARITIES = (0.1, 0.2, 0.35, 0.5, 0.75)
+_FEWEST_EXAMPLES_FOR_OWN_THRESHOLD = 15
+_CROSS_FIT_PARTS = 3
+
+
+def cross_fit_parts(rows: int) -> list[np.ndarray]:
+    """Masks that deal the rows into a few parts."""
+    return [np.arange(rows) % _CROSS_FIT_PARTS == p for p in range(min(rows, _CROSS_FIT_PARTS))]
+
+
+def cross_fitted_labels(
+    scores: Scores, gold: LabelMatrix, task: Task, metric: Metric, rule: str
+) -> LabelMatrix:
+    """Decode each row with a decoder fitted on other rows, so that fitting inflates no score."""
+    predicted = np.zeros_like(gold)
+    for part in cross_fit_parts(len(gold)):
+        decoder = fit_decoder(scores[~part], gold[~part], task, metric, rule)
+        predicted[part] = decoder.decode(scores[part], task)
+    return predicted
+
+
+def fit_decoder(
+    scores: Scores, gold: LabelMatrix, task: Task, metric: Metric, rule: str
+) -> Decoder:
+    if rule == "fixed" or not len(gold):
+        return Decoder()
+    calibration = fit_calibration(scores, gold, task)
+    search = _Search(Candidates(calibrate(scores, calibration, task), task), gold, metric)
+    decoder = Decoder(calibration=calibration)
+    return search.fit_path(decoder) if task.single_path else search.fit_sets(decoder, rule)
+
+
+class _Search:
+    def __init__(self, candidates: Candidates, gold: LabelMatrix, metric: Metric) -> None:
+        self.candidates, self.gold, self.metric = candidates, gold, metric
+        self.levels = len(candidates.task.tree.levels)
+        self.score = metric.against(gold, candidates.task.taxonomy)
+        # A change must gain about two labels' worth. Smaller gains are mostly fitted noise.
+        self.least_gain = 1 / max(gold.sum(), 1)
+
+    def improve(self, decoder: Decoder, changes: Iterable[dict]) -> Decoder:
+        options = [decoder, *(replace(decoder, **change) for change in changes)]
+        gains = np.array([self.score(self.candidates.choose(option)) for option in options])
+        gains[0] += self.least_gain
+        return options[gains.argmax()]
+
+    def with_rarity(self, decoder: Decoder) -> Decoder:
+        return self.improve(decoder, ({"rarity": rarity} for rarity in _RARITIES))
+
+    def fit_path(self, decoder: Decoder) -> Decoder:
+        """On calibrated scores the best path follows from the metric, with nothing to search."""
+        if self.metric.level is not None:
+            weights = [float(level == self.metric.level - 1) for level in range(self.levels)]
+        else:
+            weights = [] if self.metric.name == "accuracy" else [1.0] * self.levels
+        decoder = replace(decoder, level_weights=weights)
+        return self.with_rarity(decoder) if self.metric.name == "macro_f1" else decoder
+
+    def fit_sets(self, decoder: Decoder, rule: str) -> Decoder:
+        if rule == "cardinality":
+            cut = np.quantile(self.candidates.probabilities, 1 - self.gold.mean())
+            return self.with_descent(replace(decoder, thresholds=[float(cut)]))
+        if rule == "count":
+            return self.with_descent(self.with_rarity(self.with_count_model(decoder)))
+        anywhere = [{"thresholds": [threshold]} for threshold in _THRESHOLDS]
+        decoder = self.with_descent(self.with_rarity(self.improve(decoder, anywhere)))
+        if rule == "global":
+            return self.improve(decoder, anywhere)
+        for level in range(self.levels):
+            now = np.resize(decoder.thresholds, self.levels).tolist()
+            changes = ({"thresholds": [*now[:level], t, *now[level + 1 :]]} for t in _THRESHOLDS)
+            decoder = self.improve(decoder, changes)
+        return self.with_label_thresholds(decoder) if rule == "label" else decoder
+
+    def with_descent(self, decoder: Decoder) -> Decoder:
+        return self.improve(decoder, ({"descend": depth} for depth in range(2, self.levels + 1)))
+
+    def with_count_model(self, decoder: Decoder) -> Decoder:
+        expected = self.candidates.probabilities.sum(axis=1)
+        inputs = np.column_stack([expected, np.ones_like(expected)])
+        slope, intercept = np.linalg.lstsq(inputs, self.gold.sum(axis=1))[0].tolist()
+        shifted = ({"count_model": [slope, intercept + shift]} for shift in (-0.6, -0.3, 0.3, 0.6))
+        return self.improve(replace(decoder, count_model=[slope, intercept]), shifted)
+
+    def with_label_thresholds(self, decoder: Decoder) -> Decoder:
+        """Give each common label the cut that serves the metric best, the rest held still."""
+        probabilities, gold = self.candidates.probabilities, self.gold
+        shared, support = self.candidates.cutoffs(decoder), gold.sum(axis=0)
+        # A label adds to micro F1 when it is right at least half F1 of the time.
+        price = self.score(self.candidates.choose(decoder)) / 2
+        own = {}
+        for column in np.flatnonzero(support >= _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD).tolist():
+            cuts = np.array([shared[column], *_THRESHOLDS])
+            passed = probabilities[:, column] > cuts[:, None]
+            hits, predicted = (passed & gold[:, column]).sum(axis=1), passed.sum(axis=1)
+            if self.metric.name in ("macro_f1", "weighted_f1"):
+                gains = ratio(hits, predicted + support[column])
+            else:
+                gains = hits - predicted * (0.5 if self.metric.name == "accuracy" else price)
+            if gains.argmax():
+                own[column] = float(cuts[gains.argmax()])
+        return self.improve(decoder, [{"label_thresholds": own}])

@@ -1,0 +1,1 @@
+"""What may be tried: each family's ranges, starting configs and cost."""

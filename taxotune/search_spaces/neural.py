@@ -1,0 +1,182 @@
+"""Spaces and costs of the families that train in steps."""
+
+import math
+
+import numpy as np
+
+from taxotune.search_spaces import sparse
+from taxotune.search_spaces.encoders import Encoder
+from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
+from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
+
+MLP_FEATURES_PER_BLOCK = 10_000
+HEAD_NAMES = ("flat", "level", "conditional", "max")
+_CHARACTERS_PER_TOKEN = 4.0
+_DEFAULTS: Params = COMMON_DEFAULTS | {"head": "flat", "rare_labels": "none"}
+
+LUO_ET_AL: Params = {
+    "epochs": 5,
+    "batch_size": 16,
+    "learning_rate": 2e-5,
+    "head_learning_rate": 2e-5,
+    "pooling": "cls",
+    "head": "flat",
+}
+
+
+def _ranges(profile: Profile, batch_sizes: tuple[int, ...]) -> dict[str, Range]:
+    return common_ranges(profile) | {
+        "head": searched_if(profile.hierarchical, Choice(HEAD_NAMES), "flat"),
+        "rare_labels": Choice(("none", "weights", "oversample")),
+        "batch_size": Choice(batch_sizes, whole(1, 4096)),
+    }
+
+
+def _encoder_ranges(profile: Profile) -> dict[str, Range]:
+    positions = min(encoder.positions for encoder in profile.encoders)
+    longest = min(positions, 512 if profile.gpu else 256)
+    typical = np.quantile(profile.characters, 0.75) / _CHARACTERS_PER_TOKEN
+    shorter = [length for length in (256, 128, 64) if length < min(typical, longest)]
+    return {
+        "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
+        "max_length": Choice(
+            (longest, *shorter), Interval(8, 8, whole=True, limits=(8, positions))
+        ),
+    }
+
+
+def _epochs_for(updates: int, batch_size: int, profile: Profile) -> int:
+    return math.ceil(updates / math.ceil(profile.rows / batch_size))
+
+
+def _head_variations(profile: Profile) -> list[Params]:
+    return [{"head": head} for head in HEAD_NAMES] if profile.hierarchical else []
+
+
+def mlp_space(profile: Profile) -> Space:
+    ranges: dict[str, Range] = {
+        "hidden": Choice((128, 256, 512), whole(1, 4096)),
+        "epochs": whole(2, 30, log=True),
+        "learning_rate": Interval(5e-4, 2e-2, log=True),
+        "weight_decay": Interval(1e-3, 1, log=True),
+        "dropout": share(0, 0.7),
+    }
+    default = {"hidden": 256, "batch_size": 64, "learning_rate": 4e-3, "weight_decay": 0.1}
+    default |= {"dropout": 0.3, "epochs": min(12, max(2, _epochs_for(400, 64, profile)))}
+    return Space(
+        sparse.feature_ranges(profile) | _ranges(profile, (32, 64, 128)) | ranges,
+        sparse.FEATURE_DEFAULTS | _DEFAULTS | default,
+        # One hidden layer of 512 is Luo et al.'s DNN.
+        [{"hidden": 512}, *_head_variations(profile)],
+        [{"hidden": 128}, {"batch_size": 128}, {"epochs": 4}, {"epochs": 2}],
+    )
+
+
+def embedding_space(profile: Profile) -> Space:
+    ranges: dict[str, Range] = {
+        "hidden": Choice((0, 256, 768), whole(0, 4096, least=0)),
+        "epochs": whole(3, 80, log=True),
+        "learning_rate": Interval(2e-4, 2e-2, log=True),
+        "weight_decay": Interval(1e-2, 10, log=True),
+        "dropout": share(0, 0.6),
+    }
+    default = {"hidden": 0, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.3}
+    default |= {"dropout": 0.2, "epochs": min(30, _epochs_for(1500, 64, profile))}
+    return Space(
+        _ranges(profile, (32, 64, 128)) | _encoder_ranges(profile) | ranges,
+        _DEFAULTS | default | {"encoder": None, "max_length": None},
+        [
+            *({"encoder": encoder.name} for encoder in profile.encoders),
+            {"hidden": 768},
+            *_head_variations(profile),
+        ],
+        [{"max_length": 128}, {"max_length": 64}],
+    )
+
+
+def bert_attention_space(profile: Profile) -> Space:
+    ranges: dict[str, Range] = {
+        "epochs": whole(1, 10),
+        "learning_rate": Interval(1e-5, 5e-4, log=True),
+        "head_learning_rate": Interval(2e-5, 1e-2, log=True),
+        "trained_layers": Choice((1.0, 0.5, 0.25), Interval(0.01, 1, log=True, limits=(0, 1))),
+        "train_word_vectors": Choice((False,), (True,)),
+        "weight_decay": Choice((0.01,), Interval(0, 1)),
+        "dropout": share(0, 0.3),
+    }
+    batch_size = 16 if profile.rows < 2000 else 32
+    default = {"batch_size": batch_size, "head_learning_rate": 3e-3, "trained_layers": 1.0}
+    default |= {"train_word_vectors": False, "weight_decay": 0.01, "dropout": 0.1}
+    default["epochs"] = min(5, max(3, _epochs_for(500, batch_size, profile)))
+    # Narrow encoders take, and need, a higher rate.
+    by_encoder = [
+        {"encoder": encoder.name, "learning_rate": min(3e-4, 1e-4 * (384 / encoder.width) ** 1.5)}
+        for encoder in profile.encoders
+    ]
+    smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
+    head = "conditional" if profile.task.single_path else "flat"
+    return Space(
+        _ranges(profile, (16, 32, 64)) | _encoder_ranges(profile) | ranges,
+        _DEFAULTS | default | by_encoder[0] | {"max_length": None, "head": head},
+        [*by_encoder, LUO_ET_AL],
+        [
+            {"max_length": 128},
+            {"epochs": 3},
+            {"trained_layers": 0.5},
+            {"encoder": smallest.name},
+            {"epochs": 2},
+            {"max_length": 64},
+            {"trained_layers": 0.25},
+            *([{"epochs": 1}] if profile.rows > 3000 else []),
+        ],
+    )
+
+
+def bert_space(profile: Profile) -> Space:
+    space = bert_attention_space(profile)
+    ranges = space.ranges | {"pooling": Choice(("mean", "cls"))}
+    return Space(ranges, space.default | {"pooling": "mean"}, space.variations, space.economies)
+
+
+def _updates(params: Params, profile: Profile) -> int:
+    return params["epochs"] * math.ceil(profile.rows / params["batch_size"])
+
+
+def _encoder_of(params: Params, profile: Profile) -> Encoder:
+    return next(encoder for encoder in profile.encoders if encoder.name == params["encoder"])
+
+
+def _layer_seconds(params: Params, profile: Profile) -> float:
+    """One text through one layer, forwards."""
+    tokens = np.minimum(3 + profile.characters / _CHARACTERS_PER_TOKEN, params["max_length"])
+    flops_per_second = 2e13 if profile.gpu else 6e10 * profile.threads**0.8
+    return 2 * _encoder_of(params, profile).layer_weights * tokens.mean() / flops_per_second
+
+
+def mlp_cost(params: Params, profile: Profile) -> Cost:
+    count = sparse.nonzeros(params, profile)
+    weights = min(2 * MLP_FEATURES_PER_BLOCK, count / 4) * params["hidden"]
+    run = _updates(params, profile) * (1e-3 + weights * 3e-9)
+    return sparse.feature_cost(
+        params, profile, run + params["epochs"] * count * params["hidden"] * 2e-10
+    )
+
+
+def embedding_cost(params: Params, profile: Profile) -> Cost:
+    encoder = _encoder_of(params, profile)
+    per_text = encoder.layers * _layer_seconds(params, profile)
+    weights = (encoder.width + profile.labels) * (params["hidden"] + profile.labels)
+    run = _updates(params, profile) * (1e-3 + weights * params["batch_size"] * 1e-10)
+    key = f"vectors of {encoder.name} at {params['max_length']}"
+    return Cost(run, 2 + 1.25 * profile.rows * per_text, key, False, per_text)
+
+
+def bert_cost(params: Params, profile: Profile) -> Cost:
+    encoder, layer = _encoder_of(params, profile), _layer_seconds(params, profile)
+    trained = max(1, round(params["trained_layers"] * encoder.layers))
+    passes = params["epochs"] * profile.rows * 1.25 * layer * (encoder.layers + 2 * trained)
+    weights = trained * encoder.layer_weights + params["train_word_vectors"] * encoder.word_weights
+    update = 2e-3 * encoder.layers + (0 if profile.gpu else weights * 2e-9)
+    scoring = encoder.layers * layer
+    run = 0.5 + passes + _updates(params, profile) * update + profile.rows / 4 * scoring
+    return Cost(run, scoring=scoring)

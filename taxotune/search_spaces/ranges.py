@@ -1,0 +1,104 @@
+"""Ranges as plain data, which can be stored, overridden and sent to workers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from taxotune.errors import InputError
+
+Params = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: tuple[Any, ...]
+    others: "tuple[Any, ...] | Interval" = ()
+    """What a user may ask for beyond `values`."""
+
+    def __contains__(self, value: object) -> bool:
+        return value in self.values
+
+    def nearest(self, value: Any) -> Any:
+        return value if value in self.values else self.values[0]
+
+    def described(self) -> dict[str, Any]:
+        return {"values": self.values}
+
+    def checked(self, value: Any, name: str) -> Any:
+        if isinstance(self.others, Interval):
+            return self.others.checked(value, name)
+        allowed = tuple(dict.fromkeys(self.values + self.others))
+        if value not in allowed:
+            raise InputError(f"{name} is {value!r}, but must be one of {list(allowed)}.")
+        return allowed[allowed.index(value)]
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+    log: bool = False
+    whole: bool = False
+    limits: tuple[float, float] = (0, math.inf)
+    """How far a user may move `low` and `high`."""
+
+    def __contains__(self, value: Any) -> bool:
+        return self.low <= value <= self.high
+
+    def nearest(self, value: Any) -> Any:
+        return min(max(value, self.low), self.high)
+
+    def described(self) -> dict[str, Any]:
+        """For JSON, which has no infinity."""
+        return vars(self) | {"limits": [end if math.isfinite(end) else None for end in self.limits]}
+
+    def checked(self, value: Any, name: str) -> float:
+        try:
+            # YAML reads 2e-5 as text, and that is how people write a learning rate.
+            number = math.nan if isinstance(value, bool) else float(value)
+        except (TypeError, ValueError):
+            number = math.nan
+        least, most = self.limits
+        fits = least <= number <= most and math.isfinite(number) and (number > 0 or not self.log)
+        if not fits or (self.whole and not number.is_integer()):
+            kind = "a whole number" if self.whole else "a number"
+            floor = "above 0" if self.log and not least else f"from {least:g}"
+            ceiling = f" to {most:g}" if most < math.inf else ""
+            raise InputError(f"{name} is {value!r}, but must be {kind} {floor}{ceiling}.")
+        return int(number) if self.whole else number
+
+
+Range = Choice | Interval
+
+
+def whole(low: int, high: int, *, log: bool = False, least: int = 1) -> Interval:
+    return Interval(low, high, log=log, whole=True, limits=(least, math.inf))
+
+
+def share(low: float, high: float) -> Interval:
+    return Interval(low, high, limits=(0, 1))
+
+
+def searched_if(relevant: bool, values: Range, otherwise: Any) -> Range:
+    """Hold a parameter still where it would change nothing. Users may still set it."""
+    if relevant:
+        return values
+    return Choice((otherwise,), values.values if isinstance(values, Choice) else values)
+
+
+def overridden(default: Range, given: Any, name: str) -> Range:
+    """Read a sweep file's range: one value, a list of values, or `{low, high, log}`."""
+    if not isinstance(given, dict):
+        values = given if isinstance(given, list) else [given]
+        if not values:
+            raise InputError(f"{name} is an empty list. Give it at least one value.")
+        return Choice(tuple(dict.fromkeys(default.checked(value, name) for value in values)))
+    if isinstance(default, Choice):
+        raise InputError(f"{name} takes a value or a list, such as {list(default.values)}.")
+    if not {"low", "high"} <= set(given) <= {"low", "high", "log"}:
+        raise InputError(f"{name} takes the keys low, high and log, not {list(given)}.")
+    low, high = (default.checked(given[end], f"{name}.{end}") for end in ("low", "high"))
+    log = given.get("log", default.log)
+    if low > high or not isinstance(log, bool) or (log and low <= 0):
+        raise InputError(f"{name} needs low <= high, log true or false, and low > 0 with log.")
+    return Interval(low, high, log, default.whole, default.limits)

@@ -1,0 +1,109 @@
+"""A family's space, and the facts about data and hardware that shape it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from taxotune.corpus.rows import Row
+from taxotune.corpus.task import Task
+from taxotune.errors import unknown_name
+from taxotune.scoring.decoding import RULES
+from taxotune.search_spaces.encoders import Encoder
+from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, overridden, searched_if
+
+
+@dataclass(frozen=True)
+class Profile:
+    task: Task
+    rows: int
+    """Rows that one run trains on."""
+    characters: np.ndarray
+    """The length of each text of a sample."""
+    has_metadata: bool
+    encoders: tuple[Encoder, ...] = ()
+    gpu: bool = False
+    threads: int = 1
+
+    @classmethod
+    def of(cls, task: Task, rows: Sequence[Row], **hardware: Any) -> "Profile":
+        lengths = np.array([len(row.text) for row in rows[:: 1 + len(rows) // 2000]])
+        return cls(task, len(rows), lengths, bool(rows[0].metadata), **hardware)
+
+    @property
+    def labels(self) -> int:
+        return len(self.task.tree)
+
+    @property
+    def hierarchical(self) -> bool:
+        return len(self.task.tree.levels) > 1
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough seconds on a core of 80 GFLOP/s. A sweep corrects them by what it measures."""
+
+    run: float
+    setup: float = 0.0
+    """Shared work, paid only by the first trial with this `setup_key`."""
+    setup_key: str = ""
+    setup_is_per_fold: bool = True
+    scoring: float = 0.0
+    """For one text."""
+
+
+@dataclass(frozen=True)
+class Space:
+    ranges: dict[str, Range]
+    default: Params
+    variations: list[Params] = field(default_factory=list)
+    """Further starting configs, as changes to `default`."""
+    economies: list[Params] = field(default_factory=list)
+    """Changes that make a config cheaper, mildest first, for when it does not fit the budget."""
+
+    @property
+    def starts(self) -> list[Params]:
+        starts = [self._in_range(self.default | change) for change in [{}, *self.variations]]
+        return [start for index, start in enumerate(starts) if start not in starts[:index]]
+
+    def allowed_economies(self) -> Iterator[Params]:
+        for change in self.economies:
+            if all(value in self.ranges[name] for name, value in change.items()):
+                yield change
+
+    def described(self) -> dict[str, dict[str, Any]]:
+        return {name: values.described() for name, values in self.ranges.items()}
+
+    def overridden(self, overrides: Mapping[str, Any], place: str) -> "Space":
+        changed = {
+            name: overridden(self._range(name, place), given, f"{place}.{name}")
+            for name, given in overrides.items()
+        }
+        return replace(self, ranges=self.ranges | changed)
+
+    def completed(self, given: Mapping[str, Any], place: str) -> Params:
+        """A user's config, checked, with the first starting config for whatever it leaves out."""
+        return self.starts[0] | {
+            name: self._range(name, place).checked(value, f"{place}.{name}")
+            for name, value in given.items()
+        }
+
+    def _range(self, name: str, place: str) -> Range:
+        if name not in self.ranges:
+            raise unknown_name(f"parameter of {place}", str(name), self.ranges)
+        return self.ranges[name]
+
+    def _in_range(self, params: Params) -> Params:
+        return {name: values.nearest(params[name]) for name, values in self.ranges.items()}
+
+
+COMMON_DEFAULTS = {"decoding": "level", "metadata_weight": 1.0}
+
+
+def common_ranges(profile: Profile) -> dict[str, Range]:
+    searched_rules = Choice(tuple(rule for rule in RULES if rule != "fixed"), RULES)
+    return {
+        "decoding": Choice(("level",), RULES) if profile.task.single_path else searched_rules,
+        "metadata_weight": searched_if(profile.has_metadata, Interval(0.1, 3, log=True), 1.0),
+    }

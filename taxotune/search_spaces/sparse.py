@@ -1,0 +1,130 @@
+"""Spaces and costs of the families on TF-IDF."""
+
+import math
+
+from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
+from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
+
+_LARGEST_GRAM = 8000
+_ECONOMIES: list[Params] = [{"char_ngrams": 4}, {"char_weight": 0.0}, {"word_ngrams": 1}]
+
+FEATURE_DEFAULTS: Params = COMMON_DEFAULTS | {
+    "tokens": "all",
+    "word_ngrams": 2,
+    "char_ngrams": 5,
+    "char_weight": 0.5,
+    "sublinear_tf": True,
+    "min_df": 1,
+    "blend": 0.0,
+}
+
+UNTUNED: Params = FEATURE_DEFAULTS | {
+    "tokens": "words",
+    "word_ngrams": 1,
+    "char_weight": 0.0,
+    "sublinear_tf": False,
+    "metadata_weight": 0.0,
+    "C": 1.0,
+    "balance": 0.0,
+    "strategy": "flat",
+    "decoding": "fixed",
+}
+"""The baseline: an `svm` with the defaults of scikit-learn's TfidfVectorizer and LinearSVC."""
+
+
+def feature_ranges(profile: Profile) -> dict[str, Range]:
+    # Few distinct feature settings are searched, so that most trials find theirs in the cache.
+    return common_ranges(profile) | {
+        "tokens": Choice(("all",), ("words",)),
+        "word_ngrams": whole(1, 3),
+        "char_ngrams": whole(4, 6, least=2),
+        "char_weight": share(0, 0.9),
+        "sublinear_tf": Choice((True,), (False,)),
+        "min_df": Choice((1,), whole(1, 5)),
+    }
+
+
+def _ranges(profile: Profile) -> dict[str, Range]:
+    return feature_ranges(profile) | {"blend": searched_if(profile.hierarchical, share(0, 1), 0.0)}
+
+
+def _linear_space(profile: Profile, c: float, ranges: dict[str, Range]) -> Space:
+    strategy = searched_if(profile.hierarchical, Choice(("flat", "local")), "flat")
+    default = FEATURE_DEFAULTS | {"C": c, "balance": 0.0, "strategy": "flat"}
+    return Space(
+        _ranges(profile) | {"C": Interval(c / 20, c * 30, log=True), "strategy": strategy} | ranges,
+        default | {"blend": 0.5 if profile.task.single_path else 0.0},
+        [{"C": 3 * c, "balance": 0.3}, {"strategy": "local"}],
+        _ECONOMIES,
+    )
+
+
+def svm_space(profile: Profile) -> Space:
+    return _linear_space(profile, 1.0, {"balance": share(0, 1)})
+
+
+def logistic_space(profile: Profile) -> Space:
+    return _linear_space(profile, 20.0, {"balance": share(0, 1)})
+
+
+def ridge_space(profile: Profile) -> Space:
+    return _linear_space(profile, 1.0, {})
+
+
+def knn_space(profile: Profile) -> Space:
+    ranges = {"neighbours": whole(1, 100, log=True), "sharpness": Interval(0, 6)}
+    default = FEATURE_DEFAULTS | {"neighbours": 20, "sharpness": 2.0}
+    return Space(_ranges(profile) | ranges, default, economies=_ECONOMIES)
+
+
+def forest_space(profile: Profile) -> Space:
+    ranges = {
+        "trees": whole(30, 400, log=True),
+        "min_leaf": whole(1, 8, log=True),
+        "feature_factor": Interval(0.3, 5, log=True),
+    }
+    default = FEATURE_DEFAULTS | {"trees": 100, "min_leaf": 2, "feature_factor": 1.0}
+    return Space(_ranges(profile) | ranges, default, economies=[{"trees": 30}, *_ECONOMIES])
+
+
+def prefers_gram(rows: int, labels: int, nonzeros: float) -> bool:
+    """One factorisation for all labels, or a pass over the features for each."""
+    return rows <= _LARGEST_GRAM and _gram_seconds(rows, labels) < _primal_seconds(labels, nonzeros)
+
+
+def _gram_seconds(rows: int, labels: int) -> float:
+    return rows**3 / 4e10 + rows**2 * labels / 4e9
+
+
+def _primal_seconds(labels: int, nonzeros: float) -> float:
+    return labels * (nonzeros * 3e-8 + 1e-3)
+
+
+def nonzeros(params: Params, profile: Profile) -> float:
+    per_character = params["word_ngrams"] / 6
+    if params["char_weight"]:
+        per_character += 0.6 * (params["char_ngrams"] - 1)
+    return per_character * float(profile.characters.mean()) * profile.rows
+
+
+def feature_cost(params: Params, profile: Profile, run: float, *, gram: bool = False) -> Cost:
+    count = nonzeros(params, profile)
+    setup = count * (4e-7 + gram * profile.rows * 1.5e-10)
+    key = [params["word_ngrams"], params["char_weight"] > 0 and params["char_ngrams"], gram]
+    return Cost(run, setup, f"tfidf{key}", scoring=2 * setup / profile.rows)
+
+
+def linear_cost(params: Params, profile: Profile) -> Cost:
+    rows, labels, count = profile.rows, profile.labels, nonzeros(params, profile)
+    gram = prefers_gram(rows, labels, count)
+    run = _gram_seconds(rows, labels) if gram else _primal_seconds(labels, count)
+    return feature_cost(params, profile, run, gram=gram)
+
+
+def knn_cost(params: Params, profile: Profile) -> Cost:
+    return feature_cost(params, profile, profile.rows**2 * 1e-8, gram=True)
+
+
+def forest_cost(params: Params, profile: Profile) -> Cost:
+    work = nonzeros(params, profile) * math.log(profile.rows + 1) * params["feature_factor"]
+    return feature_cost(params, profile, params["trees"] * (2e-3 + work * 1e-8))

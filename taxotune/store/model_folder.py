@@ -1,0 +1,115 @@
+"""A model folder: `model.json`, and a folder of weights for each member that it names."""
+
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import Taxonomy
+from taxotune.errors import InputError
+from taxotune.scoring.calibration import Calibration
+from taxotune.scoring.decoding import Decoder
+from taxotune.store.files import Files, checksum
+from taxotune.store.folder import FORMAT, Folder, check_format
+from taxotune.store.records import Dataset
+
+MANIFEST = "model.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    folder: str
+    family: str
+    params: dict[str, Any]
+    seed: int
+    threads: int
+    """Sums over threads differ in their last digits, so an exact rerun needs the same number."""
+    revision: str | None = None
+    trial: int | None = None
+    held_out_fold: int | None = None
+    """The fold that it did not train on; `None` after a refit on all rows."""
+    checksums: dict[str, int] = field(default_factory=dict)
+    weight: float = 1.0
+    calibration: Calibration = field(default_factory=list)
+    """Puts an ensemble's members on one scale."""
+    highlights: dict[str, Any] = field(default_factory=dict)
+    """The measured `percentile` n and `top_words` m."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    task: Task
+    options: DataOptions
+    hierarchy: Taxonomy | None
+    members: list[Member]
+    decoder: Decoder
+
+    @classmethod
+    def of(cls, data: Dataset, member: Member, decoder: Decoder) -> "Manifest":
+        return cls(
+            task=data.task,
+            options=data.options,
+            hierarchy=data.hierarchy,
+            members=[member],
+            decoder=decoder,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "task": self.task.to_json(),
+            # The hierarchy is kept itself: its file may be gone when the model is used.
+            "options": asdict(self.options) | {"hierarchy": None},
+            "hierarchy": self.hierarchy and self.hierarchy.nodes,
+            "members": [asdict(member) for member in self.members],
+            "decoder": asdict(self.decoder),
+        }
+
+
+def options_from_json(saved: dict[str, Any]) -> DataOptions:
+    given = {f.name: saved[f.name] for f in fields(DataOptions) if f.name in saved}
+    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    return DataOptions(**given)
+
+
+def decoder_from_json(saved: dict[str, Any]) -> Decoder:
+    by_column = {int(column): cut for column, cut in saved.get("label_thresholds", {}).items()}
+    return replace(Decoder(**saved), label_thresholds=by_column)
+
+
+def read_manifest(folder: Folder) -> Manifest:
+    if not folder.has(MANIFEST):
+        inner = f" If you meant this sweep's best model, give {folder / 'model'}."
+        hint = inner if folder.has(f"model/{MANIFEST}") else ""
+        raise InputError(f"{folder} is no model folder: it has no {MANIFEST}.{hint}")
+    saved = folder.read_json(MANIFEST)
+    with folder.reading(MANIFEST):
+        check_format(saved["format"], f"The model {folder}")
+        return Manifest(
+            task=Task.from_json(saved["task"]),
+            options=options_from_json(saved["options"]),
+            hierarchy=saved["hierarchy"] and Taxonomy(saved["hierarchy"]),
+            members=[Member(**member) for member in saved["members"]],
+            decoder=decoder_from_json(saved["decoder"]),
+        )
+
+
+def write_manifest(folder: Folder, manifest: Manifest) -> None:
+    """Write it after the members' files: this one write switches the folder to the new model."""
+    folder.write_json(MANIFEST, manifest.to_json())
+
+
+def read_member(folder: Folder, member: Member) -> Files:
+    files = {}
+    for name, expected in member.checksums.items():
+        with folder.reading(f"{member.folder}/{name}"):
+            files[name] = (folder / member.folder).read(name)
+            if checksum(files[name]) != expected:
+                raise ValueError("it has changed since it was written")
+    return files
+
+
+def remove_unused_members(folder: Folder, keep: frozenset[str] = frozenset()) -> None:
+    members = read_manifest(folder).members if folder.has(MANIFEST) else []
+    for name in set(folder.names()) - {MANIFEST, *keep, *(member.folder for member in members)}:
+        folder.remove(name)

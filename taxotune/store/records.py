@@ -1,0 +1,96 @@
+"""What a sweep writes down about itself."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.rows import Row
+from taxotune.corpus.splits import Split
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import Taxonomy
+
+BASELINE = "baseline"
+"""Stands in for a family name. The untuned baseline is trial 0, and counts as no trial."""
+
+Status = Literal["running", "complete", "pruned", "failed", "interrupted"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    rows: list[Row]
+    task: Task
+    split: Split
+    options: DataOptions
+    hierarchy: Taxonomy | None = None
+    test_rows: list[Row] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    trial: int
+    family: str
+    params: dict[str, Any]
+    status: Status = "running"
+    curve: list[float] = field(default_factory=list)
+    """The validation score at each rung that it reached."""
+    levels: list[float] = field(default_factory=list)
+    """The metric for each level, if it is complete."""
+    seconds: float = 0.0
+    estimate: float = 0.0
+    """What the family's cost function said of the work that it did."""
+    seconds_short: float = 0.0
+    """How much more time it needed, if it gave up for lack of it."""
+    ended: float = 0.0
+    """Seconds on the sweep's clock."""
+    resumed: bool = False
+    """Whether it went on from a checkpoint. `seconds` then counts from there."""
+    host: str = ""
+    error: str = ""
+
+    @property
+    def score(self) -> float:
+        """Only the scores of complete trials can be compared."""
+        return self.curve[-1]
+
+    @property
+    def counts(self) -> bool:
+        return self.status in ("complete", "pruned") and self.family != BASELINE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Final:
+    """What was done with, and measured on, a family's best trial."""
+
+    trial: int
+    refitted: bool
+    texts_per_second: float
+    seed_scores: list[float] = field(default_factory=list)
+    highlights: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    state: Literal["running", "finished", "interrupted"] = "running"
+    elapsed: float = 0.0
+    """Seconds on the sweep's clock, which stands still between runs."""
+    budget: float | None = None
+    """Where the clock, and below the count of trials, ends the sweep."""
+    trials: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shipment:
+    """What `DIR/model` is made of, and why."""
+
+    families: list[str]
+    reason: str
+
+
+def best_trials(trials: list[Trial]) -> dict[str, Trial]:
+    """Each family's best complete trial, best first. Of equals, the first to end stays."""
+    complete = [trial for trial in trials if trial.status == "complete"]
+    best: dict[str, Trial] = {}
+    for trial in sorted(complete, key=lambda t: (-t.score, t.family == BASELINE, t.ended, t.trial)):
+        best.setdefault(trial.family, trial)
+    return best

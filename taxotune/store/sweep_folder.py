@@ -1,0 +1,240 @@
+"""A sweep folder. docs/formats.md lists what is in it."""
+
+import gzip
+import io
+import json
+from dataclasses import asdict, replace
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+
+from taxotune.corpus.rows import Row
+from taxotune.corpus.splits import Split
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
+from taxotune.errors import InputError
+from taxotune.scoring.tree_scores import Scores
+from taxotune.store.files import Files
+from taxotune.store.folder import FORMAT, Folder, Location, check_format
+from taxotune.store.lease import holder
+from taxotune.store.model_folder import MANIFEST, Manifest, options_from_json, read_manifest
+from taxotune.store.records import BASELINE, Dataset, Final, Progress, Shipment, Trial
+from taxotune.store.tables import csv_bytes
+
+_SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
+_SHIPPED = "shipped.json"
+_LIBRARIES = ("taxotune", "ray", "optuna", "torch", "transformers", "scikit-learn", "numpy")
+_CSV_FIELDS = ("trial", "family", "status", "score", "seconds", "host", "params", "rungs", "error")
+
+
+def check_vacant(folder: Folder, what: str) -> None:
+    try:
+        vacant = folder.is_vacant()
+    except OSError as error:
+        raise InputError(f"--out {folder} cannot be reached: {error}") from error
+    if not vacant and folder.has(_SWEEP):
+        raise InputError(
+            f"--out {folder} already holds a sweep. Go on with `taxotune resume`, "
+            "or give a new folder."
+        )
+    if not vacant:
+        raise InputError(f"--out {folder} exists and is not empty. Give the {what} a new folder.")
+
+
+class SweepFolder:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+
+    @classmethod
+    def open(cls, location: Location) -> "SweepFolder":
+        sweep = cls(Folder.at(location))
+        if not sweep.folder.has(_SWEEP):
+            raise InputError(
+                f"{location} holds no sweep: it has no {_SWEEP}. Give a sweep's --out."
+            )
+        with sweep.folder.reading(_SWEEP):
+            check_format(sweep.description["format"], f"The sweep {location}")
+        return sweep
+
+    def create(
+        self, spec: dict[str, Any], encoders: list[Any], data: Dataset, start: Progress
+    ) -> None:
+        stored = {
+            "task": data.task.to_json(),
+            "hierarchy": data.hierarchy and data.hierarchy.nodes,
+            "folds": data.split.fold_of_row.tolist(),
+            "rows": data.rows,
+            "test_rows": data.test_rows,
+        }
+        self.folder.write(_DATA, gzip.compress(json.dumps(stored).encode(), 1))
+        self.put_progress(start)
+        self.put_trials_table([])
+        versions = {library: version(library) for library in _LIBRARIES}
+        described = {"format": FORMAT, "spec": spec, "encoders": encoders, "versions": versions}
+        self.folder.write(_SWEEP, json.dumps(described, indent=1).encode())
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """`format`, the resolved `spec`, `encoders` and library `versions`."""
+        return self.folder.read_json(_SWEEP)
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return self.description["spec"]
+
+    @cached_property
+    def data(self) -> Dataset:
+        with self.folder.reading(_DATA):
+            stored = json.loads(gzip.decompress(self.folder.read(_DATA)))
+            return Dataset(
+                rows=[_row(*row) for row in stored["rows"]],
+                test_rows=[_row(*row) for row in stored["test_rows"]],
+                task=Task.from_json(stored["task"]),
+                split=Split(np.array(stored["folds"], dtype=np.intp)),
+                options=options_from_json(self.spec),
+                hierarchy=stored["hierarchy"] and Taxonomy(stored["hierarchy"]),
+            )
+
+    def progress(self) -> Progress:
+        with self.folder.reading(_PROGRESS):
+            progress = Progress(**self.folder.read_json(_PROGRESS))
+        was_killed = progress.state == "running" and holder(self.folder) is None
+        return replace(progress, state="interrupted") if was_killed else progress
+
+    def put_progress(self, progress: Progress) -> None:
+        self.folder.write_json(_PROGRESS, asdict(progress))
+
+    def ranges(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """What was searched, by family and parameter."""
+        return self.folder.read_json("ranges.json") if self.folder.has("ranges.json") else {}
+
+    def put_ranges(self, ranges: dict[str, dict[str, dict[str, Any]]]) -> None:
+        self.folder.write_json("ranges.json", ranges)
+
+    def trials(self) -> list[Trial]:
+        """By number, the baseline and running ones included."""
+        records = self._records("trials", Trial)
+        return sorted(records.values(), key=lambda trial: trial.trial)
+
+    def put_trial(self, trial: Trial) -> None:
+        self.folder.write_json(f"trials/{trial.trial}.json", asdict(trial))
+
+    def put_trials_table(self, trials: list[Trial]) -> None:
+        self.folder.write("trials.csv", csv_bytes(*trials_table(trials)))
+
+    def finals(self) -> dict[str, Final]:
+        return self._records("finals", Final)
+
+    def put_final(self, family: str, final: Final) -> None:
+        self.folder.write_json(f"finals/{family}.json", asdict(final))
+
+    def validation(self, trial: int) -> tuple[Scores, LabelMatrix]:
+        """A complete trial's scores and cross-fitted labels, for `split.validation_rows()`."""
+        arrays = self._arrays(f"scores/{trial}.npz")
+        return arrays["scores"].astype(np.float32), arrays["labels"]
+
+    def put_validation(self, trial: int, scores: Scores, labels: LabelMatrix) -> None:
+        self._put_arrays(f"scores/{trial}.npz", scores=scores.astype(np.float16), labels=labels)
+
+    def test_scores(self, trial: int) -> Scores:
+        return self._arrays(f"scores/{trial}-test.npz")["scores"]
+
+    def put_test_scores(self, trial: int, scores: Scores) -> None:
+        self._put_arrays(f"scores/{trial}-test.npz", scores=scores)
+
+    def ensemble_labels(self) -> LabelMatrix:
+        return self._arrays("scores/ensemble.npz")["labels"]
+
+    def put_ensemble_labels(self, labels: LabelMatrix) -> None:
+        self._put_arrays("scores/ensemble.npz", labels=labels)
+
+    def shipment(self) -> Shipment | None:
+        if not self.folder.has(_SHIPPED):
+            return None
+        with self.folder.reading(_SHIPPED):
+            return Shipment(**self.folder.read_json(_SHIPPED))
+
+    def put_shipment(self, shipment: Shipment) -> None:
+        self.folder.write_json(_SHIPPED, asdict(shipment))
+
+    @property
+    def shipped_model(self) -> Folder:
+        return self.folder / "model"
+
+    def family_model(self, family: str) -> Folder:
+        return self.folder / BASELINE if family == BASELINE else self.folder / "models" / family
+
+    def family_manifest(self, family: str) -> Manifest | None:
+        folder = self.family_model(family)
+        return read_manifest(folder) if folder.has(MANIFEST) else None
+
+    def put_best_config(self, family: str, text: str) -> None:
+        self.folder.write(f"best/{family}.yaml", text.encode())
+
+    def put_results(self, files: Files) -> None:
+        """The report, its tables and the studies: all of them can be made again."""
+        self.folder.write_all(files)
+
+    @property
+    def logs(self) -> Folder:
+        return self.folder / "tensorboard"
+
+    def is_reachable(self) -> bool:
+        try:
+            return self.folder.has(_SWEEP)
+        except (OSError, InputError):
+            return False
+
+    def checkpoint(self, trial: int) -> Files:
+        """How far a trial that was cut short had come; nothing, if it must start afresh."""
+        if not self.folder.has(name := f"checkpoints/{trial}.zip"):
+            return {}
+        with self.folder.reading(name), ZipFile(io.BytesIO(self.folder.read(name))) as archive:
+            return {entry: archive.read(entry) for entry in archive.namelist()}
+
+    def put_checkpoint(self, trial: int, files: Files) -> None:
+        # One archive, so that one atomic write replaces all the files.
+        with ZipFile(packed := io.BytesIO(), "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        self.folder.write(f"checkpoints/{trial}.zip", packed.getvalue())
+
+    def remove_checkpoint(self, trial: int) -> None:
+        self.folder.remove(f"checkpoints/{trial}.zip")
+
+    def _records(self, kind: str, record: type) -> dict[str, Any]:
+        records = {}
+        for name in (self.folder / kind).names():
+            with self.folder.reading(f"{kind}/{name}"):
+                records[name.removesuffix(".json")] = record(
+                    **self.folder.read_json(f"{kind}/{name}")
+                )
+        return records
+
+    def _arrays(self, name: str) -> dict[str, np.ndarray]:
+        with self.folder.reading(name):
+            return dict(np.load(io.BytesIO(self.folder.read(name)), allow_pickle=False))
+
+    def _put_arrays(self, name: str, **arrays: Any) -> None:
+        content = io.BytesIO()
+        np.savez_compressed(content, **arrays)
+        self.folder.write(name, content.getvalue())
+
+
+def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]:
+    return _CSV_FIELDS, [
+        [
+            *(t.trial, t.family, t.status, t.score if t.counts else None, round(t.seconds, 2)),
+            *(t.host, json.dumps(t.params), len(t.curve), t.error),
+        ]
+        for t in trials
+        if t.status != "running" and t.family != BASELINE
+    ]
+
+
+def _row(text: str, labels: list, metadata: list, rationale: list | None) -> Row:
+    spans = None if rationale is None else tuple(map(tuple, rationale))
+    return Row(text, tuple(map(tuple, labels)), tuple(metadata), spans)

@@ -1,0 +1,77 @@
+"""The interface between a family and everything else."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.tree_scores import Scores
+from taxotune.search_spaces.ranges import Params
+from taxotune.store.files import Files
+from taxotune.trainables.texts import Texts
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a learner is told beside its parameters."""
+
+    task: Task
+    seed: int = 0
+    revisions: Mapping[str, str] = field(default_factory=dict)
+    """The commit of each hub encoder, so that every trial and node loads the same weights."""
+    deadline: float = math.inf
+    """The `time.monotonic()` by which this run, and `later_runs` more like it, must end."""
+    later_runs: int = 0
+    after_update: Callable[[], None] = lambda: None
+    """A learner that trains in steps calls this whenever `save_progress` would be safe."""
+
+
+class Learner(ABC):
+    """One model of one family. It knows nothing of Ray or of validation labels."""
+
+    def __init__(self, params: Params, setting: Setting) -> None:
+        self.params = params
+        self.setting = setting
+        self.task = setting.task
+
+    @abstractmethod
+    def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:
+        """Train up to `share` of a full run. Later calls bring the same rows and a larger share."""
+
+    @abstractmethod
+    def score(self, texts: Texts) -> Scores:
+        """Texts x columns of `task.tree`."""
+
+    @abstractmethod
+    def save(self) -> Files:
+        """All that `score` needs, in formats that run no code when read."""
+
+    @abstractmethod
+    def restore(self, files: Files) -> None: ...
+
+    def characters_read(self, text: str) -> int:
+        """How much of `text` affects its scores."""
+        return len(text)
+
+    def save_progress(self) -> Files:
+        """All that `train` needs to go on in another process; nothing, if it starts afresh."""
+        return {}
+
+    def restore_progress(self, files: Files) -> None:  # noqa: B027
+        """Take what `save_progress` gave, before the next call of `train`."""
+
+
+class OneShotLearner(Learner):
+    """A learner that cannot train further. Its share of a run is a nested share of the rows."""
+
+    def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:
+        shuffled = np.random.default_rng(0).permutation(len(texts))
+        rows = np.sort(shuffled[: math.ceil(share * len(texts))])
+        self.fit(texts.take(rows), targets[rows])
+
+    @abstractmethod
+    def fit(self, texts: Texts, targets: LabelMatrix) -> None: ...

@@ -1,0 +1,1 @@
+"""Families in torch: body x pooler x head, with one training loop."""

@@ -1,0 +1,63 @@
+"""Reading attention out of a fine-tuned encoder. One text at a time, so no batch can affect it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from taxotune.corpus.rows import Span
+from taxotune.errors import InputError
+from taxotune.trainables.neural import encoder
+from taxotune.trainables.neural.bert import Bert
+
+
+@dataclass(frozen=True)
+class AttentionMaps:
+    maps: NDArray
+    """Layers x heads x queries x keys, for the text paired with itself."""
+    spans: list[Span]
+    """Where each token stands in the text; empty for special tokens."""
+    tokens: list[str]
+
+
+def pooler_weights(learner: Bert, text: str) -> tuple[list[Span], NDArray]:
+    """The text's own tokens, and their weights by Eq. 5."""
+    (encoding,) = encoder.encode(learner.tokenizer, [text], learner.params["max_length"])
+    tokens = torch.tensor(encoder.as_matrix([encoding]), device=learner.device)
+    learner.network.eval()
+    with torch.inference_mode():
+        states = encoder.hidden_states(learner.body.encoder, tokens)
+        weights = learner.body.token_weights(states, tokens)[0].cpu().numpy()
+    real = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
+    return [encoding.offsets[index] for index in real], weights[real].astype(np.float64)
+
+
+def self_attention(learner: Bert, text: str) -> AttentionMaps:
+    model = learner.body.encoder
+    positions = getattr(model.config, "max_position_embeddings", 512) // 8 * 8
+    # Cut beforehand, so that both copies hold the same tokens.
+    each = min(learner.params["max_length"], positions // 2)
+    read = text[: encoder.characters_read(learner.tokenizer, text, each)]
+    (encoding,) = encoder.encode(learner.tokenizer, [(read, read)], positions)
+    inputs = {"input_ids": encoding.ids}
+    if getattr(model.config, "type_vocab_size", 1) > 1:
+        inputs["token_type_ids"] = encoding.type_ids
+    fast = model.config._attn_implementation
+    # SDPA returns no attention maps.
+    model.eval().set_attn_implementation("eager")
+    try:
+        with torch.inference_mode():
+            batch = {
+                name: torch.tensor([ids], device=learner.device) for name, ids in inputs.items()
+            }
+            layers = model(**batch, output_attentions=True).attentions
+    finally:
+        model.set_attn_implementation(fast)
+    if not layers:
+        raise InputError(
+            f"{learner.params['encoder']} gives no attention maps. Use --method occlusion."
+        )
+    pairs = zip(encoding.offsets, encoding.sequence_ids, strict=True)
+    spans = [(0, 0) if sequence is None else span for span, sequence in pairs]
+    return AttentionMaps(torch.cat(layers).cpu().numpy().astype(np.float64), spans, encoding.tokens)

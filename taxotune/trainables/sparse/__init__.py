@@ -1,0 +1,1 @@
+"""Families on TF-IDF: features x learner x hierarchy strategy."""

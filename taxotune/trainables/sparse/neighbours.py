@@ -1,0 +1,50 @@
+"""The `knn` family."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.tree_scores import Scores, smoothed_votes
+from taxotune.store.files import Files, pack_arrays, unpack_arrays
+from taxotune.trainables.learner import OneShotLearner
+from taxotune.trainables.sparse.features import Features
+from taxotune.trainables.sparse.gram import similarities
+from taxotune.trainables.texts import Texts
+
+_SIMILARITIES_AT_ONCE = 2**25
+
+
+class Neighbours(OneShotLearner):
+    def fit(self, texts: Texts, targets: LabelMatrix) -> None:
+        self.features = Features.fit(self.params, texts)
+        self.training_rows = [block.transform(texts) for block in self.features.blocks]
+        self.targets = targets
+
+    def score(self, texts: Texts) -> Scores:
+        pieces = 1 + len(texts) * len(self.targets) // _SIMILARITIES_AT_ONCE
+        batches = np.array_split(np.arange(len(texts)), pieces)
+        votes = np.vstack([self._votes(texts.take(batch)) for batch in batches])
+        return smoothed_votes(votes, self.task, self.params.get("blend", 0))
+
+    def _votes(self, texts: Texts) -> np.ndarray:
+        similarity = similarities(self.features, texts, self.training_rows)
+        k = min(self.params["neighbours"], len(self.targets))
+        nearest = np.argpartition(-similarity, k - 1, axis=1)[:, :k]
+        weights = np.take_along_axis(similarity, nearest, axis=1).astype(np.float64) + 1e-6
+        weights **= self.params["sharpness"]
+        weights /= weights.sum(axis=1, keepdims=True)
+        votes = csr_array(
+            (weights.ravel(), nearest.ravel(), k * np.arange(len(texts) + 1)), similarity.shape
+        )
+        return (votes @ csr_array(self.targets)).toarray()
+
+    def save(self) -> Files:
+        arrays = {f"rows{i}": rows for i, rows in enumerate(self.training_rows)}
+        packed = pack_arrays(arrays | {"targets": self.targets})
+        return self.features.save() | {"neighbours.safetensors": packed}
+
+    def restore(self, files: Files) -> None:
+        self.features = Features.restore(files)
+        arrays = unpack_arrays(files["neighbours.safetensors"])
+        self.targets = arrays.pop("targets")
+        self.training_rows = [arrays[f"rows{i}"] for i in range(len(arrays))]

@@ -1,0 +1,151 @@
+"""One config, trained fold by fold and rung by rung, and scored on the rows held out."""
+
+import json
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.corpus.splits import Split
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.decoder_fit import cross_fitted_labels, fit_decoder
+from taxotune.scoring.decoding import Decoder
+from taxotune.scoring.metrics import Metric
+from taxotune.scoring.tree_scores import Scores
+from taxotune.search_spaces.ranges import Params
+from taxotune.store.files import Files, pack_arrays, unpack_arrays
+from taxotune.store.records import Dataset
+from taxotune.trainables.families import Family
+from taxotune.trainables.learner import Learner, Setting
+from taxotune.trainables.texts import Cache, Texts
+
+# On fewer held-out rows than this, stopping early is close to stopping at random.
+_ROWS_TO_JUDGE_EARLY = 200
+_ROWS_FOR_A_THIRD = 1500
+_ROWS_FOR_A_NINTH = 15_000
+
+
+@dataclass(frozen=True)
+class Rung:
+    folds: int
+    share: float
+
+
+def rungs_of(family: Family, split: Split) -> list[Rung]:
+    """Shares of a run on the first fold, then that fold in full, then every fold."""
+    full, rows = Rung(split.folds, 1.0), len(split.training_rows(0))
+    if len(split.held_out_rows(0)) < _ROWS_TO_JUDGE_EARLY and not family.slow:
+        return [full]
+    shares = [1 / 9] if rows >= _ROWS_FOR_A_NINTH else []
+    if family.trains_in_steps or (split.folds == 1 and rows >= _ROWS_FOR_A_THIRD):
+        shares.append(1 / 3)
+    return list(dict.fromkeys([*(Rung(1, share) for share in [*shares, 1.0]), full]))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A dataset in the form that learners take."""
+
+    task: Task
+    split: Split
+    metric: Metric
+    texts: Texts
+    targets: LabelMatrix
+
+    @classmethod
+    def of(cls, data: Dataset, metric: str, cache: Cache | None = None) -> "Problem":
+        texts, targets = Texts.of(data.rows, cache), data.task.targets(data.rows)
+        return cls(data.task, data.split, Metric.parse(metric), texts, targets)
+
+    def train(self, learner: Learner, held_out_fold: int | None, share: float = 1.0) -> None:
+        rows = self.split.training_rows(held_out_fold)
+        learner.train(self.texts.take(rows), self.targets[rows], share)
+
+
+class Validation:
+    learner: Learner
+    """The one that was trained last. After the last rung it has held out the last fold."""
+    scores: Scores
+    labels: LabelMatrix
+
+    def __init__(
+        self,
+        problem: Problem,
+        family: Family,
+        params: Params,
+        setting: Setting,
+        at_safe_point: Callable[["Validation"], None] = lambda _: None,
+    ) -> None:
+        """`at_safe_point` is called whenever `save_progress` may be."""
+        # A strong reference would be a cycle, which keeps a finished trial's weights in memory.
+        me = weakref.proxy(self)
+        self.setting = replace(setting, after_update=lambda: at_safe_point(me))
+        self.problem, self.params = problem, params
+        self._learner_class = family.learner_class()
+        self.rungs = rungs_of(family, problem.split)
+        self.curve: list[float] = []
+        self._finished_folds: list[Scores] = []
+        self._learner_fold: int | None = None
+
+    @property
+    def complete(self) -> bool:
+        return len(self.curve) == len(self.rungs)
+
+    def climb(self) -> float:
+        """Train up to the next rung, and return its score."""
+        problem, rung, partial = self.problem, self.rungs[len(self.curve)], list[Scores]()
+        for fold in range(len(self._finished_folds), rung.folds):
+            if self._learner_fold != fold:
+                self._start_fold(fold)
+                self.setting.after_update()
+            problem.train(self.learner, fold, rung.share)
+            scores = self.learner.score(problem.texts.take(problem.split.held_out_rows(fold)))
+            if not np.isfinite(scores).all():
+                raise FloatingPointError("training diverged: the scores are not numbers")
+            (self._finished_folds if rung.share == 1 else partial).append(scores)
+        self.scores = np.vstack(self._finished_folds + partial)
+        self._gold = problem.targets[problem.split.validation_rows(rung.folds)]
+        self.labels = cross_fitted_labels(self.scores, *self._fitting_arguments)
+        self.curve.append(self._score(problem.metric))
+        return self.curve[-1]
+
+    def run(self) -> float:
+        while not self.complete:
+            self.climb()
+        return self.curve[-1]
+
+    def scores_by_level(self) -> list[float]:
+        levels = range(1, len(self.problem.task.taxonomy.levels) + 1)
+        return [self._score(replace(self.problem.metric, level=level)) for level in levels]
+
+    def decoder(self) -> Decoder:
+        return fit_decoder(self.scores, *self._fitting_arguments)
+
+    def save_progress(self) -> Files:
+        folds: dict[str, NDArray] = {str(i): s for i, s in enumerate(self._finished_folds)}
+        under_way = self._learner_fold == len(folds)
+        return (self.learner.save_progress() if under_way else {}) | {
+            "curve.json": json.dumps(self.curve).encode(),
+            "folds.safetensors": pack_arrays(folds),
+        }
+
+    def restore_progress(self, files: Files) -> None:
+        self.curve = json.loads(files.pop("curve.json"))
+        folds = unpack_arrays(files.pop("folds.safetensors"))
+        self._finished_folds = [folds[str(fold)] for fold in range(len(folds))]
+        self._start_fold(len(folds))
+        self.learner.restore_progress(files)
+
+    def _start_fold(self, fold: int) -> None:
+        setting = replace(self.setting, later_runs=self.problem.split.folds - fold - 1)
+        self.learner, self._learner_fold = self._learner_class(self.params, setting), fold
+
+    @property
+    def _fitting_arguments(self) -> tuple[LabelMatrix, Task, Metric, str]:
+        return self._gold, self.problem.task, self.problem.metric, self.params["decoding"]
+
+    def _score(self, metric: Metric) -> float:
+        return metric.against(self._gold, self.problem.task.taxonomy)(self.labels)

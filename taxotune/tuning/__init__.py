@@ -1,0 +1,1 @@
+"""How trials are run: spec, budget, searcher, scheduler, starting Ray."""

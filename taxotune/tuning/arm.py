@@ -1,0 +1,123 @@
+"""One family as the planner sees it: its study, its trials, and what its work costs."""
+
+import math
+from dataclasses import dataclass, field
+
+from taxotune.corpus.splits import Split
+from taxotune.search_spaces.ranges import Params
+from taxotune.search_spaces.space import Profile, Space
+from taxotune.store.records import Final, Trial, best_trials
+from taxotune.trainables.families import Family
+from taxotune.trainables.validation import rungs_of
+from taxotune.tuning.study import Study
+
+_SECONDS_PER_TRIAL = 0.3
+_SECONDS_PER_DECODED_CELL = 1e-6
+# The machine's measured speed counts as much as this many seconds of the family's own trials.
+_PRIOR_SECONDS = 5.0
+_FAILURES_IN_A_ROW = 3
+
+
+@dataclass
+class Arm:
+    name: str
+    learner: str
+    family: Family
+    space: Space
+    study: Study
+    profile: Profile
+    split: Split
+    machine_slowness: float
+    trials: list[Trial] = field(default_factory=list)
+    """Those that have ended, in that order."""
+    to_rerun: list[Trial] = field(default_factory=list)
+    final: Final | None = None
+    candidate: Params | None = None
+    """Proposed, and not yet started."""
+    retired: bool = False
+    _paid: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.rungs = rungs_of(self.family, self.split)
+        self._decoded_cells = len(self.split.validation_rows()) * self.profile.labels
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.profile.gpu and self.family.uses_encoder
+
+    @property
+    def best(self) -> Trial | None:
+        return best_trials(self.trials).get(self.name)
+
+    @property
+    def needs_final(self) -> bool:
+        best = self.best
+        return best is not None and (self.final is None or self.final.trial != best.trial)
+
+    @property
+    def keeps_failing(self) -> bool:
+        recent = [trial.status for trial in self.trials[-_FAILURES_IN_A_ROW:]]
+        return recent == ["failed"] * _FAILURES_IN_A_ROW and (
+            self.best is None or all(t.status == "failed" for t in self.trials[-10:])
+        )
+
+    @property
+    def slowness(self) -> float:
+        """Measured seconds for each estimated one."""
+        timed = [trial for trial in self.trials if trial.estimate]
+        measured = sum(trial.seconds + trial.seconds_short for trial in timed)
+        estimated = sum(trial.estimate for trial in timed)
+        return (measured + _PRIOR_SECONDS * self.machine_slowness) / (estimated + _PRIOR_SECONDS)
+
+    def unpaid_setup(self, params: Params) -> str | None:
+        key = self.family.cost(params, self.profile).setup_key
+        return key if key and key not in self._paid else None
+
+    def work(self, params: Params, rungs: int | None = None) -> float:
+        """The estimate for the first `rungs` rungs, before any correction."""
+        cost, reached = self.family.cost(params, self.profile), self.rungs[:rungs]
+        runs = reached[-1].folds * reached[-1].share
+        if not self.family.trains_in_steps:
+            runs += sum(rung.share for rung in reached[:-1] if rung.share < 1)
+        setups = (runs if cost.setup_is_per_fold else 1) if self.unpaid_setup(params) else 0
+        decoding = self._decoded_cells * _SECONDS_PER_DECODED_CELL
+        return _SECONDS_PER_TRIAL + decoding + runs * cost.run + setups * cost.setup
+
+    def seconds(self, params: Params) -> float:
+        return self.slowness * self.work(params)
+
+    def refit_seconds(self, params: Params) -> float:
+        cost = self.family.cost(params, self.profile)
+        growth = len(self.split.fold_of_row) / self.profile.rows
+        work = cost.run + cost.setup * cost.setup_is_per_fold
+        return self.slowness * work * (growth if self.family.trains_in_steps else growth**2)
+
+    def scoring_seconds(self, params: Params, texts: int) -> float:
+        """Loading the model included."""
+        loading = 2.0 if self.family.uses_encoder else 0.5
+        return self.slowness * (loading + texts * self.family.cost(params, self.profile).scoring)
+
+    def economised(self, params: Params, allowance: float) -> Params:
+        """`params`, cut down no further than it takes to fit, or as far as it goes."""
+        for change in self.space.allowed_economies():
+            if self.seconds(params) <= allowance:
+                break
+            params = min(params, params | change, key=self.work)
+        return params
+
+    def record(self, trial: Trial, *, still_cached: bool = True) -> None:
+        self.trials.append(trial)
+        self.study.record(trial)
+        if trial.counts and still_cached and (key := self.unpaid_setup(trial.params)):
+            self._paid.add(key)
+
+    def promise(self, leader: float, noise: float) -> float:
+        """How much time this family deserves: more when near the leader or still improving."""
+        best = self.best
+        if best is None:
+            return 1.0
+        # A family that has hardly been tuned may still close a gap of several points.
+        headroom = 0.02 / len(self.trials) ** 0.5
+        nearness = math.exp(-(leader - best.score) / (noise + headroom))
+        stale_trials = len(self.trials) - 1 - self.trials.index(best)
+        return (0.02 + nearness) / (1 + stale_trials / 20)

@@ -1,0 +1,240 @@
+"""What runs next, so that the budget is kept and goes where it promises most. No Ray here."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from taxotune.search_spaces.ranges import Params
+from taxotune.store.records import BASELINE, Trial
+from taxotune.tuning.arm import Arm
+from taxotune.tuning.jobs import Job
+
+# Shares of the budget.
+_SLOW_TRIAL = 0.45
+_ENCODING_TRIAL = 0.25
+_OTHER_TRIAL = 0.1
+_LEADERS_REFIT = 0.45
+_OTHER_REFIT = 0.06
+_SEED_RERUNS = 0.02
+_HIGHLIGHTS = 0.1
+
+_MOST_HIGHLIGHT_SECONDS = 120.0
+_SAFETY = 1.15
+_UNAFFORDABLE_IN_A_ROW = 8
+_FRESH_SEEDS = 2
+_FINALISTS = 3
+_TEXTS_TIMED = 200
+
+
+@dataclass
+class Planner:
+    arms: dict[str, Arm]
+    clock: Callable[[], float]
+    deadline: float
+    """On `clock`; infinite without a budget."""
+    trials: int | None
+    validation_rows: int
+    test_rows: int
+    asked_for: frozenset[str]
+    """Families that the user named. They get a trial if one fits at all."""
+    note: Callable[[str], None]
+    running: dict[tuple[str, int], tuple[Job, float]] = field(default_factory=dict)
+    """By kind and number, with the time at which each should end."""
+
+    def __post_init__(self) -> None:
+        known = [trial for arm in self.arms.values() for trial in arm.trials + arm.to_rerun]
+        self._last_number = max((trial.trial for trial in known), default=0)
+
+    def next_job(self, slots: dict[bool, int]) -> Job | None:
+        """`slots` says how many jobs may run at once on GPUs (True) and on CPUs (False)."""
+        free = {gpu for gpu, count in slots.items() if len(self._ends(gpu)) < count}
+        arms = [arm for arm in self.arms.values() if arm.on_gpu in free]
+        job = self._next_trial(arms, slots) or self._next_final(arms)
+        if job:
+            self.running[job.kind, job.trial] = (job, self.clock() + job.estimate)
+        return job
+
+    def ended(self, job: Job) -> None:
+        del self.running[job.kind, job.trial]
+
+    @property
+    def _left(self) -> float:
+        return self.deadline - self.clock()
+
+    def _jobs(self, arm: Arm) -> list[Job]:
+        return [job for job, _ in self.running.values() if job.family == arm.name]
+
+    def _ends(self, on_gpu: bool) -> list[float]:
+        now = self.clock()
+        return [max(1, end - now) for job, end in self.running.values() if job.on_gpu == on_gpu]
+
+    def _ranked(self) -> list[Arm]:
+        scored = [(arm.best.score, arm) for arm in self.arms.values() if arm.best]
+        return [arm for _, arm in sorted(scored, key=lambda s: (s[1].name == BASELINE, -s[0]))]
+
+    def _next_trial(self, arms: list[Arm], slots: dict[bool, int]) -> Job | None:
+        counted = sum(trial.counts for arm in self.arms.values() for trial in arm.trials)
+        counted += sum(j.kind == "trial" and j.family != BASELINE for j, _ in self.running.values())
+        enough = self.trials is not None and counted >= self.trials
+        ready = [arm for arm in arms if arm.name == BASELINE or not enough]
+        ready = [arm for arm in ready if self._is_ready(arm)]
+        for arm in sorted(ready, key=self._turn):
+            params = self._fitted(arm)
+            if params is not None and self._leaves_time_for_finals(arm, params, slots):
+                return self._start(arm, params)
+        return None
+
+    def _is_ready(self, arm: Arm) -> bool:
+        if arm.keeps_failing and not arm.retired:
+            arm.retired = True
+            self.note(f"Gave up on {arm.name}, whose trials keep failing: {arm.trials[-1].error}")
+        jobs = self._jobs(arm)
+        if any(job.kind == "final" for job in jobs):
+            return False
+        if not arm.to_rerun and not arm.retired:
+            self._find_candidate(arm)
+        if (params := self._next_params(arm)) is None:
+            return False
+        # Two trials at once would both do the shared work that the second could have for free.
+        setup = arm.unpaid_setup(params)
+        return setup is None or all(arm.unpaid_setup(job.params) != setup for job in jobs)
+
+    def _next_params(self, arm: Arm) -> Params | None:
+        return arm.to_rerun[0].params if arm.to_rerun else None if arm.retired else arm.candidate
+
+    def _find_candidate(self, arm: Arm) -> None:
+        cheapest = math.inf
+        for _ in range(_UNAFFORDABLE_IN_A_ROW):
+            arm.candidate = arm.candidate or arm.study.propose()
+            if arm.candidate is None:
+                break
+            if self._fitted(arm) is not None:
+                return
+            cheapest = min(cheapest, arm.seconds(arm.economised(arm.candidate, 0)))
+            arm.candidate = None
+        arm.retired = True
+        if cheapest < math.inf and not arm.best and not self._jobs(arm):
+            self.note(
+                f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, which is "
+                "more than its share of the budget. Raise --budget, or name it in --families."
+                if arm.name not in self.asked_for
+                else f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, and "
+                f"{max(0, self._left):.0f} s were left. Raise --budget."
+            )
+
+    def _fitted(self, arm: Arm) -> Params | None:
+        """The arm's next config, made cheap enough for the budget; `None` if it cannot be."""
+        left, family = self._left / _SAFETY, arm.family
+        if arm.to_rerun:
+            return arm.to_rerun[0].params if arm.seconds(arm.to_rerun[0].params) <= left else None
+        assert arm.candidate is not None
+        share = (
+            _SLOW_TRIAL if family.slow else _ENCODING_TRIAL if family.uses_encoder else _OTHER_TRIAL
+        )
+        allowance = min(left, share * self.deadline)
+        params = arm.economised(arm.candidate, allowance)
+        insist = not arm.best and not self._jobs(arm) and arm.name in {BASELINE, *self.asked_for}
+        fits = arm.seconds(params) <= (left if insist else allowance)
+        # The baseline is the model of last resort, so it always starts.
+        return params if (fits or arm.name == BASELINE) and arm.study.is_new(params) else None
+
+    def _turn(self, arm: Arm) -> tuple[int, float]:
+        """Cut trials, then each family's first, cheapest first; then by time spent for promise."""
+        params, jobs = self._next_params(arm), self._jobs(arm)
+        assert params is not None
+        if arm.name == BASELINE or arm.to_rerun:
+            return 0, 0.0
+        if not arm.trials and not jobs:
+            return 1, arm.work(params)
+        best = next((other.best for other in self._ranked()), None)
+        leader = best.score if best else 0.0
+        noise = max(0.01, math.sqrt(leader * (1 - leader) / self.validation_rows))
+        if self.deadline == math.inf:
+            # Without a budget trials are counted, not timed, so a serial run repeats exactly.
+            spent = len(arm.trials) + len(jobs) + 1.0
+        else:
+            spent = sum(trial.seconds for trial in arm.trials) + sum(job.estimate for job in jobs)
+            spent += arm.seconds(self._fitted(arm) or params)
+        return 2, spent / arm.promise(leader, noise)
+
+    def _leaves_time_for_finals(self, arm: Arm, params: Params, slots: dict[bool, int]) -> bool:
+        if self.deadline == math.inf or (not arm.best and not self._jobs(arm)):
+            return True
+        finals = {
+            other.name: self._final(other, other.best).estimate
+            for other in self._ranked()
+            if other.best and other.needs_final and other.on_gpu == arm.on_gpu
+            if all(job.kind != "final" for job in self._jobs(other))
+        }
+        # This family's final job has to wait for the trial, which may become its best.
+        own = self._final(arm, Trial(trial=0, family=arm.name, params=params)).estimate
+        own = max(own, finals.pop(arm.name, 0))
+        work = [arm.seconds(params) + own, *sorted(finals.values(), reverse=True)]
+        return _SAFETY * _makespan(self._ends(arm.on_gpu), work, slots[arm.on_gpu]) <= self._left
+
+    def _start(self, arm: Arm, params: Params) -> Job:
+        if arm.to_rerun:
+            number = arm.to_rerun.pop(0).trial
+        else:
+            self._last_number += arm.name != BASELINE
+            number, arm.candidate = (0 if arm.name == BASELINE else self._last_number), None
+        arm.study.take(params)
+        to_beat = arm.best.score if arm.best else -1.0
+        return self._job(
+            arm, "trial", number, params, estimate=arm.seconds(params), to_beat=to_beat
+        )
+
+    def _next_final(self, arms: list[Arm]) -> Job | None:
+        jobs = [
+            self._final(arm, arm.best)
+            for arm in self._ranked()
+            if arm.best and arm.needs_final and not self._jobs(arm) and any(arm is a for a in arms)
+        ]
+        return next((job for job in jobs if job.estimate <= self._left), None)
+
+    def _final(self, arm: Arm, best: Trial) -> Job:
+        """As much of refitting, explaining and rerunning as the time left allows."""
+        finalists = [other.name for other in self._ranked()[:_FINALISTS]]
+        params, left = best.params, self._left / _SAFETY
+        seconds = arm.scoring_seconds(params, _TEXTS_TIMED + self.test_rows)
+        highlights = 0.0
+        if arm.learner == "bert-attention":
+            highlights = min(_HIGHLIGHTS * self.deadline, _MOST_HIGHLIGHT_SECONDS, left - seconds)
+        seconds += max(0, highlights)
+        share = _LEADERS_REFIT if arm.name in finalists[:1] else _OTHER_REFIT
+        refit = arm.refit_seconds(params) <= min(share * self.deadline, left - seconds)
+        seconds += refit * arm.refit_seconds(params)
+        reruns = _FRESH_SEEDS * arm.seconds(params)
+        rerun = arm.name in finalists and reruns <= min(
+            _SEED_RERUNS * self.deadline, left - seconds
+        )
+        rerun &= self.deadline < math.inf
+        return self._job(
+            *(arm, "final", best.trial, params),
+            estimate=seconds + rerun * reruns,
+            refit=refit,
+            seeds=rerun * _FRESH_SEEDS,
+            highlight_seconds=max(0, highlights),
+        )
+
+    def _job(self, arm: Arm, kind: Any, number: int, params: Params, **details: Any) -> Job:
+        return Job(
+            kind=kind,
+            trial=number,
+            family=arm.name,
+            learner=arm.learner,
+            params=params,
+            on_gpu=arm.on_gpu,
+            **details,
+        )
+
+
+def _makespan(busy: list[float], work: Iterable[float], slots: int) -> float:
+    """When the last piece of `work` ends, if each goes to the slot that is free first."""
+    free_at, last = sorted(busy + [0.0] * (slots - len(busy))), 0.0
+    for seconds in work:
+        last = max(last, end := free_at[0] + seconds)
+        heapq.heapreplace(free_at, end)
+    return last

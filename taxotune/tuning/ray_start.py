@@ -1,0 +1,77 @@
+"""The one place that starts Ray. A local Ray binds and connects to loopback only."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+
+from taxotune.errors import InputError
+
+_NO_USAGE_REPORTS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # A head sends one report even when they are off; this sends it to a closed local port.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+}
+# Without this Ray finds its address by way of a public one, and opens its ports on the LAN.
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+
+@contextmanager
+def running_ray(address: str | None, cpus: int | None = None) -> Iterator[None]:
+    """Join the cluster at `address`, or start a private Ray that ends with the block.
+
+    A Ray that the calling program has started is used as it is, and left running.
+    """
+    with patch.dict(os.environ, _NO_USAGE_REPORTS | ({} if address else _LOOPBACK_ONLY)):
+        import ray
+        from ray._private import node, ray_constants
+
+        if ray.is_initialized():
+            yield
+            return
+        # Ray reads the loopback variable once, on import, which may have happened already.
+        with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", bool(address)):
+            try:
+                # The API server asks the cloud metadata addresses which provider it runs on,
+                # even with the dashboard and usage reports off, and no setting stops it.
+                with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
+                    _connect(address, cpus)
+                yield
+            finally:
+                ray.shutdown()
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """Ray's native code reports its first authentication token there, past Python's logging."""
+    original = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+
+
+@_without_stderr()
+def _connect(address: str | None, cpus: int | None) -> None:
+    import ray
+
+    if address is None:
+        ray.init(
+            "local",
+            num_cpus=cpus,
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.CRITICAL,
+        )
+        return
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+    except ConnectionError as error:
+        raise InputError(
+            f"No Ray cluster answers at --address {address}. "
+            "Start one with `ray up`, or leave --address out to run on this machine."
+        ) from error

@@ -1,0 +1,136 @@
+"""The settings of a sweep, as flags and sweep files give them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from taxotune.corpus.options import DataOptions
+from taxotune.errors import InputError, unknown_name
+from taxotune.scoring.metrics import Metric
+from taxotune.store.folder import FORMAT, Location, check_format
+from taxotune.store.model_folder import options_from_json
+from taxotune.store.yaml_files import read_yaml
+from taxotune.trainables.families import family_named
+
+DEFAULT_BUDGET = 600.0
+_UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d|$)\s*"
+
+
+def parse_duration(given: object) -> float:
+    text = str(given).strip().lower()
+    parts = re.findall(_AMOUNT, text) if re.fullmatch(f"({_AMOUNT})+", text[:40]) else []
+    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    if not seconds:
+        raise InputError(f"{given!r} is no length of time. Write it like 90s, 10m or 1h30m.")
+    return seconds
+
+
+def _listed(given: object) -> object:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _comma_separated(given: object) -> object:
+    return [part.strip() for part in given.split(",")] if isinstance(given, str) else given
+
+
+def _known_family(name: str) -> str:
+    family_named(name.casefold())
+    return name.casefold()
+
+
+def _known_metric(name: str) -> str:
+    Metric.parse(name.casefold())
+    return name.casefold()
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+Repeatable = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+FamilyName = Annotated[str, AfterValidator(_known_family)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class Settings(BaseModel):
+    """What sweeps and configs share: the data, how to read it, and how to judge a model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    format: int = FORMAT
+    data: str | None = None
+    text: Repeatable = ()
+    label: str | None = None
+    levels: Annotated[tuple[str, ...], BeforeValidator(_comma_separated)] = ()
+    one_hot: str | None = None
+    label_separator: str = DataOptions.label_separator
+    path_separator: str = DataOptions.path_separator
+    hierarchy: str | None = None
+    metadata: Repeatable = ()
+    rationale: str | None = None
+    no_header: bool = False
+    encoding: str | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    sheet: str | None = None
+    metric: Annotated[str, AfterValidator(_known_metric)] = "micro_f1"
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+    @property
+    def options(self) -> DataOptions:
+        return options_from_json(self.model_dump())
+
+
+class Spec(Settings):
+    validation: str | None = None
+    test: str | None = None
+    families: Annotated[tuple[FamilyName, ...], BeforeValidator(_comma_separated)] = ()
+    encoder: Repeatable = ()
+    budget: Duration | None = None
+    trials: Count | None = None
+    space: dict[FamilyName, dict[str, Any]] = {}
+    ensemble: bool = True
+    max_predict_time: Duration | None = None
+    address: str | None = None
+    cpus: Count | None = None
+    gpus: Annotated[int, Field(ge=0)] | None = None
+    cpus_per_trial: Count | None = None
+    trials_per_gpu: Count = 1
+    checkpoint_every: Duration = 60.0
+    trial_timeout: Duration | None = None
+    loggers: Annotated[tuple[Literal["tensorboard", "mlflow"], ...], BeforeValidator(_listed)] = ()
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def is_settings_file(source: object) -> bool:
+    return isinstance(source, str | Path) and str(source).lower().endswith((".yaml", ".yml"))
+
+
+def read_settings(location: Location) -> dict[str, Any]:
+    """A sweep file or a config. Its paths are relative to its own folder."""
+    given = {str(key).replace("-", "_"): value for key, value in read_yaml(location).items()}
+    check_format(given.get("format", FORMAT), str(location))
+    beside = Path(location).parent
+    for key in ("data", "validation", "test", "hierarchy"):
+        if isinstance(given.get(key), str):
+            given[key] = str(beside / Path(given[key]).expanduser())
+    if "encoder" in given:
+        names: Any = _listed(given["encoder"])
+        given["encoder"] = [str(beside / n) if (beside / str(n)).is_dir() else n for n in names]
+    return given
+
+
+def validated(kind: type[S], given: dict[str, Any], origin: object = None) -> S:
+    prefix = f"{origin}: " if origin else ""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        key = str(error["loc"][0])
+        if error["type"] == "extra_forbidden":
+            raise InputError(f"{prefix}{unknown_name('setting', key, kind.model_fields)}") from None
+        cause = error.get("ctx", {}).get("error") or f"{error['msg']}, not {error['input']!r}."
+        raise InputError(f"{prefix}{key}: {cause}") from None

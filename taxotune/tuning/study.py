@@ -1,0 +1,92 @@
+"""One Optuna study for each family. The sweep's own records are its only memory."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import optuna
+from optuna import distributions
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from taxotune.search_spaces.ranges import Choice, Params, Range
+from taxotune.search_spaces.space import Space
+from taxotune.store.records import Trial
+
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
+_DRAWS_TO_FIND_A_NEW_CONFIG = 10
+_RANDOM_DRAWS_BEFORE_GIVING_UP = 200
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class Study:
+    def __init__(self, space: Space, *, seed: int, random_trials: int) -> None:
+        self._space = space
+        self._distributions = {name: _distribution(r) for name, r in space.ranges.items()}
+        self._starts = space.starts
+        self._taken: set[str] = set()
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=random_trials)
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._blind = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
+
+    def propose(self) -> Params | None:
+        """A config that no trial has had: the starting ones first. `None` when none is left."""
+        while self._starts:
+            if self.is_new(start := self._starts.pop(0)):
+                return start
+        # In a small space TPE keeps returning to its best configs, so chance finds the rest.
+        tries = [self._study] * _DRAWS_TO_FIND_A_NEW_CONFIG
+        for study in tries + [self._blind] * _RANDOM_DRAWS_BEFORE_GIVING_UP:
+            draft = study.ask(self._distributions)
+            # A draft may yet be cut down or dropped. `record` adds what really ran.
+            study.tell(draft, state=TrialState.FAIL)
+            if self.is_new(params := {name: draft.params[name] for name in self._distributions}):
+                return params
+        return None
+
+    def is_new(self, params: Params) -> bool:
+        return _key(params) not in self._taken
+
+    def take(self, params: Params) -> None:
+        self._taken.add(_key(params))
+
+    def record(self, trial: Trial) -> None:
+        self.take(trial.params)
+        self._study.add_trial(_frozen(trial, self._space))
+
+
+def studies_journal(spaces: dict[str, Space], trials: list[Trial]) -> bytes:
+    """Every family's study as one Optuna journal, which optuna-dashboard opens."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "studies.log")
+        storage = JournalStorage(JournalFileBackend(str(path)))
+        for family, space in spaces.items():
+            study = optuna.create_study(storage=storage, study_name=family, direction="maximize")
+            study.add_trials(_frozen(trial, space) for trial in trials if trial.family == family)
+        return path.read_bytes()
+
+
+def _key(params: Params) -> str:
+    return json.dumps(params, sort_keys=True)
+
+
+def _distribution(values: Range) -> distributions.BaseDistribution:
+    if isinstance(values, Choice):
+        return distributions.CategoricalDistribution(values.values)
+    if values.whole:
+        return distributions.IntDistribution(int(values.low), int(values.high), log=values.log)
+    return distributions.FloatDistribution(values.low, values.high, log=values.log)
+
+
+def _frozen(trial: Trial, space: Space) -> FrozenTrial:
+    # After a resume on other hardware, a range may no longer hold an earlier value.
+    params = {n: v for n, v in trial.params.items() if n in space.ranges and v in space.ranges[n]}
+    return optuna.trial.create_trial(
+        state=_STATES.get(trial.status, TrialState.FAIL),
+        value=trial.score if trial.status in _STATES else None,
+        params=params,
+        distributions={name: _distribution(space.ranges[name]) for name in params},
+        intermediate_values=dict(enumerate(trial.curve)),
+        user_attrs={"trial": trial.trial, "seconds": trial.seconds},
+    )

@@ -1,0 +1,114 @@
+"""A sweep from its settings to its report: checked first, then searched, then concluded."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+
+from taxotune.analysis.report import write_report
+from taxotune.analysis.results import Results
+from taxotune.analysis.shipping import ship_best
+from taxotune.analysis.standings import Status, status_of
+from taxotune.corpus.reading import Source
+from taxotune.errors import InputError, SweepError
+from taxotune.store.folder import Folder
+from taxotune.store.lease import leased
+from taxotune.store.records import BASELINE, Progress
+from taxotune.store.sweep_folder import SweepFolder, check_vacant
+from taxotune.tuning.hardware import Hardware, expects_gpu
+from taxotune.tuning.preparation import choose_encoders, profile_of, read_dataset, spaces_of
+from taxotune.tuning.ray_start import running_ray
+from taxotune.tuning.spec import DEFAULT_BUDGET, Spec
+
+Watcher = Callable[[Status], None]
+
+
+def start_sweep(
+    spec: Spec, sources: dict[str, Source | None], out: Folder, watch: Watcher, started: float
+) -> Results:
+    """`sources` holds `source`, `validation` and `test`; `started` is a `time.monotonic()`."""
+    check_vacant(out, "sweep")
+    if "mlflow" in spec.loggers and not find_spec("mlflow"):
+        raise InputError("loggers: mlflow is not installed. Run `pip install mlflow`.")
+    data, notes = read_dataset(spec, **sources)  # type: ignore[arg-type]
+    gpu = expects_gpu(spec)
+    encoders, skipped = choose_encoders(spec, data, gpu=gpu)
+    searched = spaces_of(spec, profile_of(data, encoders, gpu=gpu, threads=1))
+    notes += skipped + [
+        f"space.{name} is not used, since {name} is not searched."
+        for name in spec.space
+        if name not in searched
+    ]
+    budget = spec.budget or (None if spec.trials else DEFAULT_BUDGET)
+    progress = Progress(budget=budget, trials=spec.trials, notes=notes)
+    watch(status_of([], progress, spec.metric))
+    sweep = SweepFolder(out)
+
+    def create() -> None:
+        sweep.create(spec.model_dump(), [asdict(encoder) for encoder in encoders], data, progress)
+
+    return _run(sweep, spec, progress, watch, started, create)
+
+
+def resume_sweep(sweep: SweepFolder, more: Spec, watch: Watcher, started: float) -> Results:
+    """`more` holds what to add, and where to run."""
+    before, done = sweep.progress(), sum(trial.counts for trial in sweep.trials())
+    budget, trials = before.budget, before.trials
+    if more.budget or more.trials:
+        # A limit that has been reached would end the sweep at once, whatever is added to the other.
+        finished = before.state == "finished"
+        budget = None if finished or (budget or 0) <= before.elapsed else budget
+        trials = None if finished or (trials or 0) <= done else trials
+        budget = more.budget + (budget or before.elapsed) if more.budget else budget
+        trials = more.trials + (trials or done) if more.trials else trials
+    elif before.state == "finished":
+        return Results(sweep)
+    notes = [note for note in before.notes if not note.startswith(("Skipped", "Gave up"))]
+    progress = Progress(elapsed=before.elapsed, budget=budget, trials=trials, notes=notes)
+    spec = Spec.model_validate(sweep.spec | {"address": more.address})
+    return _run(sweep, spec, progress, watch, started - before.elapsed)
+
+
+def _run(
+    sweep: SweepFolder,
+    spec: Spec,
+    progress: Progress,
+    watch: Watcher,
+    started: float,
+    create: Callable[[], None] = lambda: None,
+) -> Results:
+    def clock() -> float:
+        return time.monotonic() - started
+
+    with leased(sweep.folder):
+        with running_ray(spec.address, None if spec.address else spec.cpus):
+            from taxotune.tuning.search import Search
+
+            create()
+            search = Search(sweep, Hardware.of_running_ray(spec), progress, clock, watch)
+            finished = search.run()
+        trials = [trial for trial in sweep.trials() if trial.family != BASELINE]
+        failures = [trial for trial in trials if trial.status == "failed"]
+        all_failed = bool(failures) and not any(trial.counts for trial in trials)
+        if sweep.shipment() and not all_failed:
+            ship_best(sweep)
+        state = "finished" if finished else "interrupted"
+        sweep.put_progress(replace(progress, state=state, elapsed=clock()))  # type: ignore[arg-type]
+        results = Results(sweep)
+        write_report(results)
+    if not finished:
+        raise Interrupted(results)
+    if all_failed or results.shipped is None:
+        cause = next((t.error for t in reversed(sweep.trials()) if t.error), "no cause is known")
+        raise SweepError(
+            f"Every trial failed. The last error: {cause}\nSee {sweep.folder}/trials.csv."
+        )
+    return results
+
+
+class Interrupted(KeyboardInterrupt):
+    """The sweep stopped in good order, and `results` holds what it had found."""
+
+    def __init__(self, results: Results) -> None:
+        super().__init__()
+        self.results = results

@@ -1,0 +1,151 @@
+"""Carries out jobs, a step at a time. It knows the store and the learners, and nothing of Ray."""
+
+import json
+import socket
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+from taxotune.analysis.percentile import measure_model
+from taxotune.store.folder import StorageError
+from taxotune.store.model_folder import Manifest, Member, write_manifest
+from taxotune.store.records import Final
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.trainables.families import family_named
+from taxotune.trainables.learner import Setting
+from taxotune.trainables.pace import OutOfTime
+from taxotune.trainables.predictor import Predictor, save_member
+from taxotune.trainables.texts import Cache
+from taxotune.trainables.threads import limited_threads
+from taxotune.trainables.validation import Problem, Validation
+from taxotune.tuning.jobs import Job, Workload
+
+Report = dict[str, Any]
+"""Fields of a `Trial`, or a `final`. A `status` of "running" says that more steps follow."""
+
+_TEXTS_TIMED = 200
+
+
+class Worker:
+    def __init__(self, workload: Workload, cache: Cache) -> None:
+        self.workload = workload
+        self.sweep = SweepFolder(workload.folder)
+        self.problem = Problem.of(workload.data, workload.metric, cache)
+
+    def steps(self, job: Job) -> Iterator[Report]:
+        """A report after each rung. A failure is a report too, so that the process lives on."""
+        seconds, steps = 0.0, self._trial(job) if job.kind == "trial" else self._final(job)
+        report: Report = {"status": "running"}
+        while report["status"] == "running":
+            started = time.monotonic()
+            try:
+                family_named(job.learner).learner_class()
+                # Imports are paid once a process, and would distort the cost of its first trial.
+                started = time.monotonic()
+                with limited_threads(self.workload.threads):
+                    report = next(steps)
+            except OutOfTime as stop:
+                report = {"status": "interrupted", "seconds_short": stop.seconds_needed}
+                report["error"] = str(stop)
+            except StorageError as error:
+                report = {"status": "interrupted", "error": str(error), "storage_failed": True}
+            except Exception as error:
+                report = {"status": "failed", "error": f"{type(error).__name__}: {error}"[:500]}
+            seconds += time.monotonic() - started
+            yield report | {"seconds": seconds, "host": socket.gethostname()}
+
+    def _setting(self, seed_offset: int = 0) -> Setting:
+        workload = self.workload
+        deadline = time.monotonic() + workload.deadline - time.time()
+        return Setting(
+            workload.data.task, workload.seed + seed_offset, workload.revisions, deadline
+        )
+
+    def _trial(self, job: Job) -> Iterator[Report]:
+        if not self.sweep.is_reachable():
+            raise StorageError(
+                f"The worker on {socket.gethostname()} cannot see {self.sweep.folder}. Give --out "
+                "a folder that every node mounts at that path, or an s3:// or gs:// address."
+            )
+        last_saved = time.monotonic()
+
+        def save_now_and_then(validation: Validation) -> None:
+            nonlocal last_saved
+            if time.monotonic() - last_saved >= self.workload.checkpoint_every:
+                self.sweep.put_checkpoint(job.trial, validation.save_progress())
+                last_saved = time.monotonic()
+
+        family = family_named(job.learner)
+        validation = Validation(
+            self.problem, family, job.params, self._setting(), save_now_and_then
+        )
+        if checkpoint := self.sweep.checkpoint(job.trial):
+            validation.restore_progress(checkpoint)
+        while True:
+            score = validation.climb()
+            if validation.complete:
+                break
+            yield {
+                "status": "running",
+                "curve": list(validation.curve),
+                "resumed": bool(checkpoint),
+            }
+        self.sweep.put_validation(job.trial, validation.scores, validation.labels)
+        if score > job.to_beat:
+            self._save_trial_model(job, validation)
+        report = {"curve": validation.curve, "levels": validation.scores_by_level()}
+        yield report | {"status": "complete", "resumed": bool(checkpoint)}
+
+    def _save_trial_model(self, job: Job, validation: Validation) -> None:
+        data, model = self.workload.data, self.sweep.family_model(job.family)
+        member = Member(
+            folder=job.member_folder,
+            family=job.learner,
+            params=job.params,
+            seed=self.workload.seed,
+            threads=self.workload.threads,
+            revision=self.workload.revisions.get(job.params.get("encoder", "")),
+            trial=job.trial,
+            held_out_fold=data.split.folds - 1,
+        )
+        manifest = Manifest.of(
+            data, save_member(validation.learner, member, model), validation.decoder()
+        )
+        # The sweep's own process decides whether this becomes the family's model.
+        write_manifest(model / job.member_folder, manifest)
+
+    def _final(self, job: Job) -> Iterator[Report]:
+        data, family = self.workload.data, family_named(job.learner)
+        model = self.sweep.family_model(job.family)
+        predictor, highlights = Predictor.load(model), None
+        if job.highlight_seconds:
+            predictor, highlights = measure_model(predictor, data, job.highlight_seconds)
+        member = predictor.manifest.members[0]
+        learner, seed_scores = predictor.learners[0], []
+        try:
+            if job.refit and member.held_out_fold is not None:
+                refitted = family.learner_class()(job.params, self._setting())
+                self.problem.train(refitted, held_out_fold=None)
+                member = replace(member, folder=job.member_folder, held_out_fold=None)
+                learner, member = refitted, save_member(refitted, member, model)
+            for offset in range(1, job.seeds + 1):
+                rerun = Validation(self.problem, family, job.params, self._setting(offset))
+                seed_scores.append(rerun.run())
+        except OutOfTime:
+            pass  # What is done so far stands: the trial's own model is a whole one.
+        predictor = Predictor(replace(predictor.manifest, members=[member]), [learner])
+        sample, started = data.rows[:: 1 + len(data.rows) // _TEXTS_TIMED], time.monotonic()
+        predictor.raw_scores(sample)
+        final = Final(
+            trial=job.trial,
+            refitted=member.held_out_fold is None,
+            texts_per_second=len(sample) / (time.monotonic() - started),
+            seed_scores=seed_scores,
+            highlights=highlights,
+        )
+        if data.test_rows:
+            self.sweep.put_test_scores(job.trial, predictor.raw_scores(data.test_rows))
+        write_manifest(model / member.folder, predictor.manifest)
+        # As text, since Tune flattens and logs every number of a result.
+        yield {"status": "complete", "final": json.dumps(asdict(final)), "member": member.folder}
