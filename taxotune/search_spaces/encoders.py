@@ -70,12 +70,12 @@ def find_encoder(name: str, revision: str | None = None) -> Encoder:
 
 
 def _fetch_config(name: str, revision: str | None) -> Path:
-    import huggingface_hub
+    from huggingface_hub import hf_hub_download, utils
 
-    huggingface_hub.utils.logging.set_verbosity_error()
+    utils.logging.set_verbosity_error()
+    utils.disable_progress_bars()
     try:
-        with huggingface_hub.utils.disable_progress_bars():
-            return Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision))
+        return Path(hf_hub_download(name, "config.json", revision=revision))
     # The hub client raises its own errors, its HTTP library's, and ValueError for a bad name.
     except Exception as error:
         raise InputError(
