@@ -86,6 +86,7 @@ def best_over_time(trials: list[Trial], metric: str) -> Markup:
 
 
 def learning_curves(trials: list[Trial]) -> Markup | None:
+    trials = [trial for trial in trials if trial.counts]
     families = [
         f for f in best_trials(trials) if any(t.family == f and t.curve[1:] for t in trials)
     ]
@@ -96,7 +97,7 @@ def learning_curves(trials: list[Trial]) -> Markup | None:
     with _drawing(max(3.5, 2 * across), 2.1 * down) as (figure, finish):
         for index, family in enumerate(families, start=1):
             axes = figure.add_subplot(down, across, index)
-            own = [trial for trial in trials if trial.family == family and trial.counts]
+            own = [trial for trial in trials if trial.family == family]
             for trial in own:
                 if trial.status == "complete":
                     axes.plot(

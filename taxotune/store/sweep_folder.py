@@ -57,6 +57,8 @@ class SweepFolder:
             )
         with sweep.folder.reading(_SWEEP):
             check_format(sweep.description["format"], f"The sweep {location}")
+            if missing := {"spec", "encoders"} - set(sweep.description):
+                raise KeyError(*missing)
         return sweep
 
     def create(
@@ -75,6 +77,11 @@ class SweepFolder:
         versions = {library: version(library) for library in _LIBRARIES}
         described = {"format": FORMAT, "spec": spec, "encoders": encoders, "versions": versions}
         self.folder.write(_SWEEP, json.dumps(described, indent=1).encode())
+
+    def discard(self) -> None:
+        """Undo `create`."""
+        for name in (_SWEEP, _DATA, _PROGRESS, "trials.csv"):
+            self.folder.remove(name)
 
     @cached_property
     def description(self) -> dict[str, Any]:

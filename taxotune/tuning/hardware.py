@@ -3,8 +3,11 @@
 import os
 import time
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
+import yaml
 from threadpoolctl import threadpool_limits
 
 from taxotune.tuning.spec import Spec
@@ -13,19 +16,36 @@ _REFERENCE_GFLOPS = 80
 
 
 def planned_gpus(spec: Spec) -> int | None:
-    """GPUs to plan for even before they exist; `cluster.yaml` sets the variable on its head."""
-    from_cluster = os.environ.get("TAXOTUNE_GPUS", "")
-    return int(from_cluster) if spec.gpus is None and from_cluster.isdigit() else spec.gpus
+    """GPU workers may have yet to start. On a `ray up` head, its config says how many can."""
+    config = Path.home() / "ray_bootstrap_config.yaml"
+    if spec.gpus is not None or not spec.address or not config.exists():
+        return spec.gpus
+    return _gpus_in_cluster_config(config) or None
+
+
+@cache
+def _gpus_in_cluster_config(path: Path) -> int:
+    config = yaml.safe_load(path.read_bytes())
+    return sum(
+        int(kind["resources"].get("GPU", 0))
+        * (kind.get("max_workers", 0) + (name == config["head_node_type"]))
+        for name, kind in config["available_node_types"].items()
+    )
 
 
 def expects_gpu(spec: Spec) -> bool:
     """Asked before Ray starts, to choose the default encoders. Ray's own probe needs no torch."""
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as cards
 
-    if (planned := planned_gpus(spec)) is not None:
+    if (planned := planned_gpus(spec)) == 0 or (planned and spec.address):
         return planned > 0
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return not hidden and cards.get_current_node_num_accelerators() > 0
+
+
+def _gpus(spec: Spec, present: dict[str, float]) -> int:
+    planned, found = planned_gpus(spec), int(present.get("GPU", 0))
+    return found if planned is None else planned if spec.address else min(planned, found)
 
 
 def machine_slowness() -> float:
@@ -52,18 +72,17 @@ class Hardware:
 
         largest_node = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
         # Each worker holds its own torch, so on a large machine fewer and wider ones do better.
-        threads = spec.cpus_per_trial or (2 if largest_node > 4 and spec.cpus != 1 else 1)
-        planned = planned_gpus(spec)
-        gpus = ray.cluster_resources().get("GPU", 0) if planned is None else planned
-        return cls(spec, threads, gpus > 0)
+        threads = min(
+            spec.cpus_per_trial or (2 if largest_node > 4 else 1), max(1, int(largest_node))
+        )
+        return cls(spec, threads, _gpus(spec, ray.cluster_resources()) > 0)
 
     def slots(self) -> dict[bool, int]:
         """Jobs at once on GPUs (True) and on CPUs (False). Asked often: nodes come and go."""
         import ray
 
         present = ray.cluster_resources()
-        gpus = planned_gpus(self.spec) or present.get("GPU", 0)
-        on_gpus = max(1, int(gpus)) * self.spec.trials_per_gpu if self.gpu else 0
+        on_gpus = max(1, _gpus(self.spec, present)) * self.spec.trials_per_gpu if self.gpu else 0
         # GPU jobs ask for no CPU, so that sparse trials cannot lock them out; each leaves one free.
         feeding = min(on_gpus, int(present.get("GPU", 0)) * self.spec.trials_per_gpu)
         cpus = self.spec.cpus or present.get("CPU", 0) - feeding

@@ -15,13 +15,15 @@ from taxotune.tuning.jobs import Job
 _SLOW_TRIAL = 0.45
 _ENCODING_TRIAL = 0.25
 _OTHER_TRIAL = 0.1
-_LEADERS_REFIT = 0.45
+_LEADERS_REFIT = 0.5
 _OTHER_REFIT = 0.06
 _SEED_RERUNS = 0.02
-_HIGHLIGHTS = 0.1
+_HIGHLIGHTS = 0.08
 
+_FEWEST_HIGHLIGHT_SECONDS = 3.0
 _MOST_HIGHLIGHT_SECONDS = 120.0
 _SAFETY = 1.15
+_TUNES_OWN_SECONDS = 0.2
 _UNAFFORDABLE_IN_A_ROW = 8
 _FRESH_SEEDS = 2
 _FINALISTS = 3
@@ -133,10 +135,11 @@ class Planner:
         share = (
             _SLOW_TRIAL if family.slow else _ENCODING_TRIAL if family.uses_encoder else _OTHER_TRIAL
         )
-        allowance = min(left, share * self.deadline)
-        params = arm.economised(arm.candidate, allowance)
-        insist = not arm.best and not self._jobs(arm) and arm.name in {BASELINE, *self.asked_for}
-        fits = arm.seconds(params) <= (left if insist else allowance)
+        allowance, first = share * self.deadline, not arm.best and not self._jobs(arm)
+        # Only a first trial shrinks to the time left: a stunted later one could not win.
+        params = arm.economised(arm.candidate, min(left, allowance) if first else allowance)
+        insist = first and arm.name in self.asked_for
+        fits = arm.seconds(params) <= (left if insist else min(left, allowance))
         # The baseline is the model of last resort, so it always starts.
         return params if (fits or arm.name == BASELINE) and arm.study.is_new(params) else None
 
@@ -155,7 +158,8 @@ class Planner:
             # Without a budget trials are counted, not timed, so a serial run repeats exactly.
             spent = len(arm.trials) + len(jobs) + 1.0
         else:
-            spent = sum(trial.seconds for trial in arm.trials) + sum(job.estimate for job in jobs)
+            spent = sum(trial.seconds + _TUNES_OWN_SECONDS for trial in arm.trials)
+            spent += sum(job.estimate for job in jobs)
             spent += arm.seconds(self._fitted(arm) or params)
         return 2, spent / arm.promise(leader, noise)
 
@@ -199,13 +203,13 @@ class Planner:
         finalists = [other.name for other in self._ranked()[:_FINALISTS]]
         params, left = best.params, self._left / _SAFETY
         seconds = arm.scoring_seconds(params, _TEXTS_TIMED + self.test_rows)
-        highlights = 0.0
-        if arm.learner == "bert-attention":
-            highlights = min(_HIGHLIGHTS * self.deadline, _MOST_HIGHLIGHT_SECONDS, left - seconds)
-        seconds += max(0, highlights)
+        explains = arm.learner == "bert-attention"
+        seconds += explains * _FEWEST_HIGHLIGHT_SECONDS
         share = _LEADERS_REFIT if arm.name in finalists[:1] else _OTHER_REFIT
         refit = arm.refit_seconds(params) <= min(share * self.deadline, left - seconds)
         seconds += refit * arm.refit_seconds(params)
+        longer = min(_HIGHLIGHTS * self.deadline, _MOST_HIGHLIGHT_SECONDS, left - seconds)
+        seconds += (longer := explains * max(0, longer))
         reruns = _FRESH_SEEDS * arm.seconds(params)
         rerun = arm.name in finalists and reruns <= min(
             _SEED_RERUNS * self.deadline, left - seconds
@@ -216,7 +220,7 @@ class Planner:
             estimate=seconds + rerun * reruns,
             refit=refit,
             seeds=rerun * _FRESH_SEEDS,
-            highlight_seconds=max(0, highlights),
+            highlight_seconds=explains * _FEWEST_HIGHLIGHT_SECONDS + longer,
         )
 
     def _job(self, arm: Arm, kind: Any, number: int, params: Params, **details: Any) -> Job:

@@ -17,9 +17,13 @@ _NO_USAGE_REPORTS = {
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
+class NoCluster(InputError):
+    pass
+
+
 @contextmanager
 def running_ray(address: str | None, cpus: int | None = None) -> Iterator[None]:
-    """Join the cluster at `address`, or start a private Ray that ends with the block.
+    """Join the cluster at `address`, or start a private Ray on `cpus` that ends with the block.
 
     A Ray that the calling program has started is used as it is, and left running.
     """
@@ -71,7 +75,7 @@ def _connect(address: str | None, cpus: int | None) -> None:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except ConnectionError as error:
-        raise InputError(
+        raise NoCluster(
             f"No Ray cluster answers at --address {address}. "
             "Start one with `ray up`, or leave --address out to run on this machine."
         ) from error

@@ -1,5 +1,6 @@
 """The settings of a sweep, as flags and sweep files give them."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -20,7 +21,7 @@ _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d|$)\s*"
 
 
 def parse_duration(given: object) -> float:
-    text = str(given).strip().lower()
+    text = f"{given:f}" if isinstance(given, float) else str(given).strip().lower()
     parts = re.findall(_AMOUNT, text) if re.fullmatch(f"({_AMOUNT})+", text[:40]) else []
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
     if not seconds:
@@ -34,6 +35,16 @@ def _listed(given: object) -> object:
 
 def _comma_separated(given: object) -> object:
     return [part.strip() for part in given.split(",")] if isinstance(given, str) else given
+
+
+def _cluster_address(address: str | None) -> str | None:
+    """Inside `ray job submit`, the job's own cluster is meant."""
+    if address and address.startswith(("ray://", "http://", "https://")):
+        raise InputError(
+            "a sweep runs on a node of its cluster. Start it there, with `ray exec` or "
+            "`ray job submit`, and give --address auto."
+        )
+    return address or ("auto" if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None)
 
 
 def _known_family(name: str) -> str:
@@ -92,7 +103,9 @@ class Spec(Settings):
     space: dict[FamilyName, dict[str, Any]] = {}
     ensemble: bool = True
     max_predict_time: Duration | None = None
-    address: str | None = None
+    address: Annotated[
+        str | None, AfterValidator(_cluster_address), Field(validate_default=True)
+    ] = None
     cpus: Count | None = None
     gpus: Annotated[int, Field(ge=0)] | None = None
     cpus_per_trial: Count | None = None

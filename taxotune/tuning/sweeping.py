@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 
@@ -11,13 +12,13 @@ from taxotune.analysis.shipping import ship_best
 from taxotune.analysis.standings import Status, status_of
 from taxotune.corpus.reading import Source
 from taxotune.errors import InputError, SweepError
-from taxotune.store.folder import Folder
+from taxotune.store.folder import Folder, StorageError
 from taxotune.store.lease import leased
 from taxotune.store.records import BASELINE, Progress
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
 from taxotune.tuning.hardware import Hardware, expects_gpu
 from taxotune.tuning.preparation import choose_encoders, profile_of, read_dataset, spaces_of
-from taxotune.tuning.ray_start import running_ray
+from taxotune.tuning.ray_start import NoCluster, running_ray
 from taxotune.tuning.spec import DEFAULT_BUDGET, Spec
 
 Watcher = Callable[[Status], None]
@@ -43,11 +44,18 @@ def start_sweep(
     progress = Progress(budget=budget, trials=spec.trials, notes=notes)
     watch(status_of([], progress, spec.metric))
     sweep = SweepFolder(out)
-
-    def create() -> None:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(leased(out))
+        except StorageError as error:
+            raise InputError(f"--out: {error}") from None
         sweep.create(spec.model_dump(), [asdict(encoder) for encoder in encoders], data, progress)
-
-    return _run(sweep, spec, progress, watch, started, create)
+        try:
+            return _run(sweep, spec, progress, watch, started)
+        except NoCluster:
+            # Nothing has run, and the corrected command should find the folder as empty as before.
+            sweep.discard()
+            raise
 
 
 def resume_sweep(sweep: SweepFolder, more: Spec, watch: Watcher, started: float) -> Results:
@@ -66,36 +74,29 @@ def resume_sweep(sweep: SweepFolder, more: Spec, watch: Watcher, started: float)
     notes = [note for note in before.notes if not note.startswith(("Skipped", "Gave up"))]
     progress = Progress(elapsed=before.elapsed, budget=budget, trials=trials, notes=notes)
     spec = Spec.model_validate(sweep.spec | {"address": more.address})
-    return _run(sweep, spec, progress, watch, started - before.elapsed)
+    with leased(sweep.folder):
+        return _run(sweep, spec, progress, watch, started - before.elapsed)
 
 
 def _run(
-    sweep: SweepFolder,
-    spec: Spec,
-    progress: Progress,
-    watch: Watcher,
-    started: float,
-    create: Callable[[], None] = lambda: None,
+    sweep: SweepFolder, spec: Spec, progress: Progress, watch: Watcher, started: float
 ) -> Results:
     def clock() -> float:
         return time.monotonic() - started
 
-    with leased(sweep.folder):
-        with running_ray(spec.address, None if spec.address else spec.cpus):
-            from taxotune.tuning.search import Search
+    with running_ray(spec.address, spec.cpus):
+        from taxotune.tuning.search import Search
 
-            create()
-            search = Search(sweep, Hardware.of_running_ray(spec), progress, clock, watch)
-            finished = search.run()
-        trials = [trial for trial in sweep.trials() if trial.family != BASELINE]
-        failures = [trial for trial in trials if trial.status == "failed"]
-        all_failed = bool(failures) and not any(trial.counts for trial in trials)
-        if sweep.shipment() and not all_failed:
-            ship_best(sweep)
-        state = "finished" if finished else "interrupted"
-        sweep.put_progress(replace(progress, state=state, elapsed=clock()))  # type: ignore[arg-type]
-        results = Results(sweep)
-        write_report(results)
+        finished = Search(sweep, Hardware.of_running_ray(spec), progress, clock, watch).run()
+    trials = [trial for trial in sweep.trials() if trial.family != BASELINE]
+    failures = [trial for trial in trials if trial.status == "failed"]
+    all_failed = bool(failures) and not any(trial.counts for trial in trials)
+    if sweep.shipment() and not all_failed:
+        ship_best(sweep)
+    progress = replace(progress, state="finished" if finished else "interrupted", elapsed=clock())
+    sweep.put_progress(progress)
+    results = Results(sweep)
+    write_report(results)
     if not finished:
         raise Interrupted(results)
     if all_failed or results.shipped is None:

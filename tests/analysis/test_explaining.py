@@ -1,0 +1,154 @@
+import json
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+import toy
+import yaml
+
+import taxotune
+from taxotune.analysis.attribution import METHODS, Amount, Attribution
+from taxotune.analysis.percentile import choose, study_highlights
+from taxotune.corpus.rows import Row
+from taxotune.scoring.words import find_words
+from taxotune.store.folder import Folder
+from taxotune.trainables.neural.attention import AttentionMaps
+from taxotune.trainables.neural.bert import PooledEncoder
+from taxotune.trainables.predictor import Predictor
+
+CUES = {word for words in toy.CUES.values() for word in words}
+AWKWARD = "Crème  bru\u0302lée 👩‍👧 妊娠 ﬁne [SEP] <b>refund</b>\nunbelievably!"
+
+
+@pytest.fixture(scope="module")
+def predictor(attention_model):
+    return Predictor.load(Folder.at(attention_model))
+
+
+def test_equation_5_is_a_softmax_over_the_texts_own_tokens():
+    pooler = PooledEncoder(SimpleNamespace(config=SimpleNamespace(hidden_size=1)), "attention")
+    pooler.scorer.data[:] = 1
+    states = torch.tensor([9, 0, math.log(3), 9, 9]).expand(3, 5)[:, :, None]
+    special, word, padding = [2, 0], [7, 1], [-1, -1]
+    tokens = [
+        [special, word, word, special, padding],
+        [special, word, special, padding, padding],
+        [special, special, padding, padding, padding],
+    ]
+    weights = pooler.token_weights(states, torch.tensor(tokens))
+    assert weights[:2].flatten().tolist() == pytest.approx([0, 0.25, 0.75, 0, 0, 0, 1, 0, 0, 0])
+    assert weights[2].sum().item() == pytest.approx(1)
+
+
+def test_equation_4_adds_pieces_and_copies_and_ranks_no_punctuation(predictor, monkeypatch):
+    one_copy = [(0, 2), (2, 4), (5, 7), (7, 8)]
+    received = np.array([50.0, 1, 2, 4, 20, 50, 1, 2, 1, 20, 50])
+    maps = AttentionMaps(
+        received.reshape(1, 1, 1, -1), [(0, 0), *one_copy, (0, 0), *one_copy, (0, 0)], []
+    )
+    monkeypatch.setattr(Attribution, "attention_maps", lambda _: maps)
+    weighing = Attribution(predictor, Row("abcd ef?")).by("self-attention")
+    assert weighing.weights.tolist() == [6, 5, 40]
+    assert weighing.select(Amount(top_words=1)).tolist() == [True, False, False]
+
+
+def test_a_word_is_marked_if_any_piece_is_kept(predictor, monkeypatch):
+    tokens = ([(0, 2), (2, 4), (5, 6), (6, 7), (8, 9)], np.array([0.05, 0.35, 0.25, 0.25, 0.1]))
+    monkeypatch.setattr("taxotune.trainables.neural.attention.pooler_weights", lambda *_: tokens)
+    weighing = Attribution(predictor, Row("abcd ef g")).by("attention")
+    assert weighing.weights == pytest.approx([0.4, 0.5, 0.1])
+    assert weighing.select(Amount(percentile=10)).tolist() == [True, False, False]
+
+
+def test_self_attention_comes_from_the_text_paired_with_itself(predictor):
+    found = Attribution(predictor, Row("my refund")).attention_maps()
+    assert found.tokens == ["[CLS]", "my", "refund", "[SEP]", "my", "refund", "[SEP]"]
+    assert found.maps.sum() == pytest.approx(2 * 2 * 7)
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "bpe", "unigram"])
+def test_offsets_are_exact_for_every_kind_of_tokenizer(kind, tmp_path):
+    params = {"encoder": toy.save_encoder(tmp_path / "encoder", kind), "epochs": 1}
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump({"family": "bert-attention", "params": params}))
+    model = taxotune.train(
+        tmp_path / "c.yaml", tmp_path / "m", data=toy.write_csv(tmp_path / "d.csv", toy.rows(30))
+    )
+    (record,) = model.explain([AWKWARD], percentile=100)
+    found = [AWKWARD[word["start"] : word["end"]] for word in record["words"] if word["selected"]]
+    assert found[:6] == ["Crème", "bru\u0302lée", "👩‍👧", "妊", "娠", "ﬁne"]
+    assert "".join(found) == "".join(AWKWARD.split())
+    assert record["terms"] == AWKWARD.split("\n")
+    assert model.explain([AWKWARD], method="self-attention")[0]["terms"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_copes_with_any_text_and_ignores_the_batch(attention_model, method):
+    model, texts = taxotune.load(attention_model), ["refund", "", "my bug " * 40, AWKWARD]
+    one_word, empty, long, awkward = model.explain(texts, method=method)
+    assert (one_word["terms"], empty["words"]) == (["refund"], [])
+    assert [word["read"] for word in long["words"]] == [True] * 30 + [False] * 50
+    assert not any(word["selected"] or word["weight"] for word in long["words"][30:])
+    assert model.explain([AWKWARD], method=method) == [awkward]
+
+
+def test_offsets_run_through_several_text_columns(attention_model, tmp_path):
+    (tmp_path / "two.csv").write_text("a,b\nmy refund,the money\n")
+    (record,) = taxotune.explain(
+        attention_model, tmp_path / "two.csv", text=["a", "b"], percentile=100
+    )
+    assert (record["text"], record["terms"]) == ("my refund\nthe money", ["my refund", "the money"])
+
+
+def test_occlusion_finds_the_cues_in_the_shipped_model(swept):
+    records = taxotune.explain(swept.folder / "model", swept.test, method="occlusion", percentile=0)
+    assert np.mean([set(" ".join(record["terms"]).split()) <= CUES for record in records]) > 0.85
+
+
+def test_n_is_the_smallest_within_one_standard_error_of_the_best():
+    gains, f1 = [0.1, 0.27, 0.3, 0.29], [0.1, 0.2, 0.3, 0.4]
+    curve = [{"gain": g, "standard_error": 0.04, "f1": f} for g, f in zip(gains, f1, strict=True)]
+    assert (choose(curve, "faithfulness"), choose(curve, "rationale_f1")) == (1, 3)
+
+
+def test_the_study_scores_marks_against_people_and_against_chance(predictor):
+    rows = [
+        row._replace(
+            rationale=tuple(s for s in find_words(row.text) if row.text[s[0] : s[1]] in CUES)
+        )
+        for row in toy.rows(40, seed=3)
+    ]
+    found = study_highlights(predictor, rows, seconds=600)
+    occlusion = next(point for point in found["methods"] if point["method"] == "occlusion")
+    assert found["criterion"] == "rationale_f1"
+    assert occlusion["beats_random"]
+    assert occlusion["f1"] > 1.5 * occlusion["random_f1"]
+    assert [p["share"] for p in found["curve"]] == sorted(p["share"] for p in found["curve"])
+
+
+def test_a_sweep_stores_its_n_in_the_model_and_the_config(swept):
+    found = json.loads(toy.run("percentile", swept.folder, "--json").stdout)
+    assert (found["criterion"], found["held_out"]) == ("faithfulness", True)
+    assert found["n"] in [point["n"] for point in found["curve"]]
+    config = yaml.safe_load((swept.folder / "best/bert-attention.yaml").read_text())
+    assert config["highlights"] == {"percentile": found["n"], "top_words": found["m"]}
+    model, texts = taxotune.load(swept.folder / "models/bert-attention"), [" ".join(toy.VOCABULARY)]
+    assert model.explain(texts) == model.explain(texts, percentile=found["n"])
+    assert f"n = {found['n']}" in toy.run("percentile", swept.folder).stdout
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "message"),
+    [
+        ("svm", {"method": "attention"}, "needs a single bert-attention model"),
+        ("bert", {"method": "combined"}, "Use --method occlusion"),
+        ("svm", {"method": "oclusion"}, "Did you mean 'occlusion'"),
+        ("svm", {"percentile": 101}, "from 0 to 100"),
+        ("svm", {"percentile": math.nan}, "from 0 to 100"),
+        ("svm", {"top_words": 0}, "at least 1"),
+    ],
+)
+def test_what_cannot_be_explained_is_refused(swept, family, options, message):
+    with pytest.raises(taxotune.InputError, match=message):
+        taxotune.explain(swept.folder / "models" / family, ["refund"], **options)

@@ -1,0 +1,70 @@
+import json
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import toy
+import yaml
+from hypothesis import settings
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return toy.save_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def swept(tmp_path_factory, encoder):
+    """One real sweep over every default family, moved away from its data afterwards."""
+    home = tmp_path_factory.mktemp("swept")
+    (work := home / "work").mkdir()
+    shutil.copytree(encoder, home / "encoder")
+    renamed = {"greeting": "=SUM(A1)", "billing": "<b>billing"}
+
+    def awkward(rows):
+        return [
+            row._replace(labels=tuple((renamed.get(p[0], p[0]), *p[1:]) for p in row.labels))
+            for row in rows
+        ]
+
+    for name, rows in [("train", toy.rows(240, noise=0.15)), ("test", toy.rows(60, seed=1))]:
+        with open(work / f"{name}.jsonl", "w") as file:
+            for row in awkward(rows):
+                print(json.dumps({"text": row.text, "label": row.labels}), file=file)
+    quick = {"learning_rate": {"low": "2e-3", "high": "4e-3"}, "epochs": {"low": 3, "high": 6}}
+    sweep_file = {
+        "data": "train.jsonl",
+        "test": "test.jsonl",
+        "encoder": "../encoder",
+        "folds": 2,
+        "trials": 5,
+        "path_separator": "",
+        "loggers": ["tensorboard"],
+        "space": {"bert": quick, "bert-attention": quick, "forest": {"trees": 10}},
+    }
+    (work / "sweep.yaml").write_text(yaml.safe_dump(sweep_file))
+    done = toy.run("sweep", "work/sweep.yaml", "--out", "work/run", "--trials", 36, cwd=home)
+    shutil.move(work / "run", home / "moved")
+    shutil.move(work / "test.jsonl", home)
+    shutil.rmtree(work)
+    return SimpleNamespace(folder=home / "moved", test=home / "test.jsonl", output=done)
+
+
+@pytest.fixture(scope="session")
+def attention_model(tmp_path_factory, encoder):
+    import taxotune
+
+    home = tmp_path_factory.mktemp("attention")
+    params = {"encoder": encoder, "learning_rate": 3e-3, "epochs": 10, "max_length": 32}
+    config = {"family": "bert-attention", "params": params, "folds": 2, "threads": 1}
+    (home / "config.yaml").write_text(yaml.safe_dump(config))
+    taxotune.train(
+        home / "config.yaml", home / "model", data=toy.write_csv(home / "d.csv", toy.rows())
+    )
+    return home / "model"

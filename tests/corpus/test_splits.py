@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+import toy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from taxotune.corpus.rows import Row
+from taxotune.corpus.splits import given_split, split_rows
+from taxotune.corpus.task import Task
+
+
+def flat(sizes):
+    return [
+        Row(f"text {c} {i}", ((f"c{c}",),)) for c, size in enumerate(sizes) for i in range(size)
+    ]
+
+
+@given(st.lists(st.integers(1, 50), min_size=2, max_size=6), st.integers(2, 6), st.integers(0, 9))
+def test_every_fold_trains_on_every_class(sizes, folds, seed):
+    rows = flat([*sizes, 50, 2, 1])
+    split = split_rows(rows, folds=folds, seed=seed)
+    assert split.folds == folds
+    for fold in range(folds):
+        assert {rows[i].labels for i in split.training_rows(fold)} == {row.labels for row in rows}
+    assert np.ptp([len(split.held_out_rows(fold)) for fold in range(folds)]) <= 1
+
+
+def test_duplicate_texts_stay_on_one_side():
+    rows = toy.rows(60, multi=True)
+    twice = rows + [row._replace(text=f" {row.text.upper()}") for row in rows]
+    folds = split_rows(twice, folds=None, seed=0).fold_of_row
+    assert folds[:60].tolist() == folds[60:].tolist()
+    assert len(set(folds)) == 5
+
+
+@pytest.mark.parametrize(
+    ("rows", "folds", "scored"), [(300, 5, 300), (3000, 2, 1200), (6000, 1, 1200)]
+)
+def test_more_rows_need_fewer_folds(rows, folds, scored):
+    split = split_rows(flat([rows // 2] * 2), folds=None, seed=0)
+    assert (split.folds, len(split.validation_rows())) == (folds, scored)
+
+
+def test_a_validation_text_that_is_also_a_training_text_judges_nothing():
+    rows = flat([2, 2])
+    assert given_split(rows[:3], rows[2:]).validation_rows().tolist() == [4]
+
+
+def test_one_name_under_two_parents_is_two_labels():
+    taxonomy = Task.of(toy.rows()).taxonomy
+    assert taxonomy.column(("billing", "other")) != taxonomy.column(("tech", "other"))
+    assert len(taxonomy) == 7

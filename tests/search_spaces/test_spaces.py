@@ -1,0 +1,56 @@
+import pytest
+import toy
+
+from taxotune.errors import InputError
+from taxotune.search_spaces.encoders import default_encoders, find_encoder
+from taxotune.search_spaces.ranges import Choice
+from taxotune.trainables.families import BUILT_IN
+from taxotune.tuning.preparation import profile_of
+
+
+@pytest.fixture(scope="module")
+def spaces(encoder):
+    profile = profile_of(toy.dataset(toy.rows()), [find_encoder(encoder)], gpu=False, threads=1)
+    return {name: family.space(profile) for name, family in BUILT_IN.items()}
+
+
+def test_the_settings_of_luo_et_al_are_starting_configs(spaces):
+    paper = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5}
+    for name in ("bert", "bert-attention"):
+        assert any(paper.items() <= start.items() for start in spaces[name].starts)
+    assert any(start["hidden"] == 512 for start in spaces["mlp"].starts)
+
+
+def test_overrides_bind_the_starting_configs_and_the_economies(spaces):
+    given = {"learning_rate": {"low": "1e-3", "high": 0.01}, "epochs": 7, "head": ["max", "level"]}
+    space = spaces["bert"].overridden(given, "space.bert")
+    assert space.ranges["epochs"] == Choice((7,))
+    assert {(s["learning_rate"], s["epochs"], s["head"]) for s in space.starts} == {
+        (1e-3, 7, "max")
+    }
+    assert not any("epochs" in change for change in space.allowed_economies())
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"learnig_rate": 1e-3}, "Did you mean 'learning_rate'"),
+        ({"learning_rate": "fast"}, "must be a number above 0"),
+        ({"epochs": 2.5}, "must be a whole number from 1"),
+        ({"dropout": 2}, "from 0 to 1"),
+        ({"head": "flatt"}, "must be one of"),
+        ({"head": {"low": 1, "high": 2}}, "takes a value or a list"),
+        ({"epochs": {"low": 5, "high": 2}}, "low <= high"),
+        ({"epochs": {"min": 1, "max": 2}}, "low, high and log"),
+        ({"epochs": []}, "empty list"),
+        ({"max_length": 4096}, "from 8 to 128"),
+    ],
+)
+def test_a_bad_override_is_named(spaces, given, message):
+    with pytest.raises(InputError, match=message):
+        spaces["bert"].overridden(given, "space.bert")
+
+
+def test_the_multilingual_encoder_goes_first_for_other_languages():
+    assert "multilingual" in default_encoders(["Der Hund ist im Garten"], gpu=False)[0]
+    assert "multilingual" in default_encoders(["The dog is in the garden"], gpu=False)[-1]

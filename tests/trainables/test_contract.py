@@ -1,0 +1,171 @@
+"""What every family must do."""
+
+import copy
+import gc
+from functools import cache
+
+import numpy as np
+import pytest
+import toy
+
+from taxotune.corpus.rows import Row
+from taxotune.search_spaces.encoders import find_encoder
+from taxotune.search_spaces.ranges import Choice
+from taxotune.trainables.families import BUILT_IN
+from taxotune.trainables.learner import Learner, Setting
+from taxotune.trainables.texts import Texts
+from taxotune.trainables.threads import limited_threads
+from taxotune.trainables.validation import Problem, Validation
+from taxotune.tuning.preparation import profile_of
+
+every_family = pytest.mark.parametrize("name", BUILT_IN)
+# The test encoder is random, and so needs a far higher rate than a pretrained one.
+FOR_A_RANDOM_ENCODER = {"learning_rate": 3e-3, "epochs": 10, "train_word_vectors": True}
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with limited_threads(1):
+        yield
+
+
+@cache
+def problem_of(multi=False, metadata=False):
+    rows = toy.rows(150, multi=multi)
+    if metadata:
+        rows = [row._replace(metadata=(f"{row.labels[0][0]} team",)) for row in rows]
+    data = toy.dataset(rows)
+    return data, Problem.of(data, "micro_f1")
+
+
+def set_up(name, encoder, **kind):
+    (data, problem), family = problem_of(**kind), BUILT_IN[name]
+    space = family.space(profile_of(data, [find_encoder(encoder)], gpu=False, threads=1))
+    params = space.starts[0] | (FOR_A_RANDOM_ENCODER if name.startswith("bert") else {})
+    return problem, family, space, params
+
+
+def trained(problem, family, params, shares=(1.0,)):
+    learner = family.learner_class()(params, Setting(problem.task))
+    for share in shares:
+        problem.train(learner, 0, share)
+    return learner
+
+
+@every_family
+@pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])
+def test_it_learns_and_a_restored_copy_scores_the_same(name, multi, encoder):
+    problem, family, _, params = set_up(name, encoder, multi=multi)
+    validation = Validation(problem, family, params, Setting(problem.task))
+    # Always giving the commonest path scores under 0.45.
+    assert validation.run() > 0.65
+    fresh = [*toy.rows(20, seed=5), Row(""), Row("ünseen 文字 " * 500)]
+    scores = validation.learner.score(Texts.of(fresh))
+    assert scores.shape == (22, len(problem.task.tree))
+    assert ((scores >= 0) & (scores <= 1)).all()
+    files = validation.learner.save()
+    assert all(file.endswith((".json", ".safetensors")) for file in files)
+    restored = family.learner_class()(params, Setting(problem.task))
+    restored.restore(files)
+    np.testing.assert_allclose(restored.score(Texts.of(fresh)), scores, atol=1e-5)
+    np.testing.assert_allclose(restored.score(Texts.of(fresh[3:4])), scores[3:4], atol=1e-4)
+
+
+@every_family
+def test_training_in_rungs_ends_where_one_run_does(name, encoder):
+    problem, family, _, params = set_up(name, encoder)
+    params |= {"epochs": 2}
+    at_once, in_rungs, a_third = (
+        trained(problem, family, params, shares).score(problem.texts)
+        for shares in [(1.0,), (1 / 9, 1 / 3, 1.0), (1 / 3,)]
+    )
+    np.testing.assert_array_equal(in_rungs, at_once)
+    assert not np.allclose(a_third, at_once)
+
+
+@every_family
+def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut(name, encoder):
+    problem, family, _, params = set_up(name, encoder)
+    params, saved = params | {"epochs": 2}, []
+    whole = Validation(
+        problem, family, params, Setting(problem.task), lambda v: saved.append(v.save_progress())
+    )
+    whole.run()
+    for checkpoint in (saved[len(saved) // 2], saved[-1]):
+        resumed = Validation(problem, family, params, Setting(problem.task))
+        resumed.restore_progress(copy.copy(checkpoint))
+        resumed.run()
+        assert resumed.curve == whole.curve
+        np.testing.assert_array_equal(resumed.scores, whole.scores)
+
+
+@every_family
+def test_each_searched_parameter_changes_the_model(name, encoder):
+    problem, family, space, params = set_up(name, encoder, multi=True, metadata=True)
+    params |= {"epochs": 2, "trees": 10}
+    # The decoding rule acts after the learner, and has tests of its own.
+    for parameter in sorted(set(space.ranges) - {"decoding"}):
+        searched = space.ranges[parameter]
+        values = searched.values if isinstance(searched, Choice) else (searched.low, searched.high)
+        if len(values) > 1:
+            first, last = (
+                trained(problem, family, params | {parameter: value}).score(problem.texts)
+                for value in (values[0], values[-1])
+            )
+            assert np.abs(first - last).max() > 1e-6, parameter
+
+
+@every_family
+def test_it_learns_from_metadata(name, encoder):
+    problem, family, _, params = set_up(name, encoder, metadata=True)
+    rows = [Row("please", metadata=(f"{team} team",)) for team in ("tech", "billing")]
+    scores = trained(problem, family, params).score(Texts.of(rows))
+    tech = problem.task.tree.column(("tech",))
+    assert scores[0, tech] > scores[1, tech] + 0.02
+
+
+@every_family
+def test_a_finished_trial_leaves_no_learner_for_the_garbage_collector(name, encoder):
+    problem, family, _, params = set_up(name, encoder)
+
+    def learners():
+        return sum(issubclass(type(thing), Learner) for thing in gc.get_objects())
+
+    gc.collect()
+    before = learners()
+    gc.disable()
+    try:
+        Validation(
+            problem, family, params | {"epochs": 1}, Setting(problem.task), len_of_curve
+        ).run()
+        assert learners() == before
+    finally:
+        gc.enable()
+
+
+def len_of_curve(validation):
+    return len(validation.curve)
+
+
+@pytest.mark.parametrize("name", ["embedding", "bert"])
+def test_trials_that_differ_only_in_length_do_not_share_a_cache_entry(name, encoder):
+    problem, family, _, params = set_up(name, encoder)
+    long, short = (
+        trained(problem, family, params | {"max_length": length, "epochs": 1}).score(problem.texts)
+        for length in (128, 8)
+    )
+    assert not np.allclose(long, short, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["mlp", "embedding", "bert"])
+@pytest.mark.parametrize("head", ["level", "conditional", "max"])
+@pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])
+def test_every_head_learns(name, head, multi, encoder):
+    problem, family, _, params = set_up(name, encoder, multi=multi)
+    validation = Validation(problem, family, params | {"head": head}, Setting(problem.task))
+    while validation.rungs[len(validation.curve)].share < 1:
+        validation.climb()
+    assert validation.climb() > 0.65
+    if head != "level":
+        tree, scores = problem.task.tree, validation.scores
+        assert (scores[:, tree.levels[1]] <= scores[:, tree.parents[tree.levels[1]]] + 1e-6).all()

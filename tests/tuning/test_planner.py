@@ -1,0 +1,106 @@
+"""The planner on a simulated clock, with made-up families and no training."""
+
+import heapq
+import math
+from dataclasses import replace
+
+import pytest
+import toy
+
+from taxotune.search_spaces.ranges import Choice, Interval
+from taxotune.search_spaces.space import Cost, Space
+from taxotune.store.records import Final, Trial
+from taxotune.trainables.families import Family
+from taxotune.tuning.arm import Arm
+from taxotune.tuning.planner import Planner
+from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.scheduler import FamilyAsha
+from taxotune.tuning.study import Study
+
+DATA = toy.dataset(toy.rows(60), folds=2)
+SPACE = Space(
+    {"x": Interval(0, 1), "size": Choice((1.0, 0.25))},
+    {"x": 0.5, "size": 1.0},
+    [],
+    [{"size": 0.25}],
+)
+
+
+def simulate(families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE):
+    """`families` gives each one's score and seconds for a run. Returns (end, job) and notes."""
+    now, events, done, notes, arms = 0.0, [], [], [], {}
+    profile = profile_of(DATA, [], gpu=False, threads=1)
+    for name, (_, seconds) in families.items():
+        family = Family(
+            "", None, lambda p, _, s=seconds: Cost(s * p["size"]), True, slow=seconds > 20
+        )
+        study = Study(space, seed=0, random_trials=1000)
+        arms[name] = Arm(name, name, family, space, study, profile, DATA.split, 1.0)
+    planner = Planner(
+        arms, lambda: now, deadline, trials, 1000, 0, frozenset(asked_for), notes.append
+    )
+    while True:
+        while job := planner.next_job({False: 2, True: 0}):
+            arm = arms[job.family]
+            seconds = slower * job.estimate / arm.slowness
+            heapq.heappush(events, (now + seconds, job.trial, job.kind, seconds, job))
+        if not events:
+            return done, notes
+        now, *_, seconds, job = heapq.heappop(events)
+        planner.ended(job)
+        done.append((now, job))
+        arm, score = arms[job.family], families[job.family][0] + 0.01 * job.params["x"]
+        if job.kind == "final":
+            arm.final = Final(trial=job.trial, refitted=job.refit, texts_per_second=1)
+        else:
+            trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=[score])
+            arm.record(
+                replace(trial, status="complete", seconds=seconds, estimate=arm.work(job.params))
+            )
+
+
+def time_spent(done, family):
+    return sum(job.estimate for _, job in done if job.family == family)
+
+
+@pytest.mark.parametrize("slower", [0.5, 1, 2.5])
+def test_the_budget_is_used_and_kept_and_the_leader_is_refitted(slower):
+    done, _ = simulate(
+        {"weak": (0.6, 1), "strong": (0.8, 2), "slow": (0.7, 30)}, 600, slower=slower
+    )
+    assert 540 < done[-1][0] <= 600
+    last = next(job for _, job in reversed(done) if job.family == "strong" and job.kind == "final")
+    assert last.refit
+    assert time_spent(done, "strong") > 8 * time_spent(done, "weak")
+
+
+def test_the_cheapest_family_starts_first_and_every_family_starts():
+    done, _ = simulate({"slow": (0.5, 30), "mid": (0.5, 3), "quick": (0.9, 1)}, 400)
+    first = {job.trial: job.family for _, job in done if job.trial <= 3}
+    assert first == {1: "quick", 2: "mid", 3: "slow"}
+
+
+def test_a_trial_that_cannot_fit_is_cut_down_or_skipped_with_a_reason():
+    done, notes = simulate({"quick": (0.6, 1), "slow": (0.9, 100), "huge": (0.9, 300)}, 300)
+    assert {job.params["size"] for _, job in done if job.family == "slow"} == {0.25}
+    assert time_spent(done, "huge") == 0
+    assert [note.partition(":")[0] for note in notes] == ["Skipped huge"]
+    assert time_spent(simulate({"huge": (0.9, 300)}, 300, asked_for=["huge"])[0], "huge") > 0
+
+
+def test_trials_are_counted_exactly_and_a_small_space_runs_out():
+    def configs(done):
+        return [(job.family, *job.params.values()) for _, job in done if job.kind == "trial"]
+
+    families = {"a": (0.6, 1), "b": (0.6, 2)}
+    assert len(set(configs(simulate(families, math.inf, trials=17)[0]))) == 17
+    small = SPACE.overridden({"x": [0.1, 0.2]}, "")
+    found = configs(simulate(families, math.inf, trials=17, space=small)[0])
+    assert len(set(found)) == len(found) == 8
+
+
+def test_rungs_are_kept_by_family_and_remember_earlier_runs():
+    earlier = [Trial(trial=1, family="svm", params={}, status="complete", curve=[0.8, 0.9])]
+    scheduler, poor = FamilyAsha(earlier), {"rung": 1, "score": 0.3}
+    assert scheduler._judge("svm", 2, poor) == "STOP"
+    assert scheduler._judge("bert", 3, poor) == "CONTINUE"

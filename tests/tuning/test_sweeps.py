@@ -1,0 +1,215 @@
+"""Sweeps on real Ray that meet with trouble."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import boto3
+import pandas as pd
+import psutil
+import pytest
+import toy
+import yaml
+from moto.server import ThreadedMotoServer
+
+import taxotune
+from taxotune.store.sweep_folder import SweepFolder
+
+WITH_FAULTY = {"PYTHONPATH": str(Path(__file__).parents[1] / "plugin")}
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    toy.write_csv("d.csv", toy.rows(90, noise=0.2))
+    return tmp_path
+
+
+def sweep_file(**settings):
+    Path("s.yaml").write_text(yaml.safe_dump({"data": "d.csv", "folds": 2} | settings))
+    return "s.yaml"
+
+
+def start(*arguments):
+    env = os.environ | WITH_FAULTY
+    return subprocess.Popen(toy.command(*arguments), env=env, stdout=subprocess.PIPE, text=True)
+
+
+def finished(folder="run"):
+    rows = toy.read_csv(f"{folder}/trials.csv") if Path(folder, "trials.csv").exists() else []
+    return {row["trial"]: row for row in rows if row["status"] in ("complete", "pruned")}
+
+
+def end(process, how):
+    """Signal a sweep, and see that none of its processes outlives it."""
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(how)
+    output = process.communicate(timeout=90)[0]
+    assert len(children) >= 3
+    toy.wait_for(lambda: not any(map(toy.is_alive, children)))
+    return output
+
+
+def test_each_kind_of_fault_fails_one_trial_alone(home):
+    space = {"faulty": {"x": 0.5, "fault": ["none", "memory", "nan", "hang", "crash"]}}
+    settings = sweep_file(families=["faulty"], space=space, trials=5, trial_timeout="3s")
+    toy.run("sweep", settings, "--out", "run", env=WITH_FAULTY)
+    trials = toy.read_csv("run/trials.csv")
+    assert {json.loads(t["params"])["fault"]: t["error"].partition(":")[0] for t in trials} == {
+        "none": "",
+        "memory": "MemoryError",
+        "nan": "FloatingPointError",
+        "hang": "TimeoutError",
+        "crash": "WorkerDied",
+    }
+    assert [trial["status"] for trial in trials].count("failed") == 4
+
+
+def test_when_every_trial_fails_it_exits_1_with_the_cause(home):
+    settings = sweep_file(families=["faulty"], space={"faulty": {"fault": "memory"}}, trials=9)
+    done = toy.run("sweep", settings, "--out", "run", env=WITH_FAULTY, expect=1)
+    assert "MemoryError: injected" in done.stderr
+
+
+def test_one_reused_actor_keeps_its_memory_flat_within_a_budget(home):
+    settings = sweep_file(families=["faulty"], cpus=1, budget="25s")
+    toy.run(
+        "sweep", settings, "--out", "run", env=WITH_FAULTY | {"FAULTY_NOTES": str(home / "notes")}
+    )
+    notes = pd.read_csv("notes", sep=" ", names=["process", "bytes"])
+    assert len(finished()) >= 20
+    assert notes["process"].nunique() == 1
+    # Each learner holds 40 MB.
+    assert notes["bytes"].max() - notes["bytes"][:6].max() < 100e6
+
+
+def test_killed_three_times_it_ends_with_exactly_its_trials(home):
+    settings = sweep_file(families=["svm", "faulty"], space={"faulty": {"seconds": 0.2}}, trials=40)
+    process, kept = start("sweep", settings, "--out", "run"), {}
+    for moment in (2, 14, 27):
+        toy.wait_for(lambda moment=moment: len(finished()) >= moment)
+        end(process, signal.SIGKILL)
+        assert kept.items() <= finished().items()
+        assert len(kept := finished()) < 40
+        assert taxotune.status("run").state == "interrupted"
+        process = start("resume", "run")
+    assert process.wait(timeout=120) == 0
+    assert kept.items() <= finished().items()
+    assert len(toy.read_csv("run/trials.csv")) == len(finished()) == 40
+    os.rename("run", "moved")
+    toy.run("resume", "moved", "--trials", 5, env=WITH_FAULTY)
+    assert len({(trial["family"], trial["params"]) for trial in finished("moved").values()}) == 45
+
+
+def test_signals_leave_a_model_and_the_cut_trial_goes_on_from_its_checkpoint(home, encoder):
+    space = {"bert": {"epochs": 80}}
+    settings = sweep_file(
+        families=["svm", "bert"], encoder=encoder, space=space, trials=2, checkpoint_every="0.3s"
+    )
+    process = start("sweep", settings, "--out", "run")
+    toy.wait_for(lambda: finished() and Path("run/checkpoints/2.zip").exists())
+    with pytest.raises(taxotune.InputError, match=f"being run by process {process.pid}"):
+        taxotune.resume("run")
+    assert "taxotune resume run" in end(process, signal.SIGINT)
+    assert process.returncode == 130
+    assert [trial["status"] for trial in toy.read_csv("run/trials.csv")] == [
+        "complete",
+        "interrupted",
+    ]
+    assert "was interrupted" in Path("run/report.html").read_text()
+    assert taxotune.evaluate("run/model", "d.csv")["micro_f1"] > 0.7
+    sweep = SweepFolder.open("run")
+
+    process = start("resume", "run")
+    toy.wait_for(lambda: sweep.trials()[2].status == "running")
+    end(process, signal.SIGTERM)
+    assert process.returncode == 130
+    toy.run("resume", "run")
+    assert [(t.status, t.resumed) for t in sweep.trials()[1:]] == [
+        ("complete", False),
+        ("complete", True),
+    ]
+    assert not list(Path("run/checkpoints").iterdir())
+
+
+def test_the_api_runs_twice_in_one_process_and_repeats_exactly(home):
+    texts = [row.text for row in toy.rows(103)]
+    frame = pd.DataFrame({"body": texts, "label": ["a"] * 50 + ["b"] * 50 + ["c", "c", "d"]})
+    first, second = (
+        taxotune.sweep(frame, out, text="body", families="ridge", trials=9, cpus=1, ensemble=False)
+        for out in ("one", "two")
+    )
+    pd.testing.assert_frame_equal(
+        first.trials[["params", "score"]], second.trials[["params", "score"]]
+    )
+    assert list(first.model.predict_proba(frame).columns) == ["a", "b", "c", "d"]
+    assert repr(first).startswith("Winner: ridge")
+
+
+def test_a_sweep_lives_in_object_storage(home, monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    try:
+        endpoint = f"127.0.0.1:{server.get_host_and_port()[1]}"
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.setenv(name, "test")
+        client = boto3.client("s3", endpoint_url=f"http://{endpoint}", region_name="us-east-1")
+        client.create_bucket(Bucket="sweeps")
+
+        def uri(path):
+            return f"s3://{path}?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+
+        run = uri("sweeps/run")
+        assert (
+            "--out"
+            in toy.run(
+                "sweep", "d.csv", "--families", "svm", "--out", uri("absent/run"), expect=2
+            ).stderr
+        )
+        toy.run("sweep", "d.csv", "--families", "svm", "--trials", 3, "--out", run)
+        toy.run("resume", run, "--trials", 2)
+        client.delete_object(Bucket="sweeps", Key="run/report.html")
+        toy.run("report", run)
+        assert (
+            b"5 trials" in client.get_object(Bucket="sweeps", Key="run/report.html")["Body"].read()
+        )
+        toy.run("train", uri("sweeps/run/best/svm.yaml"), "--out", "again")
+        toy.run("predict", uri("sweeps/run/model"), "d.csv", "--out", "p.jsonl")
+        written = list(map(json.loads, Path("p.jsonl").read_text().splitlines()))
+        assert written == taxotune.predict("again", "d.csv")
+    finally:
+        server.stop()
+
+
+@pytest.mark.root
+def test_a_local_sweep_binds_and_connects_to_loopback_only(home):
+    # The namespace has no route out, so that a failure of this test harms nothing.
+    traced = 'ip link set lo up && strace -f --seccomp-bpf -e bind,connect,sendto -o trace "$@"'
+    sweep = toy.command("sweep", "d.csv", "--families", "svm", "--trials", 2, "--out", "run")
+    subprocess.run(["unshare", "--net", "sh", "-c", traced, "-", *sweep], check=True, timeout=200)
+    calls = [line for line in Path("trace").read_text().splitlines() if "sa_family=AF_INET" in line]
+    assert len(calls) > 10
+    assert [
+        c for c in calls if ('127.0.0.1"' not in c and '"::1"' not in c) or "htons(53)" in c
+    ] == []
+
+
+@pytest.mark.root
+def test_a_full_disk_stops_the_sweep_and_loses_nothing(home):
+    script = """
+        mkdir disk && mount -t tmpfs -o size=500k none disk
+        "$@" sweep d.csv --families svm --trials 50 --out disk/run 2> error; echo $? > status
+        cp -r disk/run when-full && mount -o remount,size=50m disk
+        "$@" resume disk/run && cp -r disk/run run
+    """
+    subprocess.run(
+        ["unshare", "--mount", "sh", "-c", script, "-", *toy.command()], check=True, timeout=250
+    )
+    assert Path("status").read_text() == "1\n"
+    (line,) = Path("error").read_text().splitlines()
+    assert "No space left" in line
+    assert finished("when-full")
+    assert finished("when-full").items() <= finished().items()
+    assert len(toy.read_csv("run/trials.csv")) == len(finished()) == 50

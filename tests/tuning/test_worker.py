@@ -1,0 +1,77 @@
+import math
+
+import pytest
+import toy
+
+from taxotune.search_spaces.encoders import find_encoder
+from taxotune.store.folder import Folder
+from taxotune.store.records import Progress
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.trainables.families import BUILT_IN
+from taxotune.trainables.predictor import Predictor
+from taxotune.trainables.texts import Cache
+from taxotune.tuning.jobs import Job, Workload
+from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.worker import Worker
+
+DATA = toy.dataset(toy.rows(90, multi=True, noise=0.2), folds=2)
+
+
+def reports(folder, family, encoder, deadline=math.inf, to_beat=-1):
+    params = (
+        BUILT_IN[family]
+        .space(profile_of(DATA, [find_encoder(encoder)], gpu=False, threads=1))
+        .starts[0]
+    )
+    job = Job(kind="trial", trial=1, family=family, learner=family, params=params, to_beat=to_beat)
+    workload = Workload(
+        folder=folder,
+        data=DATA,
+        metric="micro_f1",
+        seed=0,
+        revisions={},
+        threads=1,
+        checkpoint_every=60,
+        trial_timeout=None,
+        deadline=deadline,
+    )
+    return list(Worker(workload, Cache()).steps(job))
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    sweep = SweepFolder(Folder.at(tmp_path))
+    sweep.create({}, [], DATA, Progress())
+    return sweep
+
+
+@pytest.mark.parametrize("family", ["svm", "bert-attention"])
+def test_the_saved_model_gives_the_scores_that_ranked_it(sweep, family, encoder):
+    last = reports(sweep.folder, family, encoder)[-1]
+    model, saved = sweep.family_model(family), sweep.family_model(family) / f"{family}-1"
+    model.write("model.json", saved.read("model.json"))
+    scores, labels = sweep.validation(1)
+    held_out = [DATA.rows[row] for row in DATA.split.held_out_rows(1)]
+    assert Predictor.load(model).raw_scores(held_out) == pytest.approx(
+        scores[-len(held_out) :], abs=1e-3
+    )
+    gold = DATA.task.targets(DATA.rows)[DATA.split.validation_rows()]
+    assert last["curve"][-1] == pytest.approx(
+        2 * (gold & labels).sum() / (gold.sum() + labels.sum())
+    )
+
+
+def test_a_trial_that_is_no_better_saves_no_model(sweep, encoder):
+    assert reports(sweep.folder, "svm", encoder, to_beat=1)[-1]["status"] == "complete"
+    assert sweep.family_model("svm").is_vacant()
+
+
+def test_a_trial_past_the_deadline_gives_up(sweep, encoder):
+    (report,) = reports(sweep.folder, "bert", encoder, deadline=0)
+    assert (report["status"], report["seconds_short"] > 0) == ("interrupted", True)
+
+
+def test_storage_that_a_worker_cannot_see_is_reported_before_any_training(tmp_path, encoder):
+    (report,) = reports(Folder.at(tmp_path / "on-the-head-only"), "svm", encoder)
+    assert report["storage_failed"]
+    assert "every node mounts" in report["error"]
