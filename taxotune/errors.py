@@ -14,6 +14,7 @@ class SweepError(RuntimeError):
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
     choices = list(valid)
-    nearest = get_close_matches(name.casefold(), choices, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    by_case = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(name.casefold(), by_case, n=1)
+    hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")

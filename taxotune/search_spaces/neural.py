@@ -19,6 +19,7 @@ LUO_ET_AL: Params = {
     "batch_size": 16,
     "learning_rate": 2e-5,
     "head_learning_rate": 2e-5,
+    "train_word_vectors": True,
     "pooling": "cls",
     "head": "flat",
 }
@@ -100,17 +101,21 @@ def bert_attention_space(profile: Profile) -> Space:
         "learning_rate": Interval(1e-5, 5e-4, log=True),
         "head_learning_rate": Interval(2e-5, 1e-2, log=True),
         "trained_layers": Choice((1.0, 0.5, 0.25), Interval(0.01, 1, log=True, limits=(0, 1))),
-        "train_word_vectors": Choice((False,), (True,)),
+        "train_word_vectors": Choice((False, True)),
         "weight_decay": Choice((0.01,), Interval(0, 1)),
         "dropout": share(0, 0.3),
     }
     batch_size = 16 if profile.rows < 2000 else 32
     default = {"batch_size": batch_size, "head_learning_rate": 3e-3, "trained_layers": 1.0}
-    default |= {"train_word_vectors": False, "weight_decay": 0.01, "dropout": 0.1}
+    default |= {"weight_decay": 0.01, "dropout": 0.1}
     default["epochs"] = min(5, max(3, _epochs_for(500, batch_size, profile)))
-    # Narrow encoders take, and need, a higher rate.
+    # Narrow encoders need a higher rate, and have little capacity outside their word vectors.
     by_encoder = [
-        {"encoder": encoder.name, "learning_rate": min(3e-4, 1e-4 * (384 / encoder.width) ** 1.5)}
+        {
+            "encoder": encoder.name,
+            "learning_rate": min(3e-4, 1e-4 * (384 / encoder.width) ** 1.5),
+            "train_word_vectors": encoder.width <= 256 or profile.gpu,
+        }
         for encoder in profile.encoders
     ]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
@@ -121,6 +126,7 @@ def bert_attention_space(profile: Profile) -> Space:
         [*by_encoder, LUO_ET_AL],
         [
             {"max_length": 128},
+            {"train_word_vectors": False},
             {"epochs": 3},
             {"trained_layers": 0.5},
             {"encoder": smallest.name},

@@ -91,7 +91,7 @@ class Space:
 
     def _range(self, name: str, place: str) -> Range:
         if name not in self.ranges:
-            raise unknown_name(f"parameter of {place}", str(name), self.ranges)
+            raise unknown_name(f"parameter under {place}:", str(name), self.ranges)
         return self.ranges[name]
 
     def _in_range(self, params: Params) -> Params:

@@ -82,6 +82,8 @@ def forest_space(profile: Profile) -> Space:
         "trees": whole(30, 400, log=True),
         "min_leaf": whole(1, 8, log=True),
         "feature_factor": Interval(0.3, 5, log=True),
+        # Trees take no notice of a column's scale; 0 leaves the metadata out.
+        "metadata_weight": Choice((1.0,), (0.0,)),
     }
     default = FEATURE_DEFAULTS | {"trees": 100, "min_leaf": 2, "feature_factor": 1.0}
     return Space(_ranges(profile) | ranges, default, economies=[{"trees": 30}, *_ECONOMIES])

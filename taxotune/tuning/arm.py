@@ -32,9 +32,10 @@ class Arm:
     """Those that have ended, in that order."""
     to_rerun: list[Trial] = field(default_factory=list)
     final: Final | None = None
-    candidate: Params | None = None
-    """Proposed, and not yet started."""
     retired: bool = False
+    rests_until: float = 0.0
+    """Set when none of several configs fitted the time left: proposing more costs time too."""
+    _proposed: Params | None = None
     _paid: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -68,6 +69,21 @@ class Arm:
         measured = sum(trial.seconds + trial.seconds_short for trial in timed)
         estimated = sum(trial.estimate for trial in timed)
         return (measured + _PRIOR_SECONDS * self.machine_slowness) / (estimated + _PRIOR_SECONDS)
+
+    def next_config(self) -> Params | None:
+        """That of a cut trial, or else a new one. It stays the same until it is dropped."""
+        if self.to_rerun:
+            return self.to_rerun[0].params
+        if self._proposed is None and not self.retired:
+            self._proposed = self.study.propose()
+            self.retired = self._proposed is None
+        return None if self.retired else self._proposed
+
+    def drop_config(self) -> None:
+        if self.to_rerun:
+            self.to_rerun.pop(0)
+        else:
+            self._proposed = None
 
     def unpaid_setup(self, params: Params) -> str | None:
         key = self.family.cost(params, self.profile).setup_key

@@ -24,7 +24,8 @@ _FEWEST_HIGHLIGHT_SECONDS = 3.0
 _MOST_HIGHLIGHT_SECONDS = 120.0
 _SAFETY = 1.15
 _TUNES_OWN_SECONDS = 0.2
-_UNAFFORDABLE_IN_A_ROW = 8
+_CONFIGS_CONSIDERED = 6
+_REST_SECONDS = 10.0
 _FRESH_SEEDS = 2
 _FINALISTS = 3
 _TEXTS_TIMED = 200
@@ -60,6 +61,10 @@ class Planner:
 
     def ended(self, job: Job) -> None:
         del self.running[job.kind, job.trial]
+        if job.kind == "final":
+            # Time that was held back for it may now be free.
+            for arm in self.arms.values():
+                arm.rests_until = 0
 
     @property
     def _left(self) -> float:
@@ -83,8 +88,7 @@ class Planner:
         ready = [arm for arm in arms if arm.name == BASELINE or not enough]
         ready = [arm for arm in ready if self._is_ready(arm)]
         for arm in sorted(ready, key=self._turn):
-            params = self._fitted(arm)
-            if params is not None and self._leaves_time_for_finals(arm, params, slots):
+            if params := self._affordable_config(arm, slots):
                 return self._start(arm, params)
         return None
 
@@ -92,60 +96,52 @@ class Planner:
         if arm.keeps_failing and not arm.retired:
             arm.retired = True
             self.note(f"Gave up on {arm.name}, whose trials keep failing: {arm.trials[-1].error}")
-        jobs = self._jobs(arm)
-        if any(job.kind == "final" for job in jobs):
-            return False
-        if not arm.to_rerun and not arm.retired:
-            self._find_candidate(arm)
-        if (params := self._next_params(arm)) is None:
-            return False
-        # Two trials at once would both do the shared work that the second could have for free.
-        setup = arm.unpaid_setup(params)
-        return setup is None or all(arm.unpaid_setup(job.params) != setup for job in jobs)
+        busy = any(job.kind == "final" for job in self._jobs(arm))
+        return not busy and self.clock() >= arm.rests_until and arm.next_config() is not None
 
-    def _next_params(self, arm: Arm) -> Params | None:
-        return arm.to_rerun[0].params if arm.to_rerun else None if arm.retired else arm.candidate
-
-    def _find_candidate(self, arm: Arm) -> None:
-        cheapest = math.inf
-        for _ in range(_UNAFFORDABLE_IN_A_ROW):
-            arm.candidate = arm.candidate or arm.study.propose()
-            if arm.candidate is None:
-                break
-            if self._fitted(arm) is not None:
-                return
-            cheapest = min(cheapest, arm.seconds(arm.economised(arm.candidate, 0)))
-            arm.candidate = None
-        arm.retired = True
-        if cheapest < math.inf and not arm.best and not self._jobs(arm):
+    def _affordable_config(self, arm: Arm, slots: dict[bool, int]) -> Params | None:
+        cheapest, jobs = math.inf, self._jobs(arm)
+        for _ in range(_CONFIGS_CONSIDERED):
+            if (proposed := arm.next_config()) is None:
+                return None
+            if (params := self._fitted(arm, proposed)) is not None:
+                # Two trials at once would both do work that the second could have for free.
+                setup = arm.unpaid_setup(params)
+                if setup and any(arm.unpaid_setup(job.params) == setup for job in jobs):
+                    return None
+                if self._leaves_time_for_finals(arm, params, slots):
+                    return params
+            cheapest = min(cheapest, arm.seconds(arm.economised(proposed, 0)))
+            arm.drop_config()
+        arm.rests_until = self.clock() + _REST_SECONDS
+        if not arm.best and not jobs:
+            arm.retired = True
+            remedy = "" if arm.name in self.asked_for else ", or name it in --families"
             self.note(
-                f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, which is "
-                "more than its share of the budget. Raise --budget, or name it in --families."
-                if arm.name not in self.asked_for
-                else f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, and "
-                f"{max(0, self._left):.0f} s were left. Raise --budget."
+                f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, more than "
+                f"the budget can spare. Raise --budget{remedy}."
             )
+        return None
 
-    def _fitted(self, arm: Arm) -> Params | None:
-        """The arm's next config, made cheap enough for the budget; `None` if it cannot be."""
+    def _fitted(self, arm: Arm, proposed: Params) -> Params | None:
+        """The config, made cheap enough for the budget; `None` if it cannot be."""
         left, family = self._left / _SAFETY, arm.family
-        if arm.to_rerun:
-            return arm.to_rerun[0].params if arm.seconds(arm.to_rerun[0].params) <= left else None
-        assert arm.candidate is not None
+        # The baseline is the model of last resort, so it always starts.
+        if arm.to_rerun or arm.name == BASELINE:
+            return proposed if arm.name == BASELINE or arm.seconds(proposed) <= left else None
         share = (
             _SLOW_TRIAL if family.slow else _ENCODING_TRIAL if family.uses_encoder else _OTHER_TRIAL
         )
         allowance, first = share * self.deadline, not arm.best and not self._jobs(arm)
         # Only a first trial shrinks to the time left: a stunted later one could not win.
-        params = arm.economised(arm.candidate, min(left, allowance) if first else allowance)
+        params = arm.economised(proposed, min(left, allowance) if first else allowance)
         insist = first and arm.name in self.asked_for
         fits = arm.seconds(params) <= (left if insist else min(left, allowance))
-        # The baseline is the model of last resort, so it always starts.
-        return params if (fits or arm.name == BASELINE) and arm.study.is_new(params) else None
+        return params if fits and arm.study.is_new(params) else None
 
     def _turn(self, arm: Arm) -> tuple[int, float]:
         """Cut trials, then each family's first, cheapest first; then by time spent for promise."""
-        params, jobs = self._next_params(arm), self._jobs(arm)
+        params, jobs = arm.next_config(), self._jobs(arm)
         assert params is not None
         if arm.name == BASELINE or arm.to_rerun:
             return 0, 0.0
@@ -160,7 +156,7 @@ class Planner:
         else:
             spent = sum(trial.seconds + _TUNES_OWN_SECONDS for trial in arm.trials)
             spent += sum(job.estimate for job in jobs)
-            spent += arm.seconds(self._fitted(arm) or params)
+            spent += arm.seconds(self._fitted(arm, params) or params)
         return 2, spent / arm.promise(leader, noise)
 
     def _leaves_time_for_finals(self, arm: Arm, params: Params, slots: dict[bool, int]) -> bool:
@@ -180,10 +176,11 @@ class Planner:
 
     def _start(self, arm: Arm, params: Params) -> Job:
         if arm.to_rerun:
-            number = arm.to_rerun.pop(0).trial
+            number = arm.to_rerun[0].trial
         else:
             self._last_number += arm.name != BASELINE
-            number, arm.candidate = (0 if arm.name == BASELINE else self._last_number), None
+            number = 0 if arm.name == BASELINE else self._last_number
+        arm.drop_config()
         arm.study.take(params)
         to_beat = arm.best.score if arm.best else -1.0
         return self._job(

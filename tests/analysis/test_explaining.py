@@ -1,6 +1,5 @@
 import json
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from taxotune.corpus.rows import Row
 from taxotune.scoring.words import find_words
 from taxotune.store.folder import Folder
 from taxotune.trainables.neural.attention import AttentionMaps
-from taxotune.trainables.neural.bert import PooledEncoder
+from taxotune.trainables.neural.bert import attention_weights
 from taxotune.trainables.predictor import Predictor
 
 CUES = {word for words in toy.CUES.values() for word in words}
@@ -28,16 +27,14 @@ def predictor(attention_model):
 
 
 def test_equation_5_is_a_softmax_over_the_texts_own_tokens():
-    pooler = PooledEncoder(SimpleNamespace(config=SimpleNamespace(hidden_size=1)), "attention")
-    pooler.scorer.data[:] = 1
-    states = torch.tensor([9, 0, math.log(3), 9, 9]).expand(3, 5)[:, :, None]
+    scores = torch.tensor([9, 0, math.log(3), 9, 9]).expand(3, 5)
     special, word, padding = [2, 0], [7, 1], [-1, -1]
     tokens = [
         [special, word, word, special, padding],
         [special, word, special, padding, padding],
         [special, special, padding, padding, padding],
     ]
-    weights = pooler.token_weights(states, torch.tensor(tokens))
+    weights = attention_weights(scores, torch.tensor(tokens))
     assert weights[:2].flatten().tolist() == pytest.approx([0, 0.25, 0.75, 0, 0, 0, 1, 0, 0, 0])
     assert weights[2].sum().item() == pytest.approx(1)
 

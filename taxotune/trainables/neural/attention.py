@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from taxotune.corpus.rows import Span
 from taxotune.errors import InputError
 from taxotune.trainables.neural import encoder
-from taxotune.trainables.neural.bert import Bert
+from taxotune.trainables.neural.bert import Bert, attention_weights
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def pooler_weights(learner: Bert, text: str) -> tuple[list[Span], NDArray]:
     learner.network.eval()
     with torch.inference_mode():
         states = encoder.hidden_states(learner.body.encoder, tokens)
-        weights = learner.body.token_weights(states, tokens)[0].cpu().numpy()
+        weights = attention_weights(learner.body.scorer(states)[:, :, 0], tokens)[0].cpu().numpy()
     real = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
     return [encoding.offsets[index] for index in real], weights[real].astype(np.float64)
 

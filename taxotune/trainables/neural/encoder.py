@@ -89,7 +89,7 @@ def mean_pool(states: Tensor, tokens: Tensor) -> Tensor:
 
 
 def freeze(model: Any, trained_share: float, *, train_word_vectors: bool) -> None:
-    """Train only the top share of the layers. Word vectors train only when all layers do."""
+    """Train only the top share of the layers. Embeddings train only with all of them."""
     depth = model.config.num_hidden_layers
     stacks = (m for m in model.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
     layers, trained = next(stacks, None), max(1, round(trained_share * depth))

@@ -157,7 +157,7 @@ class _PerLevel(nn.Module):
         self.register_buffer("order", order, persistent=False)
 
     def forward(self, vectors: Tensor) -> Tensor:
-        return torch.cat([level(vectors) for level in self.levels], dim=1)[:, self.order]
+        return torch.cat([level(vectors) for level in self.levels], dim=-1)[..., self.order]
 
 
 def _zero_linear(inputs: int, outputs: int) -> nn.Linear:

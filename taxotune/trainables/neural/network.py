@@ -175,6 +175,12 @@ class NeuralLearner(Learner):
             if parameter.requires_grad:
                 decay = params["weight_decay"] if parameter.ndim > 1 else 0.0
                 groups.setdefault((self.rate_of(name), decay), []).append(parameter)
+
+        def losses(rows: NDArray) -> Tensor:
+            # In training a body may give several views of each text, stacked in front.
+            views = logits(rows).reshape(-1, len(rows), truth.shape[1])
+            return torch.stack([head.loss(view, truth[rows].float()) for view in views]).sum(dim=0)
+
         odds = None
         if params["rare_labels"] == "oversample":
             rarest = np.where(targets, targets.sum(axis=0), len(targets)).min(axis=1)
@@ -182,7 +188,7 @@ class NeuralLearner(Learner):
         return Loop(
             self.network,
             [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()],
-            lambda rows: head.loss(logits(rows), truth[rows].float()),
+            losses,
             plan_batches(
                 inputs.lengths, params["epochs"], params["batch_size"], self.setting.seed, odds
             ),
