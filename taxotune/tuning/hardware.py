@@ -83,9 +83,9 @@ class Hardware:
 
         present = ray.cluster_resources()
         on_gpus = max(1, _gpus(self.spec, present)) * self.spec.trials_per_gpu if self.gpu else 0
-        # GPU jobs ask for no CPU, so that sparse trials cannot lock them out; each leaves one free.
-        feeding = min(on_gpus, int(present.get("GPU", 0)) * self.spec.trials_per_gpu)
-        cpus = self.spec.cpus or present.get("CPU", 0) - feeding
+        # GPU jobs ask for no CPU, so that sparse trials cannot lock them out. On one machine, each
+        # is left a CPU; on a cluster there is no saying which node's CPU would be left.
+        cpus = self.spec.cpus or present.get("CPU", 0) - (0 if self.spec.address else on_gpus)
         return {True: on_gpus, False: max(1, int(cpus // self.threads))}
 
     def resources(self, *, on_gpu: bool) -> dict[str, float]:

@@ -2,9 +2,14 @@
 
 import logging
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from subprocess import DEVNULL, PIPE
 from unittest.mock import patch
+
+import psutil
 
 from taxotune.errors import InputError
 
@@ -15,6 +20,15 @@ _NO_USAGE_REPORTS = {
 }
 # Without this Ray finds its address by way of a public one, and opens its ports on the LAN.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# psutil checks a process's start time before it kills, so a reused number is safe.
+_GUARD = """
+import contextlib, psutil, sys
+processes = [psutil.Process(int(pid)) for pid in sys.argv[1:] if psutil.pid_exists(int(pid))]
+sys.stdin.read()
+for process in processes:
+    with contextlib.suppress(psutil.Error):
+        process.kill()
+"""
 
 
 class NoCluster(InputError):
@@ -34,16 +48,30 @@ def running_ray(address: str | None, cpus: int | None = None) -> Iterator[None]:
         if ray.is_initialized():
             yield
             return
-        # Ray reads the loopback variable once, on import, which may have happened already.
-        with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", bool(address)):
+        with ExitStack() as stack:
+            # Ray reads the loopback variable once, on import, which may have happened already.
+            stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", bool(address)))
+            earlier = set(psutil.Process().children(recursive=True))
             try:
                 # The API server asks the cloud metadata addresses which provider it runs on,
                 # even with the dashboard and usage reports off, and no setting stops it.
                 with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
                     _connect(address, cpus)
+                stack.enter_context(
+                    _guard(set(psutil.Process().children(recursive=True)) - earlier)
+                )
                 yield
             finally:
                 ray.shutdown()
+
+
+def _guard(processes: set[psutil.Process]) -> subprocess.Popen[bytes]:
+    """Ends `processes` when its input closes, as it does even after a SIGKILL of this one.
+
+    Ray's two agents would otherwise spend a minute trying to report the death of the rest.
+    """
+    command = [sys.executable, "-P", "-c", _GUARD, *(str(process.pid) for process in processes)]
+    return subprocess.Popen(command, stdin=PIPE, stderr=DEVNULL, start_new_session=True)
 
 
 @contextmanager

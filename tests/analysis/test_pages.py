@@ -47,7 +47,11 @@ def test_the_report_leads_with_the_answer_and_finds_categories(swept, page):
 
 def test_highlights_show_markup_as_text_and_filter(attention_model, tmp_path, page):
     markup = "</script><img src=x onerror=alert(1)> refund money"
-    rows = [Row(markup, (("greeting",),)), *toy.rows(12, seed=2)]
+    rows = [
+        Row(markup, (("greeting",),)),
+        Row("my bug is a crash", (("greeting",),)),
+        *toy.rows(12, seed=2),
+    ]
     toy.run(
         "explain",
         attention_model,

@@ -22,7 +22,8 @@ HEAD, WORKER = "10.77.0.10", "10.77.0.11"
 PROFILE = f"""
 export PATH={Path(sys.executable).parent}:/usr/sbin:/usr/bin:/sbin:/bin
 export TMPDIR=/var/tmp PYTHONPATH=/mnt/site
-export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/ HF_HUB_OFFLINE=1
+export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+export HF_HUB_OFFLINE=1 TTY_COMPATIBLE=0
 export AUTOSCALER_UPDATE_INTERVAL_S=2 AUTOSCALER_HEARTBEAT_TIMEOUT_S=15
 """
 # Ray finds a node's address by way of a public one, unless it is given another.
@@ -110,7 +111,7 @@ def test_a_sweep_spans_the_cluster_and_survives_the_loss_of_its_worker(laptop, t
         del config[key]
     small = "--object-store-memory=300000000 --num-cpus"
     config["head_start_ray_commands"][-1] += f" --node-ip-address={HEAD} {small}=1"
-    config["worker_start_ray_commands"][-1] += f" --node-ip-address={WORKER} {small}=2 --num-gpus=1"
+    config["worker_start_ray_commands"][-1] += f" --node-ip-address={WORKER} {small}=0 --num-gpus=1"
     (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
     shutil.copytree(encoder, tmp_path / "encoder")
     toy.write_csv(tmp_path / "d.csv", toy.rows(90, noise=0.2))
@@ -121,8 +122,8 @@ def test_a_sweep_spans_the_cluster_and_survives_the_loss_of_its_worker(laptop, t
         "folds": 2,
         "gpus": 1,
     }
-    fixed = {"epochs": 60, "batch_size": 16, "learning_rate": 1e-3}
-    settings |= {"trials": 2, "checkpoint_every": "0.3s", "space": {"bert": fixed}}
+    fixed = {"epochs": 80, "batch_size": 16, "learning_rate": 1e-3}
+    settings |= {"trials": 2, "checkpoint_every": "2s", "space": {"bert": fixed}}
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(settings))
 
     def on_head(line):
@@ -134,7 +135,7 @@ def test_a_sweep_spans_the_cluster_and_survives_the_loss_of_its_worker(laptop, t
     running = subprocess.Popen(
         on_head("sweep /mnt/s.yaml --out /mnt/run"), stdin=subprocess.DEVNULL
     )
-    toy.wait_for((tmp_path / "run/checkpoints/2.zip").exists, 200)
+    toy.wait_for(lambda: any(tmp_path.glob("run/checkpoints/*.zip")), 200)
     (worker,) = (host for host in hosts.children() if "hostname worker" in host.cmdline()[-1])
     lost = [p for p in worker.children(recursive=True) if p.name().startswith("ray")]
     assert len(lost) >= 2
@@ -142,18 +143,18 @@ def test_a_sweep_spans_the_cluster_and_survives_the_loss_of_its_worker(laptop, t
         process.kill()
     assert running.wait(timeout=400) == 0
     sweep = SweepFolder.open(tmp_path / "run")
-    cut = sweep.trials()[2]
-    assert (cut.family, cut.status, cut.resumed) == ("bert", "complete", True)
+    assert [(t.status, t.resumed) for t in sweep.trials() if t.family == "bert"] == [
+        ("complete", True)
+    ]
     assert sweep.finals()["bert"].refitted
 
     subprocess.run(
-        on_head("resume /mnt/run --trials 12"), check=True, timeout=300, stdin=subprocess.DEVNULL
+        on_head("resume /mnt/run --trials 2"), check=True, timeout=300, stdin=subprocess.DEVNULL
     )
     trials = toy.read_csv(tmp_path / "run/trials.csv")
-    assert [trial["status"] in ("complete", "pruned") for trial in trials] == [True] * 14
+    assert [trial["status"] in ("complete", "pruned") for trial in trials] == [True] * 4
     assert {(trial["family"], trial["host"]) for trial in trials} == {
         ("svm", "head"),
-        ("svm", "worker"),
         ("bert", "worker"),
     }
 

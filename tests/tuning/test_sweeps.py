@@ -46,9 +46,9 @@ def end(process, how):
     """Signal a sweep, and see that none of its processes outlives it."""
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(how)
-    output = process.communicate(timeout=90)[0]
+    output = process.communicate(timeout=40)[0]
     assert len(children) >= 3
-    toy.wait_for(lambda: not any(map(toy.is_alive, children)))
+    toy.wait_for(lambda: not any(map(toy.is_alive, children)), seconds=20)
     return output
 
 
