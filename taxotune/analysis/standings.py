@@ -61,6 +61,6 @@ def status_of(
         trials_wanted=progress.trials,
         baseline=best[BASELINE].score if BASELINE in best else None,
         families=families,
-        finishing=list(finishing),
+        finishing=[family for family in finishing if family != BASELINE],
         notes=list(progress.notes),
     )

@@ -1,6 +1,7 @@
 """A sweep's results as tables. Figures are on the validation rows unless a column says test."""
 
 from collections import Counter
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -97,10 +98,8 @@ def confusions(one: Contender) -> pd.DataFrame:
     """Pairs of a missed label and a wrongly given one, in the same text."""
     judged, pairs = one.validation, Counter[tuple[str, str]]()
     for gold, predicted in zip(judged.gold, judged.predicted, strict=True):
-        missed = _ends(gold & ~predicted, judged.taxonomy) or ["(nothing)"]
-        wrong = _ends(predicted & ~gold, judged.taxonomy) or ["(nothing)"]
-        if (gold != predicted).any():
-            pairs.update((label, other) for label in missed for other in wrong)
+        missed = _ends(gold & ~predicted, judged.taxonomy)
+        pairs.update(product(missed, _ends(predicted & ~gold, judged.taxonomy)))
     rows = [(*pair, count) for pair, count in pairs.most_common(_MOST_CONFUSIONS)]
     return pd.DataFrame(rows, columns=["missed", "predicted_instead", "texts"])
 

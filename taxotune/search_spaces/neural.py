@@ -37,7 +37,7 @@ def _encoder_ranges(profile: Profile) -> dict[str, Range]:
     positions = min(encoder.positions for encoder in profile.encoders)
     longest = min(positions, 512 if profile.gpu else 256)
     typical = np.quantile(profile.characters, 0.75) / _CHARACTERS_PER_TOKEN
-    shorter = [length for length in (256, 128, 64) if length < min(typical, longest)]
+    shorter = [length for length in (256, 128, 64, 32) if length < min(typical, longest)]
     return {
         "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
         "max_length": Choice(
@@ -91,7 +91,7 @@ def embedding_space(profile: Profile) -> Space:
             {"hidden": 768},
             *_head_variations(profile),
         ],
-        [{"max_length": 128}, {"max_length": 64}],
+        [{"max_length": length} for length in (256, 128, 64, 32)],
     )
 
 

@@ -20,6 +20,10 @@ class Ledger:
         self.sweep, self.planner = sweep, planner
         self.trials = {trial.trial: trial for trial in trials}
         self._clock: Callable[[], float] = planner.clock
+        for trial in trials:
+            if trial.status == "running":
+                self._put(replace(trial, status="interrupted"))
+        sweep.put_trials_table(list(self.trials.values()))
         # A process that was killed may have recorded a trial and not yet put its model in place.
         for family in planner.arms:
             self._adopt_best(family)

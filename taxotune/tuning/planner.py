@@ -54,7 +54,9 @@ class Planner:
         """`slots` says how many jobs may run at once on GPUs (True) and on CPUs (False)."""
         free = {gpu for gpu, count in slots.items() if len(self._ends(gpu)) < count}
         arms = [arm for arm in self.arms.values() if arm.on_gpu in free]
-        job = self._next_trial(arms, slots) or self._next_final(arms)
+        # The baseline has one config, so its last fit need not wait for the end.
+        job = self._next_final([arm for arm in arms if arm.name == BASELINE])
+        job = job or self._next_trial(arms, slots) or self._next_final(arms)
         if job:
             self.running[job.kind, job.trial] = (job, self.clock() + job.estimate)
         return job

@@ -10,7 +10,6 @@ from taxotune.trainables.neural import encoder
 from taxotune.trainables.neural.network import Inputs, NeuralLearner
 from taxotune.trainables.texts import Texts
 
-
 _ATTENTION_WIDTH = 512
 
 

@@ -1,0 +1,51 @@
+"""How strategies, heads and decoding rules compare at each level, on validation rows.
+
+Usage: python benchmarks/hierarchy.py germeval|trec
+Each line changes one parameter of a family's first starting config.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from taxotune.scoring.decoding import RULES
+from taxotune.search_spaces.encoders import find_encoder
+from taxotune.search_spaces.neural import HEAD_NAMES
+from taxotune.trainables.families import family_named
+from taxotune.trainables.learner import Setting
+from taxotune.trainables.validation import Problem, Validation
+from taxotune.tuning.preparation import profile_of, read_dataset
+from taxotune.tuning.spec import Settings
+
+STRATEGIES = [
+    ("svm", {"blend": 0}),
+    ("svm", {"blend": 0.5}),
+    ("svm", {"strategy": "local", "blend": 0}),
+]
+RUNS = {
+    "germeval": (
+        "germeval/train.txt",
+        Settings(),
+        STRATEGIES
+        + [("svm", {"decoding": rule}) for rule in RULES]
+        + [("mlp", {"head": head}) for head in HEAD_NAMES],
+    ),
+    "trec": (
+        "trec/train.csv",
+        Settings(levels=("coarse", "fine")),
+        STRATEGIES
+        + [(name, {"head": head}) for name in ("mlp", "embedding") for head in HEAD_NAMES],
+    ),
+}
+
+file, settings, runs = RUNS[sys.argv[1]]
+data, _ = read_dataset(settings, Path(os.environ["TAXOTUNE_DATA"], file))
+encoders = [find_encoder("sentence-transformers/all-MiniLM-L6-v2")]
+problem, profile = Problem.of(data, "micro_f1"), profile_of(data, encoders, gpu=False, threads=1)
+for name, change in runs:
+    family = family_named(name)
+    validation = Validation(
+        problem, family, family.space(profile).starts[0] | change, Setting(data.task)
+    )
+    scores = [validation.run(), *validation.scores_by_level()]
+    print(f"| {name} | {change} |", *(f"{score:.3f} |" for score in scores), flush=True)
