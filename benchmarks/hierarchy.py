@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from taxotune.scoring.decoding import RULES
+from taxotune.scoring.metrics import Metric
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.search_spaces.neural import HEAD_NAMES
 from taxotune.trainables.families import family_named
@@ -47,5 +48,6 @@ for name, change in runs:
     validation = Validation(
         problem, family, family.space(profile).starts[0] | change, Setting(data.task)
     )
-    scores = [validation.run(), *validation.scores_by_level()]
+    levels = range(1, len(data.task.tree.levels) + 1)
+    scores = [validation.run(), *(validation.score_by(Metric("micro_f1", n)) for n in levels)]
     print(f"| {name} | {change} |", *(f"{score:.3f} |" for score in scores), flush=True)

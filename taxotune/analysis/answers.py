@@ -56,6 +56,10 @@ def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -
     """`answers` has a `labels` entry for each row of `gold`, in order, scored as it stands."""
     corpus = read_corpus(gold, options)
     cells = [row.text for row in read_inputs(answers, DataOptions(text=("labels",))).rows]
+    if corpus.skipped and len(cells) == len(every_row := read_inputs(gold, options).rows):
+        # `predict` keeps the rows that scoring skips.
+        remaining = zip(every_row, cells, strict=True)
+        cells = [next(c for row, c in remaining if row.text == kept.text) for kept in corpus.rows]
     if len(cells) != len(corpus.rows):
         raise InputError(
             f"{answers} has {len(cells):,} predictions, and {gold} has {len(corpus.rows):,} "
@@ -67,7 +71,10 @@ def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -
     predicted = np.zeros((len(cells), len(taxonomy)), dtype=bool)
     for row, paths in zip(predicted, label_sets, strict=True):
         row[[taxonomy.column(path) for path in paths]] = True
-    return summarise(taxonomy.encode(gold_sets), predicted, taxonomy) | {"notes": corpus.notes}
+    return summarise(taxonomy.encode(gold_sets), predicted, taxonomy) | {
+        "notes": corpus.notes,
+        "skipped": corpus.skipped,
+    }
 
 
 def _gold_books(gold: FilePath, options: DataOptions) -> dict[str, Books]:

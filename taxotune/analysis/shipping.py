@@ -10,9 +10,10 @@ from taxotune.scoring.metrics import Metric
 from taxotune.store.files import checksum
 from taxotune.store.folder import FORMAT
 from taxotune.store.model_folder import Manifest, remove_unused_members, write_manifest
-from taxotune.store.records import BASELINE, Shipment, Trial, best_trials
+from taxotune.store.records import BASELINE, Final, Shipment, Trial, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.yaml_files import yaml_text
+from taxotune.trainables.predictor import Predictor
 
 _FEWEST_ROWS_FOR_AN_ENSEMBLE = 30
 
@@ -39,8 +40,10 @@ def ship_best(sweep: SweepFolder) -> None:
     for name in names:
         sweep.put_best_config(name, best_config(sweep, name, ".."))
     limit = sweep.spec["max_predict_time"] or math.inf
-    speeds = {name: finals[name].texts_per_second if name in finals else 0 for name in names}
-    seconds = {name: 1 / speed if speed else math.inf for name, speed in speeds.items()}
+    seconds = {
+        name: _seconds_per_text(sweep, name, models[name][0], finals) if limit < math.inf else 0
+        for name in names
+    }
     if not (names := [name for name in names if seconds[name] <= limit]):
         fastest = min(seconds, key=seconds.__getitem__)
         ship_single(sweep, fastest, "No model predicts within the time limit; this is the fastest.")
@@ -74,6 +77,15 @@ def ship_best(sweep: SweepFolder) -> None:
     _ship(sweep, manifest, Shipment(families=[e.name for e in ensemble.entrants], reason=reason))
 
 
+def _seconds_per_text(
+    sweep: SweepFolder, family: str, best: Trial, finals: dict[str, Final]
+) -> float:
+    final = finals.get(family)
+    if final and final.trial == best.trial and final.texts_per_second:
+        return 1 / final.texts_per_second
+    return 1 / Predictor.load(sweep.family_model(family)).texts_per_second(sweep.data.rows)
+
+
 def _ship(sweep: SweepFolder, manifest: Manifest, shipment: Shipment) -> None:
     model = sweep.shipped_model
     for family, member in zip(shipment.families, manifest.members, strict=True):
@@ -85,8 +97,8 @@ def _ship(sweep: SweepFolder, manifest: Manifest, shipment: Shipment) -> None:
     remove_unused_members(model)
 
 
-def params_checksum(params: dict[str, Any]) -> int:
-    return checksum(repr(sorted(params.items())).encode())
+def decoder_checksum(params: dict[str, Any], metric: str) -> int:
+    return checksum(repr((sorted(params.items()), metric)).encode())
 
 
 def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
@@ -111,6 +123,6 @@ def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
         "held_out_fold": member.held_out_fold,
         "highlights": member.highlights,
         "decoder": asdict(manifest.decoder),
-        "decoder_fitted_for": params_checksum(member.params),
+        "decoder_fitted_for": decoder_checksum(member.params, sweep.spec["metric"]),
     }
     return yaml_text({key: value for key, value in config.items() if value not in (None, {})})

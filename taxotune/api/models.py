@@ -81,12 +81,13 @@ class Model:
 
     def _inputs(self, texts: Any, keywords: DataKeywords) -> Inputs:
         options = self._options(keywords)
-        if isinstance(texts, str | PathLike) or hasattr(texts, "columns"):
+        if _is_source(texts):
             inputs = read_inputs(texts, options)
             for note in inputs.notes:
                 warnings.warn(note, stacklevel=3)
             return inputs
-        cells = [[text if isinstance(text, str) else ""] for text in texts]
+        # Half of a surrogate pair, as cut-off emoji leave behind, cannot be encoded.
+        cells = [[t.encode(errors="replace").decode() if isinstance(t, str) else ""] for t in texts]
         no_metadata = ("",) * len(options.metadata)
         return Inputs([Row(text, metadata=no_metadata) for (text,) in cells], ["text"], cells, [])
 
@@ -175,9 +176,13 @@ def evaluate(model: Location, data: Source, **options: Unpack[DataKeywords]) -> 
     }
 
 
+def _is_source(texts: object) -> bool:
+    return isinstance(texts, str | PathLike) or hasattr(texts, "columns")
+
+
 def _gold_labels(texts: Any, options: DataOptions, predictor: Predictor) -> dict[str, Any]:
     """By text; nothing for a source without labels, which is as welcome as one with them."""
-    if isinstance(texts, list | tuple):
+    if not _is_source(texts):
         return {}
     try:
         corpus = read_corpus(texts, options, hierarchy=predictor.manifest.hierarchy)

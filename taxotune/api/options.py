@@ -9,7 +9,7 @@ from taxotune.corpus.options import DataOptions
 from taxotune.errors import unknown_name
 from taxotune.store.model_folder import options_from_json
 
-_LABEL_SOURCES = {"label": None, "levels": (), "one_hot": None}
+_ALTERNATIVES = ({"label", "levels", "one_hot"}, {"validation", "folds"})
 
 
 class DataKeywords(TypedDict, total=False):
@@ -40,6 +40,12 @@ def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {name: plain(value) for name, value in keywords.items() if value not in (None, [], ())}
 
 
+def overruled(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A given setting takes the place of its earlier value, and of any other way to say it."""
+    replaced = {name for names in _ALTERNATIVES if names & given.keys() for name in names}
+    return {name: value for name, value in earlier.items() if name not in replaced} | dict(given)
+
+
 def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = None) -> DataOptions:
     given, known = given_only(keywords), [field.name for field in fields(DataOptions)]
     for name, value in given.items():
@@ -49,6 +55,4 @@ def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = N
             given[name] = (
                 [part.strip() for part in value.split(",")] if name == "levels" else [value]
             )
-    # A new way to find the labels takes the place of the remembered one.
-    cleared = _LABEL_SOURCES if _LABEL_SOURCES.keys() & given.keys() else {}
-    return options_from_json(asdict(remembered or DataOptions()) | cleared | given)
+    return options_from_json(overruled(asdict(remembered or DataOptions()), given))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from taxotune.corpus.reading import Inputs
 from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError
 from taxotune.store.folder import Location
-from taxotune.store.tables import csv_bytes
+from taxotune.store.tables import csv_bytes, is_formula
 from taxotune.store.yaml_files import folder_and_name
 
 
@@ -48,6 +49,11 @@ def _table(records: list[Record], inputs: Inputs) -> bytes:
         score_of = dict(zip(map(display, record["labels"]), record["scores"], strict=True))
         ends = path_ends(record["labels"])
         rows.append([*cells, "|".join(ends), "|".join(f"{score_of[end]:.4f}" for end in ends)])
+    if guarded := sum(is_formula(cell) for row in rows for cell in row):
+        warnings.warn(
+            f"Put an apostrophe before cells that would run as spreadsheet formulas: {guarded:,}.",
+            stacklevel=3,
+        )
     return csv_bytes([*inputs.columns, *added], rows)
 
 

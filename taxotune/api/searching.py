@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from taxotune.analysis.standings import Status
 from taxotune.api.models import Model
-from taxotune.api.options import DataKeywords, given_only
+from taxotune.api.options import DataKeywords, given_only, overruled
 from taxotune.api.results import SweepResult
 from taxotune.corpus.reading import Source
 from taxotune.errors import InputError
@@ -55,14 +55,13 @@ def sweep(
     """
     started, origin = time.monotonic(), data if is_settings_file(data) else None
     given = read_settings(str(origin)) if origin else {}
-    spec = validated(Spec, given | given_only(settings), origin)
-    if origin and spec.data is None:
+    frames = {"data": None if origin else data, "validation": validation, "test": test}
+    # The stored settings name each file. A DataFrame has no name.
+    named = {k: "(DataFrame)" if hasattr(v, "columns") else v for k, v in frames.items()}
+    spec = validated(Spec, overruled(given, given_only({**settings, **named})), origin)
+    if spec.data is None:
         raise InputError(f"{origin} names no data. Add a line `data: FILE`.")
-    sources = {
-        "source": spec.data if origin else data,
-        "validation": spec.validation if validation is None else validation,
-        "test": spec.test if test is None else test,
-    }
+    sources = [getattr(spec, name) if frame is None else frame for name, frame in frames.items()]
     return SweepResult(start_sweep(spec, sources, Folder.at(out), on_progress or _ignore, started))
 
 

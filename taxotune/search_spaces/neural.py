@@ -180,7 +180,9 @@ def embedding_cost(params: Params, profile: Profile) -> Cost:
 def bert_cost(params: Params, profile: Profile) -> Cost:
     encoder, layer = _encoder_of(params, profile), _layer_seconds(params, profile)
     trained = max(1, round(params["trained_layers"] * encoder.layers))
-    passes = params["epochs"] * profile.rows * 1.25 * layer * (encoder.layers + 2 * trained)
+    # Forwards through all, backwards to the lowest trained part, and once more where trained.
+    reached = encoder.layers if params["train_word_vectors"] else trained
+    passes = params["epochs"] * profile.rows * 1.25 * layer * (encoder.layers + reached + trained)
     weights = trained * encoder.layer_weights + params["train_word_vectors"] * encoder.word_weights
     update = 2e-3 * encoder.layers + (0 if profile.gpu else weights * 2e-9)
     scoring = encoder.layers * layer

@@ -78,7 +78,7 @@ def knn_space(profile: Profile) -> Space:
 
 
 def forest_space(profile: Profile) -> Space:
-    ranges = {
+    ranges: dict[str, Range] = {
         "trees": whole(30, 400, log=True),
         "min_leaf": whole(1, 8, log=True),
         "feature_factor": Interval(0.3, 5, log=True),

@@ -33,8 +33,6 @@ class Trial:
     status: Status = "running"
     curve: list[float] = field(default_factory=list)
     """The validation score at each rung that it reached."""
-    levels: list[float] = field(default_factory=list)
-    """The metric for each level, if it is complete."""
     seconds: float = 0.0
     estimate: float = 0.0
     """What the family's cost function said of the work that it did."""
@@ -77,6 +75,8 @@ class Progress:
     """Where the clock, and below the count of trials, ends the sweep."""
     trials: int | None = None
     notes: list[str] = field(default_factory=list)
+    notes_on_data: int = 0
+    """So many come first, and outlast a resume. The rest are about the latest run."""
 
 
 @dataclass(frozen=True, kw_only=True)

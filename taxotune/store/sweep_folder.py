@@ -1,4 +1,4 @@
-"""A sweep folder. docs/formats.md lists what is in it."""
+"""A sweep folder. docs/development.md lists what is in it."""
 
 import gzip
 import io

@@ -15,5 +15,9 @@ def csv_bytes(header: Sequence[object], rows: Iterable[Sequence[object]]) -> byt
     return text.getvalue().encode()
 
 
+def is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and _RUNS_AS_FORMULA.match(cell) is not None
+
+
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _RUNS_AS_FORMULA.match(cell) else cell
+    return f"'{cell}" if is_formula(cell) else cell

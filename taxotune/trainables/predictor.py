@@ -1,5 +1,6 @@
 """A trained model in memory: its members' learners under one decoder."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ from taxotune.trainables.learner import Learner, Setting
 from taxotune.trainables.texts import Texts
 
 _TEXTS_AT_ONCE = 2000
+TEXTS_TIMED = 200
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,11 @@ class Predictor:
 
     def probabilities(self, rows: Sequence[Row]) -> Scores:
         return self.manifest.decoder.probabilities(self.raw_scores(rows), self.task)
+
+    def texts_per_second(self, rows: Sequence[Row]) -> float:
+        sample, started = rows[:: 1 + len(rows) // TEXTS_TIMED], time.perf_counter()
+        self.raw_scores(sample)
+        return len(sample) / (time.perf_counter() - started)
 
     def decode(self, probabilities: Scores) -> LabelMatrix:
         return Candidates(probabilities, self.task).choose(self.manifest.decoder)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -30,16 +29,12 @@ class Cache:
 
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self.capacity = capacity
-        self.seconds_computing = 0.0
         self._entries: OrderedDict[str, tuple[Any, int]] = OrderedDict()
 
     def get(self, key: str, compute: Callable[[], T]) -> T:
         value = self.look_up(key)
         if value is None:
-            before, started = self.seconds_computing, time.monotonic()
             value = compute()
-            # Assigned, not added, since `compute` may itself come through here.
-            self.seconds_computing = before + time.monotonic() - started
             self.keep(key, value, size_in_bytes(value))
         return value
 

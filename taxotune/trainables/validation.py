@@ -109,17 +109,13 @@ class Validation:
         self.scores = np.vstack(self._finished_folds + partial)
         self._gold = problem.targets[problem.split.validation_rows(rung.folds)]
         self.labels = cross_fitted_labels(self.scores, *self._fitting_arguments)
-        self.curve.append(self._score(problem.metric))
+        self.curve.append(self.score_by(problem.metric))
         return self.curve[-1]
 
     def run(self) -> float:
         while not self.complete:
             self.climb()
         return self.curve[-1]
-
-    def scores_by_level(self) -> list[float]:
-        levels = range(1, len(self.problem.task.taxonomy.levels) + 1)
-        return [self._score(replace(self.problem.metric, level=level)) for level in levels]
 
     def decoder(self) -> Decoder:
         return fit_decoder(self.scores, *self._fitting_arguments)
@@ -147,5 +143,5 @@ class Validation:
     def _fitting_arguments(self) -> tuple[LabelMatrix, Task, Metric, str]:
         return self._gold, self.problem.task, self.problem.metric, self.params["decoding"]
 
-    def _score(self, metric: Metric) -> float:
+    def score_by(self, metric: Metric) -> float:
         return metric.against(self._gold, self.problem.task.taxonomy)(self.labels)

@@ -1,7 +1,7 @@
 """One family as the planner sees it: its study, its trials, and what its work costs."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from taxotune.corpus.splits import Split
 from taxotune.search_spaces.ranges import Params
@@ -15,7 +15,8 @@ _SECONDS_PER_TRIAL = 0.3
 _SECONDS_PER_DECODED_CELL = 1e-6
 # The machine's measured speed counts as much as this many seconds of the family's own trials.
 _PRIOR_SECONDS = 5.0
-_FAILURES_IN_A_ROW = 3
+_FAILURES_AT_FIRST = 3
+_FAILURES_AFTER_A_SUCCESS = 10
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Arm:
     retired: bool = False
     rests_until: float = 0.0
     """Set when none of several configs fitted the time left: proposing more costs time too."""
+    _failures_in_a_row: int = 0
     _proposed: Params | None = None
     _paid: set[str] = field(default_factory=set)
 
@@ -57,9 +59,8 @@ class Arm:
 
     @property
     def keeps_failing(self) -> bool:
-        recent = [trial.status for trial in self.trials[-_FAILURES_IN_A_ROW:]]
-        return recent == ["failed"] * _FAILURES_IN_A_ROW and (
-            self.best is None or all(t.status == "failed" for t in self.trials[-10:])
+        return self._failures_in_a_row >= (
+            _FAILURES_AFTER_A_SUCCESS if self.best else _FAILURES_AT_FIRST
         )
 
     @property
@@ -103,10 +104,8 @@ class Arm:
         return self.slowness * self.work(params)
 
     def refit_seconds(self, params: Params) -> float:
-        cost = self.family.cost(params, self.profile)
-        growth = len(self.split.fold_of_row) / self.profile.rows
-        work = cost.run + cost.setup * cost.setup_is_per_fold
-        return self.slowness * work * (growth if self.family.trains_in_steps else growth**2)
+        cost = self.family.cost(params, replace(self.profile, rows=len(self.split.fold_of_row)))
+        return self.slowness * (cost.run + cost.setup * cost.setup_is_per_fold)
 
     def scoring_seconds(self, params: Params, texts: int) -> float:
         """Loading the model included."""
@@ -121,10 +120,15 @@ class Arm:
             params = min(params, params | change, key=self.work)
         return params
 
-    def record(self, trial: Trial, *, still_cached: bool = True) -> None:
+    def remember(self, trial: Trial) -> None:
+        """A trial of an earlier run, whose cache is gone and whose trouble may be over."""
         self.trials.append(trial)
         self.study.record(trial)
-        if trial.counts and still_cached and (key := self.unpaid_setup(trial.params)):
+
+    def record(self, trial: Trial) -> None:
+        self.remember(trial)
+        self._failures_in_a_row = self._failures_in_a_row + 1 if trial.status == "failed" else 0
+        if trial.counts and (key := self.unpaid_setup(trial.params)):
             self._paid.add(key)
 
     def promise(self, leader: float, noise: float) -> float:

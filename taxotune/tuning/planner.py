@@ -8,6 +8,7 @@ from typing import Any
 
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.records import BASELINE, Trial
+from taxotune.trainables.predictor import TEXTS_TIMED
 from taxotune.tuning.arm import Arm
 from taxotune.tuning.jobs import Job
 
@@ -28,7 +29,6 @@ _CONFIGS_CONSIDERED = 6
 _REST_SECONDS = 10.0
 _FRESH_SEEDS = 2
 _FINALISTS = 3
-_TEXTS_TIMED = 200
 
 
 @dataclass
@@ -98,8 +98,14 @@ class Planner:
         if arm.keeps_failing and not arm.retired:
             arm.retired = True
             self.note(f"Gave up on {arm.name}, whose trials keep failing: {arm.trials[-1].error}")
-        busy = any(job.kind == "final" for job in self._jobs(arm))
-        return not busy and self.clock() >= arm.rests_until and arm.next_config() is not None
+        if self.clock() < arm.rests_until or any(job.kind == "final" for job in self._jobs(arm)):
+            return False
+        # A config that is too dear would keep its family at the back of the queue for good.
+        for _ in range(_CONFIGS_CONSIDERED if arm.best else 0):
+            if (proposed := arm.next_config()) is None or self._fitted(arm, proposed):
+                break
+            arm.drop_config()
+        return arm.next_config() is not None
 
     def _affordable_config(self, arm: Arm, slots: dict[bool, int]) -> Params | None:
         cheapest, jobs = math.inf, self._jobs(arm)
@@ -134,6 +140,9 @@ class Planner:
         share = (
             _SLOW_TRIAL if family.slow else _ENCODING_TRIAL if family.uses_encoder else _OTHER_TRIAL
         )
+        # The fewer the families, the more each may take.
+        rivals = sum(not other.retired and other.name != BASELINE for other in self.arms.values())
+        share = max(share, min(_SLOW_TRIAL, 0.9 / max(1, rivals)))
         allowance, first = share * self.deadline, not arm.best and not self._jobs(arm)
         # Only a first trial shrinks to the time left: a stunted later one could not win.
         params = arm.economised(proposed, min(left, allowance) if first else allowance)
@@ -201,7 +210,7 @@ class Planner:
         """As much of refitting, explaining and rerunning as the time left allows."""
         finalists = [other.name for other in self._ranked()[:_FINALISTS]]
         params, left = best.params, self._left / _SAFETY
-        seconds = arm.scoring_seconds(params, _TEXTS_TIMED + self.test_rows)
+        seconds = arm.scoring_seconds(params, TEXTS_TIMED + self.test_rows)
         explains = arm.learner == "bert-attention"
         seconds += explains * _FEWEST_HIGHLIGHT_SECONDS
         share = _LEADERS_REFIT if arm.name in finalists[:1] else _OTHER_REFIT

@@ -58,13 +58,17 @@ class Search:
         self.planner = Planner(
             arms=self._arms(trials),
             clock=clock,
-            deadline=_search_deadline(progress.budget),
+            deadline=_search_deadline(progress),
             trials=progress.trials,
             validation_rows=len(sweep.data.split.validation_rows()),
             test_rows=len(sweep.data.test_rows),
             asked_for=frozenset(self.spec.families),
             note=progress.notes.append,
         )
+        if hardware.gpu and "GPU" not in ray.cluster_resources():
+            progress.notes.append(
+                "Trials with an encoder wait for a GPU worker; --gpus 0 runs them on CPUs."
+            )
         self.ledger = Ledger(sweep, self.planner, trials)
 
     def run(self) -> bool:
@@ -104,14 +108,15 @@ class Search:
             study = Study(space, seed=seed, random_trials=2 if family.slow else 6)
             split = self.sweep.data.split
             arms[name] = Arm(name, learner, family, space, study, self.profile, split, slowness)
-            arms[name].final = finals.get(name)
+            # A refit that had no time before gets another chance.
+            arms[name].final = finals[name] if name in finals and finals[name].refitted else None
         for trial in sorted(trials, key=lambda trial: trial.ended):
             arm = arms[trial.family]
             if trial.status in ("running", "interrupted"):
                 arm.to_rerun.append(trial)
                 arm.study.take(trial.params)
             else:
-                arm.record(trial, still_cached=False)
+                arm.remember(trial)
         return arms
 
     def _open_shelf(self, name: str) -> Any:
@@ -145,9 +150,12 @@ class Search:
             self.sweep.put_progress(self.progress)
 
 
-def _search_deadline(budget: float | None) -> float:
+def _search_deadline(progress: Progress) -> float:
     """Stopping Ray, choosing the ensemble and writing the report come out of the budget too."""
-    return math.inf if budget is None else budget - min(0.3 * budget, 8 + 0.015 * budget, 60)
+    if progress.budget is None:
+        return math.inf
+    this_run = max(0, progress.budget - progress.elapsed)
+    return progress.budget - min(0.3 * this_run, 8 + 0.015 * this_run, 60)
 
 
 @contextmanager

@@ -16,13 +16,14 @@ from taxotune.store.yaml_files import read_yaml
 from taxotune.trainables.families import family_named
 
 DEFAULT_BUDGET = 600.0
-_UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
-_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d|$)\s*"
+_UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d)\s*"
 
 
 def parse_duration(given: object) -> float:
     text = f"{given:f}" if isinstance(given, float) else str(given).strip().lower()
-    parts = re.findall(_AMOUNT, text) if re.fullmatch(f"({_AMOUNT})+", text[:40]) else []
+    text += "s" * text.replace(".", "", 1).isdigit()
+    parts = re.findall(_AMOUNT, text) if re.fullmatch(f"({_AMOUNT})+", text) else []
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
     if not seconds:
         raise InputError(f"{given!r} is no length of time. Write it like 90s, 10m or 1h30m.")

@@ -1,16 +1,16 @@
 """A sweep from its settings to its report: checked first, then searched, then concluded."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from importlib.util import find_spec
+from typing import Any
 
 from taxotune.analysis.report import write_report
 from taxotune.analysis.results import Results
 from taxotune.analysis.shipping import ship_best
 from taxotune.analysis.standings import Status, status_of
-from taxotune.corpus.reading import Source
 from taxotune.errors import InputError, SweepError
 from taxotune.store.folder import Folder, StorageError
 from taxotune.store.lease import leased
@@ -25,13 +25,13 @@ Watcher = Callable[[Status], None]
 
 
 def start_sweep(
-    spec: Spec, sources: dict[str, Source | None], out: Folder, watch: Watcher, started: float
+    spec: Spec, sources: Sequence[Any], out: Folder, watch: Watcher, started: float
 ) -> Results:
-    """`sources` holds `source`, `validation` and `test`; `started` is a `time.monotonic()`."""
+    """`sources` holds the data, validation and test sources; `started` is a `time.monotonic()`."""
     check_vacant(out, "sweep")
     if "mlflow" in spec.loggers and not find_spec("mlflow"):
         raise InputError("loggers: mlflow is not installed. Run `pip install mlflow`.")
-    data, notes = read_dataset(spec, **sources)  # type: ignore[arg-type]
+    data, notes = read_dataset(spec, *sources)
     gpu = expects_gpu(spec)
     encoders, skipped = choose_encoders(spec, data, gpu=gpu)
     searched = spaces_of(spec, profile_of(data, encoders, gpu=gpu, threads=1))
@@ -41,7 +41,7 @@ def start_sweep(
         if name not in searched
     ]
     budget = spec.budget or (None if spec.trials else DEFAULT_BUDGET)
-    progress = Progress(budget=budget, trials=spec.trials, notes=notes)
+    progress = Progress(budget=budget, trials=spec.trials, notes=notes, notes_on_data=len(notes))
     watch(status_of([], progress, spec.metric))
     sweep = SweepFolder(out)
     with ExitStack() as stack:
@@ -71,8 +71,10 @@ def resume_sweep(sweep: SweepFolder, more: Spec, watch: Watcher, started: float)
         trials = more.trials + (trials or done) if more.trials else trials
     elif before.state == "finished":
         return Results(sweep)
-    notes = [note for note in before.notes if not note.startswith(("Skipped", "Gave up"))]
-    progress = Progress(elapsed=before.elapsed, budget=budget, trials=trials, notes=notes)
+    notes = before.notes[: before.notes_on_data]
+    progress = Progress(
+        elapsed=before.elapsed, budget=budget, trials=trials, notes=notes, notes_on_data=len(notes)
+    )
     spec = Spec.model_validate(sweep.spec | {"address": more.address})
     with leased(sweep.folder):
         return _run(sweep, spec, progress, watch, started - before.elapsed)

@@ -25,6 +25,9 @@ class JobTrainable(tune.Trainable):
         return tune.PlacementGroupFactory([config["resources"]])
 
     def setup(self, config: dict[str, Any]) -> None:
+        if "GPU" not in config["resources"]:
+            # Ray leaves every card visible to an actor that asked for none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._shelf = ray.get_actor(config["shelf"])
         workload: Any = ray.get(ray.get(self._shelf.workload.remote())[0])
         self._worker: Worker = Worker(workload, SharedCache(self._shelf))
@@ -44,7 +47,9 @@ class JobTrainable(tune.Trainable):
     def _watched_step(self) -> Report:
         """A hung step cannot be stopped from inside, so its process ends, and the retry reports."""
         job, workload = self._job, self._worker.workload
-        limit = workload.trial_timeout or max(_SHORTEST_TIMEOUT, _TIMEOUT_FACTOR * job.estimate)
+        limit = max(_SHORTEST_TIMEOUT, _TIMEOUT_FACTOR * job.estimate)
+        if job.kind == "trial":
+            limit = workload.trial_timeout or limit
         key = f"hung {job.kind} {job.trial}"
         host: Any = ray.get(self._shelf.look_up.remote(key))
         if host:

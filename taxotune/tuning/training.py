@@ -1,12 +1,13 @@
 """Training one config, without a search and without Ray."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from taxotune.analysis.shipping import params_checksum
+from taxotune.analysis.shipping import decoder_checksum
 from taxotune.corpus.reading import Source
 from taxotune.errors import InputError
 from taxotune.scoring.decoding import Decoder
@@ -36,7 +37,7 @@ class Config(Settings):
     highlights: dict[str, Annotated[int | float, Field(ge=0, le=100)]] = Field(default={})
     decoder: dict[str, Any] | None = None
     decoder_fitted_for: int | None = None
-    """A checksum of `params`. After an edit of them the decoder is fitted anew."""
+    """A checksum of `params` and `metric`. After an edit of those the decoder is fitted anew."""
 
 
 def train_config(location: Location, out: Folder, source: Source | None) -> Predictor:
@@ -53,7 +54,11 @@ def train_config(location: Location, out: Folder, source: Source | None) -> Pred
     same_rows, threads = source is None, config.threads or os.cpu_count() or 1
     held_out_fold = config.held_out_fold if same_rows else None
     with limited_threads(threads):
-        if same_rows and config.decoder and config.decoder_fitted_for == params_checksum(params):
+        if (
+            same_rows
+            and config.decoder
+            and config.decoder_fitted_for == decoder_checksum(params, config.metric)
+        ):
             decoder = _given_decoder(config.decoder, location)
         else:
             validation = Validation(problem, family, params, setting)
@@ -92,18 +97,21 @@ def _dataset(config: Config, location: Location, source: Source | None) -> Datas
                 f"{location} takes its rows from a sweep, and {error} Or give --data FILE."
             ) from None
         return read_dataset(config, source)[0]
-    return (
-        sweep.data
-        if source is None
-        else read_dataset(config, source, hierarchy=sweep.data.hierarchy)[0]
-    )
+    if source is not None:
+        return read_dataset(config, source, hierarchy=sweep.data.hierarchy)[0]
+    if config.options != replace(sweep.data.options, hierarchy=None) or config.folds:
+        raise InputError(
+            f"{location} takes its rows and folds from a sweep, so its data options cannot "
+            "change. To read the data anew, give --data FILE."
+        )
+    return sweep.data
 
 
 def _encoder(config: Config, data: Dataset) -> Encoder:
     default = default_encoders([row.text for row in data.rows], gpu=False)[0]
     name = str(config.params.get("encoder", default))
     # The revision belongs to the encoder that the sweep chose, and not to one edited in.
-    edited = config.decoder_fitted_for not in (None, params_checksum(config.params))
+    edited = config.decoder_fitted_for not in (None, decoder_checksum(config.params, config.metric))
     return find_encoder(name, None if edited else config.revision)
 
 

@@ -24,8 +24,6 @@ from taxotune.tuning.jobs import Job, Workload
 Report = dict[str, Any]
 """Fields of a `Trial`, or a `final`. A `status` of "running" says that more steps follow."""
 
-_TEXTS_TIMED = 200
-
 
 class Worker:
     def __init__(self, workload: Workload, cache: Cache) -> None:
@@ -94,8 +92,7 @@ class Worker:
         self.sweep.put_validation(job.trial, validation.scores, validation.labels)
         if score > job.to_beat:
             self._save_trial_model(job, validation)
-        report = {"curve": validation.curve, "levels": validation.scores_by_level()}
-        yield report | {"status": "complete", "resumed": bool(checkpoint)}
+        yield {"status": "complete", "curve": validation.curve, "resumed": bool(checkpoint)}
 
     def _save_trial_model(self, job: Job, validation: Validation) -> None:
         data, model = self.workload.data, self.sweep.family_model(job.family)
@@ -135,12 +132,10 @@ class Worker:
         except OutOfTime:
             pass  # What is done so far stands: the trial's own model is a whole one.
         predictor = Predictor(replace(predictor.manifest, members=[member]), [learner])
-        sample, started = data.rows[:: 1 + len(data.rows) // _TEXTS_TIMED], time.monotonic()
-        predictor.raw_scores(sample)
         final = Final(
             trial=job.trial,
             refitted=member.held_out_fold is None,
-            texts_per_second=len(sample) / (time.monotonic() - started),
+            texts_per_second=predictor.texts_per_second(data.rows),
             seed_scores=seed_scores,
             highlights=highlights,
         )

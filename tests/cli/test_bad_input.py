@@ -13,6 +13,7 @@ from taxotune.tuning.spec import parse_duration
 FILES = {
     "one.csv": "text,label\na,x\nb,x\n",
     "unique.csv": "text,label\na,x\nb,y\n",
+    "levels.yaml": "data: one.csv\nlevels: a,b\n",
     "key.yaml": "data: d.csv\nbudgte: 5m\n",
     "param.yaml": "data: d.csv\nfamilies: svm\nspace: {svm: {balanse: 1}}\n",
     "space.yaml": "data: d.csv\nspace: {smv: {C: 1}}\n",
@@ -36,6 +37,8 @@ FILES = {
         ("sweep d.csv --metric f1", "Unknown metric"),
         ("sweep d.csv --metric level3.micro_f1", "it has 2"),
         ("sweep d.csv --budget soon", "like 90s"),
+        ("sweep d.csv --budget 1h30", "like 90s"),
+        ("sweep levels.yaml --label label", "one class only"),
         ("sweep d.csv --trials 0", "trials"),
         ("sweep d.csv --folds 3 --validation d.csv", "Give one"),
         ("sweep d.csv --test nowhere.csv", "nowhere.csv"),

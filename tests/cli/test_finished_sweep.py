@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import optuna
@@ -13,7 +14,9 @@ import toy
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import taxotune
+from taxotune.analysis.shipping import ship_best
 from taxotune.corpus.rows import Row
+from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
 
 FAMILIES = [name for name, family in BUILT_IN.items() if family.searched_by_default]
@@ -99,6 +102,22 @@ def test_score_agrees_with_evaluate(swept, tmp_path):
         evaluated["levels"],
         evaluated["categories"],
     )
+
+
+def test_score_takes_predictions_for_rows_that_it_skips(swept, tmp_path):
+    (gold := tmp_path / "t.csv").write_text("text,label\n,tech\nhello,\ncrash bug,tech > crash\n")
+    taxotune.predict(swept.folder / "model", gold, tmp_path / "p.jsonl")
+    found = taxotune.score(gold, tmp_path / "p.jsonl")
+    assert (found["rows"], found["accuracy"]) == (1, 1)
+
+
+def test_a_limit_on_prediction_time_decides_what_ships(swept, tmp_path):
+    sweep = SweepFolder.open(shutil.copytree(swept.folder, tmp_path / "s"))
+    for family, final in sweep.finals().items():
+        sweep.put_final(family, replace(final, texts_per_second=1000 if family == "forest" else 1))
+    sweep.spec["max_predict_time"] = 0.01
+    ship_best(sweep)
+    assert repr(taxotune.report(tmp_path / "s")).startswith("Winner: forest")
 
 
 def test_an_unseen_label_counts_as_missed_and_is_reported(swept, tmp_path):

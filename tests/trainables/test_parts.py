@@ -43,6 +43,17 @@ def test_the_gram_solver_finds_the_model_that_the_row_solver_does(kind, c, strat
     assert np.abs(scores[0] - scores[1]).mean() < 0.01
 
 
+def test_a_model_with_too_many_weights_keeps_the_largest(monkeypatch):
+    monkeypatch.setattr(linear, "prefers_gram", lambda *_: False)
+    params, texts = FEATURE_DEFAULTS | {"C": 1}, Texts.of(ROWS[150:])
+    whole = fitted(linear.Svm, params)
+    monkeypatch.setattr(linear, "_MOST_WEIGHTS", whole.weights.size * 2 // 5)
+    bounded = linear.Svm(params, Setting(TASK))
+    bounded.restore(fitted(linear.Svm, params).save())
+    assert bounded.weights.nnz <= 0.4 * whole.weights.size
+    assert np.mean((bounded.score(texts) > 0.5) == (whole.score(texts) > 0.5)) > 0.95
+
+
 def test_the_baseline_is_scikit_learns_default_pipeline():
     texts, vectoriser = [row.text for row in ROWS], TfidfVectorizer()
     inputs = vectoriser.fit_transform(texts[:150])

@@ -88,6 +88,12 @@ def test_a_trial_that_cannot_fit_is_cut_down_or_skipped_with_a_reason():
     assert time_spent(simulate({"huge": (0.9, 300)}, 300, asked_for=["huge"])[0], "huge") > 0
 
 
+def test_a_family_on_its_own_may_take_more_of_the_budget():
+    done, _ = simulate({"alone": (0.6, 20)}, 200)
+    assert done[0][1].params["size"] == 1
+    assert done[-1][0] > 170
+
+
 def test_trials_are_counted_exactly_and_a_small_space_runs_out():
     def configs(done):
         return [(job.family, *job.params.values()) for _, job in done if job.kind == "trial"]

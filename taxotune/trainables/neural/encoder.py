@@ -89,12 +89,11 @@ def mean_pool(states: Tensor, tokens: Tensor) -> Tensor:
 
 
 def freeze(model: Any, trained_share: float, *, train_word_vectors: bool) -> None:
-    """Train only the top share of the layers. Embeddings train only with all of them."""
+    """Train only the top share of the layers, and perhaps the word vectors."""
     depth = model.config.num_hidden_layers
     stacks = (m for m in model.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
     layers, trained = next(stacks, None), max(1, round(trained_share * depth))
     if layers is not None and trained < depth:
         model.requires_grad_(False)
         layers[-trained:].requires_grad_(True)
-    elif not train_word_vectors:
-        model.get_input_embeddings().requires_grad_(False)
+    model.get_input_embeddings().requires_grad_(train_word_vectors)
