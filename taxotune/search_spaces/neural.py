@@ -127,8 +127,8 @@ def bert_attention_space(profile: Profile) -> Space:
         [
             {"max_length": 128},
             {"train_word_vectors": False},
-            {"epochs": 3},
             {"trained_layers": 0.5},
+            {"epochs": 3},
             {"encoder": smallest.name},
             {"epochs": 2},
             {"max_length": 64},

@@ -49,13 +49,16 @@ def _gpus(spec: Spec, present: dict[str, float]) -> int:
 
 
 def machine_slowness() -> float:
-    """How many times slower than the reference core this one multiplies matrices."""
+    """How many times slower than the reference core this one multiplies matrices.
+
+    Ask before Ray starts: its processes keep every core busy for the first seconds.
+    """
     matrix, times = np.ones((512, 512), dtype=np.float32), []
     with threadpool_limits(1):
-        for _ in range(8):
-            started = time.perf_counter()
+        for _ in range(30):
+            started = time.thread_time()
             np.matmul(matrix, matrix)
-            times.append(time.perf_counter() - started)
+            times.append(time.thread_time() - started)
     return float(np.clip(min(times) * _REFERENCE_GFLOPS * 1e9 / (2 * 512**3), 0.8, 6))
 
 
@@ -65,9 +68,10 @@ class Hardware:
     threads: int
     """CPUs for each trial: the same for all, so that any actor can take any CPU job."""
     gpu: bool
+    slowness: float
 
     @classmethod
-    def of_running_ray(cls, spec: Spec) -> "Hardware":
+    def of_running_ray(cls, spec: Spec, slowness: float) -> "Hardware":
         import ray
 
         largest_node = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
@@ -75,7 +79,7 @@ class Hardware:
         threads = min(
             spec.cpus_per_trial or (2 if largest_node > 4 else 1), max(1, int(largest_node))
         )
-        return cls(spec, threads, _gpus(spec, ray.cluster_resources()) > 0)
+        return cls(spec, threads, _gpus(spec, ray.cluster_resources()) > 0, slowness)
 
     def slots(self) -> dict[bool, int]:
         """Jobs at once on GPUs (True) and on CPUs (False). Asked often: nodes come and go."""

@@ -22,7 +22,7 @@ from taxotune.store.records import BASELINE, Progress, Trial
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
 from taxotune.tuning.arm import Arm
-from taxotune.tuning.hardware import Hardware, machine_slowness
+from taxotune.tuning.hardware import Hardware
 from taxotune.tuning.jobs import Workload
 from taxotune.tuning.ledger import Ledger
 from taxotune.tuning.planner import Planner
@@ -99,7 +99,7 @@ class Search:
 
     def _arms(self, trials: list[Trial]) -> dict[str, Arm]:
         untuned = Space({name: Choice((value,)) for name, value in UNTUNED.items()}, UNTUNED)
-        arms, slowness, finals = {}, machine_slowness(), self.sweep.finals()
+        arms, slowness, finals = {}, self.hardware.slowness, self.sweep.finals()
         for index, (name, space) in enumerate({BASELINE: untuned, **self.spaces}.items()):
             learner = "svm" if name == BASELINE else name
             family = family_named(learner)

@@ -16,7 +16,7 @@ from taxotune.store.folder import Folder, StorageError
 from taxotune.store.lease import leased
 from taxotune.store.records import BASELINE, Progress
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
-from taxotune.tuning.hardware import Hardware, expects_gpu
+from taxotune.tuning.hardware import Hardware, expects_gpu, machine_slowness
 from taxotune.tuning.preparation import choose_encoders, profile_of, read_dataset, spaces_of
 from taxotune.tuning.ray_start import NoCluster, running_ray
 from taxotune.tuning.spec import DEFAULT_BUDGET, Spec
@@ -86,10 +86,12 @@ def _run(
     def clock() -> float:
         return time.monotonic() - started
 
+    slowness = machine_slowness()
     with running_ray(spec.address, spec.cpus):
         from taxotune.tuning.search import Search
 
-        finished = Search(sweep, Hardware.of_running_ray(spec), progress, clock, watch).run()
+        hardware = Hardware.of_running_ray(spec, slowness)
+        finished = Search(sweep, hardware, progress, clock, watch).run()
     trials = [trial for trial in sweep.trials() if trial.family != BASELINE]
     failures = [trial for trial in trials if trial.status == "failed"]
     all_failed = bool(failures) and not any(trial.counts for trial in trials)
