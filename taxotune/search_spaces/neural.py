@@ -12,7 +12,7 @@ from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, 
 MLP_FEATURES_PER_BLOCK = 10_000
 HEAD_NAMES = ("flat", "level", "conditional", "max")
 _CHARACTERS_PER_TOKEN = 4.0
-_DEFAULTS: Params = COMMON_DEFAULTS | {"head": "flat", "rare_labels": "none"}
+_DEFAULTS: Params = COMMON_DEFAULTS | {"head": "conditional", "rare_labels": "none"}
 
 LUO_ET_AL: Params = {
     "epochs": 5,
@@ -119,10 +119,9 @@ def bert_attention_space(profile: Profile) -> Space:
         for encoder in profile.encoders
     ]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
-    head = "conditional" if profile.task.single_path else "flat"
     return Space(
         _ranges(profile, (16, 32, 64)) | _encoder_ranges(profile) | ranges,
-        _DEFAULTS | default | by_encoder[0] | {"max_length": None, "head": head},
+        _DEFAULTS | default | by_encoder[0] | {"max_length": None},
         [*by_encoder, LUO_ET_AL],
         [
             {"max_length": 128},
@@ -183,7 +182,10 @@ def bert_cost(params: Params, profile: Profile) -> Cost:
     # Forwards through all, backwards to the lowest trained part, and once more where trained.
     reached = encoder.layers if params["train_word_vectors"] else trained
     passes = params["epochs"] * profile.rows * 1.25 * layer * (encoder.layers + reached + trained)
-    weights = trained * encoder.layer_weights + params["train_word_vectors"] * encoder.word_weights
+    # Word vectors cost more than other weights: each step makes their gradient anew, in full.
+    weights = (
+        trained * encoder.layer_weights + 4 * params["train_word_vectors"] * encoder.word_weights
+    )
     update = 2e-3 * encoder.layers + (0 if profile.gpu else weights * 2e-9)
     scoring = encoder.layers * layer
     run = 0.5 + passes + _updates(params, profile) * update + profile.rows / 4 * scoring

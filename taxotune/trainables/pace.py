@@ -5,6 +5,7 @@ import time
 _WARM_UP_STEPS = 2
 _STEPS_TO_TRUST = 8
 _SECONDS_TO_TRUST = 2.0
+_SHARE_TO_TRUST = 0.05
 
 
 class OutOfTime(Exception):
@@ -29,6 +30,8 @@ class Pace:
             return
         self._work_timed += work
         needed = self._work_left * (now - self._since) / self._work_timed
-        trusted = self._steps >= _STEPS_TO_TRUST and now - self._since >= _SECONDS_TO_TRUST
+        # A busy moment must not cost a trial, so the more time there is, the longer it is watched.
+        enough = max(_SECONDS_TO_TRUST, _SHARE_TO_TRUST * (self._deadline - self._since))
+        trusted = self._steps >= _STEPS_TO_TRUST and now - self._since >= enough
         if now + needed > self._deadline and (trusted or now > self._deadline):
             raise OutOfTime(needed)
