@@ -24,7 +24,7 @@ PERCENTILES = (2, 5, 10, 15, 20, 25, 30, 40, 50, 70)
 TOP_WORDS = (1, 2, 3, 5, 8, 12, 20, 40)
 _FIGURES = ("share", "comprehensiveness", "sufficiency", "precision", "recall", "f1")
 _MOST_TEXTS = 1000
-_FEWEST_TEXTS = 8
+_FEWEST_TEXTS = 3
 _EXAMPLES = 40
 _SECONDS_ON_DEMAND = 60
 # Shares of the time, counted from the start.

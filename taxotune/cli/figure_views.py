@@ -100,6 +100,9 @@ def show_highlights(records: list[Record], console: Console, by: str | None = No
             line.append(text[position:start]).append(f"[{text[start:end]}]", style="bold green")
             position = end
         line.append(text[position:]).truncate(_CHARACTERS_SHOWN, overflow="ellipsis")
-        console.print(
-            line.append(f"\n    {printable(' | '.join(path_ends(record['labels'])))}", style="dim")
-        )
+        labels = " | ".join(path_ends(record["labels"]))
+        if not record.get("right", True):
+            labels += (
+                f" (wrong: labelled {' | '.join(path_ends(record['gold'])) or 'with nothing'})"
+            )
+        console.print(line.append(f"\n    {printable(labels)}", style="dim"))

@@ -21,7 +21,8 @@ _OTHER_REFIT = 0.06
 _SEED_RERUNS = 0.02
 _HIGHLIGHTS = 0.08
 
-_FEWEST_HIGHLIGHT_SECONDS = 3.0
+# Even the smallest study of highlights scores about this many variants of texts.
+_FEWEST_VARIANTS = 600
 _MOST_HIGHLIGHT_SECONDS = 120.0
 _SAFETY = 1.15
 _TUNES_OWN_SECONDS = 0.2
@@ -212,7 +213,7 @@ class Planner:
         params, left = best.params, self._left / _SAFETY
         seconds = arm.scoring_seconds(params, TEXTS_TIMED + self.test_rows)
         explains = arm.learner == "bert-attention"
-        seconds += explains * _FEWEST_HIGHLIGHT_SECONDS
+        seconds += (least := explains * arm.scoring_seconds(params, _FEWEST_VARIANTS))
         share = _LEADERS_REFIT if arm.name in finalists[:1] else _OTHER_REFIT
         refit = arm.refit_seconds(params) <= min(share * self.deadline, left - seconds)
         seconds += refit * arm.refit_seconds(params)
@@ -228,7 +229,7 @@ class Planner:
             estimate=seconds + rerun * reruns,
             refit=refit,
             seeds=rerun * _FRESH_SEEDS,
-            highlight_seconds=explains * _FEWEST_HIGHLIGHT_SECONDS + longer,
+            highlight_seconds=least + longer,
         )
 
     def _job(self, arm: Arm, kind: Any, number: int, params: Params, **details: Any) -> Job:
