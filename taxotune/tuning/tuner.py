@@ -53,6 +53,8 @@ def run_tuner(
                 storage_path=scratch,
                 stop=Watch(should_stop),
                 verbose=0,
+                # A notebook would otherwise get Tune's own status table.
+                progress_reporter=tune.CLIReporter(),
                 callbacks=[_logger(name) for name in loggers],
                 failure_config=tune.FailureConfig(max_failures=_RETRIES_AFTER_A_LOST_WORKER),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

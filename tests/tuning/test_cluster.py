@@ -148,9 +148,9 @@ def test_a_sweep_spans_the_cluster_and_survives_the_loss_of_its_worker(laptop, t
     ]
     assert sweep.finals()["bert"].refitted
 
-    subprocess.run(
-        on_head("resume /mnt/run --trials 2"), check=True, timeout=300, stdin=subprocess.DEVNULL
-    )
+    job = "ray job submit --address http://127.0.0.1:8265 -- taxotune resume /mnt/run --trials 2"
+    submit = on_laptop(f"ray exec cluster.yaml '{job}'")
+    subprocess.run(submit, check=True, timeout=300, stdin=subprocess.DEVNULL)
     trials = toy.read_csv(tmp_path / "run/trials.csv")
     assert [trial["status"] in ("complete", "pruned") for trial in trials] == [True] * 4
     assert {(trial["family"], trial["host"]) for trial in trials} == {
