@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from taxotune.corpus.splits import Split
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Profile, Space
-from taxotune.store.records import Final, Trial, best_trials
+from taxotune.store.records import Final, Trial
 from taxotune.trainables.families import Family
 from taxotune.trainables.validation import rungs_of
 from taxotune.tuning.study import Study
@@ -31,12 +31,16 @@ class Arm:
     machine_slowness: float
     trials: list[Trial] = field(default_factory=list)
     """Those that have ended, in that order."""
+    best: Trial | None = None
     to_rerun: list[Trial] = field(default_factory=list)
     final: Final | None = None
     retired: bool = False
     rests_until: float = 0.0
     """Set when none of several configs fitted the time left: proposing more costs time too."""
     _failures_in_a_row: int = 0
+    _trials_since_best: int = 0
+    _measured: float = 0.0
+    _estimated: float = 0.0
     _proposed: Params | None = None
     _paid: set[str] = field(default_factory=set)
 
@@ -47,10 +51,6 @@ class Arm:
     @property
     def on_gpu(self) -> bool:
         return self.profile.gpu and self.family.uses_encoder
-
-    @property
-    def best(self) -> Trial | None:
-        return best_trials(self.trials).get(self.name)
 
     @property
     def needs_final(self) -> bool:
@@ -66,10 +66,8 @@ class Arm:
     @property
     def slowness(self) -> float:
         """Measured seconds for each estimated one."""
-        timed = [trial for trial in self.trials if trial.estimate]
-        measured = sum(trial.seconds + trial.seconds_short for trial in timed)
-        estimated = sum(trial.estimate for trial in timed)
-        return (measured + _PRIOR_SECONDS * self.machine_slowness) / (estimated + _PRIOR_SECONDS)
+        prior = _PRIOR_SECONDS
+        return (self._measured + prior * self.machine_slowness) / (self._estimated + prior)
 
     def next_config(self) -> Params | None:
         """That of a cut trial, or else a new one. It stays the same until it is dropped."""
@@ -124,6 +122,12 @@ class Arm:
         """A trial of an earlier run, whose cache is gone and whose trouble may be over."""
         self.trials.append(trial)
         self.study.record(trial)
+        self._trials_since_best += 1
+        if trial.status == "complete" and (self.best is None or trial.score > self.best.score):
+            self.best, self._trials_since_best = trial, 0
+        if trial.estimate:
+            self._measured += trial.seconds + trial.seconds_short
+            self._estimated += trial.estimate
 
     def record(self, trial: Trial) -> None:
         self.remember(trial)
@@ -139,5 +143,4 @@ class Arm:
         # A family that has hardly been tuned may still close a gap of several points.
         headroom = 0.02 / len(self.trials) ** 0.5
         nearness = math.exp(-(leader - best.score) / (noise + headroom))
-        stale_trials = len(self.trials) - 1 - self.trials.index(best)
-        return (0.02 + nearness) / (1 + stale_trials / 20)
+        return (0.02 + nearness) / (1 + self._trials_since_best / 20)

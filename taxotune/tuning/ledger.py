@@ -1,7 +1,6 @@
 """Writes down what jobs did, and keeps the best models in place while the sweep runs."""
 
 import json
-from collections.abc import Callable
 from dataclasses import fields, replace
 
 from taxotune.analysis.shipping import ship_single
@@ -19,7 +18,6 @@ class Ledger:
     def __init__(self, sweep: SweepFolder, planner: Planner, trials: list[Trial]) -> None:
         self.sweep, self.planner = sweep, planner
         self.trials = {trial.trial: trial for trial in trials}
-        self._clock: Callable[[], float] = planner.clock
         for trial in trials:
             if trial.status == "running":
                 self._put(replace(trial, status="interrupted"))
@@ -50,7 +48,7 @@ class Ledger:
 
     def _end_trial(self, job: Job, report: Report) -> None:
         arm, trial = self.planner.arms[job.family], self._updated(job, report)
-        trial = replace(trial, ended=self._clock())
+        trial = replace(trial, ended=self.planner.clock())
         if trial.status == "running":
             trial = replace(trial, status="pruned")
         if (trial.status in ("complete", "pruned") and not trial.resumed) or trial.seconds_short:

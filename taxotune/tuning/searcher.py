@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from ray import tune
@@ -74,8 +75,7 @@ class PlannedSearcher(Searcher):
         return {}
 
     def save(self, checkpoint_path: str) -> None:
-        with open(checkpoint_path, "wb"):
-            pass
+        Path(checkpoint_path).touch()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_metric": self._metric, "_mode": self._mode}
