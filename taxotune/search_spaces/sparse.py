@@ -91,15 +91,19 @@ def forest_space(profile: Profile) -> Space:
 
 def prefers_gram(rows: int, labels: int, nonzeros: float) -> bool:
     """One factorisation for all labels, or a pass over the features for each."""
-    return rows <= _LARGEST_GRAM and _gram_seconds(rows, labels) < _primal_seconds(labels, nonzeros)
+    return rows <= _LARGEST_GRAM and _gram_seconds(rows, labels) < _primal_seconds(
+        rows, labels, nonzeros
+    )
 
 
 def _gram_seconds(rows: int, labels: int) -> float:
     return rows**3 / 4e10 + rows**2 * labels / 4e9
 
 
-def _primal_seconds(labels: int, nonzeros: float) -> float:
-    return labels * (nonzeros * 3e-8 + 1e-3)
+def _primal_seconds(rows: int, labels: int, nonzeros: float) -> float:
+    # Rows are visited at random, which slows down as they outgrow the processor's cache.
+    per_nonzero = min(1.2e-7, 3e-8 * (1 + rows / 15_000))
+    return labels * (nonzeros * per_nonzero + rows * 2e-6 + 1e-3)
 
 
 def nonzeros(params: Params, profile: Profile) -> float:
@@ -119,7 +123,7 @@ def feature_cost(params: Params, profile: Profile, run: float, *, gram: bool = F
 def linear_cost(params: Params, profile: Profile) -> Cost:
     rows, labels, count = profile.rows, profile.labels, nonzeros(params, profile)
     gram = prefers_gram(rows, labels, count)
-    run = _gram_seconds(rows, labels) if gram else _primal_seconds(labels, count)
+    run = _gram_seconds(rows, labels) if gram else _primal_seconds(rows, labels, count)
     return feature_cost(params, profile, run, gram=gram)
 
 
