@@ -1,6 +1,6 @@
 """How strategies, heads and decoding rules compare at each level, on validation rows.
 
-Usage: python benchmarks/hierarchy.py germeval|trec
+Usage: python -m benchmarks.hierarchy germeval|trec
 Each line changes one parameter of a family's first starting config.
 """
 

@@ -1,6 +1,6 @@
 """Word F1 of a model's highlights against people's marks, beside as many random words.
 
-Usage: python benchmarks/highlights.py MODEL FILE.jsonl
+Usage: python -m benchmarks.highlights MODEL FILE.jsonl
 The file has `text` and `rationale`. Words are split at white space.
 """
 

@@ -1,6 +1,6 @@
 """taxotune beside word and character TF-IDF under a linear SVM, on files it was not tuned on.
 
-Usage: python benchmarks/wild.py OUT_FOLDER CPUS [FILE ...]
+Usage: python -m benchmarks.wild OUT_FOLDER CPUS [FILE ...]
 Each file of $TAXOTUNE_DATA/wild is split 75/25. taxotune gets five minutes.
 """
 

@@ -10,23 +10,26 @@ if TYPE_CHECKING:
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
     from taxotune.api.sources import inspect, score
+    from taxotune.trainables.plugins import Classifier
 
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
-    "models": ("Model", "evaluate", "explain", "load", "predict"),
-    "results": ("SweepResult", "best", "percentile", "report", "status"),
-    "searching": ("resume", "sweep", "train"),
-    "sources": ("inspect", "score"),
+    "api.models": ("Model", "evaluate", "explain", "load", "predict"),
+    "api.results": ("SweepResult", "best", "percentile", "report", "status"),
+    "api.searching": ("resume", "sweep", "train"),
+    "api.sources": ("inspect", "score"),
+    "trainables.plugins": ("Classifier",),
 }
 
 __all__ = [
-    "InputError", "Model", "SweepError", "SweepResult", "best", "evaluate", "explain", "inspect",
-    "load", "percentile", "predict", "report", "resume", "score", "status", "sweep", "train",
+    "Classifier", "InputError", "Model", "SweepError", "SweepResult", "best", "evaluate", "explain",
+    "inspect", "load", "percentile", "predict", "report", "resume", "score", "status", "sweep",
+    "train",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(f"taxotune.api.{module}"), name)
+            return getattr(import_module(f"taxotune.{module}"), name)
     raise AttributeError(f"module 'taxotune' has no attribute {name!r}")

@@ -13,11 +13,9 @@ from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.model_folder import Manifest, read_manifest
-from taxotune.store.records import Final, Trial
+from taxotune.store.records import ENSEMBLE, Final, Trial
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.predictor import combine
-
-ENSEMBLE = "ensemble"
 
 
 @dataclass(frozen=True)

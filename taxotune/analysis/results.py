@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from taxotune.analysis import search_review, tables
-from taxotune.analysis.contenders import ENSEMBLE, Contenders
-from taxotune.store.records import BASELINE, best_trials
+from taxotune.analysis.comparison import Comparison
+from taxotune.analysis.contenders import Contenders
+from taxotune.store.records import BASELINE, ENSEMBLE, best_trials
 from taxotune.store.sweep_folder import SweepFolder, trials_table
 
 _FEW_EXAMPLES = 10
@@ -40,6 +41,10 @@ class Results:
             found["branches"] = tables.branches(self.contenders, task.taxonomy)
             found["confusions"] = tables.confusions(self.shipped)
             found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
+        if self.sweep.spec.get("systems") and self.shipped and self.shipped.name != BASELINE:
+            comparison = Comparison(self.contenders, self.trials)
+            found["systems"] = comparison.overall()
+            found["systems_by_category"] = comparison.by_category()
         if self.highlights:
             found["percentile"] = pd.DataFrame(self.highlights["curve"])
             found["top_words"] = pd.DataFrame(self.highlights["m_curve"])

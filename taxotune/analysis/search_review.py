@@ -47,7 +47,7 @@ def edge_hints(trials: list[Trial], ranges: Ranges, families: list[str]) -> list
         if family not in families or tried < _TRIALS_FOR_A_HINT:
             continue
         for name, interval in ranges.get(family, {}).items():
-            if end := _edge(best.params[name], interval):
+            if end := name in best.params and _edge(best.params[name], interval):
                 hints.append(
                     f"The best {family} has {name} = {best.params[name]:.3g}, at the {end} end of "
                     f"{interval['low']:g} to {interval['high']:g}. Widen space.{family}.{name}."

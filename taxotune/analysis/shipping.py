@@ -119,6 +119,8 @@ def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
         "seed": member.seed,
         "threads": member.threads,
         **options,
+        "word_vectors": sweep.spec.get("word_vectors"),
+        "metadata_vectors": sweep.spec.get("metadata_vectors"),
         "sweep": sweep_location,
         "held_out_fold": member.held_out_fold,
         "highlights": member.highlights,

@@ -1,8 +1,10 @@
 """Using a trained model. Nothing here loads Ray or Optuna."""
 
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -14,21 +16,19 @@ from taxotune.analysis.explanations import Record, explanation_record, predictio
 from taxotune.api import outputs
 from taxotune.api.options import DataKeywords, options_with
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import Inputs, Source, read_corpus, read_inputs
+from taxotune.corpus.reading import Inputs, Source, read_corpus, stream_inputs
 from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError
 from taxotune.scoring.metrics import summarise
 from taxotune.store.folder import Folder, Location
-from taxotune.trainables.predictor import Predictor
+from taxotune.trainables.predictor import TEXTS_AT_ONCE, Predictor
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Texts = Source | Sequence[str]
 """A file, a DataFrame, or a list of texts."""
-
-_ROWS_AT_ONCE = 4000
 
 
 class Model:
@@ -39,13 +39,19 @@ class Model:
 
     def predict(self, texts: Texts, **options: Unpack[DataKeywords]) -> list[Record]:
         """For each text, `labels` (paths, closed under ancestors) and `scores` (one for each)."""
-        return self._predictions(self._inputs(texts, options).rows)
+        return list(self.stream(texts, **options))
+
+    def stream(
+        self, texts: Source | Iterable[str], **options: Unpack[DataKeywords]
+    ) -> Iterator[Record]:
+        """What `predict` gives, one by one. A large file or an iterator is read bit by bit."""
+        return chain.from_iterable(records for _, records in self._predicted(texts, options))
 
     def predict_proba(self, texts: Texts, **options: Unpack[DataKeywords]) -> "pd.DataFrame":
         """Texts x labels. Columns are named like "LOC > city"."""
         import pandas as pd
 
-        scores = self._predictor.probabilities(self._inputs(texts, options).rows)
+        scores = self._predictor.probabilities(self._rows(texts, options))
         names = list(map(display, self._predictor.task.taxonomy.nodes))
         index = texts.index if isinstance(texts, pd.DataFrame | pd.Series) else None
         return pd.DataFrame(scores[:, : len(names)], index=index, columns=names)
@@ -64,7 +70,7 @@ class Model:
             checked_method(self._predictor, method),
             self._amount(percentile, top_words),
         )
-        return self._explanations(self._inputs(texts, options).rows, method, amount)
+        return self._explanations(self._rows(texts, options), method, amount)
 
     def _options(self, keywords: DataKeywords) -> DataOptions:
         remembered = self._predictor.manifest.options
@@ -79,25 +85,43 @@ class Model:
             )
         return options
 
-    def _inputs(self, texts: Any, keywords: DataKeywords) -> Inputs:
+    def _pieces(self, texts: Any, keywords: DataKeywords) -> Iterator[Inputs]:
         options = self._options(keywords)
         if _is_source(texts):
-            inputs = read_inputs(texts, options)
-            for note in inputs.notes:
-                warnings.warn(note, stacklevel=3)
-            return inputs
-        # Half of a surrogate pair, as cut-off emoji leave behind, cannot be encoded.
-        cells = [[t.encode(errors="replace").decode() if isinstance(t, str) else ""] for t in texts]
-        no_metadata = ("",) * len(options.metadata)
-        return Inputs([Row(text, metadata=no_metadata) for (text,) in cells], ["text"], cells, [])
+            noted: set[str] = set()
+            for inputs in stream_inputs(texts, options):
+                # Of notes that differ only in their counts and lines, the first is enough.
+                for note in inputs.notes:
+                    if (kind := re.sub(r"[\d,]+ (\w+?)s?\b|\d+", "", note)) not in noted:
+                        noted.add(kind)
+                        warnings.warn(note, stacklevel=2)
+                yield inputs
+            return
+        no_metadata, texts = ("",) * len(options.metadata), iter(texts)
+        while True:
+            # Half of a surrogate pair, as cut-off emoji leave behind, cannot be encoded.
+            cells = [
+                [text.encode(errors="replace").decode() if isinstance(text, str) else ""]
+                for text in islice(texts, TEXTS_AT_ONCE)
+            ]
+            yield Inputs(
+                [Row(text, metadata=no_metadata) for (text,) in cells], ["text"], cells, []
+            )
+            if len(cells) < TEXTS_AT_ONCE:
+                return
 
-    def _predictions(self, rows: list[Row]) -> list[Record]:
-        predictor, records = self._predictor, []
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            scores = predictor.probabilities(rows[start : start + _ROWS_AT_ONCE])
-            pairs = zip(scores, predictor.decode(scores), strict=True)
-            records += [prediction_record(*pair, predictor.task) for pair in pairs]
-        return records
+    def _rows(self, texts: Any, keywords: DataKeywords) -> list[Row]:
+        return [row for inputs in self._pieces(texts, keywords) for row in inputs.rows]
+
+    def _predicted(self, texts: Any, keywords: DataKeywords) -> Iterator[outputs.Piece]:
+        predictor = self._predictor
+        for inputs in self._pieces(texts, keywords):
+            records = [
+                prediction_record(*pair, predictor.task)
+                for scores in predictor.batches_of_probabilities(inputs.rows)
+                for pair in zip(scores, predictor.decode(scores), strict=True)
+            ]
+            yield inputs, records
 
     def _explanations(self, rows: list[Row], method: str, amount: Amount) -> list[Record]:
         return [
@@ -125,13 +149,26 @@ def predict(
     model: Location, texts: Texts, out: Location | None = None, **options: Unpack[DataKeywords]
 ) -> list[Record]:
     """`Model.predict`, also written to `out`: .jsonl, .csv, or .txt for a GermEval answer file."""
-    kind = outputs.checked_kind(out, (".jsonl", ".csv", ".txt"), texts)
-    loaded = load(model)
-    inputs = loaded._inputs(texts, options)
-    records = loaded._predictions(inputs.rows)
+    kind = outputs.checked_kind(out, outputs.PREDICTION_WRITERS, texts)
+    pieces = list(load(model)._predicted(texts, options))
     if out is not None:
-        outputs.write(out, outputs.PREDICTION_WRITERS[kind](records, inputs))
-    return records
+        outputs.write(out, outputs.PREDICTION_WRITERS[kind](pieces))
+    return [record for _, records in pieces for record in records]
+
+
+def predict_to_file(model: Location, texts: Texts, out: Location, keywords: Any) -> int:
+    """`predict` for the command, which needs the count of the records and not the records."""
+    kind, count = outputs.checked_kind(out, outputs.PREDICTION_WRITERS, texts), 0
+
+    def counted(pieces: Iterable[outputs.Piece]) -> Iterator[outputs.Piece]:
+        nonlocal count
+        for piece in pieces:
+            count += len(piece[1])
+            yield piece
+
+    pieces = load(model)._predicted(texts, keywords)
+    outputs.write(out, outputs.PREDICTION_WRITERS[kind](counted(pieces)))
+    return count
 
 
 def explain(
@@ -150,15 +187,15 @@ def explain(
     chosen = checked_method(predictor, method)
     # The page is there to show the two kinds of attention side by side.
     chosen = "combined" if kind == ".html" and method is None and chosen == "attention" else chosen
-    inputs = loaded._inputs(texts, options)
-    records = loaded._explanations(inputs.rows, chosen, amount)
+    rows = loaded._rows(texts, options)
+    records = loaded._explanations(rows, chosen, amount)
     if out is not None and kind == ".html":
         from taxotune.analysis.highlight_page import highlight_page
 
         gold = _gold_labels(texts, loaded._options(options), predictor)
-        outputs.write(out, highlight_page(predictor, inputs.rows, records, gold, amount).encode())
+        outputs.write(out, [highlight_page(predictor, rows, records, gold, amount).encode()])
     elif out is not None:
-        outputs.write(out, outputs.json_lines(records, inputs))
+        outputs.write(out, [outputs.json_lines(records)])
     return records
 
 

@@ -9,7 +9,7 @@ from taxotune.corpus.options import DataOptions
 from taxotune.errors import unknown_name
 from taxotune.store.model_folder import options_from_json
 
-_ALTERNATIVES = ({"label", "levels", "one_hot"}, {"validation", "folds"})
+_ALTERNATIVES = ({"label", "levels", "one_hot"}, {"validation", "folds"}, {"test", "test_share"})
 
 
 class DataKeywords(TypedDict, total=False):

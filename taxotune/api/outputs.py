@@ -2,8 +2,9 @@
 
 import json
 import os
+import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from taxotune.analysis.explanations import Record, path_ends
@@ -15,8 +16,10 @@ from taxotune.store.folder import Location
 from taxotune.store.tables import csv_bytes, is_formula
 from taxotune.store.yaml_files import folder_and_name
 
+Piece = tuple[Inputs, list[Record]]
 
-def checked_kind(out: Location | None, kinds: Sequence[str], source: object) -> str:
+
+def checked_kind(out: Location | None, kinds: Collection[str], source: object) -> str:
     if out is None:
         return ""
     kind = Path(folder_and_name(out)[1]).suffix.lower()
@@ -27,45 +30,62 @@ def checked_kind(out: Location | None, kinds: Sequence[str], source: object) -> 
     return kind
 
 
-def write(out: Location, content: bytes) -> None:
+def write(out: Location, parts: Iterable[bytes]) -> None:
+    """`out` changes only after the last part, so a bad row late in the input loses nothing."""
     folder, name = folder_and_name(out)
-    try:
-        folder.write(name, content)
-    except OSError as error:
-        raise InputError(f"--out {out} cannot be written: {error}") from error
+    with tempfile.TemporaryFile() as spool:
+        spool.writelines(parts)
+        spool.seek(0)
+        try:
+            folder.write(name, spool)
+        except OSError as error:
+            raise InputError(f"--out {out} cannot be written: {error}") from error
 
 
-def json_lines(records: list[Record], _: Inputs) -> bytes:
+def json_lines(records: list[Record]) -> bytes:
     # Escaped, since many readers split lines at U+2028 and its kin too.
     return "".join(f"{json.dumps(record)}\n" for record in records).encode()
 
 
-def _table(records: list[Record], inputs: Inputs) -> bytes:
-    added = ["predicted", "scores"]
-    while {name.casefold() for name in inputs.columns} & set(added):
-        added = [f"new_{name}" for name in added]
-    rows = []
-    for cells, record in zip(inputs.cells, records, strict=True):
-        score_of = dict(zip(map(display, record["labels"]), record["scores"], strict=True))
-        ends = path_ends(record["labels"])
-        rows.append([*cells, "|".join(ends), "|".join(f"{score_of[end]:.4f}" for end in ends)])
-    if guarded := sum(is_formula(cell) for row in rows for cell in row):
+def _table(pieces: Iterable[Piece]) -> Iterator[bytes]:
+    guarded = 0
+    for index, (inputs, records) in enumerate(pieces):
+        added = ["predicted", "scores"]
+        while {name.casefold() for name in inputs.columns} & set(added):
+            added = [f"new_{name}" for name in added]
+        pairs = zip(inputs.cells, records, strict=True)
+        rows = [[*cells, *_added_cells(record)] for cells, record in pairs]
+        guarded += sum(is_formula(cell) for row in rows for cell in row)
+        yield csv_bytes(None if index else [*inputs.columns, *added], rows)
+    if guarded:
         warnings.warn(
             f"Put an apostrophe before cells that would run as spreadsheet formulas: {guarded:,}.",
-            stacklevel=3,
+            stacklevel=2,
         )
-    return csv_bytes([*inputs.columns, *added], rows)
 
 
-def _answers(records: list[Record], inputs: Inputs) -> bytes:
-    columns = [name.casefold() for name in inputs.columns]
-    if "isbn" not in columns:
-        raise InputError(
-            "A .txt output is a GermEval answer file, and the input has no isbn column. "
-            "Write .jsonl or .csv instead."
-        )
-    isbns = [cells[columns.index("isbn")] for cells in inputs.cells]
-    return format_answers(isbns, [list(map(tuple, r["labels"])) for r in records]).encode()
+def _added_cells(record: Record) -> tuple[str, str]:
+    score_of = dict(zip(map(display, record["labels"]), record["scores"], strict=True))
+    ends = path_ends(record["labels"])
+    return "|".join(ends), "|".join(f"{score_of[end]:.4f}" for end in ends)
 
 
-PREDICTION_WRITERS = {".jsonl": json_lines, ".csv": _table, ".txt": _answers}
+def _answers(pieces: Iterable[Piece]) -> Iterator[bytes]:
+    isbns, label_sets = [], []
+    for inputs, records in pieces:
+        columns = [name.casefold() for name in inputs.columns]
+        if "isbn" not in columns:
+            raise InputError(
+                "A .txt output is a GermEval answer file, and the input has no isbn column. "
+                "Write .jsonl or .csv instead."
+            )
+        isbns += [cells[columns.index("isbn")] for cells in inputs.cells]
+        label_sets += [list(map(tuple, record["labels"])) for record in records]
+    yield format_answers(isbns, label_sets).encode()
+
+
+PREDICTION_WRITERS: dict[str, Callable[[Iterable[Piece]], Iterable[bytes]]] = {
+    ".jsonl": lambda pieces: (json_lines(records) for _, records in pieces),
+    ".csv": _table,
+    ".txt": _answers,
+}

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any, Unpack
 
 from taxotune.analysis.standings import Status
@@ -22,6 +23,10 @@ class SweepKeywords(DataKeywords, total=False):
 
     families: str | Sequence[str]
     encoder: Location | Sequence[Location]
+    word_vectors: Location
+    metadata_vectors: Location
+    systems: Mapping[str, Mapping[str, Any]]
+    test_share: float
     metric: str
     budget: str | float
     trials: int
@@ -46,21 +51,29 @@ def sweep(
     *,
     validation: Source | None = None,
     test: Source | None = None,
+    preset: Location | None = None,
     on_progress: Callable[[Status], None] | None = None,
     **settings: Unpack[SweepKeywords],
 ) -> SweepResult:
     """Search for the best model, and keep everything in the new folder `out`.
 
     `data` is a labelled file, a DataFrame, or a sweep file whose settings the arguments override.
+    `preset` is a sweep file that both override.
     """
     started, origin = time.monotonic(), data if is_settings_file(data) else None
-    given = read_settings(str(origin)) if origin else {}
+    files = [str(file) for file in (preset, origin) if file]
+    given = reduce(overruled, map(read_settings, files), dict[str, Any]())
     frames = {"data": None if origin else data, "validation": validation, "test": test}
     # The stored settings name each file. A DataFrame has no name.
     named = {k: "(DataFrame)" if hasattr(v, "columns") else v for k, v in frames.items()}
-    spec = validated(Spec, overruled(given, given_only({**settings, **named})), origin)
+    spec = validated(
+        Spec, overruled(given, given_only({**settings, **named})), " with ".join(files)
+    )
     if spec.data is None:
-        raise InputError(f"{origin} names no data. Add a line `data: FILE`.")
+        raise InputError(
+            f"{origin} names no data. Add a line `data: FILE`, or run "
+            f"`taxotune sweep FILE --preset {origin}`."
+        )
     sources = [getattr(spec, name) if frame is None else frame for name, frame in frames.items()]
     return SweepResult(start_sweep(spec, sources, Folder.at(out), on_progress or _ignore, started))
 

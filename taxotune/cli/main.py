@@ -78,6 +78,16 @@ def sweep(
     encoder: Annotated[
         list[str] | None, Option(metavar="NAME", help="A hub name or a folder; repeat for more.")
     ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="SWEEP.yaml", help="Run this sweep file's settings on FILE.")
+    ] = None,
+    word_vectors: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A fastText or GloVe text file."),
+    ] = None,
+    metadata_vectors: Annotated[
+        str | None, Option(metavar="FILE", help="Vectors for the names in --metadata columns.")
+    ] = None,
     metric: Annotated[
         str | None,
         Option(
@@ -176,7 +186,9 @@ def predict(
     **options: Any,
 ) -> None:
     """Label every row of a file."""
-    print(f"Wrote {len(taxotune.predict(model, file, out, **options)):,} predictions to {out}")
+    from taxotune.api.models import predict_to_file
+
+    print(f"Wrote {predict_to_file(model, file, out, options):,} predictions to {out}")
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 from rich.console import Console
 
@@ -9,7 +10,7 @@ from taxotune.analysis.results import Results
 from taxotune.analysis.standings import Status, status_of
 from taxotune.api.results import SweepResult
 from taxotune.cli.figure_views import show_highlights
-from taxotune.cli.progress_view import showing_progress, status_view
+from taxotune.cli.progress_view import plain_table, showing_progress, status_view
 from taxotune.tuning.sweeping import Interrupted
 
 
@@ -30,6 +31,8 @@ def _conclude(results: Results, console: Console) -> None:
         verdict = "" if found["beats_random"] else ", which is no better than random words here"
         console.print(f"\nbert-attention marks words at n = {found['n']}{verdict}:", style="bold")
         show_highlights(found["examples"], console, by="attention")
+    if "systems" in results.tables:
+        _show_systems(results.tables["systems"], console)
     if results.shipped:
         console.print(f"\nWinner: {results.winner}", style="bold")
         console.print(*results.verdict(), sep="\n")
@@ -37,3 +40,12 @@ def _conclude(results: Results, console: Console) -> None:
         console.print(f"Configs  {folder}/best\nTrials   {folder}/trials.csv")
     if results.progress.state == "interrupted":
         console.print(f"\nInterrupted. To go on: taxotune resume {folder}")
+
+
+def _show_systems(systems: Any, console: Console) -> None:
+    figures = ["accuracy", "precision", "recall", *systems.filter(regex="f1$").columns[:4]]
+    table = plain_table(f"on {systems['rows'][0]} rows", *(n.removesuffix("_f1") for n in figures))
+    for row in systems.to_dict("records"):
+        table.add_row(row["system"], *(f"{row[name]:.3f}" for name in figures))
+    console.print()
+    console.print(table)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import clevercsv
@@ -26,13 +27,22 @@ class _Dialect(NamedTuple):
 
 
 def read_delimited(text: str, name: str, options: DataOptions) -> Table:
-    dialect = _dialect(text, options)
+    table, records = open_delimited(text, io.StringIO(text, newline=""), name, options)
+    table.records = list(records)
+    return table_from_grid(table, options)
+
+
+def open_delimited(
+    start: str, lines: Iterable[str], name: str, options: DataOptions
+) -> tuple[Table, Iterator[Record]]:
+    """A table with no columns yet, and the raw records. `start` is the file, or much of it."""
+    dialect = _dialect(start, options)
+    check_table_size(1, start.count(dialect.delimiter or _NO_DELIMITER), name)
     table = Table(name, [], [], {"format": "csv"})
     table.read_as |= {"delimiter": dialect.delimiter or "none", "quote": dialect.quote or "none"}
     if dialect.quote == "'" and options.quote is None:
         table.notes.append("Read ' as the quote around cells; --quote sets another.")
-    table.records = _records(text, name, dialect)
-    return table_from_grid(table, options)
+    return table, _records(lines, name, dialect)
 
 
 def named_in_line(line: str, options: DataOptions) -> int:
@@ -82,26 +92,24 @@ def _character(option: str | None, flag: str) -> str | None:
     return character
 
 
-def _records(text: str, name: str, dialect: _Dialect) -> list[Record]:
-    check_table_size(1, text.count(dialect.delimiter or _NO_DELIMITER), name)
+def _records(lines: Iterable[str], name: str, dialect: _Dialect) -> Iterator[Record]:
     csv.field_size_limit(MAX_UNPACKED_BYTES)
     quote = dialect.quote
     quoting: dict[str, Any] = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
     reader = csv.reader(
-        io.StringIO(text, newline=""),
+        lines,
         delimiter=dialect.delimiter or _NO_DELIMITER,
         skipinitialspace=dialect.padded,
         strict=True,
         **quoting,
     )
-    records, line = [], 1
+    line = 1
     try:
         for cells in reader:
-            records.append((line, cells))
+            yield line, cells
             line = reader.line_num + 1
     except csv.Error:
         raise InputError(
             f"{name}, line {line}: a cell opens with {quote} and does not end with it. Close the "
             "quote and double any inside it, or pass --quote none if quotes are ordinary text."
         ) from None
-    return records

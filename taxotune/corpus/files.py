@@ -8,6 +8,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,33 +28,46 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 def read_bytes(path: FilePath) -> tuple[bytes, str]:
     """The unpacked content, and the suffix of the file inside, such as `.csv`."""
+    with opened(path, limited=True) as (stream, suffix):
+        # Measured first, so that a refusal needs no memory.
+        while stream.read(1 << 20):
+            check_unpacked_size(stream.tell(), str(path))
+        stream.seek(0)
+        return stream.read(), suffix
+
+
+@contextmanager
+def opened(path: FilePath, *, limited: bool = False) -> Iterator[tuple[Any, str]]:
+    """The unpacked content as a binary stream, and the suffix of the file inside."""
     file = Path(path).expanduser()
-    try:
-        check_unpacked_size(file.stat().st_size, str(path))
-        data = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    try:
-        data, file = _unpack(data, file)
-    except _DAMAGE as error:
-        raise InputError(f"{path} cannot be unpacked ({error}). Pack or fetch it again.") from None
-    return data, file.suffix.lower()
+    with ExitStack() as stack:
+        try:
+            raw = stack.enter_context(file.open("rb"))
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        try:
+            stream, inner, size = _unpacked(raw if raw.seekable() else io.BytesIO(raw.read()), file)
+            check_unpacked_size(size * limited, str(path))
+            yield stack.enter_context(stream), inner.suffix.lower()
+        except _DAMAGE as error:
+            message = f"{path} cannot be unpacked ({error}). Pack or fetch it again."
+            raise InputError(message) from None
 
 
-def _unpack(data: bytes, file: Path) -> tuple[bytes, Path]:
+def _unpacked(raw: Any, file: Path) -> tuple[Any, Path, int]:
+    """The stream, the name inside, and the size where a zip file states it."""
+    start = raw.read(8)
+    raw.seek(0)
     for magic, module in _DECOMPRESSORS.items():
-        if data.startswith(magic):
-            # Measured first, so that a refusal needs no memory.
-            with module.open(io.BytesIO(data)) as stream:
-                while stream.read(1 << 20):
-                    check_unpacked_size(stream.tell(), str(file))
+        if start.startswith(magic):
             packed_suffix = file.suffix.lower() in (".gz", ".bz2", ".xz")
-            return module.decompress(data), file.with_suffix("") if packed_suffix else file
-    if not data.startswith(ZIP_MAGIC):
-        return data, file
-    archive = open_archive(data, str(file))
+            return module.open(raw), file.with_suffix("") if packed_suffix else file, 0
+    if not start.startswith(ZIP_MAGIC):
+        return raw, file, 0
+    archive = zipfile.ZipFile(raw)
     if "[Content_Types].xml" in archive.namelist():
-        return data, file
+        raw.seek(0)
+        return raw, file, 0
     members = [
         member.filename
         for member in archive.infolist()
@@ -62,7 +76,7 @@ def _unpack(data: bytes, file: Path) -> tuple[bytes, Path]:
     if len(members) != 1:
         listed = ", ".join(members[:10])
         raise InputError(f"{file} holds {len(members)} files ({listed}). Unpack the one to read.")
-    return archive.read(members[0]), Path(members[0])
+    return archive.open(members[0]), Path(members[0]), archive.getinfo(members[0]).file_size
 
 
 def open_archive(data: bytes, name: str) -> zipfile.ZipFile:
@@ -73,13 +87,15 @@ def open_archive(data: bytes, name: str) -> zipfile.ZipFile:
 
 def detect_encoding(data: bytes) -> str | None:
     """`None` for content that is not text."""
-    return chardet.detect(
+    found = chardet.detect(
         data,
         include_encodings=_ENCODINGS,
         max_bytes=len(data) + 1,
         prefer_superset=True,
         compat_names=False,
     )["encoding"]
+    # chardet names ASCII by its superset, cp1252.
+    return "utf-8" if found == "cp1252" and data.isascii() else found
 
 
 def decode(data: bytes, name: str, encoding: str | None) -> str:
@@ -104,7 +120,7 @@ def read_text(path: FilePath) -> str:
     return decode(data, str(path), detect_encoding(data))
 
 
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+def numbered_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
     """Unlike `str.splitlines`, leaves form feeds and Unicode separators inside their line."""
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), first):
         yield number, line.removesuffix("\n")

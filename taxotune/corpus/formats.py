@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from taxotune.corpus.delimited import DELIMITERS, named_in_line, read_delimited
@@ -12,7 +13,6 @@ from taxotune.corpus.json_records import read_json
 from taxotune.corpus.lines import FASTTEXT_LABEL, read_fasttext, read_plain_lines
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.table import HEADER_SEARCH_ROWS, Table, empty_file
-from taxotune.errors import InputError
 
 if TYPE_CHECKING:
     import pandas
@@ -23,6 +23,12 @@ _START_CHARACTERS = 10_000
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _BOOKS_START = re.compile(r"\s*(<[^<>]*>\s*)*<book[\s>]")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+_READERS: dict[str, Callable[[str, str], Table]] = {
+    "germeval": read_books,
+    "json": read_json,
+    "fasttext": read_fasttext,
+    "lines": read_plain_lines,
+}
 
 
 def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table:
@@ -36,39 +42,43 @@ def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table
         from taxotune.corpus.excel import read_excel
 
         return read_excel(data, name, options)
-    detected = detect_encoding(data)
-    # A model may remember the encoding of a CSV file, which says nothing of JSON or books.
-    is_unicode = detected is not None and (detected.startswith("utf") or data.isascii())
-    start = data[:_START_CHARACTERS].decode(detected or "ascii", "ignore")
-    is_structured = _JSON_START.match(start) or _BOOKS_START.match(start)
-    encoding = detected if is_unicode and is_structured else options.encoding or detected
+    encoding, notes = choose_encoding(data, detect_encoding(data), options)
     text = decode(data, name, encoding)
     if not text.strip():
         raise empty_file(name)
-    try:
-        table = _parse(text, name, suffix, options, labelled)
-    except RecursionError:
-        raise InputError(f"{name} nests lists or objects too deeply. Flatten it.") from None
-    table.read_as["encoding"] = "ascii" if text.isascii() and is_unicode else str(encoding)
-    if not is_unicode and not options.encoding:
-        table.notes.append(f"Read as {encoding}; if letters look wrong, set --encoding.")
+    kind = format_of(text, suffix, options, labelled=labelled)
+    table = read_delimited(text, name, options) if kind == "csv" else _READERS[kind](text, name)
+    table.read_as["encoding"] = "ascii" if data.isascii() and b"\0" not in data else str(encoding)
+    table.notes += notes
     return table
 
 
-def _parse(text: str, name: str, suffix: str, options: DataOptions, labelled: bool) -> Table:
+def choose_encoding(
+    data: bytes, detected: str | None, options: DataOptions
+) -> tuple[str | None, list[str]]:
+    """From a file's start: the encoding, and a note if the user should check it."""
+    is_unicode = detected is not None and detected.startswith("utf")
+    start = data[:_START_CHARACTERS].decode(detected or "ascii", "ignore")
+    # A model may remember the encoding of a CSV file, which says nothing of JSON or books.
+    is_structured = _JSON_START.match(start) or _BOOKS_START.match(start)
+    if is_unicode and (is_structured or not options.encoding):
+        return detected, []
+    note = f"Read as {detected}; if letters look wrong, set --encoding."
+    return options.encoding or detected, [] if options.encoding else [note]
+
+
+def format_of(text: str, suffix: str, options: DataOptions, *, labelled: bool) -> str:
     start = text[:_START_CHARACTERS].lstrip()
     if _BOOKS_START.match(start):
-        return read_books(text, name)
+        return "germeval"
     if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
-        return read_json(text, name)
+        return "json"
     top = [line for line in start.splitlines()[:HEADER_SEARCH_ROWS] if line.strip()] or [""]
     has_header = named_in_line(top[0], options) or any(named_in_line(t, options) > 1 for t in top)
     is_table = suffix in _TABLE_SUFFIXES or has_header
     if FASTTEXT_LABEL.match(start) or (not is_table and FASTTEXT_LABEL.search(start)):
-        return read_fasttext(text, name)
+        return "fasttext"
     # A line or two of prose may well all hold a comma.
     delimiters = DELIMITERS if len(top) > 2 else "\t|"
     is_split = any(all(delimiter in line for line in top) for delimiter in delimiters)
-    if labelled or is_table or (options.no_header and is_split):
-        return read_delimited(text, name, options)
-    return read_plain_lines(text, name)
+    return "csv" if labelled or is_table or (options.no_header and is_split) else "lines"

@@ -1,5 +1,8 @@
 """Typed columns: DataFrames and Parquet files."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from taxotune.corpus.limits import check_table_size, check_unpacked_size
@@ -23,11 +26,7 @@ def read_frame(frame: "pandas.DataFrame", options: DataOptions) -> Table:
 
 
 def read_parquet(data: bytes, name: str) -> Table:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+    with _parquet_file(io.BytesIO(data), name) as file:
         check_table_size(file.metadata.num_rows, file.metadata.num_columns, name)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_unpacked_size(sum(group.total_byte_size for group in groups), name)
@@ -36,16 +35,35 @@ def read_parquet(data: bytes, name: str) -> Table:
         for batch in file.iter_batches(batch_size=256, use_threads=False):
             size += batch.nbytes
             check_unpacked_size(size, name)
-        content = file.read()
-        columns = [column.to_pylist() for column in content.columns]
+        return _parquet_table(file.read(), name, 1)
+
+
+def parquet_pieces(stream: Any, name: str, rows: int) -> Iterator[Table]:
+    with _parquet_file(stream, name) as file:
+        first_row = 1
+        for batch in file.iter_batches(rows, use_threads=False):
+            yield _parquet_table(batch, name, first_row)
+            first_row += len(batch)
+
+
+@contextmanager
+def _parquet_file(stream: Any, name: str) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    try:
+        yield pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{name} is not readable as Parquet ({error}). Save it again.") from None
-    return Table(name, content.column_names, _records(columns), {"format": "parquet"}, unit="row")
 
 
-def _records(columns: list[list[Any]]) -> list[Record]:
+def _parquet_table(content: Any, name: str, first_row: int) -> Table:
+    records = _records([column.to_pylist() for column in content.columns], first_row)
+    return Table(name, content.column_names, records, {"format": "parquet"}, unit="row")
+
+
+def _records(columns: list[list[Any]], first_row: int = 1) -> list[Record]:
     rows = zip(*map(_cells, columns), strict=True)
-    return [(number, list(cells)) for number, cells in enumerate(rows, 1)]
+    return [(number, list(cells)) for number, cells in enumerate(rows, first_row)]
 
 
 def _cells(values: list[Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from taxotune.corpus.limits import check_table_size
@@ -25,14 +25,21 @@ DECODER = json.JSONDecoder(
 )
 
 
-def read_json(text: str, name: str) -> Table:
-    table = Table(name, [], [], {"format": "jsonl"})
-    values = list(_values(text, table))
-    if len(values) == 1 and (listed := _listed_records(values[0][1])) is not None:
+def read_json(text: str, name: str, first_line: int = 1, columns: Sequence[str] = ()) -> Table:
+    """`text` may be a later part of a file, whose earlier parts had `columns`."""
+    try:
+        return _read(text, Table(name, list(columns), [], {"format": "jsonl"}), first_line)
+    except RecursionError:
+        raise InputError(f"{name} nests lists or objects too deeply. Flatten it.") from None
+
+
+def _read(text: str, table: Table, first_line: int) -> Table:
+    values = list(_values(text, table, first_line))
+    if len(values) == first_line == 1 and (listed := _listed_records(values[0][1])) is not None:
         values = list(enumerate(listed, 1))
         table.read_as["format"], table.unit = "json", "record"
-    positions: dict[str, int] = {}
-    by_key: dict[str, str] = {}
+    positions = {key: position for position, key in enumerate(table.columns)}
+    by_key = {column_key(key): key for key in reversed(table.columns)}
     halves = 0
     for number, record in values:
         if type(record) is str:
@@ -45,7 +52,7 @@ def read_json(text: str, name: str) -> Table:
             if twin in record:
                 positions[key] = len(table.columns)
                 table.columns.append(key)
-                check_table_size(len(values), len(table.columns), name)
+                check_table_size(len(values), len(table.columns), table.name)
             else:
                 positions[key] = positions[twin]
         cells = [""] * len(table.columns)
@@ -61,8 +68,8 @@ def read_json(text: str, name: str) -> Table:
     return table
 
 
-def _values(text: str, table: Table) -> Iterator[tuple[int, Any]]:
-    line, start, end = 1, 0, 0
+def _values(text: str, table: Table, line: int) -> Iterator[tuple[int, Any]]:
+    start = end = 0
     while found := _VALUE_START.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
@@ -71,7 +78,7 @@ def _values(text: str, table: Table) -> Iterator[tuple[int, Any]]:
         except ValueError as error:
             # In JSON Lines the decoder notices a cut-off record only on the line after it.
             is_one_document = end == 0 and not text.startswith('{"', start)
-            place = table.place(getattr(error, "lineno", line) if is_one_document else line)
+            place = table.place(max(line, getattr(error, "lineno", 0) * is_one_document))
             reason = getattr(error, "msg", error)
             raise InputError(f"{place}: not valid JSON ({reason}). Correct the record.") from None
         yield line, value

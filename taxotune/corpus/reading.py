@@ -1,6 +1,7 @@
 """Reads any source: labelled rows to train or evaluate on, or every row to predict."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from taxotune.corpus import label_cells
@@ -10,12 +11,13 @@ from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_sets import HierarchyIndex, deepest, unify_case
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
 from taxotune.corpus.options import DataOptions
+from taxotune.corpus.pieces import read_pieces
 from taxotune.corpus.rows import TEXT_JOINER, Corpus, Row
 from taxotune.corpus.table import Table
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
 from taxotune.errors import InputError
 
-__all__ = ["Inputs", "Source", "corpus_from_table", "read_corpus", "read_inputs"]
+__all__ = ["Inputs", "Source", "corpus_from_table", "read_corpus", "read_inputs", "stream_inputs"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,15 @@ class Inputs:
 
 
 def read_inputs(source: Source, options: DataOptions) -> Inputs:
-    table = read_table(source, options, labelled=False)
+    return _inputs(read_table(source, options, labelled=False), options)
+
+
+def stream_inputs(source: Source, options: DataOptions) -> Iterator[Inputs]:
+    """`read_inputs` in pieces, of which there is at least one."""
+    return (_inputs(table, options) for table in read_pieces(source, options))
+
+
+def _inputs(table: Table, options: DataOptions) -> Inputs:
     columns = find_columns(table, options, labelled=False)
     rows = [_unlabelled_row(cells, columns, table.place(n)) for n, cells in table.records]
     return Inputs(rows, table.columns, [cells for _, cells in table.records], table.notes)

@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +53,14 @@ def split_rows(rows: Sequence[Row], *, folds: int | None, seed: int) -> Split:
     parts = max(_DEFAULT_FOLDS, len(rows) // _LARGEST_FOLD)
     needed = math.ceil(_ENOUGH_VALIDATION_ROWS * parts / len(rows))
     return Split(_stratify(rows, parts, seed)).first(needed)
+
+
+def set_aside(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], list[Row]]:
+    """The other rows, and about `share` of them, dealt as folds are."""
+    part = Fraction(share).limit_denominator(20)
+    folds = _stratify(rows, part.denominator, seed)
+    aside = (folds != NEVER_HELD_OUT) & (folds < part.numerator)
+    return list(compress(rows, ~aside)), list(compress(rows, aside))
 
 
 def given_split(training: Sequence[Row], validation: Sequence[Row]) -> Split:

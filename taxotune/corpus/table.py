@@ -106,8 +106,12 @@ def table_from_grid(table: Table, options: DataOptions) -> Table:
         if header > first:
             title = brief(" ".join(records[first][1]).strip())
             table.notes.append(f"The header is {table.unit} {number}; left out the title {title}.")
-        records = records[header + 1 :]
-    width = len(table.columns)
+        table.records = records[header + 1 :]
+    return fit_to_columns(table, options)
+
+
+def fit_to_columns(table: Table, options: DataOptions) -> Table:
+    records, width = table.records, len(table.columns)
     check_table_size(len(records), width, table.name)
     # Only where there is one column is a blank line a record.
     table.records = [record for record in records if width == 1 or _is_record(record[1])]

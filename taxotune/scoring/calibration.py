@@ -65,7 +65,8 @@ def _logistic_fit(evidence: NDArray, truth: NDArray) -> NDArray:
     """Newton's method: a general solver is ten times slower on five weights and a million cells."""
     weights = np.zeros(len(evidence), dtype=np.float32)
     for _ in range(_NEWTON_STEPS):
-        probability = expit(weights @ evidence)
+        # The logistic function, by way of numpy's vectorised tanh.
+        probability = 0.5 + 0.5 * np.tanh(0.5 * weights @ evidence)
         gradient = evidence @ (probability - truth) + (weights - _UNCHANGED)
         hessian = (evidence * (probability * (1 - probability))) @ evidence.T + np.eye(len(weights))
         step = np.linalg.solve(hessian, gradient)

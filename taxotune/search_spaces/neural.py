@@ -11,8 +11,9 @@ from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, 
 
 MLP_FEATURES_PER_BLOCK = 10_000
 HEAD_NAMES = ("flat", "level", "conditional", "max")
-_CHARACTERS_PER_TOKEN = 4.0
-_DEFAULTS: Params = COMMON_DEFAULTS | {"head": "conditional", "rare_labels": "none"}
+CHARACTERS_PER_TOKEN = 4.0
+_MOST_FROZEN_STATE_BYTES = 2**29
+DEFAULTS: Params = COMMON_DEFAULTS | {"head": "conditional", "rare_labels": "none"}
 
 LUO_ET_AL: Params = {
     "epochs": 5,
@@ -25,9 +26,13 @@ LUO_ET_AL: Params = {
 }
 
 
-def _ranges(profile: Profile, batch_sizes: tuple[int, ...]) -> dict[str, Range]:
+def head_range(profile: Profile) -> Range:
+    return searched_if(profile.hierarchical, Choice(HEAD_NAMES), "flat")
+
+
+def training_ranges(profile: Profile, batch_sizes: tuple[int, ...]) -> dict[str, Range]:
     return common_ranges(profile) | {
-        "head": searched_if(profile.hierarchical, Choice(HEAD_NAMES), "flat"),
+        "head": head_range(profile),
         "rare_labels": Choice(("none", "weights", "oversample")),
         "batch_size": Choice(batch_sizes, whole(1, 4096)),
     }
@@ -36,7 +41,7 @@ def _ranges(profile: Profile, batch_sizes: tuple[int, ...]) -> dict[str, Range]:
 def _encoder_ranges(profile: Profile) -> dict[str, Range]:
     positions = min(encoder.positions for encoder in profile.encoders)
     longest = min(positions, 512 if profile.gpu else 256)
-    typical = np.quantile(profile.characters, 0.75) / _CHARACTERS_PER_TOKEN
+    typical = np.quantile(profile.characters, 0.75) / CHARACTERS_PER_TOKEN
     shorter = [length for length in (256, 128, 64, 32) if length < min(typical, longest)]
     return {
         "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
@@ -46,8 +51,8 @@ def _encoder_ranges(profile: Profile) -> dict[str, Range]:
     }
 
 
-def _epochs_for(updates: int, batch_size: int, profile: Profile) -> int:
-    return math.ceil(updates / math.ceil(profile.rows / batch_size))
+def epochs_for(wanted_updates: int, batch_size: int, profile: Profile) -> int:
+    return math.ceil(wanted_updates / math.ceil(profile.rows / batch_size))
 
 
 def _head_variations(profile: Profile) -> list[Params]:
@@ -63,10 +68,10 @@ def mlp_space(profile: Profile) -> Space:
         "dropout": share(0, 0.7),
     }
     default = {"hidden": 256, "batch_size": 64, "learning_rate": 4e-3, "weight_decay": 0.1}
-    default |= {"dropout": 0.3, "epochs": min(12, max(2, _epochs_for(400, 64, profile)))}
+    default |= {"dropout": 0.3, "epochs": min(12, max(2, epochs_for(400, 64, profile)))}
     return Space(
-        sparse.feature_ranges(profile) | _ranges(profile, (32, 64, 128)) | ranges,
-        sparse.FEATURE_DEFAULTS | _DEFAULTS | default,
+        sparse.feature_ranges(profile) | training_ranges(profile, (32, 64, 128)) | ranges,
+        sparse.FEATURE_DEFAULTS | DEFAULTS | default,
         # One hidden layer of 512 is Luo et al.'s DNN.
         [{"hidden": 512}, *_head_variations(profile)],
         [{"hidden": 128}, {"batch_size": 128}, {"epochs": 4}, {"epochs": 2}],
@@ -82,10 +87,10 @@ def embedding_space(profile: Profile) -> Space:
         "dropout": share(0, 0.6),
     }
     default = {"hidden": 0, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.3}
-    default |= {"dropout": 0.2, "epochs": min(30, _epochs_for(1500, 64, profile))}
+    default |= {"dropout": 0.2, "epochs": min(30, epochs_for(1500, 64, profile))}
     return Space(
-        _ranges(profile, (32, 64, 128)) | _encoder_ranges(profile) | ranges,
-        _DEFAULTS | default | {"encoder": None, "max_length": None},
+        training_ranges(profile, (32, 64, 128)) | _encoder_ranges(profile) | ranges,
+        DEFAULTS | default,
         [
             *({"encoder": encoder.name} for encoder in profile.encoders),
             {"hidden": 768},
@@ -108,7 +113,7 @@ def bert_attention_space(profile: Profile) -> Space:
     batch_size = 16 if profile.rows < 2000 else 32
     default = {"batch_size": batch_size, "head_learning_rate": 3e-3, "trained_layers": 1.0}
     default |= {"weight_decay": 0.01, "dropout": 0.1}
-    default["epochs"] = min(5, max(3, _epochs_for(500, batch_size, profile)))
+    default["epochs"] = min(5, max(3, epochs_for(500, batch_size, profile)))
     # Narrow encoders need a higher rate, and have little capacity outside their word vectors.
     by_encoder = [
         {
@@ -120,8 +125,8 @@ def bert_attention_space(profile: Profile) -> Space:
     ]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
     return Space(
-        _ranges(profile, (16, 32, 64)) | _encoder_ranges(profile) | ranges,
-        _DEFAULTS | default | by_encoder[0] | {"max_length": None},
+        training_ranges(profile, (16, 32, 64)) | _encoder_ranges(profile) | ranges,
+        DEFAULTS | default | by_encoder[0],
         [*by_encoder, LUO_ET_AL],
         [
             {"max_length": 128},
@@ -143,7 +148,7 @@ def bert_space(profile: Profile) -> Space:
     return Space(ranges, space.default | {"pooling": "mean"}, space.variations, space.economies)
 
 
-def _updates(params: Params, profile: Profile) -> int:
+def updates(params: Params, profile: Profile) -> int:
     return params["epochs"] * math.ceil(profile.rows / params["batch_size"])
 
 
@@ -151,17 +156,33 @@ def _encoder_of(params: Params, profile: Profile) -> Encoder:
     return next(encoder for encoder in profile.encoders if encoder.name == params["encoder"])
 
 
+def frozen_layers(params: Params, depth: int) -> int:
+    return depth - max(1, round(params["trained_layers"] * depth))
+
+
+def keeps_frozen_states(tokens: float, width: int) -> bool:
+    """Whether what frozen layers make of a whole dataset is small enough to be kept."""
+    return 2 * tokens * width <= _MOST_FROZEN_STATE_BYTES
+
+
+def flops_per_second(profile: Profile) -> float:
+    return 2e13 if profile.gpu else 6e10 * profile.threads**0.8
+
+
+def _tokens_a_text(params: Params, profile: Profile) -> float:
+    return np.minimum(3 + profile.characters / CHARACTERS_PER_TOKEN, params["max_length"]).mean()
+
+
 def _layer_seconds(params: Params, profile: Profile) -> float:
     """One text through one layer, forwards."""
-    tokens = np.minimum(3 + profile.characters / _CHARACTERS_PER_TOKEN, params["max_length"])
-    flops_per_second = 2e13 if profile.gpu else 6e10 * profile.threads**0.8
-    return 2 * _encoder_of(params, profile).layer_weights * tokens.mean() / flops_per_second
+    weights = _encoder_of(params, profile).layer_weights
+    return 2 * weights * _tokens_a_text(params, profile) / flops_per_second(profile)
 
 
 def mlp_cost(params: Params, profile: Profile) -> Cost:
     count = sparse.nonzeros(params, profile)
     weights = min(2 * MLP_FEATURES_PER_BLOCK, count / 4) * params["hidden"]
-    run = _updates(params, profile) * (1e-3 + weights * 3e-9)
+    run = updates(params, profile) * (1e-3 + weights * 3e-9)
     return sparse.feature_cost(
         params, profile, run + params["epochs"] * count * params["hidden"] * 2e-10
     )
@@ -171,22 +192,27 @@ def embedding_cost(params: Params, profile: Profile) -> Cost:
     encoder = _encoder_of(params, profile)
     per_text = encoder.layers * _layer_seconds(params, profile)
     weights = (encoder.width + profile.labels) * (params["hidden"] + profile.labels)
-    run = _updates(params, profile) * (1e-3 + weights * params["batch_size"] * 1e-10)
+    run = updates(params, profile) * (1e-3 + weights * params["batch_size"] * 1e-10)
     key = f"vectors of {encoder.name} at {params['max_length']}"
     return Cost(run, 2 + 1.25 * profile.rows * per_text, key, False, per_text)
 
 
 def bert_cost(params: Params, profile: Profile) -> Cost:
     encoder, layer = _encoder_of(params, profile), _layer_seconds(params, profile)
-    trained = max(1, round(params["trained_layers"] * encoder.layers))
-    # Forwards through all, backwards to the lowest trained part, and once more where trained.
-    reached = encoder.layers if params["train_word_vectors"] else trained
-    passes = params["epochs"] * profile.rows * 1.25 * layer * (encoder.layers + reached + trained)
-    # Word vectors cost more than other weights: each step makes their gradient anew, in full.
-    weights = (
-        trained * encoder.layer_weights + 4 * params["train_word_vectors"] * encoder.word_weights
+    frozen, word_vectors = frozen_layers(params, encoder.layers), params["train_word_vectors"]
+    trained, tokens = encoder.layers - frozen, profile.rows * _tokens_a_text(params, profile)
+    kept = frozen * (not word_vectors and keeps_frozen_states(1.25 * tokens, encoder.width))
+    # Forwards through what is not kept, backwards to the lowest trained part, and once more there.
+    layers_run = encoder.layers - kept + (encoder.layers if word_vectors else trained) + trained
+    passes = params["epochs"] * profile.rows * 1.25 * layer * layers_run
+    used_words = min(encoder.word_weights, 30 * tokens**0.5 * encoder.width)
+    weights = trained * encoder.layer_weights + 2 * word_vectors * used_words
+    update = 6e-4 * encoder.layers if profile.gpu else 2e-3 * trained + weights * 2e-9
+    validating = profile.rows / 4 * (encoder.layers - kept) * layer
+    return Cost(
+        0.5 + passes + updates(params, profile) * update + validating,
+        1.25 * profile.rows * kept * layer,
+        f"{kept} layers of {encoder.name} at {params['max_length']}" if kept else "",
+        setup_is_per_fold=False,
+        scoring=encoder.layers * layer,
     )
-    update = 2e-3 * encoder.layers + (0 if profile.gpu else weights * 2e-9)
-    scoring = encoder.layers * layer
-    run = 0.5 + passes + _updates(params, profile) * update + profile.rows / 4 * scoring
-    return Cost(run, scoring=scoring)

@@ -1,7 +1,7 @@
 """Ranges as plain data, which can be stored, overridden and sent to workers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from taxotune.errors import InputError
@@ -20,6 +20,9 @@ class Choice:
 
     def nearest(self, value: Any) -> Any:
         return value if value in self.values else self.values[0]
+
+    def with_value(self, value: Any) -> "Choice":
+        return self if value in self else replace(self, values=(*self.values, value))
 
     def described(self) -> dict[str, Any]:
         return {"values": self.values}
@@ -41,12 +44,19 @@ class Interval:
     whole: bool = False
     limits: tuple[float, float] = (0, math.inf)
     """How far a user may move `low` and `high`."""
+    zero_turns_off: bool = False
+    """Then 0 may be given even on a log scale."""
 
     def __contains__(self, value: Any) -> bool:
         return self.low <= value <= self.high
 
     def nearest(self, value: Any) -> Any:
-        return min(max(value, self.low), self.high)
+        return self.low if value is None else min(max(value, self.low), self.high)
+
+    def with_value(self, value: Any) -> "Interval | Choice":
+        if self.log and not value:
+            return Choice((value,), self)
+        return replace(self, low=min(self.low, value), high=max(self.high, value))
 
     def described(self) -> dict[str, Any]:
         """For JSON, which has no infinity."""
@@ -59,10 +69,11 @@ class Interval:
         except (TypeError, ValueError):
             number = math.nan
         least, most = self.limits
-        fits = least <= number <= most and math.isfinite(number) and (number > 0 or not self.log)
+        positive = self.log and not self.zero_turns_off
+        fits = least <= number <= most and math.isfinite(number) and (number > 0 or not positive)
         if not fits or (self.whole and not number.is_integer()):
             kind = "a whole number" if self.whole else "a number"
-            floor = "above 0" if self.log and not least else f"from {least:g}"
+            floor = "above 0" if positive and not least else f"from {least:g}"
             ceiling = f" to {most:g}" if most < math.inf else ""
             raise InputError(f"{name} is {value!r}, but must be {kind} {floor}{ceiling}.")
         return int(number) if self.whole else number
@@ -86,6 +97,14 @@ def searched_if(relevant: bool, values: Range, otherwise: Any) -> Range:
     return Choice((otherwise,), values.values if isinstance(values, Choice) else values)
 
 
+def given_range(given: Any, name: str) -> Range:
+    """The range of a parameter that has no default, written as for `overridden`."""
+    if not isinstance(given, dict):
+        return Choice(tuple(given) if isinstance(given, list | tuple) else (given,))
+    is_whole = all(isinstance(given.get(end), int) for end in ("low", "high"))
+    return overridden(Interval(0, 0, whole=is_whole, limits=(-math.inf, math.inf)), given, name)
+
+
 def overridden(default: Range, given: Any, name: str) -> Range:
     """Read a sweep file's range: one value, a list of values, or `{low, high, log}`."""
     if not isinstance(given, dict):
@@ -101,4 +120,4 @@ def overridden(default: Range, given: Any, name: str) -> Range:
     log = given.get("log", default.log)
     if low > high or not isinstance(log, bool) or (log and low <= 0):
         raise InputError(f"{name} needs low <= high, log true or false, and low > 0 with log.")
-    return Interval(low, high, log, default.whole, default.limits)
+    return replace(default, low=low, high=high, log=log)

@@ -1,12 +1,11 @@
 """A family's space, and the facts about data and hardware that shape it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.errors import unknown_name
 from taxotune.scoring.decoding import RULES
@@ -23,13 +22,10 @@ class Profile:
     """The length of each text of a sample."""
     has_metadata: bool
     encoders: tuple[Encoder, ...] = ()
+    word_vectors: bool = False
+    """Whether the user gave a file of them."""
     gpu: bool = False
     threads: int = 1
-
-    @classmethod
-    def of(cls, task: Task, rows: Sequence[Row], **hardware: Any) -> "Profile":
-        lengths = np.array([len(row.text) for row in rows[:: 1 + len(rows) // 2000]])
-        return cls(task, len(rows), lengths, bool(rows[0].metadata), **hardware)
 
     @property
     def labels(self) -> int:
@@ -57,6 +53,7 @@ class Cost:
 class Space:
     ranges: dict[str, Range]
     default: Params
+    """It takes a range's first or lowest value where this is silent."""
     variations: list[Params] = field(default_factory=list)
     """Further starting configs, as changes to `default`."""
     economies: list[Params] = field(default_factory=list)
@@ -82,6 +79,12 @@ class Space:
         }
         return replace(self, ranges=self.ranges | changed)
 
+    def starting_at(self, given: Mapping[str, Any], place: str) -> "Space":
+        """Try `given` first, and widen the ranges to hold it. The usual starts follow."""
+        first = {n: self._range(n, place).checked(v, f"{place}.{n}") for n, v in given.items()}
+        ranges = self.ranges | {name: self.ranges[name].with_value(first[name]) for name in first}
+        return replace(self, ranges=ranges, default=self.default | first, variations=self.starts)
+
     def completed(self, given: Mapping[str, Any], place: str) -> Params:
         """A user's config, checked, with the first starting config for whatever it leaves out."""
         return self.starts[0] | {
@@ -95,7 +98,7 @@ class Space:
         return self.ranges[name]
 
     def _in_range(self, params: Params) -> Params:
-        return {name: values.nearest(params[name]) for name, values in self.ranges.items()}
+        return {name: values.nearest(params.get(name)) for name, values in self.ranges.items()}
 
 
 COMMON_DEFAULTS = {"decoding": "level", "metadata_weight": 1.0}
@@ -103,7 +106,8 @@ COMMON_DEFAULTS = {"decoding": "level", "metadata_weight": 1.0}
 
 def common_ranges(profile: Profile) -> dict[str, Range]:
     searched_rules = Choice(tuple(rule for rule in RULES if rule != "fixed"), RULES)
+    weights = Interval(0.1, 3, log=True, zero_turns_off=True)
     return {
         "decoding": Choice(("level",), RULES) if profile.task.single_path else searched_rules,
-        "metadata_weight": searched_if(profile.has_metadata, Interval(0.1, 3, log=True), 1.0),
+        "metadata_weight": searched_if(profile.has_metadata, weights, 1.0),
     }

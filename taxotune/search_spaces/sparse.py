@@ -10,6 +10,8 @@ _ECONOMIES: list[Params] = [{"char_ngrams": 4}, {"char_weight": 0.0}, {"word_ngr
 
 FEATURE_DEFAULTS: Params = COMMON_DEFAULTS | {
     "tokens": "all",
+    "stop_words": 0,
+    "idf": True,
     "word_ngrams": 2,
     "char_ngrams": 5,
     "char_weight": 0.5,
@@ -35,7 +37,9 @@ UNTUNED: Params = FEATURE_DEFAULTS | {
 def feature_ranges(profile: Profile) -> dict[str, Range]:
     # Few distinct feature settings are searched, so that most trials find theirs in the cache.
     return common_ranges(profile) | {
-        "tokens": Choice(("all",), ("words",)),
+        "tokens": Choice(("all",), ("words", "pieces")),
+        "stop_words": Choice((0,), whole(0, 0, least=0)),
+        "idf": Choice((True,), (False,)),
         "word_ngrams": whole(1, 3),
         "char_ngrams": whole(4, 6, least=2),
         "char_weight": share(0, 0.9),
@@ -64,7 +68,8 @@ def svm_space(profile: Profile) -> Space:
 
 
 def logistic_space(profile: Profile) -> Space:
-    return _linear_space(profile, 20.0, {"balance": share(0, 1)})
+    ranges = {"balance": share(0, 1), "naive_bayes": Choice((False,), (True,))}
+    return _linear_space(profile, 20.0, ranges)
 
 
 def ridge_space(profile: Profile) -> Space:
@@ -89,21 +94,26 @@ def forest_space(profile: Profile) -> Space:
     return Space(_ranges(profile) | ranges, default, economies=[{"trees": 30}, *_ECONOMIES])
 
 
-def prefers_gram(rows: int, labels: int, nonzeros: float) -> bool:
-    """One factorisation for all labels, or a pass over the features for each."""
-    return rows <= _LARGEST_GRAM and _gram_seconds(rows, labels) < _primal_seconds(
-        rows, labels, nonzeros
-    )
+def prefers_gram(params: Params, rows: int, labels: int, nonzeros: float) -> bool:
+    """One factorisation for all rows, or several passes over blocks of them."""
+    if rows > _LARGEST_GRAM or params.get("naive_bayes"):
+        return False
+    return _gram_seconds("svm", rows, labels) < _block_seconds("svm", 1, rows, labels, nonzeros)
 
 
-def _gram_seconds(rows: int, labels: int) -> float:
-    return rows**3 / 4e10 + rows**2 * labels / 4e9
+def block_passes(loss: str, c: float) -> int:
+    """Enough to end within a percent or so of the least loss, unless `c` is far too large."""
+    return min(12, round(3 + 3 * math.sqrt(c / 8 if loss == "logistic" else c)))
 
 
-def _primal_seconds(rows: int, labels: int, nonzeros: float) -> float:
-    # Rows are visited at random, which slows down as they outgrow the processor's cache.
-    per_nonzero = min(1.2e-7, 3e-8 * (1 + rows / 15_000))
-    return labels * (nonzeros * per_nonzero + rows * 2e-6 + 1e-3)
+def _gram_seconds(loss: str, rows: int, labels: int) -> float:
+    iterations = {"ridge": 1, "svm": 8, "logistic": 45}[loss]
+    return rows**3 / 8e10 + rows**2 * 1e-8 + iterations * rows * labels * (rows / 5e10 + 1e-8)
+
+
+def _block_seconds(loss: str, c: float, rows: int, labels: int, nonzeros: float) -> float:
+    a_pass = labels * (nonzeros * 2.5e-9 + rows * (1e-7 if loss == "ridge" else 3e-7))
+    return nonzeros * 2e-7 + rows * 2e-5 + block_passes(loss, c) * a_pass
 
 
 def nonzeros(params: Params, profile: Profile) -> float:
@@ -120,11 +130,13 @@ def feature_cost(params: Params, profile: Profile, run: float, *, gram: bool = F
     return Cost(run, setup, f"tfidf{key}", scoring=2 * setup / profile.rows)
 
 
-def linear_cost(params: Params, profile: Profile) -> Cost:
+def linear_cost(loss: str, params: Params, profile: Profile) -> Cost:
     rows, labels, count = profile.rows, profile.labels, nonzeros(params, profile)
-    gram = prefers_gram(rows, labels, count)
-    run = _gram_seconds(rows, labels) if gram else _primal_seconds(rows, labels, count)
-    return feature_cost(params, profile, run, gram=gram)
+    if not prefers_gram(params, rows, labels, count):
+        return feature_cost(params, profile, _block_seconds(loss, params["C"], rows, labels, count))
+    # Below the top, each parent's rows and labels are few.
+    solved = len(profile.task.tree.levels[0]) if params["strategy"] == "local" else labels
+    return feature_cost(params, profile, _gram_seconds(loss, rows, solved), gram=True)
 
 
 def knn_cost(params: Params, profile: Profile) -> Cost:

@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pyarrow import fs
 
@@ -103,9 +104,12 @@ class Folder:
                 f"{self} is damaged: {name} is {cause}. Restore it from a copy, or make it anew."
             ) from error
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes | IO[bytes]) -> None:
         with self._replacing(name) as path, self._system.open_output_stream(path, None) as stream:
-            stream.write(content)
+            if isinstance(content, bytes):
+                stream.write(content)
+            else:
+                shutil.copyfileobj(content, stream)
 
     def write_all(self, files: Files) -> None:
         for name, content in files.items():

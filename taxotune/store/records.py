@@ -11,6 +11,7 @@ from taxotune.corpus.taxonomy import Taxonomy
 
 BASELINE = "baseline"
 """Stands in for a family name. The untuned baseline is trial 0, and counts as no trial."""
+ENSEMBLE = "ensemble"
 
 Status = Literal["running", "complete", "pruned", "failed", "interrupted"]
 
@@ -42,6 +43,8 @@ class Trial:
     """Seconds on the sweep's clock."""
     resumed: bool = False
     """Whether it went on from a checkpoint. `seconds` then counts from there."""
+    gpu_share: float = 0.0
+    """The most of its card's memory that it took."""
     host: str = ""
     error: str = ""
 
@@ -62,6 +65,7 @@ class Final:
     trial: int
     refitted: bool
     texts_per_second: float
+    seconds: float = 0.0
     seed_scores: list[float] = field(default_factory=list)
     highlights: dict[str, Any] | None = None
 

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 _RUNS_AS_FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+@-]|[\t\r]")
 
 
-def csv_bytes(header: Sequence[object], rows: Iterable[Sequence[object]]) -> bytes:
+def csv_bytes(header: Sequence[object] | None, rows: Iterable[Sequence[object]]) -> bytes:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in [header, *rows])
+    csv.writer(text).writerows(
+        map(_inert, row) for row in (rows if header is None else [header, *rows])
+    )
     return text.getvalue().encode()
 
 

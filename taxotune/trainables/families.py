@@ -2,42 +2,58 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
+from typing import Any, Literal
 
-from taxotune.errors import unknown_name
-from taxotune.search_spaces import neural, sparse
+from taxotune.errors import InputError, unknown_name
+from taxotune.search_spaces import neural, sparse, word_vectors
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Cost, Profile, Space
-from taxotune.trainables.learner import Learner
+from taxotune.trainables import plugins
+from taxotune.trainables.learner import Learner, Setting
+
+LearnerClass = Callable[[Params, Setting], Learner]
 
 
 @dataclass(frozen=True)
 class Family:
-    learner: str
-    """The `Learner` class, as `module:name`."""
+    learner: str | LearnerClass
+    """A string is `module:name`."""
     space: Callable[[Profile], Space]
     cost: Callable[[Params, Profile], Cost]
     trains_in_steps: bool = False
     """Whether a rung is a share of the updates, and not of the rows."""
-    uses_encoder: bool = False
-    """Such a family also asks for a GPU, where there is one."""
+    pretrained: Literal["encoder", "word vectors"] | None = None
     slow: bool = False
     """Its trials may take a large share of the budget, and have rungs even on small data."""
     searched_by_default: bool = True
 
-    def learner_class(self) -> type[Learner]:
-        return resolve_name(self.learner)
+    def learner_class(self) -> LearnerClass:
+        return resolve_name(self.learner) if isinstance(self.learner, str) else self.learner
+
+    def needs_encoder(self, word_vectors_file: str | None) -> bool:
+        return self.pretrained == "encoder" or bool(self.pretrained and not word_vectors_file)
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.trains_in_steps and self.pretrained is not None
 
 
 _SPARSE, _NEURAL = "taxotune.trainables.sparse", "taxotune.trainables.neural"
-_FINE_TUNED = {"trains_in_steps": True, "uses_encoder": True, "slow": True}
+_FINE_TUNED: dict[str, Any] = {"trains_in_steps": True, "pretrained": "encoder", "slow": True}
+_ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
+_WORD_NETWORK = _FINE_TUNED | _ON_WORDS
 
 BUILT_IN = {
-    "svm": Family(f"{_SPARSE}.linear:Svm", sparse.svm_space, sparse.linear_cost),
-    "ridge": Family(f"{_SPARSE}.linear:Ridge", sparse.ridge_space, sparse.linear_cost),
-    "logistic": Family(f"{_SPARSE}.linear:Logistic", sparse.logistic_space, sparse.linear_cost),
+    "svm": Family(f"{_SPARSE}.linear:Svm", sparse.svm_space, partial(sparse.linear_cost, "svm")),
+    "ridge": Family(
+        f"{_SPARSE}.linear:Ridge", sparse.ridge_space, partial(sparse.linear_cost, "ridge")
+    ),
+    "logistic": Family(
+        f"{_SPARSE}.linear:Logistic", sparse.logistic_space, partial(sparse.linear_cost, "logistic")
+    ),
     "knn": Family(f"{_SPARSE}.neighbours:Neighbours", sparse.knn_space, sparse.knn_cost),
     "forest": Family(f"{_SPARSE}.forest:Forest", sparse.forest_space, sparse.forest_cost),
     "mlp": Family(f"{_NEURAL}.mlp:Mlp", neural.mlp_space, neural.mlp_cost, trains_in_steps=True),
@@ -46,7 +62,7 @@ BUILT_IN = {
         neural.embedding_space,
         neural.embedding_cost,
         trains_in_steps=True,
-        uses_encoder=True,
+        pretrained="encoder",
     ),
     "bert": Family(f"{_NEURAL}.bert:Bert", neural.bert_space, neural.bert_cost, **_FINE_TUNED),
     "bert-attention": Family(
@@ -55,18 +71,44 @@ BUILT_IN = {
         neural.bert_cost,
         **_FINE_TUNED,
     ),
+    "cnn": Family(
+        f"{_NEURAL}.cnn:Cnn", word_vectors.cnn_space, word_vectors.cnn_cost, **_WORD_NETWORK
+    ),
+    "capsule": Family(
+        f"{_NEURAL}.capsule:Capsule",
+        word_vectors.capsule_space,
+        word_vectors.capsule_cost,
+        **_WORD_NETWORK,
+    ),
+    "conv-seq2seq": Family(
+        f"{_NEURAL}.seq2seq:ConvSeq2Seq",
+        word_vectors.seq2seq_space,
+        word_vectors.seq2seq_cost,
+        **_WORD_NETWORK,
+    ),
+    "svm-chain": Family(
+        "taxotune.trainables.chain:SvmChain",
+        word_vectors.chain_space,
+        word_vectors.chain_cost,
+        **_ON_WORDS,
+    ),
 }
 
 
 @cache
-def all_families() -> dict[str, Family]:
-    """The built-in ones, and those that installed packages list under `taxotune.families`."""
-    return BUILT_IN | {
-        point.name: point.load() for point in entry_points(group="taxotune.families")
-    }
-
-
 def family_named(name: str) -> Family:
-    if name not in all_families():
-        raise unknown_name("family", name, all_families())
-    return all_families()[name]
+    """A built-in one, or one that an installed package lists under `taxotune.families`."""
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    installed = {point.name.casefold(): point for point in entry_points(group="taxotune.families")}
+    if name not in installed:
+        raise unknown_name("family", name, [*BUILT_IN, *installed])
+    try:
+        kind = plugins.checked(installed[name].load())
+    except Exception as error:
+        raise InputError(
+            f"The family {name} ({installed[name].value}) cannot be used: {error}"
+        ) from error
+    parts = (plugins.Adapter, plugins.space_of, plugins.cost_of)
+    learner, space, cost = (partial[Any](part, kind) for part in parts)
+    return Family(learner, space, cost, searched_by_default=False)

@@ -23,6 +23,9 @@ class Setting:
     seed: int = 0
     revisions: Mapping[str, str] = field(default_factory=dict)
     """The commit of each hub encoder, so that every trial and node loads the same weights."""
+    word_vectors: str | None = None
+    metadata_vectors: str | None = None
+    """These two are the paths of files that the user gave."""
     deadline: float = math.inf
     """The `time.monotonic()` by which this run, and `later_runs` more like it, must end."""
     later_runs: int = 0

@@ -32,6 +32,10 @@ def metadata_tokens(cells: tuple[str, ...], columns: Sequence[Column]) -> list[l
     ]
 
 
+def names_in(cell: str) -> list[str]:
+    return [name for part in re.split(r"[,;|]", cell) if (name := part.strip(" []'\""))]
+
+
 def _describe(cells: list[str]) -> Column:
     def usually(matching: Sequence[object]) -> bool:
         return len(matching) > _USUAL * len(cells)
@@ -65,4 +69,4 @@ def _tokens(cell: str, column: Column) -> list[str]:
     if column["kind"] == "code":
         code = re.sub(r"[\W_]", "", cell)
         return [code[:length] for length in range(1, len(code) + 1)]
-    return [name for part in re.split(r"[,;|]", cell) if (name := part.strip(" []'\""))]
+    return names_in(cell)

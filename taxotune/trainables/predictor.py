@@ -1,7 +1,7 @@
 """A trained model in memory: its members' learners under one decoder."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Learner, Setting
 from taxotune.trainables.texts import Texts
 
-_TEXTS_AT_ONCE = 2000
+TEXTS_AT_ONCE = 2000
 TEXTS_TIMED = 200
 
 
@@ -45,17 +45,23 @@ class Predictor:
 
     def raw_scores(self, rows: Sequence[Row]) -> Scores:
         """What the decoder takes."""
-        batches = [np.empty((0, len(self.task.tree)), dtype=np.float32)]
-        for start in range(0, len(rows), _TEXTS_AT_ONCE):
-            texts = Texts.of(rows[start : start + _TEXTS_AT_ONCE])
-            scores = [learner.score(texts) for learner in self.learners]
-            batches.append(combine(scores, self.manifest.members, self.task))
-        return np.vstack(batches)
+        return np.vstack([np.empty((0, len(self.task.tree)), np.float32), *self._batches(rows)])
 
     def probabilities(self, rows: Sequence[Row]) -> Scores:
         return self.manifest.decoder.probabilities(self.raw_scores(rows), self.task)
 
+    def batches_of_probabilities(self, rows: Sequence[Row]) -> Iterator[Scores]:
+        return (self.manifest.decoder.probabilities(raw, self.task) for raw in self._batches(rows))
+
+    def _batches(self, rows: Sequence[Row]) -> Iterator[Scores]:
+        for start in range(0, len(rows), TEXTS_AT_ONCE):
+            texts = Texts.of(rows[start : start + TEXTS_AT_ONCE])
+            scores = [learner.score(texts) for learner in self.learners]
+            yield combine(scores, self.manifest.members, self.task)
+
     def texts_per_second(self, rows: Sequence[Row]) -> float:
+        # The first text pays for what a model prepares once.
+        self.raw_scores(rows[:1])
         sample, started = rows[:: 1 + len(rows) // TEXTS_TIMED], time.perf_counter()
         self.raw_scores(sample)
         return len(sample) / (time.perf_counter() - started)

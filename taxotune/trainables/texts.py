@@ -72,6 +72,10 @@ class Texts:
     def take(self, rows: NDArray[np.intp]) -> "Texts":
         return replace(self, rows=self.rows[rows])
 
+    def whole_pool(self) -> "Texts":
+        """For work that depends on no split, such as running a frozen encoder."""
+        return replace(self, rows=np.arange(len(self.pool)))
+
     @property
     def strings(self) -> list[str]:
         return [self.pool[row] for row in self.rows]
@@ -86,9 +90,21 @@ class Texts:
 
     def per_text(self, settings: object, compute: Callable[[Sequence[str]], Any]) -> Any:
         """These rows of a matrix whose every row depends on its own text alone."""
-        matrix = self.cache.get(f"{self.pool_digest}{settings!r}", lambda: compute(self.pool))
+        matrix = self.cache.get(_key(self.pool_digest, settings), lambda: compute(self.pool))
         return matrix[self.rows]
 
     def shared(self, settings: object, compute: Callable[[], T]) -> T:
         """A result that depends on just these rows. Callers must not change it."""
-        return self.cache.get(f"{self.digest}{settings!r}", compute)
+        return self.cache.get(_key(self.digest, settings), compute)
+
+    def shared_json(self, settings: object, compute: Callable[[], Any]) -> Any:
+        return json.loads(self.shared(settings, lambda: as_array(compute())).tobytes())
+
+
+def as_array(value: Any) -> NDArray[np.uint8]:
+    """JSON in the form that the cache keeps."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def _key(digest: str, settings: object) -> str:
+    return hashlib.sha256(f"{digest}{settings!r}".encode()).hexdigest()

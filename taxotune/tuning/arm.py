@@ -29,12 +29,18 @@ class Arm:
     profile: Profile
     split: Split
     machine_slowness: float
+    paid: set[str] = field(default_factory=set)
+    """The shared work that is in the cache. All arms have the same set."""
     trials: list[Trial] = field(default_factory=list)
     """Those that have ended, in that order."""
+    trials_counted: int = 0
+    seconds_spent: float = 0.0
     best: Trial | None = None
     to_rerun: list[Trial] = field(default_factory=list)
     final: Final | None = None
     retired: bool = False
+    gpu_share: float = 0.0
+    """The most of a card's memory that one of its trials took."""
     rests_until: float = 0.0
     """Set when none of several configs fitted the time left: proposing more costs time too."""
     _failures_in_a_row: int = 0
@@ -42,7 +48,6 @@ class Arm:
     _measured: float = 0.0
     _estimated: float = 0.0
     _proposed: Params | None = None
-    _paid: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.rungs = rungs_of(self.family, self.split)
@@ -50,7 +55,7 @@ class Arm:
 
     @property
     def on_gpu(self) -> bool:
-        return self.profile.gpu and self.family.uses_encoder
+        return self.profile.gpu and self.family.wants_gpu
 
     @property
     def needs_final(self) -> bool:
@@ -86,7 +91,7 @@ class Arm:
 
     def unpaid_setup(self, params: Params) -> str | None:
         key = self.family.cost(params, self.profile).setup_key
-        return key if key and key not in self._paid else None
+        return key if key and key not in self.paid else None
 
     def work(self, params: Params, rungs: int | None = None) -> float:
         """The estimate for the first `rungs` rungs, before any correction."""
@@ -107,7 +112,7 @@ class Arm:
 
     def scoring_seconds(self, params: Params, texts: int) -> float:
         """Loading the model included."""
-        loading = 2.0 if self.family.uses_encoder else 0.5
+        loading = 2.0 if self.family.pretrained else 0.5
         return self.slowness * (loading + texts * self.family.cost(params, self.profile).scoring)
 
     def economised(self, params: Params, allowance: float) -> Params:
@@ -122,7 +127,10 @@ class Arm:
         """A trial of an earlier run, whose cache is gone and whose trouble may be over."""
         self.trials.append(trial)
         self.study.record(trial)
+        self.trials_counted += trial.counts
+        self.seconds_spent += trial.seconds
         self._trials_since_best += 1
+        self.gpu_share = max(self.gpu_share, trial.gpu_share)
         if trial.status == "complete" and (self.best is None or trial.score > self.best.score):
             self.best, self._trials_since_best = trial, 0
         if trial.estimate:
@@ -132,8 +140,8 @@ class Arm:
     def record(self, trial: Trial) -> None:
         self.remember(trial)
         self._failures_in_a_row = self._failures_in_a_row + 1 if trial.status == "failed" else 0
-        if trial.counts and (key := self.unpaid_setup(trial.params)):
-            self._paid.add(key)
+        if trial.curve and (key := self.unpaid_setup(trial.params)):
+            self.paid.add(key)
 
     def promise(self, leader: float, noise: float) -> float:
         """How much time this family deserves: more when near the leader or still improving."""

@@ -81,18 +81,18 @@ class Hardware:
         )
         return cls(spec, threads, _gpus(spec, ray.cluster_resources()) > 0, slowness)
 
-    def slots(self) -> dict[bool, int]:
+    def slots(self, trials_a_card: int) -> dict[bool, int]:
         """Jobs at once on GPUs (True) and on CPUs (False). Asked often: nodes come and go."""
         import ray
 
         present = ray.cluster_resources()
-        on_gpus = max(1, _gpus(self.spec, present)) * self.spec.trials_per_gpu if self.gpu else 0
+        on_gpus = max(1, _gpus(self.spec, present)) * trials_a_card if self.gpu else 0
         # GPU jobs ask for no CPU, so that sparse trials cannot lock them out. On one machine, each
         # is left a CPU; on a cluster there is no saying which node's CPU would be left.
         cpus = self.spec.cpus or present.get("CPU", 0) - (0 if self.spec.address else on_gpus)
         return {True: on_gpus, False: max(1, int(cpus // self.threads))}
 
-    def resources(self, *, on_gpu: bool) -> dict[str, float]:
+    def resources(self, trials_a_card: int, *, on_gpu: bool) -> dict[str, float]:
         # Rounded down to Ray's precision, so that the shares of one card add up to at most 1.
-        share = 10_000 // self.spec.trials_per_gpu / 10_000
+        share = 10_000 // trials_a_card / 10_000
         return {"GPU": share} if on_gpu else {"CPU": self.threads}

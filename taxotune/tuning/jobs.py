@@ -6,6 +6,7 @@ from typing import Literal
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.folder import Folder
 from taxotune.store.records import Dataset
+from taxotune.trainables.learner import Setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +22,12 @@ class Job:
     estimate: float = 0.0
     to_beat: float = -1.0
     """A trial saves its model only if it scores higher."""
+    first: bool = False
+    """A family's first trial is never stopped early: it is the figure before tuning."""
     refit: bool = False
     seeds: int = 0
+    slots: int = 1
+    """Whose threads it may use: the last job of all takes those of the idle workers too."""
     highlight_seconds: float = 0.0
 
     @property
@@ -37,8 +42,7 @@ class Workload:
     folder: Folder
     data: Dataset
     metric: str
-    seed: int
-    revisions: dict[str, str]
+    setting: Setting
     threads: int
     checkpoint_every: float
     trial_timeout: float | None

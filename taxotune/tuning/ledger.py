@@ -65,7 +65,7 @@ class Ledger:
     def _end_final(self, job: Job, report: Report) -> None:
         arm = self.planner.arms[job.family]
         if report["status"] == "complete":
-            arm.final = Final(**json.loads(report["final"]))
+            arm.final = Final(**json.loads(report["final"]) | {"seconds": report["seconds"]})
             self._adopt(job.family, report["member"])
             self.sweep.put_final(job.family, arm.final)
         elif report["status"] == "failed":

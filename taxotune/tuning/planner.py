@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from taxotune.search_spaces.ranges import Params
@@ -58,6 +58,8 @@ class Planner:
         # The baseline has one config, so its last fit need not wait for the end.
         job = self._next_final([arm for arm in arms if arm.name == BASELINE])
         job = job or self._next_trial(arms, slots) or self._next_final(arms)
+        if job and self._is_the_last(job):
+            job = replace(job, slots=slots[False])
         if job:
             self.running[job.kind, job.trial] = (job, self.clock() + job.estimate)
         return job
@@ -68,6 +70,12 @@ class Planner:
             # Time that was held back for it may now be free.
             for arm in self.arms.values():
                 arm.rests_until = 0
+
+    def _is_the_last(self, job: Job) -> bool:
+        """With a budget, other trials may yet use the time that it takes."""
+        others = any(arm.needs_final for name, arm in self.arms.items() if name != job.family)
+        alone = not (others or self.running or job.on_gpu or job.family == BASELINE)
+        return alone and job.kind == "final" and self.deadline == math.inf
 
     @property
     def _left(self) -> float:
@@ -85,15 +93,21 @@ class Planner:
         return [arm for _, arm in sorted(scored, key=lambda s: (s[1].name == BASELINE, -s[0]))]
 
     def _next_trial(self, arms: list[Arm], slots: dict[bool, int]) -> Job | None:
-        counted = sum(trial.counts for arm in self.arms.values() for trial in arm.trials)
+        counted = sum(arm.trials_counted for arm in self.arms.values())
         counted += sum(j.kind == "trial" and j.family != BASELINE for j, _ in self.running.values())
-        enough = self.trials is not None and counted >= self.trials
-        ready = [arm for arm in arms if arm.name == BASELINE or not enough]
+        left = math.inf if self.trials is None else self.trials - counted
+        # Families that wait for a GPU must not lose their first trial to those on CPUs.
+        unstarted = [a.name for a in self.arms.values() if self._is_unstarted(a) and not a.retired]
+        kept = len(set(unstarted) - {BASELINE})
+        ready = [a for a in arms if a.name == BASELINE or left > kept * (a.name not in unstarted)]
         ready = [arm for arm in ready if self._is_ready(arm)]
         for arm in sorted(ready, key=self._turn):
             if params := self._affordable_config(arm, slots):
                 return self._start(arm, params)
         return None
+
+    def _is_unstarted(self, arm: Arm) -> bool:
+        return not arm.trials and not self._jobs(arm)
 
     def _is_ready(self, arm: Arm) -> bool:
         if arm.keeps_failing and not arm.retired:
@@ -116,7 +130,7 @@ class Planner:
             if (params := self._fitted(arm, proposed)) is not None:
                 # Two trials at once would both do work that the second could have for free.
                 setup = arm.unpaid_setup(params)
-                if setup and any(arm.unpaid_setup(job.params) == setup for job in jobs):
+                if setup and setup in self._setups_under_way():
                     return None
                 if self._leaves_time_for_finals(arm, params, slots):
                     return params
@@ -132,6 +146,10 @@ class Planner:
             )
         return None
 
+    def _setups_under_way(self) -> set[str | None]:
+        trials = [job for job, _ in self.running.values() if job.kind == "trial"]
+        return {self.arms[job.family].unpaid_setup(job.params) for job in trials}
+
     def _fitted(self, arm: Arm, proposed: Params) -> Params | None:
         """The config, made cheap enough for the budget; `None` if it cannot be."""
         left, family = self._left / _SAFETY, arm.family
@@ -139,7 +157,7 @@ class Planner:
         if arm.to_rerun or arm.name == BASELINE:
             return proposed if arm.name == BASELINE or arm.seconds(proposed) <= left else None
         share = (
-            _SLOW_TRIAL if family.slow else _ENCODING_TRIAL if family.uses_encoder else _OTHER_TRIAL
+            _SLOW_TRIAL if family.slow else _ENCODING_TRIAL if family.pretrained else _OTHER_TRIAL
         )
         # The fewer the families, the more each may take.
         rivals = sum(not other.retired and other.name != BASELINE for other in self.arms.values())
@@ -157,7 +175,7 @@ class Planner:
         assert params is not None
         if arm.name == BASELINE or arm.to_rerun:
             return 0, 0.0
-        if not arm.trials and not jobs:
+        if self._is_unstarted(arm):
             return 1, arm.work(params)
         best = next((other.best for other in self._ranked()), None)
         leader = best.score if best else 0.0
@@ -166,7 +184,7 @@ class Planner:
             # Without a budget trials are counted, not timed, so a serial run repeats exactly.
             spent = len(arm.trials) + len(jobs) + 1.0
         else:
-            spent = sum(trial.seconds + _TUNES_OWN_SECONDS for trial in arm.trials)
+            spent = arm.seconds_spent + _TUNES_OWN_SECONDS * len(arm.trials)
             spent += sum(job.estimate for job in jobs)
             spent += arm.seconds(self._fitted(arm, params) or params)
         return 2, spent / arm.promise(leader, noise)
@@ -192,11 +210,15 @@ class Planner:
         else:
             self._last_number += arm.name != BASELINE
             number = 0 if arm.name == BASELINE else self._last_number
+        first, proposed = self._is_unstarted(arm), arm.next_config() or params
+        cut = [f"{name} {value}" for name, value in params.items() if value != proposed[name]]
+        if cut and first and arm.name in self.asked_for:
+            self.note(f"To fit the budget, {arm.name} starts with {', '.join(cut)}.")
         arm.drop_config()
         arm.study.take(params)
         to_beat = arm.best.score if arm.best else -1.0
         return self._job(
-            arm, "trial", number, params, estimate=arm.seconds(params), to_beat=to_beat
+            arm, "trial", number, params, estimate=arm.seconds(params), to_beat=to_beat, first=first
         )
 
     def _next_final(self, arms: list[Arm]) -> Job | None:

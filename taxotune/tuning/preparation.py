@@ -1,22 +1,29 @@
 """Everything that is read and checked before Ray starts."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
 
 from taxotune.corpus.inspection import find_problems
 from taxotune.corpus.reading import Source, read_corpus
 from taxotune.corpus.rows import Corpus
-from taxotune.corpus.splits import given_split, split_rows
+from taxotune.corpus.splits import given_split, set_aside, split_rows
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import Taxonomy, display
+from taxotune.corpus.vectors import check_vectors
 from taxotune.errors import InputError
 from taxotune.scoring.metrics import Metric
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
 from taxotune.search_spaces.space import Profile, Space
 from taxotune.store.records import Dataset
-from taxotune.trainables.families import all_families, family_named
-from taxotune.tuning.spec import Settings, Spec
+from taxotune.trainables.families import BUILT_IN, family_named
+from taxotune.trainables.learner import Setting
+from taxotune.tuning.spec import VECTOR_FILES, Settings, Spec
 
 _MOST_CELLS = 500_000_000
+S = TypeVar("S", bound=Settings)
 
 
 def read_dataset(
@@ -25,6 +32,7 @@ def read_dataset(
     validation: Source | None = None,
     test: Source | None = None,
     hierarchy: Taxonomy | None = None,
+    test_share: float | None = None,
 ) -> tuple[Dataset, list[str]]:
     """The dataset, and what the user should know about it."""
     options = settings.options
@@ -38,6 +46,11 @@ def read_dataset(
 
     tested = None if test is None else read_beside(test)
     notes, rows = find_problems(corpus, tested), corpus.rows
+    test_rows = tested.rows if tested else []
+    if test_share and tested:
+        raise InputError("--test and test_share both choose the test rows. Give one.")
+    if test_share:
+        rows, test_rows = set_aside(rows, test_share, settings.seed)
     if len({row.labels for row in rows}) < 2:
         only = ", ".join(map(display, rows[0].labels)) or "none"
         raise InputError(
@@ -77,40 +90,80 @@ def read_dataset(
         split=split,
         options=options,
         hierarchy=corpus.hierarchy,
-        test_rows=tested.rows if tested else [],
+        test_rows=test_rows,
     )
     return data, notes
 
 
-def families_of(spec: Spec, encoders: list[Encoder] | None = None) -> list[str]:
-    defaults = [name for name, family in all_families().items() if family.searched_by_default]
-    names = dict.fromkeys(spec.families or defaults)
-    return [name for name in names if encoders != [] or not family_named(name).uses_encoder]
+def with_checked_vectors(settings: S) -> S:
+    """Their paths become absolute, since workers have another working directory."""
+    if settings.metadata_vectors and not settings.metadata:
+        raise InputError("--metadata-vectors needs a --metadata column that holds its names.")
+    given = {name: path for name in VECTOR_FILES if (path := getattr(settings, name))}
+    for path in given.values():
+        check_vectors(path)
+    absolute = {name: str(Path(path).expanduser().absolute()) for name, path in given.items()}
+    return settings.model_copy(update=absolute)
+
+
+def setting_of(settings: Settings, data: Dataset, encoders: list[Encoder]) -> Setting:
+    revisions = {encoder.name: encoder.revision for encoder in encoders if encoder.revision}
+    files = {name: getattr(settings, name) for name in VECTOR_FILES}
+    return Setting(data.task, settings.seed, revisions, **files)
+
+
+def _searched(spec: Spec) -> dict[str, bool]:
+    """The families and systems, each with whether it needs an encoder."""
+    names = spec.named or [name for name, family in BUILT_IN.items() if family.searched_by_default]
+    families = {name: family_named(spec.system(name).family) for name in names}
+    return {name: family.needs_encoder(spec.word_vectors) for name, family in families.items()}
 
 
 def choose_encoders(spec: Spec, data: Dataset, *, gpu: bool) -> tuple[list[Encoder], list[str]]:
     """Default encoders that cannot be fetched are left out with a note; named ones must exist."""
-    wanting = [name for name in families_of(spec) if family_named(name).uses_encoder]
+    if not (wanting := [name for name, needs in _searched(spec).items() if needs]) and spec.systems:
+        return [], []
     if spec.encoder or not wanting:
         return [find_encoder(name) for name in dict.fromkeys(spec.encoder)], []
     try:
         names = default_encoders([row.text for row in data.rows], gpu=gpu)
         return [find_encoder(name) for name in names], []
     except InputError as error:
-        if spec.families:
+        if spec.named:
             raise
         return [], [f"Skipped {', '.join(wanting)}. {error}"]
 
 
-def profile_of(data: Dataset, encoders: list[Encoder], *, gpu: bool, threads: int) -> Profile:
-    profile = Profile.of(data.task, data.rows, encoders=tuple(encoders), gpu=gpu, threads=threads)
-    return replace(profile, rows=len(data.split.training_rows(0)))
+def profile_of(
+    data: Dataset,
+    encoders: list[Encoder],
+    *,
+    gpu: bool,
+    threads: int,
+    word_vectors: str | None = None,
+) -> Profile:
+    sample = data.rows[:: 1 + len(data.rows) // 2000]
+    return Profile(
+        task=data.task,
+        rows=len(data.split.training_rows(0)),
+        characters=np.array([len(row.text) for row in sample]),
+        has_metadata=bool(sample[0].metadata),
+        encoders=tuple(encoders),
+        word_vectors=bool(word_vectors),
+        gpu=gpu,
+        threads=threads,
+    )
 
 
 def spaces_of(spec: Spec, profile: Profile) -> dict[str, Space]:
-    return {
-        name: family_named(name)
-        .space(profile)
-        .overridden(spec.space.get(name, {}), f"space.{name}")
-        for name in families_of(spec, list(profile.encoders))
-    }
+    def space_of(name: str) -> Space:
+        system = spec.system(name)
+        # The sweep's own `space` has the last word, also over what makes the system.
+        given = spec.space.get(name, {})
+        own = {key: value for key, value in system.space.items() if key not in given}
+        space = family_named(system.family).space(profile).overridden(own, f"systems.{name}.space")
+        space = space.starting_at(system.start, f"systems.{name}.start") if system.start else space
+        return space.overridden(given, f"space.{name}")
+
+    wanted = _searched(spec).items()
+    return {name: space_of(name) for name, needs in wanted if profile.encoders or not needs}

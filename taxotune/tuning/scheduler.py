@@ -18,12 +18,14 @@ class FamilyAsha(FIFOScheduler):
         self._by_family: dict[str, ASHAScheduler] = {}
         for trial in earlier:
             for rung, score in enumerate(trial.curve):
-                self._judge(trial.family, trial.trial, {"rung": REDUCTION**rung, "score": score})
+                self.judge(trial.family, trial.trial, {"rung": REDUCTION**rung, "score": score})
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        return self._judge(trial.config["job"]["family"], trial.config["job"]["trial"], result)
+        job = trial.config["job"]
+        decision = self.judge(job["family"], job["trial"], result)
+        return self.CONTINUE if job["first"] else decision
 
-    def _judge(self, family: str, number: int, result: dict[str, Any]) -> str:
+    def judge(self, family: str, number: int, result: dict[str, Any]) -> str:
         if family not in self._by_family:
             self._by_family[family] = ASHAScheduler(
                 "rung", "score", "max", _BEYOND_THE_LAST_RUNG, reduction_factor=REDUCTION

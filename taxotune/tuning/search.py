@@ -26,7 +26,7 @@ from taxotune.tuning.hardware import Hardware
 from taxotune.tuning.jobs import Workload
 from taxotune.tuning.ledger import Ledger
 from taxotune.tuning.planner import Planner
-from taxotune.tuning.preparation import profile_of, spaces_of
+from taxotune.tuning.preparation import profile_of, setting_of, spaces_of
 from taxotune.tuning.searcher import PlannedSearcher
 from taxotune.tuning.shelf import Shelf
 from taxotune.tuning.study import Study, studies_journal
@@ -49,7 +49,11 @@ class Search:
         self.clock, self.watch, self.spec = clock, watch, hardware.spec
         self.encoders = [Encoder(**encoder) for encoder in sweep.description["encoders"]]
         self.profile = profile_of(
-            sweep.data, self.encoders, gpu=hardware.gpu, threads=hardware.threads
+            sweep.data,
+            self.encoders,
+            gpu=hardware.gpu,
+            threads=hardware.threads,
+            word_vectors=self.spec.word_vectors,
         )
         self.spaces = spaces_of(self.spec, self.profile)
         sweep.put_ranges({name: space.described() for name, space in self.spaces.items()})
@@ -62,7 +66,7 @@ class Search:
             trials=progress.trials,
             validation_rows=len(sweep.data.split.validation_rows()),
             test_rows=len(sweep.data.test_rows),
-            asked_for=frozenset(self.spec.families),
+            asked_for=frozenset(self.spec.named),
             note=progress.notes.append,
         )
         if hardware.gpu and "GPU" not in ray.cluster_resources():
@@ -100,14 +104,17 @@ class Search:
     def _arms(self, trials: list[Trial]) -> dict[str, Arm]:
         untuned = Space({name: Choice((value,)) for name, value in UNTUNED.items()}, UNTUNED)
         arms, slowness, finals = {}, self.hardware.slowness, self.sweep.finals()
+        paid: set[str] = set()
         for index, (name, space) in enumerate({BASELINE: untuned, **self.spaces}.items()):
-            learner = "svm" if name == BASELINE else name
+            learner = "svm" if name == BASELINE else self.spec.system(name).family
             family = family_named(learner)
             # The same seed after a resume would propose the same configs again.
             seed = (self.spec.seed + 7919 * len(trials) + 104729 * index) % 2**32
             study = Study(space, seed=seed, random_trials=2 if family.slow else 6)
             split = self.sweep.data.split
-            arms[name] = Arm(name, learner, family, space, study, self.profile, split, slowness)
+            arms[name] = Arm(
+                name, learner, family, space, study, self.profile, split, slowness, paid
+            )
             # A refit that had no time before gets another chance.
             arms[name].final = finals[name] if name in finals and finals[name].refitted else None
         for trial in sorted(trials, key=lambda trial: trial.ended):
@@ -124,8 +131,7 @@ class Search:
             folder=self.sweep.folder,
             data=self.sweep.data,
             metric=self.spec.metric,
-            seed=self.spec.seed,
-            revisions={e.name: e.revision for e in self.encoders if e.revision},
+            setting=setting_of(self.spec, self.sweep.data, self.encoders),
             threads=self.hardware.threads,
             checkpoint_every=self.spec.checkpoint_every,
             trial_timeout=self.spec.trial_timeout,
@@ -155,7 +161,7 @@ def _search_deadline(progress: Progress) -> float:
     if progress.budget is None:
         return math.inf
     this_run = max(0, progress.budget - progress.elapsed)
-    return progress.budget - min(0.3 * this_run, 8 + 0.015 * this_run, 60)
+    return progress.budget - min(0.3 * this_run, 10 + 0.015 * this_run, 60)
 
 
 @contextmanager

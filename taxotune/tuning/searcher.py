@@ -11,6 +11,7 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from taxotune.store.folder import StorageError
+from taxotune.tuning.gpu_memory import trials_a_card
 from taxotune.tuning.hardware import Hardware
 from taxotune.tuning.jobs import Job
 from taxotune.tuning.ledger import Ledger
@@ -32,14 +33,17 @@ class PlannedSearcher(Searcher):
         # Tune asks ten times a second, and the answer changes only when a job ends or time passes.
         if self._jobs and time.monotonic() < self._next_plan:
             return None
-        job = None if self.failure else self._ledger.planner.next_job(self._hardware.slots())
+        planner = self._ledger.planner
+        shares = [arm.gpu_share for arm in planner.arms.values() if arm.on_gpu and not arm.retired]
+        sharing = self._hardware.spec.trials_per_gpu or trials_a_card(shares)
+        job = None if self.failure else planner.next_job(self._hardware.slots(sharing))
         if job is None:
             self._next_plan = time.monotonic() + _SECONDS_BETWEEN_PLANS
             return None if self._jobs else Searcher.FINISHED
         self._jobs[trial_id] = job
         with self.keeping_failure():
             self._ledger.started(job)
-        resources = self._hardware.resources(on_gpu=job.on_gpu)
+        resources = self._hardware.resources(sharing, on_gpu=job.on_gpu)
         return {"job": asdict(job), "shelf": self._shelf, "resources": resources}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:

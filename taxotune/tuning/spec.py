@@ -5,17 +5,27 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
 
 from taxotune.corpus.options import DataOptions
 from taxotune.errors import InputError, unknown_name
 from taxotune.scoring.metrics import Metric
 from taxotune.store.folder import FORMAT, Location, check_format
 from taxotune.store.model_folder import options_from_json
+from taxotune.store.records import BASELINE, ENSEMBLE
 from taxotune.store.yaml_files import read_yaml
 from taxotune.trainables.families import family_named
 
 DEFAULT_BUDGET = 600.0
+VECTOR_FILES = ("word_vectors", "metadata_vectors")
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d)\s*"
 
@@ -53,6 +63,26 @@ def _known_family(name: str) -> str:
     return name.casefold()
 
 
+def _known_family_or_system(name: str, so_far: ValidationInfo) -> str:
+    systems = so_far.data.get("systems", {})
+    try:
+        return name.casefold() if name.casefold() in systems else _known_family(name)
+    except InputError:
+        if systems:
+            raise unknown_name("system", name, systems) from None
+        raise
+
+
+def _system_name(name: str) -> str:
+    # It names files, also where letter case does not tell them apart.
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name) or name in (BASELINE, ENSEMBLE):
+        raise InputError(
+            f"{name!r} cannot name a system. Use up to 40 lower-case letters, digits and dashes, "
+            f"other than {BASELINE} and {ENSEMBLE}."
+        )
+    return name
+
+
 def _known_metric(name: str) -> str:
     Metric.parse(name.casefold())
     return name.casefold()
@@ -61,6 +91,7 @@ def _known_metric(name: str) -> str:
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Repeatable = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 FamilyName = Annotated[str, AfterValidator(_known_family)]
+Searchable = Annotated[str, AfterValidator(_known_family_or_system)]
 Count = Annotated[int, Field(ge=1)]
 
 
@@ -85,6 +116,8 @@ class Settings(BaseModel):
     delimiter: str | None = None
     quote: str | None = None
     sheet: str | None = None
+    word_vectors: str | None = None
+    metadata_vectors: str | None = None
     metric: Annotated[str, AfterValidator(_known_metric)] = "micro_f1"
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -94,14 +127,26 @@ class Settings(BaseModel):
         return options_from_json(self.model_dump())
 
 
+class System(BaseModel):
+    """A family under a name of its own: `space` says what it is, and `start` how it was set."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    family: FamilyName
+    space: dict[str, Any] = {}
+    start: dict[str, Any] = {}
+
+
 class Spec(Settings):
     validation: str | None = None
     test: str | None = None
-    families: Annotated[tuple[FamilyName, ...], BeforeValidator(_comma_separated)] = ()
+    test_share: Annotated[float, Field(ge=0.05, le=0.5)] | None = None
+    systems: dict[Annotated[str, AfterValidator(_system_name)], System] = {}
+    families: Annotated[tuple[Searchable, ...], BeforeValidator(_comma_separated)] = ()
     encoder: Repeatable = ()
     budget: Duration | None = None
     trials: Count | None = None
-    space: dict[FamilyName, dict[str, Any]] = {}
+    space: dict[Searchable, dict[str, Any]] = {}
     ensemble: bool = True
     max_predict_time: Duration | None = None
     address: Annotated[
@@ -110,10 +155,18 @@ class Spec(Settings):
     cpus: Count | None = None
     gpus: Annotated[int, Field(ge=0)] | None = None
     cpus_per_trial: Count | None = None
-    trials_per_gpu: Count = 1
+    trials_per_gpu: Count | None = None
     checkpoint_every: Duration = 60.0
     trial_timeout: Duration | None = None
     loggers: Annotated[tuple[Literal["tensorboard", "mlflow"], ...], BeforeValidator(_listed)] = ()
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The families or systems that the user asked for."""
+        return tuple(dict.fromkeys(self.families or self.systems))
+
+    def system(self, name: str) -> System:
+        return self.systems.get(name) or System(family=name)
 
 
 S = TypeVar("S", bound=Settings)
@@ -128,7 +181,7 @@ def read_settings(location: Location) -> dict[str, Any]:
     given = {str(key).replace("-", "_"): value for key, value in read_yaml(location).items()}
     check_format(given.get("format", FORMAT), str(location))
     beside = Path(location).parent
-    for key in ("data", "validation", "test", "hierarchy"):
+    for key in ("data", "validation", "test", "hierarchy", *VECTOR_FILES):
         if isinstance(given.get(key), str):
             given[key] = str(beside / Path(given[key]).expanduser())
     if "encoder" in given:
@@ -143,8 +196,10 @@ def validated(kind: type[S], given: dict[str, Any], origin: object = None) -> S:
         return kind.model_validate(given)
     except ValidationError as failure:
         error = failure.errors()[0]
-        key = str(error["loc"][0])
+        key, *inner = (str(part) for part in error["loc"] if part != "[key]")
+        known = (System if inner else kind).model_fields
+        key = ".".join([key, *inner]) if key == "systems" else key
         if error["type"] == "extra_forbidden":
-            raise InputError(f"{prefix}{unknown_name('setting', key, kind.model_fields)}") from None
+            raise InputError(f"{prefix}{unknown_name('setting', key, known)}") from None
         cause = error.get("ctx", {}).get("error") or f"{error['msg']}, not {error['input']!r}."
         raise InputError(f"{prefix}{key}: {cause}") from None

@@ -25,6 +25,7 @@ class Study:
         self._space = space
         self._distributions = {name: _distribution(r) for name, r in space.ranges.items()}
         self._starts = space.starts
+        self._default = self._starts[0]
         self._taken: set[str] = set()
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=random_trials)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
@@ -46,14 +47,18 @@ class Study:
         return None
 
     def is_new(self, params: Params) -> bool:
-        return _key(params) not in self._taken
+        return self._key(params) not in self._taken
 
     def take(self, params: Params) -> None:
-        self._taken.add(_key(params))
+        self._taken.add(self._key(params))
 
     def record(self, trial: Trial) -> None:
         self.take(trial.params)
         self._study.add_trial(_frozen(trial, self._space))
+
+    def _key(self, params: Params) -> str:
+        # A trial from an earlier release lacks the parameters that came later.
+        return json.dumps(self._default | params, sort_keys=True)
 
 
 def studies_journal(spaces: dict[str, Space], trials: list[Trial]) -> bytes:
@@ -65,10 +70,6 @@ def studies_journal(spaces: dict[str, Space], trials: list[Trial]) -> bytes:
             study = optuna.create_study(storage=storage, study_name=family, direction="maximize")
             study.add_trials(_frozen(trial, space) for trial in trials if trial.family == family)
         return path.read_bytes()
-
-
-def _key(params: Params) -> str:
-    return json.dumps(params, sort_keys=True)
 
 
 def _distribution(values: Range) -> distributions.BaseDistribution:

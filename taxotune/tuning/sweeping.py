@@ -17,7 +17,13 @@ from taxotune.store.lease import leased
 from taxotune.store.records import BASELINE, Progress
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
 from taxotune.tuning.hardware import Hardware, expects_gpu, machine_slowness
-from taxotune.tuning.preparation import choose_encoders, profile_of, read_dataset, spaces_of
+from taxotune.tuning.preparation import (
+    choose_encoders,
+    profile_of,
+    read_dataset,
+    spaces_of,
+    with_checked_vectors,
+)
 from taxotune.tuning.ray_start import NoCluster, running_ray
 from taxotune.tuning.spec import DEFAULT_BUDGET, Spec
 
@@ -31,17 +37,21 @@ def start_sweep(
     check_vacant(out, "sweep")
     if "mlflow" in spec.loggers and not find_spec("mlflow"):
         raise InputError("loggers: mlflow is not installed. Run `pip install mlflow`.")
-    data, notes = read_dataset(spec, *sources)
+    spec = with_checked_vectors(spec)
+    data, notes = read_dataset(spec, *sources, test_share=spec.test_share)
     gpu = expects_gpu(spec)
     encoders, skipped = choose_encoders(spec, data, gpu=gpu)
-    searched = spaces_of(spec, profile_of(data, encoders, gpu=gpu, threads=1))
+    profile = profile_of(data, encoders, gpu=gpu, threads=1, word_vectors=spec.word_vectors)
+    searched = spaces_of(spec, profile)
     notes += skipped + [
         f"space.{name} is not used, since {name} is not searched."
         for name in spec.space
         if name not in searched
     ]
-    budget = spec.budget or (None if spec.trials else DEFAULT_BUDGET)
-    progress = Progress(budget=budget, trials=spec.trials, notes=notes, notes_on_data=len(notes))
+    # With no limit given, systems run once each, as they were published.
+    trials = spec.trials or (len(searched) if spec.systems and not spec.budget else None)
+    budget = spec.budget or (None if trials else DEFAULT_BUDGET)
+    progress = Progress(budget=budget, trials=trials, notes=notes, notes_on_data=len(notes))
     watch(status_of([], progress, spec.metric))
     sweep = SweepFolder(out)
     with ExitStack() as stack:

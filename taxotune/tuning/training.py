@@ -18,11 +18,10 @@ from taxotune.store.records import Dataset
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
 from taxotune.store.yaml_files import folder_and_name
 from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Setting
 from taxotune.trainables.predictor import Predictor, save_member
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import profile_of, read_dataset
+from taxotune.tuning.preparation import profile_of, read_dataset, setting_of, with_checked_vectors
 from taxotune.tuning.spec import Count, FamilyName, Settings, read_settings, validated
 
 
@@ -39,26 +38,28 @@ class Config(Settings):
     decoder_fitted_for: int | None = None
     """A checksum of `params` and `metric`. After an edit of those the decoder is fitted anew."""
 
+    @property
+    def is_as_written(self) -> bool:
+        return self.decoder_fitted_for == decoder_checksum(self.params, self.metric)
+
 
 def train_config(location: Location, out: Folder, source: Source | None) -> Predictor:
-    config = validated(Config, read_settings(location), location)
+    config = with_checked_vectors(validated(Config, read_settings(location), location))
     check_vacant(out, "model")
     source = config.data if source is None else source
     data, family = _dataset(config, location, source), family_named(config.family)
-    encoders = [_encoder(config, data)] if family.uses_encoder else []
-    space = family.space(profile_of(data, encoders, gpu=False, threads=1))
+    encoders = [_encoder(config, data)] if family.needs_encoder(config.word_vectors) else []
+    space = family.space(
+        profile_of(data, encoders, gpu=False, threads=1, word_vectors=config.word_vectors)
+    )
     given = config.params | ({"encoder": encoders[0].name} if encoders else {})
     params = space.completed(given, "params")
-    setting = Setting(data.task, config.seed, {e.name: e.revision for e in encoders if e.revision})
+    setting = setting_of(config, data, encoders)
     problem, learner = Problem.of(data, config.metric), family.learner_class()(params, setting)
     same_rows, threads = source is None, config.threads or os.cpu_count() or 1
     held_out_fold = config.held_out_fold if same_rows else None
     with limited_threads(threads):
-        if (
-            same_rows
-            and config.decoder
-            and config.decoder_fitted_for == decoder_checksum(params, config.metric)
-        ):
+        if same_rows and config.decoder and config.is_as_written:
             decoder = _given_decoder(config.decoder, location)
         else:
             validation = Validation(problem, family, params, setting)
@@ -111,7 +112,7 @@ def _encoder(config: Config, data: Dataset) -> Encoder:
     default = default_encoders([row.text for row in data.rows], gpu=False)[0]
     name = str(config.params.get("encoder", default))
     # The revision belongs to the encoder that the sweep chose, and not to one edited in.
-    edited = config.decoder_fitted_for not in (None, decoder_checksum(config.params, config.metric))
+    edited = config.decoder_fitted_for is not None and not config.is_as_written
     return find_encoder(name, None if edited else config.revision)
 
 

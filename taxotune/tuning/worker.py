@@ -1,6 +1,8 @@
 """Carries out jobs, a step at a time. It knows the store and the learners, and nothing of Ray."""
 
 import json
+import math
+import os
 import socket
 import time
 from collections.abc import Iterator
@@ -10,7 +12,7 @@ from typing import Any
 from taxotune.analysis.percentile import measure_model
 from taxotune.store.folder import StorageError
 from taxotune.store.model_folder import Manifest, Member, write_manifest
-from taxotune.store.records import Final
+from taxotune.store.records import BASELINE, Final
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Setting
@@ -19,7 +21,10 @@ from taxotune.trainables.predictor import Predictor, save_member
 from taxotune.trainables.texts import Cache
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
+from taxotune.tuning import gpu_memory
 from taxotune.tuning.jobs import Job, Workload
+
+_MOST_USEFUL_THREADS = 8
 
 Report = dict[str, Any]
 """Fields of a `Trial`, or a `final`. A `status` of "running" says that more steps follow."""
@@ -33,6 +38,8 @@ class Worker:
 
     def steps(self, job: Job) -> Iterator[Report]:
         """A report after each rung. A failure is a report too, so that the process lives on."""
+        if job.on_gpu:
+            gpu_memory.release()
         seconds, steps = 0.0, self._trial(job) if job.kind == "trial" else self._final(job)
         report: Report = {"status": "running"}
         while report["status"] == "running":
@@ -41,7 +48,7 @@ class Worker:
                 family_named(job.learner).learner_class()
                 # Imports are paid once a process, and would distort the cost of its first trial.
                 started = time.monotonic()
-                with limited_threads(self.workload.threads):
+                with limited_threads(self._threads(job)):
                     report = next(steps)
             except OutOfTime as stop:
                 report = {"status": "interrupted", "seconds_short": stop.seconds_needed}
@@ -51,13 +58,19 @@ class Worker:
             except Exception as error:
                 report = {"status": "failed", "error": f"{type(error).__name__}: {error}"[:500]}
             seconds += time.monotonic() - started
-            yield report | {"seconds": seconds, "host": socket.gethostname()}
+            report |= {"seconds": seconds, "host": socket.gethostname()}
+            yield report | ({"gpu_share": gpu_memory.peak_share()} if job.on_gpu else {})
+
+    def _threads(self, job: Job) -> int:
+        # On a cluster most of the idle slots are on other nodes.
+        own = self.workload.threads
+        return max(own, min(own * job.slots, os.cpu_count() or 1, _MOST_USEFUL_THREADS))
 
     def _setting(self, seed_offset: int = 0) -> Setting:
         workload = self.workload
         deadline = time.monotonic() + workload.deadline - time.time()
-        return Setting(
-            workload.data.task, workload.seed + seed_offset, workload.revisions, deadline
+        return replace(
+            workload.setting, seed=workload.setting.seed + seed_offset, deadline=deadline
         )
 
     def _trial(self, job: Job) -> Iterator[Report]:
@@ -74,10 +87,11 @@ class Worker:
                 self.sweep.put_checkpoint(job.trial, validation.save_progress())
                 last_saved = time.monotonic()
 
-        family = family_named(job.learner)
-        validation = Validation(
-            self.problem, family, job.params, self._setting(), save_now_and_then
-        )
+        family, setting = family_named(job.learner), self._setting()
+        if job.family == BASELINE:
+            # It is the model of last resort.
+            setting = replace(setting, deadline=math.inf)
+        validation = Validation(self.problem, family, job.params, setting, save_now_and_then)
         if checkpoint := self.sweep.checkpoint(job.trial):
             validation.restore_progress(checkpoint)
         while True:
@@ -100,9 +114,9 @@ class Worker:
             folder=job.member_folder,
             family=job.learner,
             params=job.params,
-            seed=self.workload.seed,
+            seed=self.workload.setting.seed,
             threads=self.workload.threads,
-            revision=self.workload.revisions.get(job.params.get("encoder", "")),
+            revision=self.workload.setting.revisions.get(job.params.get("encoder", "")),
             trial=job.trial,
             held_out_fold=data.split.folds - 1,
         )
@@ -124,7 +138,9 @@ class Worker:
             if job.refit and member.held_out_fold is not None:
                 refitted = family.learner_class()(job.params, self._setting())
                 self.problem.train(refitted, held_out_fold=None)
-                member = replace(member, folder=job.member_folder, held_out_fold=None)
+                member = replace(
+                    member, folder=job.member_folder, held_out_fold=None, threads=self._threads(job)
+                )
                 learner, member = refitted, save_member(refitted, member, model)
             for offset in range(1, job.seeds + 1):
                 rerun = Validation(self.problem, family, job.params, self._setting(offset))

@@ -1,5 +1,6 @@
 """What a user can do with one real sweep, after its folder has moved."""
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -15,6 +16,8 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import taxotune
 from taxotune.analysis.shipping import ship_best
+from taxotune.api.models import predict_to_file
+from taxotune.corpus import pieces
 from taxotune.corpus.rows import Row
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
@@ -217,3 +220,24 @@ def test_the_example_script_compares_sweeps(swept, tmp_path, pytestconfig):
     printed = subprocess.check_output([sys.executable, script, tmp_path, swept.folder], text=True)
     assert all(family in printed for family in FAMILIES)
     assert (tmp_path / "1-moved.yaml").read_text() == taxotune.best(swept.folder)
+
+
+def test_a_large_file_is_predicted_in_pieces_and_a_late_fault_loses_nothing(
+    swept, tmp_path, monkeypatch
+):
+    model, file = swept.folder / "models/svm", toy.write_csv(tmp_path / "d.csv", toy.rows(100))
+    taxotune.predict(model, file, out := tmp_path / "p.csv")
+    whole = out.read_bytes()
+    monkeypatch.setattr(pieces, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(pieces, "_ROWS_IN_A_PIECE", 31)
+    assert predict_to_file(model, file, out, {}) == 100
+    assert out.read_bytes() == whole
+    file.write_bytes(file.read_bytes() + b"one,cell,too many")
+    with pytest.raises(taxotune.InputError, match="line 102"):
+        predict_to_file(model, file, out, {})
+    assert out.read_bytes() == whole
+
+
+def test_an_endless_stream_of_texts_gets_answers(swept):
+    answers = taxotune.load(swept.folder / "models/svm").stream(itertools.repeat("crash bug"))
+    assert next(itertools.islice(answers, 2500, None))["labels"] == [["tech"], ["tech", "crash"]]

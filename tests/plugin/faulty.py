@@ -1,54 +1,41 @@
 """A family that fails, dawdles or takes notes on request. Tests put this folder on the path."""
 
+import json
 import os
 import time
+from typing import ClassVar
 
 import numpy as np
 import psutil
 
-from taxotune.search_spaces.ranges import Choice, Interval
-from taxotune.search_spaces.space import Cost, Space
-from taxotune.trainables.families import Family
-from taxotune.trainables.learner import OneShotLearner
-
-FAULTS = ("none", "memory", "nan", "hang", "crash")
+import taxotune
 
 
-class Faulty(OneShotLearner):
-    def fit(self, texts, targets):
-        self.ballast = np.ones(40_000_000, dtype=np.uint8)
+class Faulty(taxotune.Classifier):
+    space: ClassVar = {"x": {"low": 0.0, "high": 1.0}, "seconds": {"low": 0.0, "high": 1e-9}}
+    start: ClassVar = {"x": 0.5}
+
+    def fit(self, texts, labels):
+        self.width, self.ballast = labels.shape[1], np.ones(40_000_000, dtype=np.uint8)
         if notes := os.environ.get("FAULTY_NOTES"):
             with open(notes, "a") as file:
                 print(os.getpid(), psutil.Process().memory_info().rss, file=file)
-        if self.params["fault"] == "memory":
+        if self.params.get("fault") == "memory":
             raise MemoryError("injected")
-        if self.params["fault"] == "crash":
+        if self.params.get("fault") == "crash":
             os._exit(1)
-        time.sleep(600 if self.params["fault"] == "hang" else self.params["seconds"])
+        time.sleep(600 if self.params.get("fault") == "hang" else self.params["seconds"])
 
     def score(self, texts):
-        scores = np.random.default_rng(int(1e6 * self.params["x"])).random(
-            (len(texts), len(self.task.tree))
-        )
-        return (scores * (np.nan if self.params["fault"] == "nan" else 1)).astype(np.float32)
+        scores = np.random.default_rng(int(1e6 * self.params["x"])).random((len(texts), self.width))
+        return scores * (np.nan if self.params.get("fault") == "nan" else 1)
 
     def save(self):
-        return {"nothing.json": b"{}"}
+        return {"width.json": json.dumps(self.width).encode()}
 
     def restore(self, files):
-        self.files = files
+        self.width = json.loads(files["width.json"])
 
 
-RANGES = {
-    "decoding": Choice(("level",)),
-    "x": Interval(0, 1),
-    "fault": Choice(("none",), FAULTS),
-    "seconds": Choice((0,), Interval(0, 1)),
-}
-DEFAULT = {"decoding": "level", "x": 0.5, "fault": "none", "seconds": 0}
-FAMILY = Family(
-    "faulty:Faulty",
-    lambda _: Space(RANGES, DEFAULT, [{"fault": fault} for fault in FAULTS]),
-    lambda *_: Cost(0.1),
-    searched_by_default=False,
-)
+class Failing(Faulty):
+    space: ClassVar = Faulty.space | {"fault": ["none", "memory", "nan", "hang", "crash"]}

@@ -4,8 +4,10 @@ import copy
 import gc
 from functools import cache
 
+import cpu_graphs
 import numpy as np
 import pytest
+import torch
 import toy
 
 from taxotune.corpus.rows import Row
@@ -13,6 +15,7 @@ from taxotune.search_spaces.encoders import find_encoder
 from taxotune.search_spaces.ranges import Choice
 from taxotune.trainables.families import BUILT_IN
 from taxotune.trainables.learner import Learner, Setting
+from taxotune.trainables.neural import freezing
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
@@ -42,6 +45,8 @@ def set_up(name, encoder, **kind):
     (data, problem), family = problem_of(**kind), BUILT_IN[name]
     space = family.space(profile_of(data, [find_encoder(encoder)], gpu=False, threads=1))
     params = space.starts[0] | (FOR_A_RANDOM_ENCODER if name.startswith("bert") else {})
+    if family.pretrained == "word vectors" and family.trains_in_steps:
+        params |= {"epochs": 12, "filters": 32, "learning_rate": 0.01}
     return problem, family, space, params
 
 
@@ -147,12 +152,12 @@ def len_of_curve(validation):
     return len(validation.curve)
 
 
-@pytest.mark.parametrize("name", ["embedding", "bert"])
+@pytest.mark.parametrize("name", ["embedding", "bert", "cnn"])
 def test_trials_that_differ_only_in_length_do_not_share_a_cache_entry(name, encoder):
     problem, family, _, params = set_up(name, encoder)
     long, short = (
         trained(problem, family, params | {"max_length": length, "epochs": 1}).score(problem.texts)
-        for length in (128, 8)
+        for length in (32, 8)
     )
     assert not np.allclose(long, short, atol=1e-4)
 
@@ -169,3 +174,52 @@ def test_every_head_learns(name, head, multi, encoder):
     if head != "level":
         tree, scores = problem.task.tree, validation.scores
         assert (scores[:, tree.levels[1]] <= scores[:, tree.parents[tree.levels[1]]] + 1e-6).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("cnn", {"strategy": "local"}),
+        ("bert", {"trained_layers": 0.5, "train_word_vectors": False, "epochs": 20}),
+    ],
+)
+def test_a_shortcut_in_training_learns_and_scores_as_the_saved_model_does(name, change, encoder):
+    problem, family, _, params = set_up(name, encoder, multi=True)
+    validation = Validation(problem, family, params | change, Setting(problem.task))
+    assert validation.run() > 0.65
+    restored = family.learner_class()(params | change, Setting(problem.task))
+    restored.restore(validation.learner.save())
+    held_out = Texts.of(
+        [Row(text) for text in problem.texts.take(problem.split.held_out_rows(2)).strings]
+    )
+    np.testing.assert_allclose(
+        restored.score(held_out), validation.scores[-len(held_out) :], atol=5e-3
+    )
+
+
+def test_frozen_layers_run_once_for_all_trials(encoder, monkeypatch):
+    (data, _), (_, family, _, params) = problem_of(), set_up("bert", encoder)
+    problem, runs, real = Problem.of(data, "micro_f1"), [], freezing.states_below
+    monkeypatch.setattr(freezing, "states_below", lambda *given: runs.append(1) or real(*given))
+    params |= {"trained_layers": 0.5, "train_word_vectors": False, "epochs": 1}
+    first, second = (trained(problem, family, params).score(problem.texts) for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    trained(problem, family, params | {"max_length": 8})
+    assert len(runs) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        *((name, {}) for name in ("embedding", "bert-attention", "cnn", "capsule")),
+        ("bert", {"trained_layers": 0.5, "train_word_vectors": False}),
+    ],
+)
+def test_a_family_that_says_so_can_be_replayed_as_a_graph(name, change, encoder, monkeypatch):
+    problem, family, _, params = set_up(name, encoder, metadata=True)
+    if not torch.cuda.is_available():
+        cpu_graphs.install(monkeypatch)
+    learner = trained(problem, family, params | change | {"batch_size": 10, "epochs": 4}, [0.9])
+    assert learner.loop.graphs.recorded
+    top, scores = problem.task.tree.levels[0], learner.score(problem.texts)
+    assert np.mean(scores[:, top].argmax(axis=1) == problem.targets[:, top].argmax(axis=1)) > 0.8

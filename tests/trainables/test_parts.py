@@ -4,20 +4,28 @@ import numpy as np
 import pytest
 import torch
 import toy
+from scipy.special import logit
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import LinearSVC
 
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
+from taxotune.search_spaces.neural import mlp_space
 from taxotune.search_spaces.sparse import FEATURE_DEFAULTS, UNTUNED
 from taxotune.trainables import pace
 from taxotune.trainables.learner import Setting
 from taxotune.trainables.metadata import describe_columns, metadata_tokens
+from taxotune.trainables.neural.capsule import route
+from taxotune.trainables.neural.dropout import QuickDropout
 from taxotune.trainables.neural.heads import ConditionalHead, MaxHead
 from taxotune.trainables.neural.loop import Loop, plan_batches
-from taxotune.trainables.sparse import linear
+from taxotune.trainables.neural.mlp import Mlp
+from taxotune.trainables.sparse import gram, linear, solvers
+from taxotune.trainables.sparse.counts import learn_words, word_counts
 from taxotune.trainables.sparse.features import Features
 from taxotune.trainables.texts import Cache, Texts
+from taxotune.tuning.preparation import profile_of
 
 ROWS = toy.rows(200, multi=True, noise=0.2)
 TASK = Task.of(ROWS)
@@ -33,14 +41,81 @@ def fitted(kind, params):
     ("kind", "c"), [(linear.Svm, 0.1), (linear.Svm, 5), (linear.Logistic, 20), (linear.Ridge, 1)]
 )
 @pytest.mark.parametrize("strategy", ["flat", "local"])
-def test_the_gram_solver_finds_the_model_that_the_row_solver_does(kind, c, strategy, monkeypatch):
+def test_the_gram_solver_finds_the_model_that_the_block_solver_does(kind, c, strategy, monkeypatch):
     params, scores = FEATURE_DEFAULTS | {"C": c, "balance": 0.3, "strategy": strategy}, []
-    for gram in (True, False):
-        monkeypatch.setattr(linear, "prefers_gram", lambda *_, gram=gram: gram)
+    monkeypatch.setattr(solvers, "_ROWS_IN_A_BLOCK", 50)
+    monkeypatch.setattr(solvers, "_LABELS_AT_ONCE", 3)
+    for at_once in (True, False):
+        monkeypatch.setattr(linear, "prefers_gram", lambda *_, answer=at_once: answer)
         learner = fitted(kind, params)
-        assert bool(learner.training_rows) == gram
+        assert bool(learner.training_rows) == at_once
         scores.append(learner.score(Texts.of(ROWS[150:])))
     assert np.abs(scores[0] - scores[1]).mean() < 0.01
+
+
+@pytest.mark.parametrize("kind", [linear.Logistic, linear.Ridge])
+def test_the_solver_finds_scikit_learns_model(kind):
+    learner, texts = fitted(kind, FEATURE_DEFAULTS | {"C": 5}), Texts.of(ROWS)
+    inputs = learner.features.transform(texts).toarray()
+    inputs, labels = np.column_stack([inputs, np.ones(len(ROWS))]), TASK.targets(ROWS)[:150, 0]
+    peer = LogisticRegression(C=5) if kind is linear.Logistic else RidgeClassifier(1 / (2 * 5))
+    peer.set_params(fit_intercept=False).fit(inputs[:150], labels)
+    margins = logit(learner.score(texts)[:, 0]) / learner.log_odds_per_margin
+    np.testing.assert_allclose(margins[150:], peer.decision_function(inputs[150:]), atol=0.1)
+
+
+@pytest.mark.parametrize("most_weights", [10, 3000, 10**9])
+def test_new_texts_score_as_validation_rows_do(most_weights, monkeypatch):
+    monkeypatch.setattr(gram, "_MOST_EXPANDED_WEIGHTS", most_weights)
+    pool, learner = Texts.of(ROWS), linear.Svm(FEATURE_DEFAULTS | {"C": 1}, Setting(TASK))
+    learner.train(pool.take(np.arange(150)), TASK.targets(ROWS[:150]))
+    assert learner.training_rows
+    held_out = learner.score(pool.take(np.arange(150, 200)))
+    np.testing.assert_allclose(learner.score(Texts.of(ROWS[150:])), held_out, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change", [{"tokens": "pieces"}, {"stop_words": 5}, {"idf": False}, {"naive_bayes": True}]
+)
+def test_each_part_of_a_published_system_changes_the_model_and_is_saved(change):
+    params, texts = FEATURE_DEFAULTS | {"C": 20, "char_weight": 0}, Texts.of(ROWS[150:])
+    changed, restored = (
+        fitted(linear.Logistic, params | change),
+        linear.Logistic(params, Setting(TASK)),
+    )
+    restored.restore(changed.save())
+    np.testing.assert_allclose(restored.score(texts), changed.score(texts), atol=1e-6)
+    assert np.abs(changed.score(texts) - fitted(linear.Logistic, params).score(texts)).max() > 0.01
+    assert changed.save() == fitted(linear.Logistic, params | change).save()
+
+
+def test_stop_words_are_the_commonest_and_leave_before_ngrams_are_made():
+    assert learn_words(["the cat", "the dog dog dog", "the cat"], "words", 2)[1] == ["the", "cat"]
+    dropped = word_counts(["red the dog"], "words", 2, "", ["the"])
+    assert dropped.indices.tolist() == word_counts(["red dog"], "words", 2).indices.tolist()
+
+
+def test_routing_sends_capsules_to_the_label_whose_votes_agree():
+    votes = torch.tensor([[0.2, 0.5], [0.2, 0.5], [0.2, -0.4], [0.2, -0.4]])
+    first, later = (route(torch.ones(4, 1, 1), votes[:, None, None], n)[0, 0] for n in (1, 3))
+    assert first.tolist() == pytest.approx([0.64 / 1.64, 0.04 / 1.04], abs=1e-4)
+    # The last two capsules vote against the second label, and so move to the first.
+    assert later[0] > first[0]
+
+
+def test_a_vector_file_tells_of_names_that_training_never_saw(tmp_path):
+    names = {f"Ann Lee{n}": 1 if row.labels[0][0] == "tech" else -1 for n, row in enumerate(ROWS)}
+    lines = (f"{name.replace(' ', '_')} {sign} 1\n" for name, sign in names.items())
+    (file := tmp_path / "names.vec").write_text("".join(lines))
+    rows = [Row("same", row.labels, (name,)) for row, name in zip(ROWS, names, strict=True)]
+    params = mlp_space(profile_of(toy.dataset(rows), [], gpu=False, threads=1)).starts[0]
+    learner = Mlp(params, Setting(TASK, metadata_vectors=str(file)))
+    learner.train(Texts.of(rows[:150]), TASK.targets(rows[:150]))
+    file.unlink()
+    (restored := Mlp(params, Setting(TASK))).restore(learner.save())
+    scores = restored.score(Texts.of(rows[150:]))[:, TASK.tree.column(("tech",))]
+    is_tech = np.array(list(names.values()))[150:] > 0
+    assert scores[is_tech].min() > scores[~is_tech].max() + 0.1
 
 
 def test_a_model_with_too_many_weights_keeps_the_largest(monkeypatch):
@@ -132,7 +207,7 @@ def regression(most_rows=math.inf, rate=0.1):
     torch.manual_seed(0)
     network, inputs, lengths = torch.nn.Linear(3, 1), torch.randn(64, 3), np.ones(64)
 
-    def losses(rows):
+    def losses(rows, _):
         if len(rows) > most_rows:
             raise torch.OutOfMemoryError
         return (network(inputs[rows])[:, 0] - inputs[rows, 0]) ** 2
@@ -170,3 +245,12 @@ def test_work_that_cannot_end_in_time_gives_up_after_a_few_steps(monkeypatch):
     with pytest.raises(pace.OutOfTime, match="about 92 s"):
         for _ in range(10):
             measured.step(1)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.6])
+def test_quick_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropout, ones = QuickDropout(rate), torch.ones(40_001, 4)
+    assert (dropout(ones) == 0).float().mean(dim=0).tolist() == pytest.approx([rate] * 4, abs=0.01)
+    assert dropout(ones).mean() == pytest.approx(1, abs=0.01)
+    assert dropout.eval()(ones).equal(ones)

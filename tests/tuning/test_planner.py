@@ -12,6 +12,7 @@ from taxotune.search_spaces.space import Cost, Space
 from taxotune.store.records import Final, Trial
 from taxotune.trainables.families import Family
 from taxotune.tuning.arm import Arm
+from taxotune.tuning.gpu_memory import trials_a_card
 from taxotune.tuning.planner import Planner
 from taxotune.tuning.preparation import profile_of
 from taxotune.tuning.scheduler import FamilyAsha
@@ -108,5 +109,24 @@ def test_trials_are_counted_exactly_and_a_small_space_runs_out():
 def test_rungs_are_kept_by_family_and_remember_earlier_runs():
     earlier = [Trial(trial=1, family="svm", params={}, status="complete", curve=[0.8, 0.9])]
     scheduler, poor = FamilyAsha(earlier), {"rung": 1, "score": 0.3}
-    assert scheduler._judge("svm", 2, poor) == "STOP"
-    assert scheduler._judge("bert", 3, poor) == "CONTINUE"
+    assert scheduler.judge("svm", 2, poor) == "STOP"
+    assert scheduler.judge("bert", 3, poor) == "CONTINUE"
+
+
+def test_a_family_that_waits_for_a_gpu_keeps_its_trial():
+    profile = replace(profile_of(DATA, [], gpu=False, threads=1), gpu=True)
+    arms = {}
+    for name, pretrained in {"quick": None, "a": "encoder", "b": "encoder"}.items():
+        family = Family("", None, lambda *_: Cost(1), True, pretrained)
+        study = Study(SPACE, seed=0, random_trials=1000)
+        arms[name] = Arm(name, name, family, SPACE, study, profile, DATA.split, 1.0)
+    planner = Planner(arms, lambda: 0, math.inf, 3, 1000, 0, frozenset(), print)
+    started = list(iter(lambda: planner.next_job({False: 8, True: 1}), None))
+    assert [(job.family, job.first) for job in started] == [("quick", True), ("a", True)]
+
+
+@pytest.mark.parametrize(
+    ("shares", "trials"), [([], 1), ([0.05, 0], 1), ([0.05, 0.2], 2), ([0.01], 3), ([0.9], 1)]
+)
+def test_trials_share_a_card_once_every_family_is_measured(shares, trials):
+    assert trials_a_card(shares) == trials

@@ -53,8 +53,8 @@ def end(process, how):
 
 
 def test_each_kind_of_fault_fails_one_trial_alone(home):
-    space = {"faulty": {"x": 0.5, "fault": ["none", "memory", "nan", "hang", "crash"]}}
-    settings = sweep_file(families=["faulty"], space=space, trials=5, trial_timeout="3s")
+    space = {"failing": {"x": 0.5, "seconds": 0}}
+    settings = sweep_file(families=["failing"], space=space, trials=5, trial_timeout="3s")
     toy.run("sweep", settings, "--out", "run", env=WITH_FAULTY)
     trials = toy.read_csv("run/trials.csv")
     assert {json.loads(t["params"])["fault"]: t["error"].partition(":")[0] for t in trials} == {
@@ -68,7 +68,7 @@ def test_each_kind_of_fault_fails_one_trial_alone(home):
 
 
 def test_when_every_trial_fails_it_exits_1_with_the_cause(home):
-    settings = sweep_file(families=["faulty"], space={"faulty": {"fault": "memory"}}, trials=9)
+    settings = sweep_file(families=["failing"], space={"failing": {"fault": "memory"}}, trials=9)
     done = toy.run("sweep", settings, "--out", "run", env=WITH_FAULTY, expect=1)
     assert "MemoryError: injected" in done.stderr
 

@@ -8,6 +8,7 @@ from taxotune.store.folder import Folder
 from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
+from taxotune.trainables.learner import Setting
 from taxotune.trainables.predictor import Predictor
 from taxotune.trainables.texts import Cache
 from taxotune.tuning.jobs import Job, Workload
@@ -28,8 +29,7 @@ def reports(folder, family, encoder, deadline=math.inf, to_beat=-1):
         folder=folder,
         data=DATA,
         metric="micro_f1",
-        seed=0,
-        revisions={},
+        setting=Setting(DATA.task),
         threads=1,
         checkpoint_every=60,
         trial_timeout=None,

@@ -1,16 +1,27 @@
 """The `bert` and `bert-attention` families: a fine-tuned encoder under a pooler."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.search_spaces.neural import frozen_layers, keeps_frozen_states
 from taxotune.store.files import Files
-from taxotune.trainables.neural import encoder
+from taxotune.trainables.neural import encoder, freezing
 from taxotune.trainables.neural.network import Inputs, NeuralLearner
 from taxotune.trainables.texts import Texts
 
 _ATTENTION_WIDTH = 512
+
+
+class Batch(NamedTuple):
+    """The arguments of `encoder.hidden_states`."""
+
+    tokens: Tensor
+    layers: slice = slice(None)
+    below: Tensor | None = None
 
 
 class PooledEncoder(nn.Module):
@@ -18,9 +29,9 @@ class PooledEncoder(nn.Module):
         super().__init__()
         self.encoder, self.pooling, self.width = model, pooling, model.config.hidden_size
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        states = encoder.hidden_states(self.encoder, tokens)
-        return states[:, 0] if self.pooling == "cls" else encoder.mean_pool(states, tokens)
+    def forward(self, batch: Batch) -> Tensor:
+        states = encoder.hidden_states(self.encoder, *batch)
+        return states[:, 0] if self.pooling == "cls" else encoder.mean_pool(states, batch.tokens)
 
 
 class AttendedEncoder(nn.Module):
@@ -40,8 +51,8 @@ class AttendedEncoder(nn.Module):
         inputs = model.get_input_embeddings().embedding_dim
         self.without_context = nn.Sequential(nn.LayerNorm(inputs), nn.Linear(inputs, self.width))
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        states = encoder.hidden_states(self.encoder, tokens)
+    def forward(self, batch: Batch) -> Tensor:
+        tokens, states = batch.tokens, encoder.hidden_states(self.encoder, *batch)
         weights = attention_weights(self.scorer(states)[:, :, 0], tokens)
         if self.training:
             vectors = self.encoder.get_input_embeddings()(tokens[:, :, 0].clamp(min=0))
@@ -58,6 +69,7 @@ def attention_weights(scores: Tensor, tokens: Tensor) -> Tensor:
 
 class Bert(NeuralLearner):
     clip_gradients = True
+    _pool_with_frozen_states = ""
 
     def pooled(self, model: Any) -> nn.Module:
         return PooledEncoder(model, self.params["pooling"])
@@ -69,22 +81,51 @@ class Bert(NeuralLearner):
             encoder.pretrained_tokenizer(*source),
             encoder.pretrained_model(*source),
         )
-        trained, word_vectors = self.params["trained_layers"], self.params["train_word_vectors"]
-        encoder.freeze(model, trained, train_word_vectors=word_vectors)
+        frozen = frozen_layers(self.params, model.config.num_hidden_layers)
+        freezing.freeze(model, frozen, train_word_vectors=self.params["train_word_vectors"])
+        self.replayable = encoder.is_plain(model)
+        if encoder.is_plain(model) and self.params["train_word_vectors"]:
+            freezing.train_used_word_vectors_only(model, self._tokens(texts))
+        elif encoder.is_plain(model) and frozen:
+            tokens = encoder.token_counts(self._tokens(texts.whole_pool())).sum()
+            if keeps_frozen_states(tokens, model.config.hidden_size):
+                self._pool_with_frozen_states = texts.pool_digest
         return self.pooled(model)
+
+    def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:
+        super().train(texts, targets, share)
+        if share >= 1:
+            freezing.put_word_vectors_back(self.body.encoder)
 
     def rate_of(self, parameter_name: str) -> float:
         pretrained = parameter_name.startswith("body.encoder.")
         return self.params["learning_rate" if pretrained else "head_learning_rate"]
 
     def inputs(self, texts: Texts) -> Inputs:
+        matrix = self._tokens(texts)
+        lengths, tokens = encoder.token_counts(matrix), torch.tensor(matrix, device=self.device)
+        if texts.pool_digest != self._pool_with_frozen_states:
+            return Inputs(lengths, lambda rows, width: Batch(tokens[rows, :width]))
+        model, pool = self.body.encoder, texts.whole_pool()
+        frozen = frozen_layers(self.params, model.config.num_hidden_layers)
+        states, starts = pool.shared(
+            ("frozen states", self.params["encoder"], self.params["max_length"], frozen),
+            lambda: freezing.states_below(model, self._tokens(pool), frozen, self.setting.deadline),
+        )
+        below = freezing.reader_of(states, starts[texts.rows], self.device)
+
+        def batch(rows: Tensor, width: int) -> Batch:
+            own = tokens[rows, :width]
+            return Batch(own, slice(frozen, None), below(rows, own.shape[1]))
+
+        return Inputs(lengths, batch)
+
+    def _tokens(self, texts: Texts) -> NDArray:
         tokenizer, longest = self.tokenizer, self.params["max_length"]
-        tokens = texts.per_text(
+        return texts.per_text(
             ("tokens", self.params["encoder"], longest),
             lambda pool: encoder.token_matrix(tokenizer, pool, longest),
         )
-        lengths, on_device = encoder.token_counts(tokens), torch.tensor(tokens, device=self.device)
-        return Inputs(lengths, lambda rows: on_device[rows, : lengths[rows].max()])
 
     def characters_read(self, text: str) -> int:
         return encoder.characters_read(self.tokenizer, text, self.params["max_length"])

@@ -13,11 +13,10 @@ from torch import Tensor, nn
 
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.neural import encoder
-from taxotune.trainables.neural.loop import mixed_precision
+from taxotune.trainables.neural.loop import batches_by_length, mixed_precision
 from taxotune.trainables.neural.network import (
     Inputs,
     NeuralLearner,
-    batches_by_length,
     pack_tensors,
 )
 from taxotune.trainables.pace import Pace
@@ -37,6 +36,8 @@ class _Light(nn.Module):
 
 
 class Embedding(NeuralLearner):
+    replayable = True
+
     def prepare(self, texts: Texts) -> nn.Module:
         vectors = self._vectors(texts)
         self.centre = vectors.mean(axis=0)
@@ -44,8 +45,9 @@ class Embedding(NeuralLearner):
         return _Light(len(self.centre), self.params["hidden"])
 
     def inputs(self, texts: Texts) -> Inputs:
-        vectors = torch.tensor((self._vectors(texts) - self.centre) / self.spread)
-        return Inputs(np.ones(len(texts)), vectors.to(self.device).__getitem__)
+        scaled = (self._vectors(texts) - self.centre) / self.spread
+        vectors = torch.tensor(scaled, device=self.device)
+        return Inputs(np.ones(len(texts)), lambda rows, _: vectors[rows])
 
     def characters_read(self, text: str) -> int:
         return encoder.characters_read(self._frozen[1], text, self.params["max_length"])
@@ -68,9 +70,7 @@ class Embedding(NeuralLearner):
         """Loaded on first use: most trials find their vectors in the cache."""
         name = self.params["encoder"]
         source = (name, self.setting.revisions.get(name))
-        # Loading can draw random numbers, and a cache hit must not change what is learnt.
-        with torch.random.fork_rng(devices=[]):
-            return encoder.pretrained_model(*source), encoder.pretrained_tokenizer(*source)
+        return encoder.pretrained_model(*source), encoder.pretrained_tokenizer(*source)
 
     def _vectors(self, texts: Texts) -> NDArray:
         settings = ("vectors", self.params["encoder"], self.params["max_length"])

@@ -10,11 +10,13 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
-from torch import Tensor, nn
-
-from taxotune.store.files import Files
+from torch import Tensor
 
 PADDING = -1
+# Encoders that are embeddings and then a stack of like layers, with the stack's attribute.
+_PLAIN_STACKS = dict.fromkeys(["bert", "roberta", "xlm-roberta", "mpnet"], "encoder") | {
+    "distilbert": "transformer"
+}
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -26,11 +28,13 @@ def pretrained_tokenizer(name: str, revision: str | None) -> Tokenizer:
 
 
 def pretrained_model(name: str, revision: str | None) -> Any:
-    # A half-precision checkpoint would load as such, and train to NaN.
-    return transformers.AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32)
+    # Loading can draw random numbers, and a trial that finds its work in the cache loads nothing.
+    with torch.random.fork_rng(devices=[]):
+        # A half-precision checkpoint would load as such, and train to NaN.
+        return transformers.AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32)
 
 
-def save_architecture(model: Any, tokenizer: Tokenizer) -> Files:
+def save_architecture(model: Any, tokenizer: Tokenizer) -> dict[str, bytes]:
     config = {key: v for key, v in model.config.to_dict().items() if key != "_name_or_path"}
     return {
         "encoder.json": json.dumps(config).encode(),
@@ -38,7 +42,7 @@ def save_architecture(model: Any, tokenizer: Tokenizer) -> Files:
     }
 
 
-def restore_architecture(files: Files) -> tuple[Any, Tokenizer]:
+def restore_architecture(files: dict[str, bytes]) -> tuple[Any, Tokenizer]:
     config = transformers.AutoConfig.for_model(**json.loads(files["encoder.json"]))
     model = transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
     return model, Tokenizer.from_str(files["tokenizer.json"].decode())
@@ -77,23 +81,33 @@ def token_counts(tokens: NDArray) -> NDArray:
     return (tokens[:, :, 0] != PADDING).sum(axis=1)
 
 
-def hidden_states(model: Any, tokens: Tensor) -> Tensor:
+def is_plain(model: Any) -> bool:
+    """Whether it can be run in parts. Any other encoder is run whole, which is slower."""
+    return model.config.model_type in _PLAIN_STACKS and not getattr(model.config, "is_decoder", 0)
+
+
+def hidden_states(
+    model: Any, tokens: Tensor, layers: slice = slice(None), below: Tensor | None = None
+) -> Tensor:
+    """The states after `layers`. `below` holds those before them, unless they start at 0."""
     present = tokens[:, :, 0] != PADDING
-    ids = tokens[:, :, 0].where(present, getattr(model.config, "pad_token_id", None) or 0)
-    return model(input_ids=ids.long(), attention_mask=present).last_hidden_state
+    ids = (
+        tokens[:, :, 0].long().masked_fill(~present, getattr(model.config, "pad_token_id", 0) or 0)
+    )
+    if not is_plain(model):
+        return model(input_ids=ids, attention_mask=present).last_hidden_state
+    states = model.embeddings(input_ids=ids) if below is None else below
+    # Given a mask of two dimensions, transformers waits for the device to see if it is needed.
+    mask = states.new_zeros(present.shape).masked_fill(~present, -torch.inf)[:, None, None]
+    stack = getattr(model, _PLAIN_STACKS[model.config.model_type])
+    whole = stack.layer
+    try:
+        stack.layer = whole[layers]
+        return stack(states, attention_mask=mask)[0]
+    finally:
+        stack.layer = whole
 
 
 def mean_pool(states: Tensor, tokens: Tensor) -> Tensor:
     present = tokens[:, :, :1] != PADDING
     return (states * present).sum(dim=1) / present.sum(dim=1)
-
-
-def freeze(model: Any, trained_share: float, *, train_word_vectors: bool) -> None:
-    """Train only the top share of the layers, and perhaps the word vectors."""
-    depth = model.config.num_hidden_layers
-    stacks = (m for m in model.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
-    layers, trained = next(stacks, None), max(1, round(trained_share * depth))
-    if layers is not None and trained < depth:
-        model.requires_grad_(False)
-        layers[-trained:].requires_grad_(True)
-    model.get_input_embeddings().requires_grad_(train_word_vectors)

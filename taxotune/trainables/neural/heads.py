@@ -16,6 +16,11 @@ _IMPOSSIBLE = -1e4
 _HEAVIEST_WEIGHT = 10.0
 
 
+def label_weights(task: Task, *, weighted: bool) -> np.ndarray:
+    rarity = np.exp(-0.5 * task.log_frequency).clip(max=_HEAVIEST_WEIGHT)
+    return rarity if weighted else np.ones_like(rarity)
+
+
 class Head(nn.Module):
     """The flat head: a sigmoid for each node or, for one path a text, a softmax over leaves."""
 
@@ -29,14 +34,13 @@ class Head(nn.Module):
         super().__init__()
         self.task, tree = task, task.tree
         self.project = self._projection(width)
-        rarity = np.exp(-0.5 * task.log_frequency).clip(max=_HEAVIEST_WEIGHT)
         for name, array in {
             # The root is the column after the last, so that it can be scattered into.
             "parents": np.where(tree.parents == ROOT, len(tree), tree.parents),
             "leaves": tree.leaves,
             "lineage": tree.lineage,
             "on_path": np.arange(len(tree.levels)) < tree.depths[:, None],
-            "label_weights": rarity if weighted else np.ones_like(rarity),
+            "label_weights": label_weights(task, weighted=weighted),
         }.items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
         # Starting at each label's base rate spares a short run from having to learn it.
@@ -49,6 +53,14 @@ class Head(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         return self.project(vectors).float() + self.bias
 
+    def losses(self, vectors: Tensor, targets: Tensor) -> Tensor:
+        # In training a body may give several views of each text, stacked in front.
+        views = self(vectors).reshape(-1, *targets.shape)
+        return torch.stack([self.loss(view, targets) for view in views]).sum(dim=0)
+
+    def predict(self, vectors: Tensor) -> Tensor:
+        return self.log_scores(self(vectors))
+
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         if self.sigmoids:
             return self._node_losses(logits, targets).sum(dim=1)
@@ -60,7 +72,7 @@ class Head(nn.Module):
         return logits if self.task.single_path else F.logsigmoid(logits)
 
     def _projection(self, width: int) -> nn.Module:
-        return _zero_linear(width, len(self.task.tree))
+        return zero_linear(width, len(self.task.tree))
 
     def _base_logits(self) -> np.ndarray:
         counts = np.array(self.task.counts, dtype=float)
@@ -149,7 +161,7 @@ class _PerLevel(nn.Module):
         super().__init__()
         self.levels = nn.ModuleList(
             nn.Sequential(
-                nn.Linear(width, _LEVEL_WIDTH), nn.GELU(), _zero_linear(_LEVEL_WIDTH, len(level))
+                nn.Linear(width, _LEVEL_WIDTH), nn.GELU(), zero_linear(_LEVEL_WIDTH, len(level))
             )
             for level in task.tree.levels
         )
@@ -160,7 +172,7 @@ class _PerLevel(nn.Module):
         return torch.cat([level(vectors) for level in self.levels], dim=-1)[..., self.order]
 
 
-def _zero_linear(inputs: int, outputs: int) -> nn.Linear:
+def zero_linear(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs, bias=False)
     nn.init.zeros_(layer.weight)
     return layer

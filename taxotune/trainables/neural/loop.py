@@ -1,7 +1,7 @@
 """The one training loop. It needs torch and numpy alone."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +10,25 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from taxotune.trainables.neural.graphs import Graphs
 from taxotune.trainables.pace import Pace
 
 _WARM_UP_SHARE = 0.1
 # Batches are cut from a sorted run of this many, which leaves little padding and still mixes rows.
 _BATCHES_SORTED_TOGETHER = 50
 _STEPS_BETWEEN_CHECKS = 200
+# Each width of batch needs a graph of its own, so widths are rounded up to a multiple of this.
+_WIDTH_STEP = 8
+_TOKENS_SCORED_AT_ONCE = 2048
+_LEAST_TOKENS_A_TEXT = 8
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -45,26 +54,47 @@ def plan_batches(
     return batches
 
 
+def batches_by_length(lengths: NDArray) -> Iterator[NDArray]:
+    """Every row once, with others of similar length. The order shows the typical speed early."""
+    order = np.argsort(lengths, kind="stable")
+    at_once = _TOKENS_SCORED_AT_ONCE * (8 if best_device().type == "cuda" else 1)
+    batch_of_row = np.cumsum(lengths[order].clip(min=_LEAST_TOKENS_A_TEXT)) // at_once
+    batches = np.split(order, np.flatnonzero(np.diff(batch_of_row)) + 1)
+    return (batches[index] for index in np.random.default_rng(0).permutation(len(batches)))
+
+
 @dataclass
 class Loop:
     """Runs planned updates, with a rate that warms up and then falls to zero at the last one."""
 
     network: nn.Module
-    groups: Iterable[dict[str, Any]]
+    groups: list[dict[str, Any]]
     """Parameter groups for AdamW, each with its `lr` and `weight_decay`."""
-    losses: Callable[[NDArray], Tensor]
-    """From rows to the loss of each."""
+    losses: Callable[[Tensor, int], Tensor]
+    """From rows on the device, and the positions that hold the longest, to the loss of each."""
     batches: list[NDArray]
     lengths: NDArray
     clip_gradients: bool = False
+    replayable: bool = False
+    """Whether `losses` runs the same kernels for any rows, and never waits for the device."""
     step: int = 0
     pieces: int = 1
     """How many parts a batch is cut into, after memory ran out."""
 
     def __post_init__(self) -> None:
-        self.optimiser = torch.optim.AdamW(self.groups, fused=True)
-        self._peak_rates = [group["lr"] for group in self.optimiser.param_groups]
-        self._trained = [p for group in self.optimiser.param_groups for p in group["params"]]
+        self._trained = [parameter for group in self.groups for parameter in group["params"]]
+        self._device = device = self._trained[0].device
+        self._peak_rates = [group["lr"] for group in self.groups]
+        # As a tensor, a rate can change between the replays of a graph.
+        groups = [g | {"lr": torch.tensor(float(g["lr"]), device=device)} for g in self.groups]
+        self.optimiser = torch.optim.AdamW(groups, fused=True, capturable=device.type == "cuda")
+        sizes, replays = list(map(len, self.batches)), self.replayable and has_graphs(device)
+        self._rows = torch.tensor(np.concatenate(self.batches), device=device).split(sizes)
+        unit = _WIDTH_STEP if replays else 1
+        self._widths = [unit * math.ceil(self.lengths[rows].max() / unit) for rows in self.batches]
+        self.graphs = Graphs(zip(sizes, self._widths, strict=True)) if replays else None
+        self.loss = torch.zeros((), device=device)
+        """That of the last update."""
 
     def run(
         self,
@@ -73,46 +103,53 @@ class Loop:
         later_runs: int = 0,
         after_update: Callable[[], None] = lambda: None,
     ) -> None:
-        work = [len(rows) * self.lengths[rows].max() for rows in self.batches]
+        work = [len(rows) * width for rows, width in zip(self.batches, self._widths, strict=True)]
         pace = Pace(sum(work[self.step :]) + later_runs * sum(work), deadline)
         last = math.ceil(share * len(self.batches))
         self.network.train()
         while self.step < last:
-            loss = self._update(self.batches[self.step])
+            self._set_rates()
+            self._update_within_memory(self._rows[self.step], self._widths[self.step])
             pace.step(work[self.step])
             self.step += 1
             # Reading the loss waits for the device, so it is done rarely.
-            if (
-                self.step == last or self.step % _STEPS_BETWEEN_CHECKS == 0
-            ) and not loss.isfinite():
+            due = self.step == last or self.step % _STEPS_BETWEEN_CHECKS == 0
+            if due and not self.loss.isfinite():
                 raise FloatingPointError(f"training diverged by update {self.step}")
             after_update()
 
-    def _update(self, rows: NDArray) -> Tensor:
+    def _set_rates(self) -> None:
         warm_up, total = math.ceil(_WARM_UP_SHARE * len(self.batches)), len(self.batches)
         rate = min((self.step + 1) / warm_up, (total - self.step) / (total - warm_up + 1))
         for group, peak in zip(self.optimiser.param_groups, self._peak_rates, strict=True):
-            group["lr"] = rate * peak
+            group["lr"].fill_(rate * peak)
+
+    def _update_within_memory(self, rows: Tensor, width: int) -> None:
         while True:
-            self.optimiser.zero_grad()
             try:
-                loss = self._accumulate(rows)
-                break
+                if self.graphs:
+                    return self.graphs.run(self._update, rows, width)
+                return self._update(rows, width)
             except torch.OutOfMemoryError:
-                if self.pieces >= len(rows):
+                self.optimiser.zero_grad()
+                if self.graphs:
+                    self.graphs = None
+                elif self.pieces < len(rows):
+                    self.pieces *= 2
+                else:
                     raise
-                self.pieces *= 2
+
+    def _update(self, rows: Tensor, width: int) -> None:
+        self.loss.zero_()
+        for piece in rows.tensor_split(min(self.pieces, len(rows))):
+            with mixed_precision(self._device):
+                loss = self.losses(piece, width).sum() / len(rows)
+            loss.backward()
+            self.loss += loss.detach()
         if self.clip_gradients:
             nn.utils.clip_grad_norm_(self._trained, 1.0, foreach=True)
         self.optimiser.step()
-        return loss
-
-    def _accumulate(self, rows: NDArray) -> Tensor:
-        for piece in np.array_split(rows, min(self.pieces, len(rows))):
-            with mixed_precision(self._trained[0].device):
-                loss = self.losses(piece).sum() / len(rows)
-            loss.backward()
-        return loss.detach()
+        self.optimiser.zero_grad()
 
     def progress(self) -> dict[str, Tensor]:
         """What `resume` needs, beside the network's own weights."""

@@ -1,23 +1,34 @@
 """The `mlp` family: one hidden layer over TF-IDF."""
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from taxotune.search_spaces.neural import MLP_FEATURES_PER_BLOCK
 from taxotune.store.files import Files
-from taxotune.trainables.neural.network import Inputs, NeuralLearner, SparseLinear
+from taxotune.trainables.neural.network import Inputs, NeuralLearner
 from taxotune.trainables.sparse.features import Features
 from taxotune.trainables.texts import Texts
 
 
-class _Hidden(SparseLinear):
+class _Hidden(nn.Module):
     def __init__(self, features: int, width: int) -> None:
-        super().__init__(features, width, spread=0.05)
-        self.width = width
+        super().__init__()
+        self.weight, self.width = nn.Parameter(0.05 * torch.randn(features, width)), width
 
     def forward(self, rows: csr_array) -> Tensor:
-        return super().forward(rows).relu()
+        columns, starts, values = (
+            torch.tensor(part, device=self.weight.device)
+            for part in (
+                rows.indices.astype(np.int64),
+                rows.indptr[:-1].astype(np.int64),
+                rows.data,
+            )
+        )
+        return nn.functional.embedding_bag(
+            columns, self.weight, starts, mode="sum", per_sample_weights=values
+        ).relu()
 
 
 class Mlp(NeuralLearner):
@@ -28,7 +39,8 @@ class Mlp(NeuralLearner):
         return _Hidden(self.features.width, self.params["hidden"])
 
     def inputs(self, texts: Texts) -> Inputs:
-        return Inputs(np.ones(len(texts)), self.features.transform(texts).__getitem__)
+        matrix = self.features.transform(texts)
+        return Inputs(np.ones(len(texts)), lambda rows, _: matrix[rows.cpu().numpy()])
 
     def save_preparation(self) -> Files:
         return self.features.save()

@@ -1,7 +1,7 @@
 """What all neural families share: a body that gives one vector a text, under a head."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,20 +9,23 @@ import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, blend_down
 from taxotune.store.files import Files
 from taxotune.trainables.learner import Learner
+from taxotune.trainables.neural.dropout import QuickDropout, use_quick_dropout
 from taxotune.trainables.neural.heads import HEADS
-from taxotune.trainables.neural.loop import Loop, best_device, mixed_precision, plan_batches
-from taxotune.trainables.sparse.features import Features
+from taxotune.trainables.neural.loop import (
+    Loop,
+    batches_by_length,
+    best_device,
+    mixed_precision,
+    plan_batches,
+)
+from taxotune.trainables.neural.metadata_layer import MetadataLayer, MetadataReader
 from taxotune.trainables.texts import Texts
-
-_TOKENS_SCORED_AT_ONCE = 2048
-_METADATA_FEATURES = 20_000
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,8 @@ class Inputs:
     """Texts made ready for a body."""
 
     lengths: NDArray
-    batch: Callable[[NDArray], Any]
-    """From rows to the body's argument."""
-
-
-def batches_by_length(lengths: NDArray) -> Iterator[NDArray]:
-    """Every row once, with others of similar length. The order shows the typical speed early."""
-    order = np.argsort(lengths, kind="stable")
-    batch_of_row = np.cumsum(lengths[order]) // _TOKENS_SCORED_AT_ONCE
-    batches = np.split(order, np.flatnonzero(np.diff(batch_of_row)) + 1)
-    return (batches[index] for index in np.random.default_rng(0).permutation(len(batches)))
+    batch: Callable[[Tensor, int], Any]
+    """From rows, and the positions that hold the longest of them, to the body's argument."""
 
 
 def pack_tensors(tensors: dict[str, Tensor]) -> bytes:
@@ -49,29 +44,12 @@ def pack_tensors(tensors: dict[str, Tensor]) -> bytes:
     )
 
 
-class SparseLinear(nn.Module):
-    def __init__(self, inputs: int, outputs: int, spread: float) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(spread * torch.randn(inputs, outputs))
-
-    def forward(self, rows: csr_array) -> Tensor:
-        columns, starts, values = (
-            torch.tensor(part, dtype=dtype, device=self.weight.device)
-            for part, dtype in [
-                (rows.indices, torch.long),
-                (rows.indptr[:-1], torch.long),
-                (rows.data, torch.float),
-            ]
-        )
-        return nn.functional.embedding_bag(
-            columns, self.weight, starts, mode="sum", per_sample_weights=values
-        )
-
-
 class NeuralLearner(Learner):
     """A family fills in the four abstract methods, and gets heads, metadata and training."""
 
     clip_gradients = False
+    replayable = False
+    """See `Loop.replayable`."""
     loop: Loop | None = None
     _progress: Files | None = None
 
@@ -92,10 +70,14 @@ class NeuralLearner(Learner):
     def rate_of(self, parameter_name: str) -> float:
         return self.params["learning_rate"]
 
+    def new_head(self, width: int, *, weighted: bool) -> Any:
+        """A module with the `losses` and `predict` of a `Head`."""
+        return HEADS[self.params["head"]](width, self.task, weighted=weighted)
+
     def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:
         if self.loop is None:
             torch.manual_seed(self.setting.seed)
-            self.metadata = Features.of_metadata(self.params, texts, _METADATA_FEATURES)
+            self.metadata = MetadataReader.fit(self.params, texts, self.setting.metadata_vectors)
             self._assemble(self.prepare(texts))
             self.loop = self._new_loop(texts, targets)
             if self._progress:
@@ -105,24 +87,24 @@ class NeuralLearner(Learner):
         self.loop.run(share, setting.deadline, setting.later_runs, setting.after_update)
         if share >= 1:
             self.loop = self._progress = None
-            self.network.zero_grad()
 
     def score(self, texts: Texts) -> Scores:
         inputs = self.inputs(texts)
-        logits, head = self._logits_of(inputs, texts), self.head
+        vectors = self._vectors_of(inputs, texts)
         log_scores = np.empty((len(texts), len(self.task.tree)), dtype=np.float32)
         self.network.eval()
         with torch.inference_mode(), mixed_precision(self.device):
             for rows in batches_by_length(inputs.lengths):
-                log_scores[rows] = head.log_scores(logits(rows)).cpu().numpy()
+                batch = vectors(torch.tensor(rows, device=self.device), inputs.lengths[rows].max())
+                log_scores[rows] = self.head.predict(batch).float().cpu().numpy()
         return blend_down(log_scores, self.task, 0)
 
     def save(self) -> Files:
         weights = {"network.safetensors": pack_tensors(self.network.state_dict())}
-        return self.save_preparation() | self.metadata.save("metadata") | weights
+        return self.save_preparation() | self.metadata.save() | weights
 
     def restore(self, files: Files) -> None:
-        self.metadata = Features.restore(files, "metadata")
+        self.metadata = MetadataReader.restore(files)
         self._assemble(self.restore_preparation(files))
         self._load_weights(files)
 
@@ -143,43 +125,39 @@ class NeuralLearner(Learner):
 
     def _assemble(self, body: Any) -> None:
         weighted = self.params["rare_labels"] == "weights"
-        self.body, self.dropout = body, nn.Dropout(self.params["dropout"])
-        self.head = HEADS[self.params["head"]](body.width, self.task, weighted=weighted)
-        self.metadata_layer = SparseLinear(self.metadata.width, body.width, spread=0)
+        self.body, self.dropout = body, QuickDropout(self.params["dropout"])
+        self.head = self.new_head(body.width, weighted=weighted)
+        self.metadata_layer = MetadataLayer(self.metadata, body.width)
         parts = {"body": body, "metadata": self.metadata_layer, "dropout": self.dropout}
         self.network = nn.ModuleDict(parts | {"head": self.head}).to(self.device)
+        use_quick_dropout(self.network)
 
     def _load_weights(self, files: Files) -> None:
         self.network.load_state_dict(safetensors.torch.load(files["network.safetensors"]))
 
-    def _logits_of(self, inputs: Inputs, texts: Texts) -> Callable[[NDArray], Tensor]:
-        metadata = self.metadata.transform(texts) if self.metadata.blocks else None
+    def _vectors_of(self, inputs: Inputs, texts: Texts) -> Callable[[Tensor, int], Tensor]:
+        metadata = self.metadata.read(texts, self.device)
         # Bound here and not read from `self`, which would tie the learner and its loop in a
         # cycle that keeps the weights in memory until the next full garbage collection.
-        body, layer, dropout, head = self.body, self.metadata_layer, self.dropout, self.head
+        body, layer, dropout = self.body, self.metadata_layer, self.dropout
 
-        def logits(rows: NDArray) -> Tensor:
-            vectors = body(inputs.batch(rows))
-            if metadata is not None:
-                # Scaled up, since each token's weights are updated by only a few rows.
-                vectors = vectors + 10 * layer(metadata[rows])
-            return head(dropout(vectors))
+        def vectors(rows: Tensor, width: int) -> Tensor:
+            found = body(inputs.batch(rows, width))
+            return dropout(found + layer(*(part[rows] for part in metadata)) if metadata else found)
 
-        return logits
+        return vectors
 
     def _new_loop(self, texts: Texts, targets: LabelMatrix) -> Loop:
         params, inputs, head = self.params, self.inputs(texts), self.head
-        logits, truth = self._logits_of(inputs, texts), torch.tensor(targets, device=self.device)
+        vectors, truth = self._vectors_of(inputs, texts), torch.tensor(targets, device=self.device)
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, parameter in self.network.named_parameters():
             if parameter.requires_grad:
                 decay = params["weight_decay"] if parameter.ndim > 1 else 0.0
                 groups.setdefault((self.rate_of(name), decay), []).append(parameter)
 
-        def losses(rows: NDArray) -> Tensor:
-            # In training a body may give several views of each text, stacked in front.
-            views = logits(rows).reshape(-1, len(rows), truth.shape[1])
-            return torch.stack([head.loss(view, truth[rows].float()) for view in views]).sum(dim=0)
+        def losses(rows: Tensor, width: int) -> Tensor:
+            return head.losses(vectors(rows, width), truth[rows].float())
 
         odds = None
         if params["rare_labels"] == "oversample":
@@ -194,4 +172,5 @@ class NeuralLearner(Learner):
             ),
             inputs.lengths,
             self.clip_gradients,
+            self.replayable,
         )

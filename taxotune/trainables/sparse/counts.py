@@ -1,15 +1,18 @@
 """N-gram counts by hash. They need no vocabulary, so one count serves every fold and trial."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.feature_extraction import FeatureHasher
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 _BUCKETS = 2**30
 _TOKEN_PATTERNS = {"words": re.compile(r"\b\w\w+\b"), "all": re.compile(r"^(?=)|\w+|[^\w\s]")}
 _SHORTEST_CHARACTER_NGRAM = 2
+_MOST_PIECES = 25_000
 
 
 def hashed_counts(token_lists: Iterable[Iterable[str]]) -> csr_array:
@@ -17,11 +20,18 @@ def hashed_counts(token_lists: Iterable[Iterable[str]]) -> csr_array:
     return csr_array(hasher.transform(token_lists))
 
 
-def word_counts(texts: Sequence[str], tokens: str, longest: int) -> csr_array:
-    """`tokens` is "words" (scikit-learn's), or "all": also letters, signs and the text's start."""
+def word_counts(
+    texts: Sequence[str],
+    tokens: str,
+    longest: int,
+    pieces: str = "",
+    stop_words: Sequence[str] = (),
+) -> csr_array:
+    split, dropped = _splitter(tokens, pieces), frozenset(stop_words)
 
     def ngrams(text: str) -> list[str]:
-        words = _TOKEN_PATTERNS[tokens].findall(text.lower())
+        words = split(text.lower())
+        words = [word for word in words if word not in dropped] if dropped else words
         return [
             " ".join(words[start : start + n])
             for n in range(1, longest + 1)
@@ -29,6 +39,31 @@ def word_counts(texts: Sequence[str], tokens: str, longest: int) -> csr_array:
         ]
 
     return hashed_counts(map(ngrams, texts))
+
+
+def learn_words(texts: Sequence[str], tokens: str, stop_words: int) -> tuple[str, list[str]]:
+    """The `pieces` and `stop_words` of `word_counts`, which depend on the training texts."""
+    pieces = ""
+    if tokens == "pieces":
+        byte_pairs = Tokenizer(models.BPE())
+        byte_pairs.normalizer = normalizers.Lowercase()
+        byte_pairs.pre_tokenizer = pre_tokenizers.Sequence(
+            [pre_tokenizers.BertPreTokenizer(), pre_tokenizers.Metaspace()]
+        )
+        trainer = trainers.BpeTrainer(vocab_size=_MOST_PIECES, min_frequency=2, show_progress=False)
+        byte_pairs.train_from_iterator(texts, trainer)
+        pieces = byte_pairs.to_str()
+    split = _splitter(tokens, pieces)
+    in_texts = Counter(word for text in texts for word in dict.fromkeys(split(text.lower())))
+    return pieces, [word for word, _ in in_texts.most_common(stop_words)]
+
+
+def _splitter(tokens: str, pieces: str) -> Callable[[str], list[str]]:
+    """The tokens "words" are scikit-learn's; "all" adds letters, signs and the text's start."""
+    if tokens != "pieces":
+        return _TOKEN_PATTERNS[tokens].findall
+    byte_pairs = Tokenizer.from_str(pieces)
+    return lambda text: byte_pairs.encode(text).tokens
 
 
 def character_counts(texts: Sequence[str], longest: int) -> csr_array:

@@ -12,7 +12,12 @@ from sklearn.preprocessing import normalize
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.files import Files, checksum, pack_arrays, unpack_arrays
 from taxotune.trainables.metadata import describe_columns, metadata_tokens
-from taxotune.trainables.sparse.counts import character_counts, hashed_counts, word_counts
+from taxotune.trainables.sparse.counts import (
+    character_counts,
+    hashed_counts,
+    learn_words,
+    word_counts,
+)
 from taxotune.trainables.texts import Texts
 
 
@@ -25,6 +30,7 @@ class Recipe:
     sublinear: bool = False
     fewest_texts: int = 1
     most_features: int | None = None
+    idf: bool = True
 
     def counts(self, texts: Texts) -> csr_array:
         if self.source == "metadata":
@@ -51,7 +57,7 @@ class Block:
             buckets, frequency = np.unique(seen, return_counts=True)
             commonest = np.argsort(-frequency, kind="stable")[: recipe.most_features]
             kept = np.sort(commonest[frequency[commonest] >= recipe.fewest_texts])
-            idf = np.log((1 + len(texts)) / (1 + frequency[kept])) + 1
+            idf = recipe.idf * np.log((1 + len(texts)) / (1 + frequency[kept])) + 1
             return buckets[kept].astype(np.int32), idf.astype(np.float32)
 
         return cls(recipe, weight, *texts.shared(("vocabulary", recipe), vocabulary), texts.digest)
@@ -83,8 +89,8 @@ class Features:
     @classmethod
     def fit(cls, params: Params, texts: Texts, most_features: int | None = None) -> "Features":
         """`most_features` bounds each block, for learners whose cost grows with the columns."""
-        shared = (params["sublinear_tf"], params["min_df"], most_features)
-        words = Recipe("words", [params["tokens"], params["word_ngrams"]], *shared)
+        shared = (params["sublinear_tf"], params["min_df"], most_features, params.get("idf", True))
+        words = Recipe("words", _word_settings(params, texts), *shared)
         characters = Recipe("characters", [params["char_ngrams"]], *shared)
         weighted = [(words, 1 - params["char_weight"]), (characters, params["char_weight"])]
         blocks = [Block.fit(recipe, weight, texts) for recipe, weight in weighted if weight > 0]
@@ -104,8 +110,11 @@ class Features:
         return sum(len(block.buckets) for block in self.blocks)
 
     def transform(self, texts: Texts) -> csr_array:
-        parts = [block.transform(texts) * np.float32(block.weight**0.5) for block in self.blocks]
-        return hstack(parts, format="csr")
+        return self.join([block.transform(texts) for block in self.blocks])
+
+    def join(self, parts: list[csr_array]) -> csr_array:
+        pairs = zip(parts, self.blocks, strict=True)
+        return hstack([part * np.float32(block.weight**0.5) for part, block in pairs], format="csr")
 
     def save(self, name: str = "features") -> Files:
         described = [{**vars(block.recipe), "weight": block.weight} for block in self.blocks]
@@ -124,3 +133,13 @@ class Features:
             weight, buckets, idf = described.pop("weight"), arrays[f"buckets{i}"], arrays[f"idf{i}"]
             blocks.append(Block(Recipe(**described), weight, buckets, idf, identity))
         return cls(blocks)
+
+
+def _word_settings(params: Params, texts: Texts) -> list[Any]:
+    tokens, stop_words = params["tokens"], params.get("stop_words", 0)
+    if tokens != "pieces" and not stop_words:
+        return [tokens, params["word_ngrams"]]
+    learnt = texts.shared_json(
+        ("learnt words", tokens, stop_words), lambda: learn_words(texts.strings, tokens, stop_words)
+    )
+    return [tokens, params["word_ngrams"], *learnt]

@@ -1,0 +1,52 @@
+"""How a family's first trial grows from a tenth of GoEmotions to all of it, on one core.
+
+Usage: python -m benchmarks.scaling [FAMILY ...]
+The time is for counting features, training on four fifths, and scoring and decoding the rest.
+"""
+
+import sys
+import time
+
+import numpy as np
+
+from benchmarks.common import MINILM, data
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.reading import read_corpus
+from taxotune.corpus.splits import NEVER_HELD_OUT, Split
+from taxotune.corpus.task import Task
+from taxotune.search_spaces.encoders import find_encoder
+from taxotune.store.records import Dataset
+from taxotune.trainables.families import family_named
+from taxotune.trainables.learner import Setting
+from taxotune.trainables.threads import limited_threads
+from taxotune.trainables.validation import Problem, Rung, Validation
+from taxotune.tuning.preparation import profile_of
+
+OPTIONS = DataOptions(label="labels")
+
+
+def dataset(rows):
+    split = Split(np.where(np.arange(len(rows)) % 5, NEVER_HELD_OUT, 0))
+    return Dataset(rows=rows, task=Task.of(rows), split=split, options=OPTIONS)
+
+
+def trial_seconds(family, params, own):
+    validation = Validation(Problem.of(own, "micro_f1"), family, params, Setting(own.task))
+    validation.rungs, started = [Rung(1, 1.0)], time.perf_counter()
+    with limited_threads(1):
+        validation.run()
+    return time.perf_counter() - started
+
+
+def main(names):
+    rows = read_corpus(data("goemotions/train.csv"), OPTIONS).rows
+    few, tenth, whole = dataset(rows[:200]), dataset(rows[::10]), dataset(rows)
+    profile = profile_of(whole, [find_encoder(MINILM)], gpu=False, threads=1)
+    for name in names:
+        params = (family := family_named(name)).space(profile).starts[0]
+        _, small, large = (trial_seconds(family, params, own) for own in (few, tenth, whole))
+        print(f"{name}: {small:.1f} s, then {large:.1f} s: {large / small:.1f} times", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["svm", "ridge", "logistic", "knn", "forest", "mlp"])

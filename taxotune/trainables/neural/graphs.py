@@ -1,0 +1,58 @@
+"""Replaying whole updates as CUDA graphs.
+
+On short texts a GPU ends each kernel long before Python launches the next. A graph launches all
+the kernels of an update at once, but holds for one shape of batch only.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import torch
+from torch import Tensor
+
+Shape = tuple[int, int]
+"""The rows of a batch, and the positions of each."""
+
+# Recording costs about as much as a few plain updates.
+_REPLAYS_THAT_PAY = 8
+
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """One for the process, since cuBLAS keeps a workspace for each stream that it has seen."""
+    return torch.cuda.Stream()
+
+
+class Graphs:
+    def __init__(self, planned: Iterable[Shape]) -> None:
+        self._left = Counter(planned)
+        self._warm: set[Shape] = set()
+        self.recorded: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+        # An update leaves nothing of its own behind, so all graphs can use the same memory.
+        self._pool = torch.cuda.graph_pool_handle()
+
+    def run(self, update: Callable[[Tensor, int], None], rows: Tensor, width: int) -> None:
+        """`update` must take all that varies from tensors on the device, and never wait for it."""
+        shape, side = (len(rows), width), _side_stream()
+        self._left[shape] -= 1
+        worth_recording = shape in self._warm and self._left[shape] >= _REPLAYS_THAT_PAY
+        if shape not in self.recorded and worth_recording:
+            graph, slot = torch.cuda.CUDAGraph(), rows.clone()
+            # The other threads of a Ray worker are none of the recording's business.
+            with torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"):
+                update(slot, width)
+            self.recorded[shape] = graph, slot
+        if shape in self.recorded:
+            graph, slot = self.recorded[shape]
+            slot.copy_(rows)
+            graph.replay()
+            return
+        # What is made on first use, such as the optimiser's moments, must exist before recording.
+        side.wait_stream(torch.cuda.current_stream())
+        try:
+            with torch.cuda.stream(side):
+                update(rows, width)
+        finally:
+            torch.cuda.current_stream().wait_stream(side)
+        self._warm.add(shape)

@@ -1,0 +1,138 @@
+"""The two papers' presets, and a family from outside, as users run them."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import toy
+import yaml
+
+import taxotune
+from taxotune.search_spaces.encoders import find_encoder
+from taxotune.tuning.preparation import profile_of, spaces_of
+from taxotune.tuning.spec import Spec, read_settings, validated
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+GERMEVAL, LUO = EXAMPLES / "germeval-2019.yaml", EXAMPLES / "luo-2020.yaml"
+
+
+def frame(rows):
+    return pd.DataFrame(
+        {"text": row.text, "label": row.labels, "author": f"Ann {row.labels[0][0]}"} for row in rows
+    )
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory, encoder):
+    home, random = tmp_path_factory.mktemp("preset"), np.random.default_rng(0)
+    for name, keys in {"words": toy.VOCABULARY, "names": ["Ann_tech", "Ann_billing"]}.items():
+        lines = [" ".join([key, *map(str, random.normal(size=24))]) for key in keys]
+        (home / f"{name}.vec").write_text("\n".join(lines))
+    frame(toy.rows(200, multi=True)).to_json(home / "books.jsonl", orient="records", lines=True)
+    quick = {"dfki-slt": {"learning_rate": 3e-3, "epochs": 6}}
+    quick |= {name: {"epochs": 8} for name in ("averbis", "comtravo-ds", "ericsson-research")}
+    own = {"data": "books.jsonl", "test_share": 0.25, "folds": 2, "space": quick}
+    (home / "own.yaml").write_text(yaml.safe_dump(own))
+    done = toy.run(
+        *("sweep", "own.yaml", "--preset", GERMEVAL, "--encoder", encoder, "--out", "run"),
+        *("--metadata", "author", "--word-vectors", "words.vec", "--metadata-vectors", "names.vec"),
+        cwd=home,
+    )
+    return home / "run", done.stdout
+
+
+def test_each_system_runs_once_as_published_and_beats_the_commonest_labels(compared):
+    folder, output = compared
+    systems, trials = read_settings(GERMEVAL)["systems"], toy.read_csv(folder / "trials.csv")
+    assert sorted(trial["family"] for trial in trials) == sorted(systems)
+    for trial in trials:
+        system = systems[trial["family"]]
+        published = system.get("space", {}) | system.get("start", {})
+        assert published.items() <= json.loads(trial["params"]).items()
+    table = pd.read_csv(folder / "tables/systems.csv").set_index("system")
+    # Always giving the commonest path scores under 0.5.
+    assert table["f1"].min() > 0.65
+    assert (table["validation_at_start"] - table["validation_tuned"]).abs().max() < 1e-9
+    assert "on test rows" in output
+    assert 'id="systems-f1"' in (folder / "report.html").read_text()
+
+
+def test_the_tables_hold_the_test_figures_of_the_saved_models(compared):
+    result = taxotune.report(compared[0])
+    data = result._results.sweep.data
+    assert (len(data.rows), len(data.test_rows)) == (150, 50)
+    assert not {row.text for row in data.rows} & {row.text for row in data.test_rows}
+    test = frame(data.test_rows).assign(author=[row.metadata[0] for row in data.test_rows])
+    overall = result.tables["systems"].set_index("system")
+    by_category = result.tables["systems_by_category"].set_index("category")
+    for name in overall.index:
+        found = taxotune.evaluate(compared[0] / "models" / name, test)
+        tech = next(one for one in found["categories"] if one["label"] == ["tech"])
+        assert overall.loc[name, ["f1", "level1_accuracy"]].tolist() == pytest.approx(
+            [found["micro_f1"], found["levels"][0]["accuracy"]]
+        )
+        assert by_category.loc["tech", f"{name} recall"] == pytest.approx(tech["recall"])
+
+
+def test_a_best_config_finds_its_word_vectors_again(compared, tmp_path):
+    texts = [row.text for row in toy.rows(10, seed=3)]
+    again = taxotune.train(compared[0] / "best/averbis.yaml", tmp_path / "model")
+    assert again.predict(texts) == taxotune.predict(compared[0] / "models/averbis", texts)
+
+
+def test_the_search_moves_a_systems_start_and_never_what_makes_it(encoder):
+    spec = validated(Spec, read_settings(LUO) | {"space": {"bert": {"epochs": 2}}})
+    profile = profile_of(toy.dataset(toy.rows()), [find_encoder(encoder)], gpu=False, threads=1)
+    spaces = spaces_of(spec, profile)
+    paper = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5, "head_learning_rate": 2e-5}
+    assert len(spaces) == 7
+    assert paper.items() <= spaces["bert-attention"].starts[0].items()
+    assert (paper | {"epochs": 2}).items() <= spaces["bert"].starts[0].items()
+    assert spaces["bert"].starts[1]["learning_rate"] > 2e-5
+    assert spaces["dnn"].ranges["hidden"].values == (512,)
+    assert spaces["svm"].starts[0]["sublinear_tf"] is False
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"systems": {"../up": {"family": "svm"}}}, "cannot name a system"),
+        ({"systems": {"baseline": {"family": "svm"}}}, "cannot name a system"),
+        ({"systems": {"a": {"family": "svn"}}}, "systems.a.family: .* Did you mean 'svm'"),
+        ({"systems": {"a": {"family": "svm", "strat": {}}}}, "Choose from: family, space, start"),
+        ({"systems": {"a": {"family": "svm", "start": {"C": -1}}}}, "systems.a.start.C is -1"),
+        ({"preset": GERMEVAL, "families": "twistbyte"}, "Did you mean 'twistbytes'"),
+        ({"preset": "absent.yaml"}, "absent.yaml does not exist"),
+        ({"word_vectors": "absent.vec"}, "Cannot read absent.vec"),
+        ({"metadata_vectors": "names.vec"}, "needs a --metadata column"),
+        ({"families": "unfinished"}, "unfinished .* with fit, score, save and restore"),
+    ],
+)
+def test_a_bad_setting_is_named_before_anything_runs(tmp_path, monkeypatch, settings, message):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "plugin")
+    with pytest.raises(taxotune.InputError, match=message):
+        taxotune.sweep(frame(toy.rows(30)), tmp_path / "run", **settings)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_documented_family_of_ones_own_is_searched_and_ships(tmp_path):
+    # What `pip install` would write down, without the network that it needs for a build.
+    project = tomllib.loads((EXAMPLES / "own-family/pyproject.toml").read_text())["project"]
+    ((group, points),) = project["entry-points"].items()
+    (installed := tmp_path / "own-1.dist-info").mkdir()
+    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
+    (installed / "entry_points.txt").write_text("\n".join(lines))
+    (installed / "METADATA").write_text("Name: own")
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(EXAMPLES / "own-family")])}
+    train, run = toy.write_csv(tmp_path / "d.csv", toy.rows(90, multi=True)), tmp_path / "run"
+    toy.run("sweep", train, "--families", "naive-bayes", "--trials", 3, "--out", run, env=env)
+    assert len({trial["params"] for trial in toy.read_csv(run / "trials.csv")}) == 3
+    test = toy.write_csv(tmp_path / "t.csv", toy.rows(40, multi=True, seed=1))
+    found = json.loads(toy.run("evaluate", run / "model", test, "--json", env=env).stdout)
+    assert found["micro_f1"] > 0.8
+    with pytest.raises(taxotune.InputError, match="naive-bayes"):
+        taxotune.load(run / "model")
