@@ -14,7 +14,8 @@ systems:
   organisers-baseline:
     family: svm
     space:
-      <<: &words {metadata_weight: 0, tokens: words, char_weight: 0, strategy: flat, blend: 0}
+      <<: &words
+        {metadata_weight: 0, tokens: words, char_weight: 0, char_ngrams: 5, strategy: flat, blend: 0}
       word_ngrams: 2
       stop_words: 100
       idf: false

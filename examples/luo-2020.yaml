@@ -14,7 +14,7 @@ systems:
   # The paper tuned these five and gives no values but the 512, so they start at scikit-learn's.
   lr:
     family: logistic
-    space: &tfidf {tokens: words, char_weight: 0}
+    space: &tfidf {tokens: words, char_weight: 0, char_ngrams: 5}
     start: {word_ngrams: 1, sublinear_tf: false, C: 1}
   rf:
     family: forest

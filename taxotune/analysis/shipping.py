@@ -13,6 +13,7 @@ from taxotune.store.model_folder import Manifest, remove_unused_members, write_m
 from taxotune.store.records import BASELINE, Final, Shipment, Trial, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.yaml_files import yaml_text
+from taxotune.trainables.families import BUILT_IN
 from taxotune.trainables.predictor import Predictor
 
 _FEWEST_ROWS_FOR_AN_ENSEMBLE = 30
@@ -106,6 +107,8 @@ def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
     manifest = sweep.family_manifest(family)
     assert manifest is not None
     member = manifest.members[0]
+    # Reading results must not need the package of a family from outside.
+    kind = BUILT_IN.get(member.family, BUILT_IN["svm"])
     usual = asdict(DataOptions())
     options = {
         name: value for name, value in asdict(manifest.options).items() if value != usual[name]
@@ -119,8 +122,10 @@ def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
         "seed": member.seed,
         "threads": member.threads,
         **options,
-        "word_vectors": sweep.spec.get("word_vectors"),
-        "metadata_vectors": sweep.spec.get("metadata_vectors"),
+        "word_vectors": sweep.spec.get("word_vectors")
+        if kind.pretrained == "word vectors"
+        else None,
+        "metadata_vectors": sweep.spec.get("metadata_vectors") if kind.trains_in_steps else None,
         "sweep": sweep_location,
         "held_out_fold": member.held_out_fold,
         "highlights": member.highlights,

@@ -1,6 +1,5 @@
 """Using a trained model. Nothing here loads Ray or Optuna."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -88,13 +87,9 @@ class Model:
     def _pieces(self, texts: Any, keywords: DataKeywords) -> Iterator[Inputs]:
         options = self._options(keywords)
         if _is_source(texts):
-            noted: set[str] = set()
             for inputs in stream_inputs(texts, options):
-                # Of notes that differ only in their counts and lines, the first is enough.
                 for note in inputs.notes:
-                    if (kind := re.sub(r"[\d,]+ (\w+?)s?\b|\d+", "", note)) not in noted:
-                        noted.add(kind)
-                        warnings.warn(note, stacklevel=2)
+                    warnings.warn(note, stacklevel=2)
                 yield inputs
             return
         no_metadata, texts = ("",) * len(options.metadata), iter(texts)

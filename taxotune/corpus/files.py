@@ -107,12 +107,16 @@ def decode(data: bytes, name: str, encoding: str | None) -> str:
         raise InputError(f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"{name}, line {line}: this is not {encoding} text. "
-            "Name the encoding with --encoding, or save the file as UTF-8."
-        ) from None
+        raise undecodable(name, line, encoding) from None
     check_table_size(max(text.count("\n"), text.count("\r")), 1, name)
     return text
+
+
+def undecodable(name: str, line: int, encoding: str) -> InputError:
+    return InputError(
+        f"{name}, line {line}: this is not {encoding} text. "
+        "Name the encoding with --encoding, or save the file as UTF-8."
+    )
 
 
 def read_text(path: FilePath) -> str:

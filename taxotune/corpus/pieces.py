@@ -5,19 +5,18 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from taxotune.corpus import delimited, formats
-from taxotune.corpus.files import ZIP_MAGIC, decode, detect_encoding, opened
+from taxotune.corpus.files import ZIP_MAGIC, decode, detect_encoding, opened, undecodable
 from taxotune.corpus.frames import parquet_pieces
 from taxotune.corpus.json_records import read_json
 from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_unpacked_size
 from taxotune.corpus.lines import read_fasttext, read_plain_lines
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.table import Table, fit_to_columns, table_from_grid
-from taxotune.errors import InputError
 
 T = TypeVar("T")
 _BLOCK_BYTES = 1 << 20
@@ -50,10 +49,13 @@ def _pieces(name: str, options: DataOptions) -> Iterator[Table]:
             return
         # ASCII is the same in most encodings, so the first block with anything else decides.
         later = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES), b"")
-        sample = next((block for block in chain([head], later) if not block.isascii()), head)
+        sample = head[:_BLOCK_BYTES]
+        # Zero bytes mean UTF-16 or UTF-32, where that cut falls between characters.
+        if b"\0" not in head:
+            sample = next((block for block in chain([head], later) if not block.isascii()), head)
     encoding, notes = formats.choose_encoding(head, detect_encoding(sample), options)
     # This refuses an unknown encoding, and a file that is no text.
-    decode(b"    ", name, encoding)
+    decode(bytes(4), name, encoding)
     file = _TextFile(name, str(encoding), head.decode(str(encoding), "ignore").lstrip("\ufeff"))
     kind = formats.format_of(file.start, suffix, options, labelled=False)
     for table in _READERS[kind](file, options) if kind in _READERS and file.start.strip() else ():
@@ -69,18 +71,17 @@ class _TextFile:
 
     def lines(self) -> Iterator[str]:
         with opened(self.name) as (stream, _):
-            text = io.TextIOWrapper(stream, self.encoding, newline="")
-            try:
-                line = text.readline(MAX_UNPACKED_BYTES + 1).lstrip("\ufeff")
-                while line:
-                    check_unpacked_size(len(line), self.name)
-                    yield line
+            text = io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="")
+            for number in count(1):
+                try:
                     line = text.readline(MAX_UNPACKED_BYTES + 1)
-            except UnicodeError:
-                raise InputError(
-                    f"{self.name} is not {self.encoding} text throughout. "
-                    "Name the encoding with --encoding, or save the file as UTF-8."
-                ) from None
+                    # This fails on a byte that was escaped.
+                    check_unpacked_size(len(line.encode()), self.name)
+                except UnicodeError:
+                    raise undecodable(self.name, number, self.encoding) from None
+                if not line:
+                    return
+                yield line.lstrip("\ufeff") if number == 1 else line
 
     def passages(self) -> Iterator[tuple[str, str, int]]:
         """A reader's arguments: some whole lines, the name, and the first line's number."""

@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from itertools import islice, takewhile
 
 import numpy as np
@@ -71,6 +72,8 @@ def _is_number(text: str) -> bool:
 
 
 def _vector(numbers: list[str], place: str) -> NDArray:
-    if wrong := next((text for text in numbers if not _is_number(text)), None):
-        raise InputError(f"{place}: {brief(wrong)} is no number. {_FORM}")
-    return np.array(numbers, dtype=np.float32)
+    with suppress(ValueError), np.errstate(over="ignore"):
+        if np.isfinite(vector := np.array(numbers, dtype=np.float32)).all():
+            return vector
+    wrong = next((text for text in numbers if not _is_number(text)), " ".join(numbers))
+    raise InputError(f"{place}: {brief(wrong)} is no number. {_FORM}")

@@ -51,7 +51,7 @@ class Interval:
         return self.low <= value <= self.high
 
     def nearest(self, value: Any) -> Any:
-        return self.low if value is None else min(max(value, self.low), self.high)
+        return min(max(value, self.low), self.high)
 
     def with_value(self, value: Any) -> "Interval | Choice":
         if self.log and not value:
@@ -100,7 +100,11 @@ def searched_if(relevant: bool, values: Range, otherwise: Any) -> Range:
 def given_range(given: Any, name: str) -> Range:
     """The range of a parameter that has no default, written as for `overridden`."""
     if not isinstance(given, dict):
-        return Choice(tuple(given) if isinstance(given, list | tuple) else (given,))
+        values = tuple(given) if isinstance(given, list | tuple) else (given,)
+        # Anything else would come back changed from a saved model.
+        if not values or not all(isinstance(v, str | int | float | None) for v in values):
+            raise InputError(f"{name} must list strings, numbers, booleans or None.")
+        return Choice(values)
     is_whole = all(isinstance(given.get(end), int) for end in ("low", "high"))
     return overridden(Interval(0, 0, whole=is_whole, limits=(-math.inf, math.inf)), given, name)
 

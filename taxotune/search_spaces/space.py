@@ -1,5 +1,6 @@
 """A family's space, and the facts about data and hardware that shape it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,8 +23,8 @@ class Profile:
     """The length of each text of a sample."""
     has_metadata: bool
     encoders: tuple[Encoder, ...] = ()
-    word_vectors: bool = False
-    """Whether the user gave a file of them."""
+    word_vector_bytes: int = 0
+    """The size of the user's file of them, if there is one."""
     gpu: bool = False
     threads: int = 1
 
@@ -98,7 +99,7 @@ class Space:
         return self.ranges[name]
 
     def _in_range(self, params: Params) -> Params:
-        return {name: values.nearest(params.get(name)) for name, values in self.ranges.items()}
+        return {name: r.nearest(params.get(name, -math.inf)) for name, r in self.ranges.items()}
 
 
 COMMON_DEFAULTS = {"decoding": "level", "metadata_weight": 1.0}

@@ -1,6 +1,7 @@
 """Spaces and costs of the families on TF-IDF."""
 
 import math
+from dataclasses import replace
 
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
 from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
@@ -68,7 +69,7 @@ def svm_space(profile: Profile) -> Space:
 
 
 def logistic_space(profile: Profile) -> Space:
-    ranges = {"balance": share(0, 1), "naive_bayes": Choice((False,), (True,))}
+    ranges: dict[str, Range] = {"balance": share(0, 1), "naive_bayes": Choice((False,), (True,))}
     return _linear_space(profile, 20.0, ranges)
 
 
@@ -140,7 +141,9 @@ def linear_cost(loss: str, params: Params, profile: Profile) -> Cost:
 
 
 def knn_cost(params: Params, profile: Profile) -> Cost:
-    return feature_cost(params, profile, profile.rows**2 * 1e-8, gram=True)
+    # It needs the products of the validation rows alone, so it saves the linear families little.
+    alone = feature_cost(params, profile, profile.rows**2 * 1e-8, gram=True)
+    return replace(alone, setup=0.7 * alone.setup, setup_key=f"neighbours by {alone.setup_key}")
 
 
 def forest_cost(params: Params, profile: Profile) -> Cost:

@@ -15,7 +15,8 @@ def _word_ranges(profile: Profile) -> dict[str, Range]:
     needed = np.quantile(profile.characters, 0.95) / neural.CHARACTERS_PER_TOKEN
     longest = next((length for length in (16, 32, 64) if length >= needed), 128)
     encoders = Choice(tuple(encoder.name for encoder in profile.encoders))
-    return ({} if profile.word_vectors else {"encoder": encoders}) | {
+    source: dict[str, Range] = {} if profile.word_vector_bytes else {"encoder": encoders}
+    return source | {
         "max_length": Choice((longest,), whole(8, 8, least=8)),
         "min_count": Choice((2 if profile.rows > 1000 else 1,), whole(1, 1)),
         "dimensions": Choice((128,), whole(1, 1)),
@@ -73,7 +74,8 @@ def chain_space(profile: Profile) -> Space:
 
 def _cost(params: Params, profile: Profile, run: float, scoring: float) -> Cost:
     key = f"words of {params.get('encoder')}"
-    return Cost(run, 3 + profile.rows * 5e-4, key, setup_is_per_fold=False, scoring=scoring)
+    setup = 3 + profile.rows * 5e-4 + profile.word_vector_bytes * 2e-8
+    return Cost(run, setup, key, setup_is_per_fold=False, scoring=scoring)
 
 
 def _network_cost(params: Params, profile: Profile, flops: float, scored: float = 1) -> Cost:

@@ -27,7 +27,7 @@ class SvmChain(OneShotLearner):
         self.vocabulary, table = Vocabulary.fit(self.params, self.setting, texts)
         self.metadata = Features.of_metadata(self.params, texts, None)
         frequency = np.bincount(self._counts(texts).indices, minlength=len(table))
-        table = table * np.float32(np.log((1 + len(texts)) / (1 + frequency)) + 1)[:, None]
+        table = table * (np.log((1 + len(texts)) / (1 + frequency[:, None])) + 1).astype(np.float32)
         kept = np.sort(np.random.default_rng(0).permutation(len(texts))[:MOST_CHAIN_ROWS])
         texts, targets = texts.take(kept), targets[kept]
         vectors = normalize(self._counts(texts) @ table)

@@ -29,6 +29,8 @@ class Family:
     slow: bool = False
     """Its trials may take a large share of the budget, and have rungs even on small data."""
     searched_by_default: bool = True
+    scout: str | None = None
+    """A cheaper family whose score says whether this one's first trial is worth its time."""
 
     def learner_class(self) -> LearnerClass:
         return resolve_name(self.learner) if isinstance(self.learner, str) else self.learner
@@ -42,9 +44,10 @@ class Family:
 
 
 _SPARSE, _NEURAL = "taxotune.trainables.sparse", "taxotune.trainables.neural"
-_FINE_TUNED: dict[str, Any] = {"trains_in_steps": True, "pretrained": "encoder", "slow": True}
+_SLOW_NETWORK: dict[str, Any] = {"trains_in_steps": True, "slow": True}
+_FINE_TUNED = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "embedding"}
 _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
-_WORD_NETWORK = _FINE_TUNED | _ON_WORDS
+_WORD_NETWORK = _SLOW_NETWORK | _ON_WORDS
 
 BUILT_IN = {
     "svm": Family(f"{_SPARSE}.linear:Svm", sparse.svm_space, partial(sparse.linear_cost, "svm")),
@@ -109,6 +112,5 @@ def family_named(name: str) -> Family:
         raise InputError(
             f"The family {name} ({installed[name].value}) cannot be used: {error}"
         ) from error
-    parts = (plugins.Adapter, plugins.space_of, plugins.cost_of)
-    learner, space, cost = (partial[Any](part, kind) for part in parts)
-    return Family(learner, space, cost, searched_by_default=False)
+    space, cost = partial(plugins.space_of, kind), partial(plugins.cost_of, kind)
+    return Family(partial(plugins.Adapter, kind), space, cost, searched_by_default=False)

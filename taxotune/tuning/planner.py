@@ -30,6 +30,8 @@ _CONFIGS_CONSIDERED = 6
 _REST_SECONDS = 10.0
 _FRESH_SEEDS = 2
 _FINALISTS = 3
+# Fine-tuning beats the frozen encoder by this much on TREC, where it gains the most.
+_GAIN_OVER_A_SCOUT = 0.1
 
 
 @dataclass
@@ -81,6 +83,10 @@ class Planner:
     def _left(self) -> float:
         return self.deadline - self.clock()
 
+    @property
+    def _leader(self) -> float:
+        return next((arm.best.score for arm in self._ranked() if arm.best), 0.0)
+
     def _jobs(self, arm: Arm) -> list[Job]:
         return [job for job, _ in self.running.values() if job.family == arm.name]
 
@@ -96,8 +102,11 @@ class Planner:
         counted = sum(arm.trials_counted for arm in self.arms.values())
         counted += sum(j.kind == "trial" and j.family != BASELINE for j, _ in self.running.values())
         left = math.inf if self.trials is None else self.trials - counted
-        # Families that wait for a GPU must not lose their first trial to those on CPUs.
-        unstarted = [a.name for a in self.arms.values() if self._is_unstarted(a) and not a.retired]
+        # A family that waits for a GPU, or has only failed, must not lose its trial to the others.
+        waiting = [
+            a for a in self.arms.values() if not (a.trials_counted or a.retired or self._jobs(a))
+        ]
+        unstarted = [arm.name for arm in waiting]
         kept = len(set(unstarted) - {BASELINE})
         ready = [a for a in arms if a.name == BASELINE or left > kept * (a.name not in unstarted)]
         ready = [arm for arm in ready if self._is_ready(arm)]
@@ -113,6 +122,8 @@ class Planner:
         if arm.keeps_failing and not arm.retired:
             arm.retired = True
             self.note(f"Gave up on {arm.name}, whose trials keep failing: {arm.trials[-1].error}")
+        if self._is_unstarted(arm):
+            self._retire_if_hopeless(arm)
         if self.clock() < arm.rests_until or any(job.kind == "final" for job in self._jobs(arm)):
             return False
         # A config that is too dear would keep its family at the back of the queue for good.
@@ -121,6 +132,19 @@ class Planner:
                 break
             arm.drop_config()
         return arm.next_config() is not None
+
+    def _retire_if_hopeless(self, arm: Arm) -> None:
+        """Far behind, a dear trial would not catch up, and one that is cut down even less."""
+        scout, params = self._scout_of(arm), arm.next_config()
+        if not (scout and scout.best and params) or arm.to_rerun or arm.on_gpu:
+            return
+        gap, seconds = self._leader - scout.best.score, arm.seconds(params)
+        if gap > _GAIN_OVER_A_SCOUT and seconds > _OTHER_TRIAL * self.deadline:
+            arm.retired = True
+            self.note(
+                f"Skipped {arm.name}: {scout.name} trails by {100 * gap:.0f} points, and a full "
+                f"trial needs about {seconds:.0f} s. To try it anyway, name it in --families."
+            )
 
     def _affordable_config(self, arm: Arm, slots: dict[bool, int]) -> Params | None:
         cheapest, jobs = math.inf, self._jobs(arm)
@@ -170,15 +194,15 @@ class Planner:
         return params if fits and arm.study.is_new(params) else None
 
     def _turn(self, arm: Arm) -> tuple[int, float]:
-        """Cut trials, then each family's first, cheapest first; then by time spent for promise."""
+        """Cut trials, then first ones, cheapest first; then by time spent for promise."""
         params, jobs = arm.next_config(), self._jobs(arm)
         assert params is not None
         if arm.name == BASELINE or arm.to_rerun:
             return 0, 0.0
         if self._is_unstarted(arm):
-            return 1, arm.work(params)
-        best = next((other.best for other in self._ranked()), None)
-        leader = best.score if best else 0.0
+            scout = self._scout_of(arm)
+            return 3 if scout and not scout.best else 1, arm.work(params)
+        leader = self._leader
         noise = max(0.01, math.sqrt(leader * (1 - leader) / self.validation_rows))
         if self.deadline == math.inf:
             # Without a budget trials are counted, not timed, so a serial run repeats exactly.
@@ -188,6 +212,11 @@ class Planner:
             spent += sum(job.estimate for job in jobs)
             spent += arm.seconds(self._fitted(arm, params) or params)
         return 2, spent / arm.promise(leader, noise)
+
+    def _scout_of(self, arm: Arm) -> Arm | None:
+        scout = self.arms.get(arm.family.scout or "")
+        heeded = self.deadline < math.inf and arm.name not in self.asked_for
+        return scout if heeded and scout and (scout.best or not scout.retired) else None
 
     def _leaves_time_for_finals(self, arm: Arm, params: Params, slots: dict[bool, int]) -> bool:
         if self.deadline == math.inf or (not arm.best and not self._jobs(arm)):

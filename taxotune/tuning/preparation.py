@@ -31,6 +31,7 @@ def read_dataset(
     source: Source,
     validation: Source | None = None,
     test: Source | None = None,
+    *,
     hierarchy: Taxonomy | None = None,
     test_share: float | None = None,
 ) -> tuple[Dataset, list[str]]:
@@ -121,7 +122,9 @@ def _searched(spec: Spec) -> dict[str, bool]:
 
 def choose_encoders(spec: Spec, data: Dataset, *, gpu: bool) -> tuple[list[Encoder], list[str]]:
     """Default encoders that cannot be fetched are left out with a note; named ones must exist."""
-    if not (wanting := [name for name, needs in _searched(spec).items() if needs]) and spec.systems:
+    wanting = [name for name, needs in _searched(spec).items() if needs]
+    if spec.systems and not wanting:
+        # A preset's encoder is not fetched for a run of only its other systems.
         return [], []
     if spec.encoder or not wanting:
         return [find_encoder(name) for name in dict.fromkeys(spec.encoder)], []
@@ -149,7 +152,7 @@ def profile_of(
         characters=np.array([len(row.text) for row in sample]),
         has_metadata=bool(sample[0].metadata),
         encoders=tuple(encoders),
-        word_vectors=bool(word_vectors),
+        word_vector_bytes=Path(word_vectors).stat().st_size if word_vectors else 0,
         gpu=gpu,
         threads=threads,
     )

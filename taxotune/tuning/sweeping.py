@@ -16,6 +16,7 @@ from taxotune.store.folder import Folder, StorageError
 from taxotune.store.lease import leased
 from taxotune.store.records import BASELINE, Progress
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
+from taxotune.trainables.families import family_named
 from taxotune.tuning.hardware import Hardware, expects_gpu, machine_slowness
 from taxotune.tuning.preparation import (
     choose_encoders,
@@ -25,7 +26,7 @@ from taxotune.tuning.preparation import (
     with_checked_vectors,
 )
 from taxotune.tuning.ray_start import NoCluster, running_ray
-from taxotune.tuning.spec import DEFAULT_BUDGET, Spec
+from taxotune.tuning.spec import DEFAULT_BUDGET, Spec, validated
 
 Watcher = Callable[[Status], None]
 
@@ -48,6 +49,9 @@ def start_sweep(
         for name in spec.space
         if name not in searched
     ]
+    kinds = [family_named(spec.system(name).family).pretrained for name in searched]
+    if spec.word_vectors and "word vectors" not in kinds:
+        notes.append("--word-vectors is not used. Name a family that reads them, such as cnn.")
     # With no limit given, systems run once each, as they were published.
     trials = spec.trials or (len(searched) if spec.systems and not spec.budget else None)
     budget = spec.budget or (None if trials else DEFAULT_BUDGET)
@@ -85,7 +89,9 @@ def resume_sweep(sweep: SweepFolder, more: Spec, watch: Watcher, started: float)
     progress = Progress(
         elapsed=before.elapsed, budget=budget, trials=trials, notes=notes, notes_on_data=len(notes)
     )
-    spec = Spec.model_validate(sweep.spec | {"address": more.address})
+    spec = with_checked_vectors(
+        validated(Spec, sweep.spec | {"address": more.address}, sweep.folder)
+    )
     with leased(sweep.folder):
         return _run(sweep, spec, progress, watch, started - before.elapsed)
 

@@ -37,6 +37,7 @@ WRITERS = {
     "a.csv": lambda texts: table(texts).encode(),
     "b.csv": lambda texts: table(texts, "My export\r\n\r\n", delimiter=";").encode("utf-16"),
     "c.csv.gz": lambda texts: gzip.compress(table(texts).encode("utf-8-sig") + b"\n\n"),
+    "c.csv": lambda texts: table(texts).encode("utf-32"),
     "d.txt": lambda texts: "\n".join(map(one_line, texts)).encode() + b"\n\n",
     "e.txt": lambda texts: "".join(f"__label__a {one_line(t)}\r\n" for t in texts).encode(),
     "f.jsonl": lambda texts: "\n".join(
@@ -79,6 +80,7 @@ def test_one_json_document_is_read_whole(tmp_path, indent):
     [
         ("a.csv", b"1,2,3\n", "line 62: 3 cells"),
         ("a.csv", b'1,"open\n', "line 62: a cell opens"),
+        ("a.csv", "1,ü\n".encode() * 400 + b"2,\xfc\n", "line 462: this is not utf-8"),
         ("f.jsonl", b'\n{"text": \n', "line 61: not valid JSON"),
         ("e.txt", b"__label__ a\n", "line 61: write the name"),
     ],

@@ -33,7 +33,12 @@ def simulate(families, deadline, *, slower=1.0, asked_for=(), trials=None, space
     profile = profile_of(DATA, [], gpu=False, threads=1)
     for name, (_, seconds) in families.items():
         family = Family(
-            "", None, lambda p, _, s=seconds: Cost(s * p["size"]), True, slow=seconds > 20
+            "",
+            None,
+            lambda p, _, s=seconds: Cost(s * p["size"]),
+            True,
+            slow=seconds > 20,
+            scout="scout" if name == "dear" else None,
         )
         study = Study(space, seed=0, random_trials=1000)
         arms[name] = Arm(name, name, family, space, study, profile, DATA.split, 1.0)
@@ -87,6 +92,19 @@ def test_a_trial_that_cannot_fit_is_cut_down_or_skipped_with_a_reason():
     assert time_spent(done, "huge") == 0
     assert [note.partition(":")[0] for note in notes] == ["Skipped huge"]
     assert time_spent(simulate({"huge": (0.9, 300)}, 300, asked_for=["huge"])[0], "huge") > 0
+
+
+def test_a_dear_family_gets_its_trial_only_where_its_scout_comes_near_or_the_user_asks():
+    def run(scout, **keywords):
+        families = {"quick": (0.6, 1), "scout": (scout, 5), "dear": (0.7, 100)}
+        done, notes = simulate(families, 600, **keywords)
+        return time_spent(done, "dear"), notes
+
+    assert run(0.55)[0] > 300
+    assert run(0.3, asked_for=["dear"])[0] > 300
+    spent, (note,) = run(0.3)
+    assert spent == 0
+    assert "Skipped dear" in note and "scout trails by 30 points" in note
 
 
 def test_a_family_on_its_own_may_take_more_of_the_budget():

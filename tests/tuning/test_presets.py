@@ -19,6 +19,14 @@ from taxotune.tuning.spec import Spec, read_settings, validated
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GERMEVAL, LUO = EXAMPLES / "germeval-2019.yaml", EXAMPLES / "luo-2020.yaml"
 
+QUICK = {"epochs": 5, "learning_rate": 0.01, "filters": 32}
+OVERRIDES = dict.fromkeys(["averbis", "comtravo-ds", "ericsson-research"], QUICK) | {
+    "organisers-contender": QUICK | {"max_length": 16},
+    "dfki-slt": {"learning_rate": 3e-3, "epochs": 5},
+    # The made-up texts have fewer than 100 words in all.
+    "organisers-baseline": {"stop_words": 3},
+}
+
 
 def frame(rows):
     return pd.DataFrame(
@@ -33,9 +41,7 @@ def compared(tmp_path_factory, encoder):
         lines = [" ".join([key, *map(str, random.normal(size=24))]) for key in keys]
         (home / f"{name}.vec").write_text("\n".join(lines))
     frame(toy.rows(200, multi=True)).to_json(home / "books.jsonl", orient="records", lines=True)
-    quick = {"dfki-slt": {"learning_rate": 3e-3, "epochs": 6}}
-    quick |= {name: {"epochs": 8} for name in ("averbis", "comtravo-ds", "ericsson-research")}
-    own = {"data": "books.jsonl", "test_share": 0.25, "folds": 2, "space": quick}
+    own = {"data": "books.jsonl", "test_share": 0.25, "folds": 2, "space": OVERRIDES}
     (home / "own.yaml").write_text(yaml.safe_dump(own))
     done = toy.run(
         *("sweep", "own.yaml", "--preset", GERMEVAL, "--encoder", encoder, "--out", "run"),
@@ -52,6 +58,7 @@ def test_each_system_runs_once_as_published_and_beats_the_commonest_labels(compa
     for trial in trials:
         system = systems[trial["family"]]
         published = system.get("space", {}) | system.get("start", {})
+        published |= OVERRIDES.get(trial["family"], {})
         assert published.items() <= json.loads(trial["params"]).items()
     table = pd.read_csv(folder / "tables/systems.csv").set_index("system")
     # Always giving the commonest path scores under 0.5.
@@ -64,7 +71,7 @@ def test_each_system_runs_once_as_published_and_beats_the_commonest_labels(compa
 def test_the_tables_hold_the_test_figures_of_the_saved_models(compared):
     result = taxotune.report(compared[0])
     data = result._results.sweep.data
-    assert (len(data.rows), len(data.test_rows)) == (150, 50)
+    assert len(data.test_rows) == 200 - len(data.rows) == pytest.approx(50, abs=2)
     assert not {row.text for row in data.rows} & {row.text for row in data.test_rows}
     test = frame(data.test_rows).assign(author=[row.metadata[0] for row in data.test_rows])
     overall = result.tables["systems"].set_index("system")

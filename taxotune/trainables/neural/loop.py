@@ -1,6 +1,7 @@
 """The one training loop. It needs torch and numpy alone."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +29,7 @@ def best_device() -> torch.device:
 
 
 def has_graphs(device: torch.device) -> bool:
-    return device.type == "cuda"
+    return device.type == "cuda" and os.environ.get("TAXOTUNE_CUDA_GRAPHS") != "0"
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -132,6 +133,9 @@ class Loop:
                 return self._update(rows, width)
             except torch.OutOfMemoryError:
                 self.optimiser.zero_grad()
+                if not self.step:
+                    # Its moments may be half made.
+                    self.optimiser.state.clear()
                 if self.graphs:
                     self.graphs = None
                 elif self.pieces < len(rows):

@@ -50,7 +50,7 @@ class Vocabulary:
             table = encoder.pretrained_model(*source).get_input_embeddings().weight
             return codes, table.detach().numpy()[codes]
 
-        key = ("word vectors", setting.word_vectors or name, params["max_length"])
+        key = ("word vectors", setting.word_vectors or (name, params["max_length"]))
         codes, vectors = pool.shared(key, look_up)
         seen, counts = np.unique(reader._codes(texts), return_counts=True)
         known = seen[(counts >= params["min_count"]) & (seen != encoder.PADDING)]

@@ -39,7 +39,8 @@ class Linear(OneShotLearner):
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         self.features, self._trained_pool = Features.fit(self.params, texts), texts.pool_digest
         blocks = [block.transform(texts) for block in self.features.blocks]
-        by_gram = prefers_gram(self.params, *targets.shape, sum(block.nnz for block in blocks))
+        nonzeros = sum(block.nnz for block in blocks)
+        by_gram = prefers_gram(self.params, len(texts), targets.shape[1], nonzeros)
         self.training_rows = blocks if by_gram else []
         self.bias = np.where(targets.any(axis=0), CERTAIN, -CERTAIN).astype(np.float32)
         vars(self).pop("_expansion", None)
