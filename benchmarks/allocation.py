@@ -20,7 +20,6 @@ from taxotune.store.records import BASELINE, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
 from taxotune.tuning.arm import Arm
-from taxotune.tuning.jobs import Job
 from taxotune.tuning.planner import Planner
 from taxotune.tuning.preparation import profile_of
 from taxotune.tuning.scheduler import FamilyAsha
@@ -75,8 +74,7 @@ class EqualShares(Planner):
             params = arm.study.propose()
             if (seconds := arm.study.trials[params["draw"][0]].seconds) <= self._left:
                 self._last_number += 1
-                names = {"family": arm.name, "learner": arm.name, "trial": self._last_number}
-                job = Job(kind="trial", params=params, estimate=seconds, **names)
+                job = arm.job("trial", self._last_number, params, estimate=seconds)
                 self.running[job.kind, job.trial] = (job, 0)
                 return job
         return None

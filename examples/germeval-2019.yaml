@@ -6,6 +6,7 @@
 #     --word-vectors cc.de.300.vec.gz --metadata-vectors authors.vec
 #
 # All but --out may be left out. Only dfki-slt and fosil-hsmw read the metadata.
+# On a CPU, add --preset examples/germeval-2019-cpu.yaml.
 format: 1
 encoder: google-bert/bert-base-multilingual-cased
 ensemble: false

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from os import PathLike
 from typing import Any, Unpack
 
 from taxotune.analysis.standings import Status
@@ -51,17 +52,18 @@ def sweep(
     *,
     validation: Source | None = None,
     test: Source | None = None,
-    preset: Location | None = None,
+    preset: Location | Sequence[Location] | None = None,
     on_progress: Callable[[Status], None] | None = None,
     **settings: Unpack[SweepKeywords],
 ) -> SweepResult:
     """Search for the best model, and keep everything in the new folder `out`.
 
     `data` is a labelled file, a DataFrame, or a sweep file whose settings the arguments override.
-    `preset` is a sweep file that both override.
+    `preset` is a sweep file that both override, or several, of which later ones win.
     """
     started, origin = time.monotonic(), data if is_settings_file(data) else None
-    files = [str(file) for file in (preset, origin) if file]
+    presets = [preset] if isinstance(preset, str | PathLike) else preset or []
+    files = [str(file) for file in (*presets, origin) if file]
     given = reduce(overruled, map(read_settings, files), dict[str, Any]())
     frames = {"data": None if origin else data, "validation": validation, "test": test}
     # The stored settings name each file. A DataFrame has no name.

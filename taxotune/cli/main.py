@@ -79,7 +79,7 @@ def sweep(
         list[str] | None, Option(metavar="NAME", help="A hub name or a folder; repeat for more.")
     ] = None,
     preset: Annotated[
-        str | None, Option(metavar="SWEEP.yaml", help="Run this sweep file's settings on FILE.")
+        list[str] | None, Option(metavar="SWEEP.yaml", help="Settings to run on FILE; repeatable.")
     ] = None,
     word_vectors: Annotated[
         str | None,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from taxotune.corpus.splits import Split
 from taxotune.search_spaces.ranges import Params
@@ -9,6 +10,7 @@ from taxotune.search_spaces.space import Profile, Space
 from taxotune.store.records import Final, Trial
 from taxotune.trainables.families import Family
 from taxotune.trainables.validation import rungs_of
+from taxotune.tuning.jobs import Job
 from taxotune.tuning.study import Study
 
 _SECONDS_PER_TRIAL = 0.3
@@ -88,6 +90,10 @@ class Arm:
             self.to_rerun.pop(0)
         else:
             self._proposed = None
+
+    def job(self, kind: Any, number: int, params: Params, **details: Any) -> Job:
+        own: dict[str, Any] = {"family": self.name, "learner": self.learner, "on_gpu": self.on_gpu}
+        return Job(kind=kind, trial=number, params=params, **own, **details)
 
     def unpaid_setup(self, params: Params) -> str | None:
         key = self.family.cost(params, self.profile).setup_key

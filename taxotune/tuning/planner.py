@@ -1,35 +1,24 @@
 """What runs next, so that the budget is kept and goes where it promises most. No Ray here."""
 
-import heapq
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.records import BASELINE, Trial
-from taxotune.trainables.predictor import TEXTS_TIMED
 from taxotune.tuning.arm import Arm
+from taxotune.tuning.finals import final_job, makespan
 from taxotune.tuning.jobs import Job
 
 # Shares of the budget.
 _SLOW_TRIAL = 0.45
 _ENCODING_TRIAL = 0.25
 _OTHER_TRIAL = 0.1
-_LEADERS_REFIT = 0.5
-_OTHER_REFIT = 0.06
-_SEED_RERUNS = 0.02
-_HIGHLIGHTS = 0.08
 
-# Even the smallest study of highlights scores about this many variants of texts.
-_FEWEST_VARIANTS = 600
-_MOST_HIGHLIGHT_SECONDS = 120.0
 _SAFETY = 1.15
 _TUNES_OWN_SECONDS = 0.2
 _CONFIGS_CONSIDERED = 6
 _REST_SECONDS = 10.0
-_FRESH_SEEDS = 2
-_FINALISTS = 3
 # Fine-tuning beats the frozen encoder by this much on TREC, where it gains the most.
 _GAIN_OVER_A_SCOUT = 0.1
 
@@ -103,17 +92,16 @@ class Planner:
         counted += sum(j.kind == "trial" and j.family != BASELINE for j, _ in self.running.values())
         left = math.inf if self.trials is None else self.trials - counted
         # A family that waits for a GPU, or has only failed, must not lose its trial to the others.
-        waiting = [
-            a for a in self.arms.values() if not (a.trials_counted or a.retired or self._jobs(a))
-        ]
-        unstarted = [arm.name for arm in waiting]
-        kept = len(set(unstarted) - {BASELINE})
-        ready = [a for a in arms if a.name == BASELINE or left > kept * (a.name not in unstarted)]
-        ready = [arm for arm in ready if self._is_ready(arm)]
-        for arm in sorted(ready, key=self._turn):
+        owed = [name for name, arm in self.arms.items() if self._is_owed_a_trial(arm)]
+        ready = [a for a in arms if a.name == BASELINE or left > (a.name not in owed) * len(owed)]
+        for arm in sorted(filter(self._is_ready, ready), key=self._turn):
             if params := self._affordable_config(arm, slots):
                 return self._start(arm, params)
-        return None
+        freed = any(self.arms[name].retired for name in owed)
+        return self._next_trial(arms, slots) if freed else None
+
+    def _is_owed_a_trial(self, arm: Arm) -> bool:
+        return not (arm.name == BASELINE or arm.trials_counted or arm.retired or self._jobs(arm))
 
     def _is_unstarted(self, arm: Arm) -> bool:
         return not arm.trials and not self._jobs(arm)
@@ -231,7 +219,7 @@ class Planner:
         own = self._final(arm, Trial(trial=0, family=arm.name, params=params)).estimate
         own = max(own, finals.pop(arm.name, 0))
         work = [arm.seconds(params) + own, *sorted(finals.values(), reverse=True)]
-        return _SAFETY * _makespan(self._ends(arm.on_gpu), work, slots[arm.on_gpu]) <= self._left
+        return _SAFETY * makespan(self._ends(arm.on_gpu), work, slots[arm.on_gpu]) <= self._left
 
     def _start(self, arm: Arm, params: Params) -> Job:
         if arm.to_rerun:
@@ -246,8 +234,8 @@ class Planner:
         arm.drop_config()
         arm.study.take(params)
         to_beat = arm.best.score if arm.best else -1.0
-        return self._job(
-            arm, "trial", number, params, estimate=arm.seconds(params), to_beat=to_beat, first=first
+        return arm.job(
+            "trial", number, params, estimate=arm.seconds(params), to_beat=to_beat, first=first
         )
 
     def _next_final(self, arms: list[Arm]) -> Job | None:
@@ -259,46 +247,7 @@ class Planner:
         return next((job for job in jobs if job.estimate <= self._left), None)
 
     def _final(self, arm: Arm, best: Trial) -> Job:
-        """As much of refitting, explaining and rerunning as the time left allows."""
-        finalists = [other.name for other in self._ranked()[:_FINALISTS]]
-        params, left = best.params, self._left / _SAFETY
-        seconds = arm.scoring_seconds(params, TEXTS_TIMED + self.test_rows)
-        explains = arm.learner == "bert-attention"
-        seconds += (least := explains * arm.scoring_seconds(params, _FEWEST_VARIANTS))
-        share = _LEADERS_REFIT if arm.name in finalists[:1] else _OTHER_REFIT
-        refit = arm.refit_seconds(params) <= min(share * self.deadline, left - seconds)
-        seconds += refit * arm.refit_seconds(params)
-        longer = min(_HIGHLIGHTS * self.deadline, _MOST_HIGHLIGHT_SECONDS, left - seconds)
-        seconds += (longer := explains * max(0, longer))
-        reruns = _FRESH_SEEDS * arm.seconds(params)
-        rerun = arm.name in finalists and reruns <= min(
-            _SEED_RERUNS * self.deadline, left - seconds
+        ranking, left = [other.name for other in self._ranked()], self._left / _SAFETY
+        return final_job(
+            arm, best, ranking=ranking, budget=self.deadline, left=left, test_rows=self.test_rows
         )
-        rerun &= self.deadline < math.inf
-        return self._job(
-            *(arm, "final", best.trial, params),
-            estimate=seconds + rerun * reruns,
-            refit=refit,
-            seeds=rerun * _FRESH_SEEDS,
-            highlight_seconds=least + longer,
-        )
-
-    def _job(self, arm: Arm, kind: Any, number: int, params: Params, **details: Any) -> Job:
-        return Job(
-            kind=kind,
-            trial=number,
-            family=arm.name,
-            learner=arm.learner,
-            params=params,
-            on_gpu=arm.on_gpu,
-            **details,
-        )
-
-
-def _makespan(busy: list[float], work: Iterable[float], slots: int) -> float:
-    """When the last piece of `work` ends, if each goes to the slot that is free first."""
-    free_at, last = sorted(busy + [0.0] * (slots - len(busy))), 0.0
-    for seconds in work:
-        last = max(last, end := free_at[0] + seconds)
-        heapq.heapreplace(free_at, end)
-    return last

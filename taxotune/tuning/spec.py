@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -13,6 +14,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    create_model,
 )
 
 from taxotune.corpus.options import DataOptions
@@ -95,27 +97,23 @@ Searchable = Annotated[str, AfterValidator(_known_family_or_system)]
 Count = Annotated[int, Field(ge=1)]
 
 
-class Settings(BaseModel):
+_LIST_OPTIONS = {
+    "text": Repeatable,
+    "metadata": Repeatable,
+    "levels": Annotated[tuple[str, ...], BeforeValidator(_comma_separated)],
+}
+_OPTIONS: Any = {
+    f.name: (_LIST_OPTIONS.get(f.name, f.type), f.default) for f in fields(DataOptions)
+}
+
+
+class Settings(create_model("Options", **_OPTIONS)):  # type: ignore[misc]
     """What sweeps and configs share: the data, how to read it, and how to judge a model."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     format: int = FORMAT
     data: str | None = None
-    text: Repeatable = ()
-    label: str | None = None
-    levels: Annotated[tuple[str, ...], BeforeValidator(_comma_separated)] = ()
-    one_hot: str | None = None
-    label_separator: str = DataOptions.label_separator
-    path_separator: str = DataOptions.path_separator
-    hierarchy: str | None = None
-    metadata: Repeatable = ()
-    rationale: str | None = None
-    no_header: bool = False
-    encoding: str | None = None
-    delimiter: str | None = None
-    quote: str | None = None
-    sheet: str | None = None
     word_vectors: str | None = None
     metadata_vectors: str | None = None
     metric: Annotated[str, AfterValidator(_known_metric)] = "micro_f1"
@@ -141,12 +139,12 @@ class Spec(Settings):
     validation: str | None = None
     test: str | None = None
     test_share: Annotated[float, Field(ge=0.05, le=0.5)] | None = None
-    systems: dict[Annotated[str, AfterValidator(_system_name)], System] = {}
+    systems: dict[Annotated[str, AfterValidator(_system_name)], System] = Field(default={})
     families: Annotated[tuple[Searchable, ...], BeforeValidator(_comma_separated)] = ()
     encoder: Repeatable = ()
     budget: Duration | None = None
     trials: Count | None = None
-    space: dict[Searchable, dict[str, Any]] = {}
+    space: dict[Searchable, dict[str, Any]] = Field(default={})
     ensemble: bool = True
     max_predict_time: Duration | None = None
     address: Annotated[
