@@ -54,7 +54,7 @@ class Taxotune(Planner):
     def _leaves_time_for_finals(self, *_):
         return True
 
-    def _next_final(self, _):
+    def _next_final(self, *_):
         return None
 
 

@@ -47,6 +47,7 @@ def check_vacant(folder: Folder, what: str) -> None:
 class SweepFolder:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
+        self._table_lines: dict[int, tuple[Trial, bytes]] = {}
 
     @classmethod
     def open(cls, location: Location) -> "SweepFolder":
@@ -130,7 +131,12 @@ class SweepFolder:
         self.folder.write_json(f"trials/{trial.trial}.json", asdict(trial))
 
     def put_trials_table(self, trials: list[Trial]) -> None:
-        self.folder.write("trials.csv", csv_bytes(*trials_table(trials)))
+        # It is written after every trial, so each line is made only once.
+        for trial in trials:
+            if self._table_lines.get(trial.trial, (None,))[0] is not trial:
+                self._table_lines[trial.trial] = trial, csv_bytes(None, trials_table([trial])[1])
+        lines = [self._table_lines[trial.trial][1] for trial in trials]
+        self.folder.write("trials.csv", b"".join([csv_bytes(_CSV_FIELDS, []), *lines]))
 
     def finals(self) -> dict[str, Final]:
         return self._records("finals", Final)

@@ -45,7 +45,7 @@ class Family:
 
 _SPARSE, _NEURAL = "taxotune.trainables.sparse", "taxotune.trainables.neural"
 _SLOW_NETWORK: dict[str, Any] = {"trains_in_steps": True, "slow": True}
-_FINE_TUNED = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "embedding"}
+_FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "embedding"}
 _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
 _WORD_NETWORK = _SLOW_NETWORK | _ON_WORDS
 

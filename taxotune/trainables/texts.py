@@ -32,11 +32,10 @@ class Cache:
         self._entries: OrderedDict[str, tuple[Any, int]] = OrderedDict()
 
     def get(self, key: str, compute: Callable[[], T]) -> T:
-        value = self.look_up(key)
-        if value is None:
+        if self.look_up(key) is None:
             value = compute()
             self.keep(key, value, size_in_bytes(value))
-        return value
+        return self.look_up(key)
 
     def look_up(self, key: str) -> Any:
         if key not in self._entries:

@@ -47,8 +47,8 @@ class Planner:
         free = {gpu for gpu, count in slots.items() if len(self._ends(gpu)) < count}
         arms = [arm for arm in self.arms.values() if arm.on_gpu in free]
         # The baseline has one config, so its last fit need not wait for the end.
-        job = self._next_final([arm for arm in arms if arm.name == BASELINE])
-        job = job or self._next_trial(arms, slots) or self._next_final(arms)
+        job = self._next_final([arm for arm in arms if arm.name == BASELINE], slots)
+        job = job or self._next_trial(arms, slots) or self._next_final(arms, slots)
         if job and self._is_the_last(job):
             job = replace(job, slots=slots[False])
         if job:
@@ -209,12 +209,7 @@ class Planner:
     def _leaves_time_for_finals(self, arm: Arm, params: Params, slots: dict[bool, int]) -> bool:
         if self.deadline == math.inf or (not arm.best and not self._jobs(arm)):
             return True
-        finals = {
-            other.name: self._final(other, other.best).estimate
-            for other in self._ranked()
-            if other.best and other.needs_final and other.on_gpu == arm.on_gpu
-            if all(job.kind != "final" for job in self._jobs(other))
-        }
+        finals = {j.family: j.estimate for j in self._finals_due() if j.on_gpu == arm.on_gpu}
         # This family's final job has to wait for the trial, which may become its best.
         own = self._final(arm, Trial(trial=0, family=arm.name, params=params)).estimate
         own = max(own, finals.pop(arm.name, 0))
@@ -238,13 +233,24 @@ class Planner:
             "trial", number, params, estimate=arm.seconds(params), to_beat=to_beat, first=first
         )
 
-    def _next_final(self, arms: list[Arm]) -> Job | None:
+    def _next_final(self, arms: list[Arm], slots: dict[bool, int]) -> Job | None:
+        """The longest, as planned; or, if not all can end in time, the best family's."""
+        due = [job for job in self._finals_due() if not self._jobs(self.arms[job.family])]
+        if not (ready := [job for job in due if any(arm.name == job.family for arm in arms)]):
+            return None
+        on_gpu = ready[0].on_gpu
+        longest = sorted((j for j in ready if j.on_gpu == on_gpu), key=lambda job: -job.estimate)
+        needed = makespan(self._ends(on_gpu), (job.estimate for job in longest), slots[on_gpu])
+        return longest[0] if needed <= self._left else ready[0]
+
+    def _finals_due(self) -> list[Job]:
+        """Best family first. One that no longer fits is given up, and must hold nothing back."""
         jobs = [
             self._final(arm, arm.best)
             for arm in self._ranked()
-            if arm.best and arm.needs_final and not self._jobs(arm) and any(arm is a for a in arms)
+            if arm.best and arm.needs_final and all(j.kind != "final" for j in self._jobs(arm))
         ]
-        return next((job for job in jobs if job.estimate <= self._left), None)
+        return [job for job in jobs if job.estimate <= self._left]
 
     def _final(self, arm: Arm, best: Trial) -> Job:
         ranking, left = [other.name for other in self._ranked()], self._left / _SAFETY

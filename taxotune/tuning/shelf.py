@@ -7,7 +7,7 @@ import ray
 from taxotune.trainables.texts import Cache, size_in_bytes
 from taxotune.tuning.jobs import Workload
 
-_SHARED_BYTES = 2 * 2**30
+_SHARED_BYTES = 3 * 2**29
 
 
 class Shelf:
@@ -23,9 +23,10 @@ class Shelf:
     def look_up(self, key: str) -> list[Any] | None:
         return self._references.look_up(key)
 
-    def keep(self, key: str, value: Any, size: int) -> None:
+    def keep(self, key: str, value: Any, size: int) -> list[Any]:
         # In a list, since Ray would replace a bare reference with its value on the way out.
-        self._references.keep(key, [ray.put(value)], size)
+        self._references.keep(key, reference := [ray.put(value)], size)
+        return reference
 
 
 class SharedCache(Cache):
@@ -41,5 +42,6 @@ class SharedCache(Cache):
         return value
 
     def keep(self, key: str, value: Any, size: int) -> None:
-        super().keep(key, value, size)
-        self._shelf.keep.remote(key, value, size)
+        # The shared copy takes the place of this process's own.
+        shared: Any = ray.get(self._shelf.keep.remote(key, value, size))
+        super().keep(key, ray.get(shared[0]), size)

@@ -27,7 +27,7 @@ SPACE = Space(
 )
 
 
-def simulate(families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE):
+def simulate(families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE, scoring=0):
     """`families` gives each one's score and seconds for a run. Returns (end, job) and notes."""
     now, events, done, notes, arms = 0.0, [], [], [], {}
     profile = profile_of(DATA, [], gpu=False, threads=1)
@@ -35,7 +35,7 @@ def simulate(families, deadline, *, slower=1.0, asked_for=(), trials=None, space
         family = Family(
             "",
             None,
-            lambda p, _, s=seconds: Cost(s * p["size"]),
+            lambda p, _, s=seconds: Cost(s * p["size"], scoring=scoring * (s > 20)),
             True,
             slow=seconds > 20,
             scout="scout" if name == "dear" else None,
@@ -78,6 +78,13 @@ def test_the_budget_is_used_and_kept_and_the_leader_is_refitted(slower):
     last = next(job for _, job in reversed(done) if job.family == "strong" and job.kind == "final")
     assert last.refit
     assert time_spent(done, "strong") > 8 * time_spent(done, "weak")
+
+
+def test_a_long_last_job_of_a_weak_family_runs_and_idles_nobody():
+    families = {"a": (0.8, 2), "b": (0.79, 2), "c": (0.78, 2), "weak": (0.4, 25)}
+    done, _ = simulate(families, 600, scoring=0.5)
+    assert {job.family for _, job in done if job.kind == "final"} == set(families)
+    assert sum(time_spent(done, family) for family in families) > 0.95 * 2 * 600
 
 
 def test_the_cheapest_family_starts_first_and_every_family_starts():
