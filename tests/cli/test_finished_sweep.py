@@ -222,6 +222,7 @@ def test_the_example_script_compares_sweeps(swept, tmp_path, pytestconfig):
     assert (tmp_path / "1-moved.yaml").read_text() == taxotune.best(swept.folder)
 
 
+@pytest.mark.filterwarnings("ignore:Put an apostrophe")
 def test_a_large_file_is_predicted_in_pieces_and_a_late_fault_loses_nothing(
     swept, tmp_path, monkeypatch
 ):

@@ -74,12 +74,12 @@ def test_when_every_trial_fails_it_exits_1_with_the_cause(home):
 
 
 def test_one_reused_actor_keeps_its_memory_flat_within_a_budget(home):
-    settings = sweep_file(families=["faulty"], cpus=1, budget="25s")
+    settings = sweep_file(families=["faulty"], cpus=1, budget="5m", trials=20)
     toy.run(
         "sweep", settings, "--out", "run", env=WITH_FAULTY | {"FAULTY_NOTES": str(home / "notes")}
     )
     notes = pd.read_csv("notes", sep=" ", names=["process", "bytes"])
-    assert len(finished()) >= 20
+    assert len(finished()) == 20
     assert notes["process"].nunique() == 1
     # Each learner holds 40 MB.
     assert notes["bytes"].max() - notes["bytes"][:6].max() < 100e6
