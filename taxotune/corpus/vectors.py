@@ -26,7 +26,9 @@ def vector_key(name: str) -> str:
 
 def check_vectors(path: FilePath) -> None:
     """Looks at the start only: these files run to gigabytes."""
-    for place, _, numbers in islice(_entries(path), _LINES_CHECKED):
+    for place, name, numbers in islice(_entries(path), _LINES_CHECKED):
+        if "\ufffd" in name:
+            raise InputError(f"{place}: this is not UTF-8 text. Save the file as UTF-8.")
         _vector(numbers, place)
 
 

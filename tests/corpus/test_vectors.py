@@ -45,6 +45,7 @@ def test_what_is_written_is_read(tmp_path, entries):
     ("content", "message"),
     [
         (b"", "holds no vectors"),
+        (b"M\xfcller 0.1 0.2\n", "line 1: this is not UTF-8"),
         (b"a,0.1,0.2\n", "line 1: .* spaces or tabs"),
         (b"a 0.1 0.2\nb 0.1\n", "line 2: .* 2 numbers"),
         (b"a 0.1 0.2\nb 0.1 0.2 0.3\n", "line 2: .* 2 numbers"),
