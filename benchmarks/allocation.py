@@ -25,7 +25,7 @@ from taxotune.tuning.preparation import profile_of
 from taxotune.tuning.scheduler import FamilyAsha
 from taxotune.tuning.trainable import REDUCTION
 
-SEEDS = 40
+SEEDS = 20
 
 
 class Recorded:
@@ -120,8 +120,12 @@ class Replay:
         }
 
     def arm(self, name, study=None):
-        space, split = Space({}, {}), self.data.split
-        return Arm(name, name, family_named(name), space, study, self.profile, split, 1.0)
+        family = family_named(name)
+        if study:
+            # Worked out once, since the planner asks many times for each trial.
+            costs = [family.cost(trial.params, self.profile) for trial in study.trials]
+            family = replace(family, cost=lambda params, _: costs[params["draw"][0]])
+        return Arm(name, name, family, Space({}, {}), study, self.profile, self.data.split, 1.0)
 
     def run(self, policy, budget, workers, seed):
         """The best score, the trials that ended, and the share of time that workers were busy."""
@@ -134,7 +138,9 @@ class Replay:
             arm = arms[job.family]
             trial = arm.study.trials[job.params["draw"][0]]
             passed = [0, *(trial.seconds * share for share in shares_of_time(arm, job.params))]
-            reached = replace(trial, curve=trial.curve[:rungs], seconds=passed[rungs])
+            reached = replace(
+                trial, params=job.params, curve=trial.curve[:rungs], seconds=passed[rungs]
+            )
             end = now + passed[rungs] - passed[rungs - 1]
             heapq.heappush(events, (end, job.trial, job, reached))
 
@@ -151,8 +157,9 @@ class Replay:
                 len(trial.curve),
             )
             result = {"rung": REDUCTION ** (rungs - 1), "score": trial.score}
-            stopped = asha.judge(job.family, job.trial, result) == asha.STOP
-            if rungs < len(arm.rungs) and (job.first or not (stopped and policy.stops_early)):
+            judged = policy.stops_early and rungs < len(arm.rungs)
+            stopped = judged and asha.judge(job.family, job.trial, result) == asha.STOP
+            if rungs < len(arm.rungs) and (job.first or not stopped):
                 climb(job, rungs + 1)
                 continue
             status = "complete" if rungs == len(arm.rungs) else "pruned"
@@ -175,9 +182,8 @@ def main(folder, driver_seconds):
             )
         print(f"{budget:.0f} s on 2 workers: {', '.join(figures)}", flush=True)
     for workers in (2, 8, 64):
-        runs = [replay.run(Taxotune, whole / 3, workers, seed) for seed in range(3)]
-        best, trials, busy = np.mean(runs, axis=0)
-        print(f"{whole / 3:.0f} s on {workers}: {best:.4f}, {trials:.0f} trials, {busy:.0%} busy")
+        best, trials, busy = replay.run(Taxotune, whole / 10, workers, 0)
+        print(f"{whole / 10:.0f} s on {workers}: {best:.4f}, {trials:.0f} trials, {busy:.0%} busy")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ Record = dict[str, Any]
 _TOP_TERMS = 8
 
 
-def prediction_record(probabilities: Scores, chosen: LabelMatrix, task: Task) -> Record:
+def prediction_records(probabilities: Scores, chosen: LabelMatrix, task: Task) -> list[Record]:
     nodes = task.taxonomy.nodes
-    columns = sorted(np.flatnonzero(chosen[: len(nodes)]), key=nodes.__getitem__)
-    return {
-        "labels": [list(nodes[column]) for column in columns],
-        "scores": [round(float(probabilities[column]), 6) for column in columns],
-    }
+    in_tree_order = np.array(sorted(range(len(nodes)), key=nodes.__getitem__))
+    rows, places = np.nonzero(chosen[:, in_tree_order])
+    columns = in_tree_order[places]
+    labels = [list(nodes[column]) for column in columns.tolist()]
+    scores = probabilities[rows, columns].astype(float).round(6).tolist()
+    starts = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
+    return [{"labels": labels[a:b], "scores": scores[a:b]} for a, b in pairwise(starts)]
 
 
 def explanation_record(found: Attribution, method: str, amount: Amount) -> Record:
@@ -30,7 +33,8 @@ def explanation_record(found: Attribution, method: str, amount: Amount) -> Recor
     marks = weighing.select(amount)
     parts = ("attention", "self-attention") if method == "combined" else (method,)
     marks_of = {part: found.by(part).select(amount) for part in parts}
-    return prediction_record(found.probabilities, found.chosen, found.predictor.task) | {
+    task = found.predictor.task
+    return prediction_records(found.probabilities[None], found.chosen[None], task)[0] | {
         "text": text,
         "method": method,
         "words": [

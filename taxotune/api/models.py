@@ -11,7 +11,7 @@ import numpy as np
 
 from taxotune.analysis.attribution import Amount, Attribution, checked_method
 from taxotune.analysis.contenders import Judged
-from taxotune.analysis.explanations import Record, explanation_record, prediction_record
+from taxotune.analysis.explanations import Record, explanation_record, prediction_records
 from taxotune.api import outputs
 from taxotune.api.options import DataKeywords, options_with
 from taxotune.corpus.options import DataOptions
@@ -112,9 +112,9 @@ class Model:
         predictor = self._predictor
         for inputs in self._pieces(texts, keywords):
             records = [
-                prediction_record(*pair, predictor.task)
+                record
                 for scores in predictor.batches_of_probabilities(inputs.rows)
-                for pair in zip(scores, predictor.decode(scores), strict=True)
+                for record in prediction_records(scores, predictor.decode(scores), predictor.task)
             ]
             yield inputs, records
 

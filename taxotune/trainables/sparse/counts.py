@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -32,11 +33,8 @@ def word_counts(
     def ngrams(text: str) -> list[str]:
         words = split(text.lower())
         words = [word for word in words if word not in dropped] if dropped else words
-        return [
-            " ".join(words[start : start + n])
-            for n in range(1, longest + 1)
-            for start in range(len(words) - n + 1)
-        ]
+        runs = (zip(*(words[i:] for i in range(n)), strict=False) for n in range(2, longest + 1))
+        return [*words, *map(" ".join, chain.from_iterable(runs))]
 
     return hashed_counts(map(ngrams, texts))
 
