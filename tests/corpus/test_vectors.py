@@ -19,6 +19,7 @@ CLEAN = "the 0.5 -1\nAnn_Lee 2 3e-1\nThe 9 9\n"
         CLEAN.replace(" ", "\t").replace("_", " ").replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         gzip.compress(CLEAN.replace(" ", "  ").encode()),
     ],
+    ids=["glove", "fasttext", "spreadsheet", "packed"],
 )
 def test_each_way_to_save_gives_the_same_vectors(tmp_path, content):
     (file := tmp_path / "v").write_bytes(content)
