@@ -18,8 +18,7 @@ _TOP_TERMS = 8
 
 
 def prediction_records(probabilities: Scores, chosen: LabelMatrix, task: Task) -> list[Record]:
-    nodes = task.taxonomy.nodes
-    in_tree_order = np.array(sorted(range(len(nodes)), key=nodes.__getitem__))
+    nodes, in_tree_order = task.taxonomy.nodes, task.taxonomy.depth_first
     rows, places = np.nonzero(chosen[:, in_tree_order])
     columns = in_tree_order[places]
     labels = [list(nodes[column]) for column in columns.tolist()]

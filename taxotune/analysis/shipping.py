@@ -108,7 +108,7 @@ def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
     assert manifest is not None
     member = manifest.members[0]
     # Reading results must not need the package of a family from outside.
-    kind = BUILT_IN.get(member.family, BUILT_IN["svm"])
+    vector_files = BUILT_IN[member.family].vector_files if member.family in BUILT_IN else []
     usual = asdict(DataOptions())
     options = {
         name: value for name, value in asdict(manifest.options).items() if value != usual[name]
@@ -122,10 +122,7 @@ def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
         "seed": member.seed,
         "threads": member.threads,
         **options,
-        "word_vectors": sweep.spec.get("word_vectors")
-        if kind.pretrained == "word vectors"
-        else None,
-        "metadata_vectors": sweep.spec.get("metadata_vectors") if kind.trains_in_steps else None,
+        **{name: sweep.spec.get(name) for name in vector_files},
         "sweep": sweep_location,
         "held_out_fold": member.held_out_fold,
         "highlights": member.highlights,

@@ -59,8 +59,7 @@ def categories(contenders: Contenders, task: Task) -> pd.DataFrame:
             ("precision", "recall", "f1"), precision_recall_f1(*counts), strict=True
         ):
             table[f"{name} {figure}"] = np.where(counts[1] + counts[2] > 0, values, np.nan)
-    in_tree_order = sorted(range(len(nodes)), key=nodes.__getitem__)
-    return pd.DataFrame(table).iloc[in_tree_order].reset_index(drop=True)
+    return pd.DataFrame(table).iloc[task.taxonomy.depth_first].reset_index(drop=True)
 
 
 def levels(contenders: Contenders) -> pd.DataFrame:

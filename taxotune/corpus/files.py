@@ -14,7 +14,7 @@ from typing import Any
 
 import chardet
 
-from taxotune.corpus.limits import check_table_size, check_unpacked_size
+from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_table_size, check_unpacked_size
 from taxotune.errors import InputError
 
 FilePath = str | os.PathLike[str]
@@ -28,16 +28,16 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 def read_bytes(path: FilePath) -> tuple[bytes, str]:
     """The unpacked content, and the suffix of the file inside, such as `.csv`."""
-    with opened(path, limited=True) as (stream, suffix):
-        # Measured first, so that a refusal needs no memory.
-        while stream.read(1 << 20):
-            check_unpacked_size(stream.tell(), str(path))
+    with opened(path) as (stream, suffix):
+        # A look just past the limit, so that a refusal needs no memory.
+        stream.seek(MAX_UNPACKED_BYTES)
+        check_unpacked_size(MAX_UNPACKED_BYTES + len(stream.read(1)), str(path))
         stream.seek(0)
         return stream.read(), suffix
 
 
 @contextmanager
-def opened(path: FilePath, *, limited: bool = False) -> Iterator[tuple[Any, str]]:
+def opened(path: FilePath) -> Iterator[tuple[Any, str]]:
     """The unpacked content as a binary stream, and the suffix of the file inside."""
     file = Path(path).expanduser()
     with ExitStack() as stack:
@@ -46,28 +46,27 @@ def opened(path: FilePath, *, limited: bool = False) -> Iterator[tuple[Any, str]
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         try:
-            stream, inner, size = _unpacked(raw if raw.seekable() else io.BytesIO(raw.read()), file)
-            check_unpacked_size(size * limited, str(path))
+            stream, inner = _unpacked(raw if raw.seekable() else io.BytesIO(raw.read()), file)
             yield stack.enter_context(stream), inner.suffix.lower()
         except _DAMAGE as error:
             message = f"{path} cannot be unpacked ({error}). Pack or fetch it again."
             raise InputError(message) from None
 
 
-def _unpacked(raw: Any, file: Path) -> tuple[Any, Path, int]:
-    """The stream, the name inside, and the size where a zip file states it."""
+def _unpacked(raw: Any, file: Path) -> tuple[Any, Path]:
+    """The stream, and the name inside."""
     start = raw.read(8)
     raw.seek(0)
     for magic, module in _DECOMPRESSORS.items():
         if start.startswith(magic):
             packed_suffix = file.suffix.lower() in (".gz", ".bz2", ".xz")
-            return module.open(raw), file.with_suffix("") if packed_suffix else file, 0
+            return module.open(raw), file.with_suffix("") if packed_suffix else file
     if not start.startswith(ZIP_MAGIC):
-        return raw, file, 0
+        return raw, file
     archive = zipfile.ZipFile(raw)
     if "[Content_Types].xml" in archive.namelist():
         raw.seek(0)
-        return raw, file, 0
+        return raw, file
     members = [
         member.filename
         for member in archive.infolist()
@@ -76,7 +75,7 @@ def _unpacked(raw: Any, file: Path) -> tuple[Any, Path, int]:
     if len(members) != 1:
         listed = ", ".join(members[:10])
         raise InputError(f"{file} holds {len(members)} files ({listed}). Unpack the one to read.")
-    return archive.open(members[0]), Path(members[0]), archive.getinfo(members[0]).file_size
+    return archive.open(members[0]), Path(members[0])
 
 
 def open_archive(data: bytes, name: str) -> zipfile.ZipFile:

@@ -70,6 +70,11 @@ class Taxonomy:
         return {int(p): np.flatnonzero(self.parents == p) for p in np.unique(self.parents)}
 
     @cached_property
+    def depth_first(self) -> NDArray[np.intp]:
+        """The columns as an outline lists them: each node, and then all that is under it."""
+        return np.array(sorted(range(len(self)), key=self.nodes.__getitem__), np.intp)
+
+    @cached_property
     def leaves(self) -> NDArray[np.intp]:
         return np.setdiff1d(np.arange(len(self)), self.parents)
 

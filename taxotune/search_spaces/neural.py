@@ -32,7 +32,6 @@ def head_range(profile: Profile) -> Range:
 
 def training_ranges(profile: Profile, batch_sizes: tuple[int, ...]) -> dict[str, Range]:
     return common_ranges(profile) | {
-        "head": head_range(profile),
         "rare_labels": Choice(("none", "weights", "oversample")),
         "batch_size": Choice(batch_sizes, whole(1, 4096)),
     }
@@ -61,6 +60,7 @@ def _head_variations(profile: Profile) -> list[Params]:
 
 def mlp_space(profile: Profile) -> Space:
     ranges: dict[str, Range] = {
+        "head": head_range(profile),
         "hidden": Choice((128, 256, 512), whole(1, 4096)),
         "epochs": whole(2, 30, log=True),
         "learning_rate": Interval(5e-4, 2e-2, log=True),
@@ -80,6 +80,7 @@ def mlp_space(profile: Profile) -> Space:
 
 def embedding_space(profile: Profile) -> Space:
     ranges: dict[str, Range] = {
+        "head": head_range(profile),
         "hidden": Choice((0, 256, 768), whole(0, 4096, least=0)),
         "epochs": whole(3, 80, log=True),
         "learning_rate": Interval(2e-4, 2e-2, log=True),
@@ -102,6 +103,7 @@ def embedding_space(profile: Profile) -> Space:
 
 def bert_attention_space(profile: Profile) -> Space:
     ranges: dict[str, Range] = {
+        "head": head_range(profile),
         "epochs": whole(1, 10),
         "learning_rate": Interval(1e-5, 5e-4, log=True),
         "head_learning_rate": Interval(2e-5, 1e-2, log=True),

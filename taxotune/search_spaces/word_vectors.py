@@ -32,7 +32,6 @@ def _network_space(profile: Profile, ranges: dict[str, Range], default: Params) 
         "dropout": share(0, 0.6),
     }
     everything = neural.training_ranges(profile, (16, 32, 64)) | _word_ranges(profile) | shared
-    del everything["head"]
     usual = {"filters": 128, "batch_size": 32, "learning_rate": 3e-3, "weight_decay": 0.1}
     usual |= {"dropout": 0.3, "epochs": max(3, neural.epochs_for(1000, 32, profile))}
     return Space(everything | ranges, neural.DEFAULTS | usual | default, economies=_ECONOMIES)

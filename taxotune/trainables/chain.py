@@ -15,8 +15,8 @@ from taxotune.search_spaces.word_vectors import MOST_CHAIN_ROWS
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import OneShotLearner
 from taxotune.trainables.neural.words import FIRST_KNOWN, Vocabulary
-from taxotune.trainables.sparse.features import Features
-from taxotune.trainables.sparse.linear import CERTAIN, open_questions
+from taxotune.trainables.sparse.features import Features, smooth_idf
+from taxotune.trainables.sparse.linear import open_questions, settled_margins
 from taxotune.trainables.texts import Texts
 
 _LOG_ODDS_PER_MARGIN = 3.0
@@ -27,7 +27,7 @@ class SvmChain(OneShotLearner):
         self.vocabulary, table = Vocabulary.fit(self.params, self.setting, texts)
         self.metadata = Features.of_metadata(self.params, texts, None)
         frequency = np.bincount(self._counts(texts).indices, minlength=len(table))
-        table = table * (np.log((1 + len(texts)) / (1 + frequency[:, None])) + 1).astype(np.float32)
+        table = table * smooth_idf(frequency, len(texts))[:, None]
         kept = np.sort(np.random.default_rng(0).permutation(len(texts))[:MOST_CHAIN_ROWS])
         texts, targets = texts.take(kept), targets[kept]
         vectors = normalize(self._counts(texts) @ table)
@@ -37,7 +37,7 @@ class SvmChain(OneShotLearner):
             "vectors": normalize(vectors - centre),
             "targets": targets,
             "weights": np.zeros(targets.shape, dtype=np.float32),
-            "bias": np.where(targets.any(axis=0), CERTAIN, -CERTAIN).astype(np.float32),
+            "bias": settled_margins(targets),
         }
         if self.metadata.blocks:
             self.arrays["metadata"] = self.metadata.transform(texts)

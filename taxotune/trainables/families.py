@@ -39,6 +39,12 @@ class Family:
         return self.pretrained == "encoder" or bool(self.pretrained and not word_vectors_file)
 
     @property
+    def vector_files(self) -> list[str]:
+        """The settings whose files it reads, where the user gives them."""
+        words = ["word_vectors"] if self.pretrained == "word vectors" else []
+        return [*words, "metadata_vectors"] if self.trains_in_steps else words
+
+    @property
     def wants_gpu(self) -> bool:
         return self.trains_in_steps and self.pretrained is not None
 

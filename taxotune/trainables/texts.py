@@ -32,9 +32,11 @@ class Cache:
         self._entries: OrderedDict[str, tuple[Any, int]] = OrderedDict()
 
     def get(self, key: str, compute: Callable[[], T]) -> T:
-        if self.look_up(key) is None:
-            value = compute()
-            self.keep(key, value, size_in_bytes(value))
+        if (found := self.look_up(key)) is not None:
+            return found
+        value = compute()
+        self.keep(key, value, size_in_bytes(value))
+        # What is kept may be a shared copy.
         return self.look_up(key)
 
     def look_up(self, key: str) -> Any:

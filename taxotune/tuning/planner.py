@@ -16,6 +16,7 @@ _ENCODING_TRIAL = 0.25
 _OTHER_TRIAL = 0.1
 
 _SAFETY = 1.15
+_FIRST_TRIAL_OVERRUN = 2.0
 _TUNES_OWN_SECONDS = 0.2
 _CONFIGS_CONSIDERED = 6
 _REST_SECONDS = 10.0
@@ -96,7 +97,7 @@ class Planner:
         ready = [a for a in arms if a.name == BASELINE or left > (a.name not in owed) * len(owed)]
         for arm in sorted(filter(self._is_ready, ready), key=self._turn):
             if params := self._affordable_config(arm, slots):
-                return self._start(arm, params)
+                return self._refit_at_risk(arm, params, slots) or self._start(arm, params)
         freed = any(self.arms[name].retired for name in owed)
         return self._next_trial(arms, slots) if freed else None
 
@@ -215,6 +216,18 @@ class Planner:
         own = max(own, finals.pop(arm.name, 0))
         work = [arm.seconds(params) + own, *sorted(finals.values(), reverse=True)]
         return _SAFETY * makespan(self._ends(arm.on_gpu), work, slots[arm.on_gpu]) <= self._left
+
+    def _refit_at_risk(self, arm: Arm, params: Params, slots: dict[bool, int]) -> Job | None:
+        """The leader's, if a first trial, whose cost is only a guess, could leave it no time."""
+        leader = next(iter(self._ranked()), None)
+        if arm.best or arm.name in self.asked_for or not (leader and leader.best):
+            return None
+        if not leader.needs_final or self._jobs(leader) or leader.on_gpu != arm.on_gpu:
+            return None
+        job = self._final(leader, leader.best)
+        busy = [*self._ends(arm.on_gpu), _FIRST_TRIAL_OVERRUN * arm.seconds(params)]
+        late = makespan(busy, [job.estimate], slots[arm.on_gpu]) > self._left
+        return job if job.refit and late else None
 
     def _start(self, arm: Arm, params: Params) -> Job:
         if arm.to_rerun:

@@ -60,10 +60,10 @@ def test_past_a_limit(tmp_path, message):
     assert message in refusal(tmp_path / "data.csv")
 
 
-def test_a_zip_is_refused_by_the_size_it_states(tmp_path):
-    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
-        archive.writestr("data.csv", HEADER)
-        archive.infolist()[0].file_size = limits.MAX_UNPACKED_BYTES + 1
+def test_a_zip_is_measured_unpacked(tmp_path):
+    archive = zipfile.ZipFile(tmp_path / "data.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("data.csv", "w") as member:
+        member.writelines([MEGABYTE] * 1001)
     assert "more bytes than the limit of 1,000,000,000" in refusal(tmp_path / "data.zip")
 
 

@@ -107,6 +107,18 @@ def test_running_out_of_memory_while_recording_goes_on_without_graphs():
     assert (tight.graphs, tight.pieces) == (None, 1)
 
 
+def test_another_failure_while_recording_names_the_way_round_it():
+    calls = []
+
+    def fail_when_recorded():
+        calls.append(1)
+        if len(calls) == 3:
+            raise RuntimeError("not permitted when stream is capturing")
+
+    with pytest.raises(RuntimeError, match=r"TAXOTUNE_CUDA_GRAPHS=0.*not permitted"):
+        loop_of(tiny("bert"), replayable=True, in_step=fail_when_recorded).run(1.0)
+
+
 @every_stack
 def test_an_encoder_run_in_parts_gives_what_transformers_does(kind):
     model, tokens = tiny(kind).to(DEVICE).eval(), torch.tensor(TOKENS, device=DEVICE)

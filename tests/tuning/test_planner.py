@@ -27,7 +27,9 @@ SPACE = Space(
 )
 
 
-def simulate(families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE, scoring=0):
+def simulate(
+    families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE, scoring=0, workers=2
+):
     """`families` gives each one's score and seconds for a run. Returns (end, job) and notes."""
     now, events, done, notes, arms = 0.0, [], [], [], {}
     profile = profile_of(DATA, [], gpu=False, threads=1)
@@ -46,7 +48,7 @@ def simulate(families, deadline, *, slower=1.0, asked_for=(), trials=None, space
         arms, lambda: now, deadline, trials, 1000, 0, frozenset(asked_for), notes.append
     )
     while True:
-        while job := planner.next_job({False: 2, True: 0}):
+        while job := planner.next_job({False: workers, True: 0}):
             arm = arms[job.family]
             seconds = slower * job.estimate / arm.slowness
             heapq.heappush(events, (now + seconds, job.trial, job.kind, seconds, job))
@@ -85,6 +87,13 @@ def test_a_long_last_job_of_a_weak_family_runs_and_idles_nobody():
     done, _ = simulate(families, 600, scoring=0.5)
     assert {job.family for _, job in done if job.kind == "final"} == set(families)
     assert sum(time_spent(done, family) for family in families) > 0.95 * 2 * 600
+
+
+def test_a_lone_worker_refits_the_leader_before_a_first_trial_that_may_overrun():
+    families = {"quick": (0.9, 1), "slow": (0.6, 60), "slower": (0.6, 62)}
+    done, _ = simulate(families, 300, slower=1.25, workers=1)
+    assert {job.family for _, job in done if job.kind == "trial"} == set(families)
+    assert any(job.refit and job.family == "quick" and end < 300 for end, job in done)
 
 
 def test_the_cheapest_family_starts_first_and_every_family_starts():

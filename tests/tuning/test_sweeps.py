@@ -73,8 +73,14 @@ def test_when_every_trial_fails_it_exits_1_with_the_cause(home):
     assert "MemoryError: injected" in done.stderr
 
 
-def test_one_reused_actor_keeps_its_memory_flat_within_a_budget(home):
-    settings = sweep_file(families=["faulty"], cpus=1, budget="5m", trials=20)
+def test_a_budget_alone_ends_a_sweep_and_leaves_a_model(home):
+    toy.run("sweep", sweep_file(families=["ridge"], cpus=1), "--out", "run", "--budget", "20s")
+    assert SweepFolder.open("run").progress().state == "finished"
+    assert taxotune.evaluate("run/model", "d.csv")["micro_f1"] > 0.7
+
+
+def test_one_reused_actor_keeps_its_memory_flat(home):
+    settings = sweep_file(families=["faulty"], cpus=1, trials=20)
     toy.run(
         "sweep", settings, "--out", "run", env=WITH_FAULTY | {"FAULTY_NOTES": str(home / "notes")}
     )

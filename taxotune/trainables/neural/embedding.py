@@ -13,13 +13,9 @@ from torch import Tensor, nn
 
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.neural import encoder
-from taxotune.trainables.neural.loop import batches_by_length, mixed_precision
-from taxotune.trainables.neural.network import (
-    Inputs,
-    NeuralLearner,
-    pack_tensors,
-)
-from taxotune.trainables.pace import Pace
+from taxotune.trainables.neural.freezing import paced_batches
+from taxotune.trainables.neural.loop import mixed_precision
+from taxotune.trainables.neural.network import Inputs, NeuralLearner, pack_tensors
 from taxotune.trainables.texts import Texts
 
 
@@ -80,13 +76,9 @@ class Embedding(NeuralLearner):
         model, tokenizer = self._frozen
         model.to(self.device).eval()
         tokens = encoder.token_matrix(tokenizer, texts, self.params["max_length"])
-        lengths = encoder.token_counts(tokens)
         vectors = np.empty((len(texts), model.config.hidden_size), dtype=np.float32)
-        pace = Pace(lengths.sum(), self.setting.deadline)
         with torch.inference_mode(), mixed_precision(self.device):
-            for rows in batches_by_length(lengths):
-                batch = torch.tensor(tokens[rows, : lengths[rows].max()], device=self.device)
+            for rows, batch in paced_batches(tokens, self.device, self.setting.deadline):
                 pooled = encoder.mean_pool(encoder.hidden_states(model, batch), batch)
                 vectors[rows] = nn.functional.normalize(pooled.float()).cpu().numpy()
-                pace.step(lengths[rows].sum())
         return vectors

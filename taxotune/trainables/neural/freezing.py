@@ -1,7 +1,7 @@
 """Leaving parts of an encoder as they are, and spending no time on them in a step."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,21 +23,30 @@ def freeze(model: Any, lowest_layers: int, *, train_word_vectors: bool) -> None:
     model.get_input_embeddings().requires_grad_(train_word_vectors)
 
 
+def paced_batches(
+    tokens: NDArray, device: torch.device, deadline: float
+) -> Iterator[tuple[NDArray, Tensor]]:
+    """Rows and their tokens, for one pass of a frozen encoder."""
+    lengths = encoder.token_counts(tokens)
+    pace = Pace(lengths.sum(), deadline)
+    for rows in batches_by_length(lengths):
+        yield rows, torch.tensor(tokens[rows, : lengths[rows].max()], device=device)
+        pace.step(lengths[rows].sum())
+
+
 def states_below(
     model: Any, tokens: NDArray, layers: int, deadline: float
 ) -> tuple[NDArray, NDArray]:
     """Each token's state after the lowest `layers`, text after text, and where each text starts."""
-    lengths, device = encoder.token_counts(tokens), model.device
-    starts, pace = np.cumsum(lengths) - lengths, Pace(lengths.sum(), deadline)
+    lengths = encoder.token_counts(tokens)
+    starts = np.cumsum(lengths) - lengths
     states = np.empty((lengths.sum(), model.config.hidden_size), dtype=np.float16)
     model.eval()
-    with torch.no_grad(), mixed_precision(device):
-        for rows in batches_by_length(lengths):
-            batch = torch.tensor(tokens[rows, : lengths[rows].max()], device=device)
+    with torch.no_grad(), mixed_precision(model.device):
+        for rows, batch in paced_batches(tokens, model.device, deadline):
             found = encoder.hidden_states(model, batch, slice(layers)).half().cpu().numpy()
             for start, length, own in zip(starts[rows], lengths[rows], found, strict=True):
                 states[start : start + length] = own[:length]
-            pace.step(lengths[rows].sum())
     return states, starts
 
 

@@ -38,11 +38,8 @@ class Graphs:
         self._left[shape] -= 1
         worth_recording = shape in self._warm and self._left[shape] >= _REPLAYS_THAT_PAY
         if shape not in self.recorded and worth_recording:
-            graph, slot = torch.cuda.CUDAGraph(), rows.clone()
-            # The other threads of a Ray worker are none of the recording's business.
-            with torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"):
-                update(slot, width)
-            self.recorded[shape] = graph, slot
+            slot = rows.clone()
+            self.recorded[shape] = self._record(lambda: update(slot, width)), slot
         if shape in self.recorded:
             graph, slot = self.recorded[shape]
             slot.copy_(rows)
@@ -56,3 +53,18 @@ class Graphs:
         finally:
             torch.cuda.current_stream().wait_stream(side)
         self._warm.add(shape)
+
+    def _record(self, update: Callable[[], None]) -> torch.cuda.CUDAGraph:
+        graph, side = torch.cuda.CUDAGraph(), _side_stream()
+        try:
+            # The other threads of a Ray worker are none of the recording's business.
+            with torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"):
+                update()
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            # The same update has run unrecorded, so recording is at fault.
+            raise RuntimeError(
+                f"recording a CUDA graph failed; TAXOTUNE_CUDA_GRAPHS=0 turns them off ({error})"
+            ) from error
+        return graph

@@ -55,11 +55,11 @@ class MetadataReader:
         return [torch.tensor(part, device=device) for part in parts]
 
     def save(self) -> Files:
-        named = {
-            "names.json": json.dumps(self.names).encode(),
-            "names.safetensors": pack_arrays({"vectors": self.vectors}),
-        }
-        return self.features.save("metadata") | (named if self.names else {})
+        files = self.features.save("metadata")
+        if self.names:
+            files["names.json"] = json.dumps(self.names).encode()
+            files["names.safetensors"] = pack_arrays({"vectors": self.vectors})
+        return files
 
     @classmethod
     def restore(cls, files: Files) -> "MetadataReader":

@@ -15,7 +15,7 @@ from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, blend_down
 from taxotune.store.files import Files
 from taxotune.trainables.learner import Learner
-from taxotune.trainables.neural.dropout import QuickDropout, use_quick_dropout
+from taxotune.trainables.neural.dropout import use_quick_dropout
 from taxotune.trainables.neural.heads import HEADS
 from taxotune.trainables.neural.loop import (
     Loop,
@@ -125,11 +125,14 @@ class NeuralLearner(Learner):
 
     def _assemble(self, body: Any) -> None:
         weighted = self.params["rare_labels"] == "weights"
-        self.body, self.dropout = body, QuickDropout(self.params["dropout"])
-        self.head = self.new_head(body.width, weighted=weighted)
-        self.metadata_layer = MetadataLayer(self.metadata, body.width)
-        parts = {"body": body, "metadata": self.metadata_layer, "dropout": self.dropout}
-        self.network = nn.ModuleDict(parts | {"head": self.head}).to(self.device)
+        self.body, self.head = body, self.new_head(body.width, weighted=weighted)
+        parts = {
+            "body": body,
+            "metadata": MetadataLayer(self.metadata, body.width),
+            "dropout": nn.Dropout(self.params["dropout"]),
+            "head": self.head,
+        }
+        self.network = nn.ModuleDict(parts).to(self.device)
         use_quick_dropout(self.network)
 
     def _load_weights(self, files: Files) -> None:
@@ -139,7 +142,7 @@ class NeuralLearner(Learner):
         metadata = self.metadata.read(texts, self.device)
         # Bound here and not read from `self`, which would tie the learner and its loop in a
         # cycle that keeps the weights in memory until the next full garbage collection.
-        body, layer, dropout = self.body, self.metadata_layer, self.dropout
+        body, layer, dropout = self.body, self.network["metadata"], self.network["dropout"]
 
         def vectors(rows: Tensor, width: int) -> Tensor:
             found = body(inputs.batch(rows, width))

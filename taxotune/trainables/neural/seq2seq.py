@@ -39,8 +39,8 @@ class _Writer(nn.Module):
 
     def __init__(self, inputs: int, task: Task, params: Params, *, weighted: bool) -> None:
         super().__init__()
-        width, nodes, depth = params["filters"], task.tree.nodes, range(params["layers"])
-        self.end, dropout = len(nodes), nn.Dropout(params["dropout"])
+        width, depth = params["filters"], range(params["layers"])
+        self.end, dropout = len(task.tree), nn.Dropout(params["dropout"])
         self.widen = nn.Conv1d(inputs, width, 1)
         self.word_places = nn.Parameter(torch.zeros(width, params["max_length"]))
         self.reading = nn.Sequential(*(_GatedConvolution(width, 0, causal=False) for _ in depth))
@@ -52,7 +52,7 @@ class _Writer(nn.Module):
         )
         self.questions = nn.ModuleList(nn.Conv1d(width, width, 1) for _ in depth)
         self.choose = nn.Sequential(nn.LayerNorm(width), dropout, nn.Linear(width, self.end + 1))
-        columns = sorted(range(self.end), key=nodes.__getitem__)
+        columns = task.tree.depth_first
         weights = F.pad(
             torch.tensor(label_weights(task, weighted=weighted)[columns]), (0, 1), value=1
         )

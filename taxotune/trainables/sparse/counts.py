@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.feature_extraction import FeatureHasher
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
@@ -51,6 +52,8 @@ def learn_words(texts: Sequence[str], tokens: str, stop_words: int) -> tuple[str
         trainer = trainers.BpeTrainer(vocab_size=_MOST_PIECES, min_frequency=2, show_progress=False)
         byte_pairs.train_from_iterator(texts, trainer)
         pieces = byte_pairs.to_str()
+    if not stop_words:
+        return pieces, []
     split = _splitter(tokens, pieces)
     in_texts = Counter(word for text in texts for word in dict.fromkeys(split(text.lower())))
     return pieces, [word for word, _ in in_texts.most_common(stop_words)]
@@ -77,11 +80,17 @@ def character_counts(texts: Sequence[str], longest: int) -> csr_array:
     )
     pieces = hashed_counts(_pieces(f" {word} ", longest) for word in numbers)
     # A sparse product takes memory for each column, so it runs on the buckets in use alone.
-    buckets, columns = np.unique(pieces.indices, return_inverse=True)
-    compact = (pieces.data, columns.astype(np.int32), pieces.indptr)
-    counts = occurrences @ csr_array(compact, (len(numbers), len(buckets)))
+    buckets, compact = used_columns(pieces)
+    counts = occurrences @ compact
     counts.sort_indices()
     return csr_array((counts.data, buckets[counts.indices], counts.indptr), (len(texts), _BUCKETS))
+
+
+def used_columns(rows: csr_array) -> tuple[NDArray, csr_array]:
+    """The columns that hold a value, and `rows` without the others."""
+    columns, places = np.unique(rows.indices, return_inverse=True)
+    parts = (rows.data, places.astype(np.int32), rows.indptr)
+    return columns, csr_array(parts, (rows.shape[0], len(columns)))
 
 
 def _pieces(word: str, longest: int) -> list[str]:

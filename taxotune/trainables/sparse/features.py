@@ -57,8 +57,10 @@ class Block:
             buckets, frequency = np.unique(seen, return_counts=True)
             commonest = np.argsort(-frequency, kind="stable")[: recipe.most_features]
             kept = np.sort(commonest[frequency[commonest] >= recipe.fewest_texts])
-            idf = recipe.idf * np.log((1 + len(texts)) / (1 + frequency[kept])) + 1
-            return buckets[kept].astype(np.int32), idf.astype(np.float32)
+            idf = (
+                smooth_idf(frequency[kept], len(texts)) if recipe.idf else np.ones(len(kept), "f4")
+            )
+            return buckets[kept].astype(np.int32), idf
 
         return cls(recipe, weight, *texts.shared(("vocabulary", recipe), vocabulary), texts.digest)
 
@@ -133,6 +135,10 @@ class Features:
             weight, buckets, idf = described.pop("weight"), arrays[f"buckets{i}"], arrays[f"idf{i}"]
             blocks.append(Block(Recipe(**described), weight, buckets, idf, identity))
         return cls(blocks)
+
+
+def smooth_idf(frequency: NDArray, texts: int) -> NDArray:
+    return (np.log((1 + texts) / (1 + frequency)) + 1).astype(np.float32)
 
 
 def _word_settings(params: Params, texts: Texts) -> list[Any]:

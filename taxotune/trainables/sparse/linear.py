@@ -19,10 +19,10 @@ from taxotune.trainables.sparse.gram import Expansion, similarities
 from taxotune.trainables.sparse.solvers import Objective, solve_by_blocks, solve_by_gram
 from taxotune.trainables.texts import Texts
 
-# The margin of a label that the training rows always, or never, have.
-CERTAIN = 3.0
+_CERTAIN_MARGIN = 3.0
 # Beyond this, each label keeps only its largest weights: a million features times some hundred
-# labels would be gigabytes, nearly all of them close to zero.
+# labels would be gigabytes, nearly all of them close to zero. A sparse weight takes twice the room,
+# so up to twice this many all are kept.
 _MOST_WEIGHTS = 30_000_000
 
 Solution = tuple[NDArray, float]
@@ -42,7 +42,7 @@ class Linear(OneShotLearner):
         nonzeros = sum(block.nnz for block in blocks)
         by_gram = prefers_gram(self.params, len(texts), targets.shape[1], nonzeros)
         self.training_rows = blocks if by_gram else []
-        self.bias = np.where(targets.any(axis=0), CERTAIN, -CERTAIN).astype(np.float32)
+        self.bias = settled_margins(targets)
         vars(self).pop("_expansion", None)
         if by_gram:
             self._fit_by_gram(similarities(self.features, texts, blocks), targets)
@@ -123,6 +123,11 @@ class Linear(OneShotLearner):
 
     def _solve(self, inputs: csr_array, signs: NDArray, costs: NDArray) -> Iterator[Solution]:
         return solve_by_blocks(self._objective, inputs, signs, costs, self.setting.deadline)
+
+
+def settled_margins(targets: LabelMatrix) -> NDArray:
+    """For the labels that are no open question: the training rows always, or never, have them."""
+    return np.where(targets.any(axis=0), _CERTAIN_MARGIN, -_CERTAIN_MARGIN).astype(np.float32)
 
 
 def open_questions(targets: LabelMatrix, parent: int, columns: NDArray) -> tuple[NDArray, NDArray]:

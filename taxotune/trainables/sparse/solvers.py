@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from taxotune.search_spaces.sparse import block_passes
 from taxotune.trainables.pace import Pace
+from taxotune.trainables.sparse.counts import used_columns
 from taxotune.trainables.sparse.gram import products
 
 _OVER_RELAXATION = 1.8
@@ -106,7 +107,7 @@ def solve_by_blocks(
     random, (height, width) = np.random.default_rng(0), inputs.shape
     blocks = []
     for rows in np.array_split(random.permutation(height), -(-height // _ROWS_IN_A_BLOCK)):
-        columns, own = _used_columns(inputs[rows])
+        columns, own = used_columns(inputs[rows])
         blocks.append((rows, columns, own, objective.inverse_root(products(own, own))))
     chunks = np.array_split(np.arange(signs.shape[1]), -(-signs.shape[1] // _LABELS_AT_ONCE))
     passes = block_passes(objective.loss, objective.c)
@@ -134,12 +135,6 @@ def solve_by_blocks(
                     mean[-1] += share * shift
                 pace.step(1)
         yield from zip(mean[:-1].T, mean[-1], strict=True)
-
-
-def _used_columns(rows: csr_array) -> tuple[NDArray, csr_array]:
-    columns, places = np.unique(rows.indices, return_inverse=True)
-    parts = (rows.data, places.astype(np.int32), rows.indptr)
-    return columns, csr_array(parts, (rows.shape[0], len(columns)))
 
 
 def _squared_hinge_step(point: NDArray, steps: NDArray, _: NDArray) -> NDArray:
