@@ -1,43 +1,46 @@
-"""Replays a finished sweep's learning curves under other ways to spend time, and on more workers.
+"""Replays the curves that `curves` recorded, under three ways to spend time, and on more workers.
 
-Usage: python -m benchmarks.allocation SWEEP DRIVER_SECONDS_A_RESULT
+Usage: python -m benchmarks.allocation germeval|trec CURVES.jsonl DRIVER_SECONDS_A_RESULT
 
-Nothing is trained. A family's trials are drawn from its recorded ones, so no policy gains from
-TPE. A pruned trial's curve goes on by its family's mean gains, up to the family's best score.
-Last fits are left out, and the two peers are told beforehand which trials would end too late.
+Nothing is trained. Every policy draws from the same configs, so none gains from TPE. Last fits are
+left out, and the two peers are told beforehand which trials would end too late.
 """
 
 import heapq
 import itertools
+import json
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from taxotune.search_spaces.encoders import Encoder
+from benchmarks.curves import DRAWS, prepared
 from taxotune.search_spaces.space import Space
-from taxotune.store.records import BASELINE, best_trials
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.store.records import Trial
 from taxotune.trainables.families import family_named
 from taxotune.tuning.arm import Arm
 from taxotune.tuning.planner import Planner
-from taxotune.tuning.preparation import profile_of
 from taxotune.tuning.scheduler import FamilyAsha
 from taxotune.tuning.trainable import REDUCTION
 
-SEEDS = 20
+SEEDS = 40
+BUDGETS = (30, 60, 120, 300, 600)
 
 
 class Recorded:
-    """Stands in for a family's study. A config's `draw` says which recorded trial it is."""
+    """Stands in for a family's study. A config is the number of its record, and a serial number."""
 
-    def __init__(self, trials, random):
-        self.trials, self.random, self.count = trials, random, itertools.count()
-        self.order = [0, *(1 + random.permutation(len(trials) - 1))]
+    def __init__(self, records, random):
+        self.records, self.random, self.serial = records, random, itertools.count()
+        self.queue = self.of_kind("start")
+
+    def of_kind(self, kind):
+        return [number for number, record in enumerate(self.records) if record["kind"] == kind]
 
     def propose(self):
-        index = self.order.pop(0) if self.order else self.random.integers(len(self.trials))
-        return self.trials[index].params | {"draw": (index, next(self.count))}
+        self.queue = self.queue or list(self.random.permutation(self.of_kind("random")))
+        return {"record": self.queue.pop(0), "serial": next(self.serial)}
 
     def is_new(self, _):
         return True
@@ -48,6 +51,15 @@ class Recorded:
     record = take
 
 
+class RecordedArm(Arm):
+    def economised(self, params, allowance):
+        """Only a family's first config has its cut-down forms on record."""
+        for cut in self.study.of_kind("cut") if params["record"] == 0 else []:
+            if self.seconds(params) > allowance:
+                params = params | {"record": cut}
+        return params
+
+
 class Taxotune(Planner):
     stops_early = True
 
@@ -56,6 +68,8 @@ class Taxotune(Planner):
 
     def _next_final(self, *_):
         return None
+
+    _refit_at_risk = _next_final
 
 
 class EqualShares(Planner):
@@ -72,7 +86,7 @@ class EqualShares(Planner):
     def next_job(self, slots):
         for arm in self.candidates() * 3 if len(self.running) < slots[False] else []:
             params = arm.study.propose()
-            if (seconds := arm.study.trials[params["draw"][0]].seconds) <= self._left:
+            if (seconds := arm.study.records[params["record"]]["passed"][-1]) <= self._left:
                 self._last_number += 1
                 job = arm.job("trial", self._last_number, params, estimate=seconds)
                 self.running[job.kind, job.trial] = (job, 0)
@@ -81,68 +95,44 @@ class EqualShares(Planner):
 
 
 class RandomSearch(EqualShares):
-    """Any family, any of its configs, run to the end."""
+    """Any family, any of its random configs, run to the end."""
 
     stops_early = False
 
     def candidates(self):
         arms = list(self.arms.values())
         for arm in arms:
-            arm.study.order = []
+            arm.study.queue = []
         return [arms[index] for index in arms[0].study.random.permutation(len(arms))]
 
 
-def shares_of_time(arm, params):
-    """How much of a full trial has passed at each rung."""
-    return [arm.work(params, rungs + 1) / arm.work(params) for rungs in range(len(arm.rungs))]
-
-
-def completed(arm, trials):
-    curves = np.array([trial.curve for trial in trials if trial.status == "complete"])
-    gains, found = np.diff(curves).mean(axis=0), []
-    for trial in trials:
-        reached = len(trial.curve)
-        rest = np.minimum(trial.score + gains[reached - 1 :].cumsum(), curves[:, -1].max())
-        seconds = trial.seconds / shares_of_time(arm, trial.params)[reached - 1]
-        found.append(replace(trial, curve=[*trial.curve, *rest], seconds=seconds))
-    return found
-
-
 class Replay:
-    def __init__(self, sweep, driver_seconds):
-        self.data, self.driver_seconds, trials = sweep.data, driver_seconds, sweep.trials()
-        encoders = [Encoder(**encoder) for encoder in sweep.description["encoders"]]
-        self.profile = profile_of(sweep.data, encoders, gpu=False, threads=1)
-        self.recorded = {
-            name: completed(self.arm(name), [t for t in trials if t.family == name and t.counts])
-            for name in best_trials(trials)
-            if name != BASELINE
-        }
+    def __init__(self, name, curves, driver_seconds):
+        (self.problem, self.profile), self.driver_seconds = prepared(name), driver_seconds
+        records = list(map(json.loads, Path(curves).read_text().splitlines()))
+        self.records = {f: [r for r in records if r["family"] == f] for f in DRAWS[name]}
 
-    def arm(self, name, study=None):
-        family = family_named(name)
-        if study:
-            # Worked out once, since the planner asks many times for each trial.
-            costs = [family.cost(trial.params, self.profile) for trial in study.trials]
-            family = replace(family, cost=lambda params, _: costs[params["draw"][0]])
-        return Arm(name, name, family, Space({}, {}), study, self.profile, self.data.split, 1.0)
+    def arm(self, name, random, paid):
+        family, records = family_named(name), self.records[name]
+        # The planner sees the family's own rough estimates, and never the recorded times.
+        costs = [family.cost(record["params"], self.profile) for record in records]
+        family = replace(family, cost=lambda params, _: costs[params["record"]])
+        study, split = Recorded(records, random), self.problem.split
+        return RecordedArm(name, name, family, Space({}, {}), study, self.profile, split, 1.0, paid)
 
     def run(self, policy, budget, workers, seed):
         """The best score, the trials that ended, and the share of time that workers were busy."""
         random, now, events, asha = np.random.default_rng(seed), 0.0, [], FamilyAsha([])
-        arms = {name: self.arm(name, Recorded(own, random)) for name, own in self.recorded.items()}
-        rows = len(self.data.split.validation_rows())
+        paid, rows = set(), len(self.problem.split.validation_rows())
+        arms = {name: self.arm(name, random, paid) for name in self.records}
         planner = policy(arms, lambda: now, budget, None, rows, 0, frozenset(), lambda _: None)
 
         def climb(job, rungs):
-            arm = arms[job.family]
-            trial = arm.study.trials[job.params["draw"][0]]
-            passed = [0, *(trial.seconds * share for share in shares_of_time(arm, job.params))]
-            reached = replace(
-                trial, params=job.params, curve=trial.curve[:rungs], seconds=passed[rungs]
-            )
+            record = self.records[job.family][job.params["record"]]
+            passed, curve = [0, *record["passed"]], record["curve"][:rungs]
+            trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=curve)
             end = now + passed[rungs] - passed[rungs - 1]
-            heapq.heappush(events, (end, job.trial, job, reached))
+            heapq.heappush(events, (end, job.trial, job, replace(trial, seconds=passed[rungs])))
 
         while True:
             while job := planner.next_job({False: workers, True: 0}):
@@ -151,11 +141,8 @@ class Replay:
                 break
             end, _, job, trial = heapq.heappop(events)
             # The driver takes one result at a time, and the worker waits for its answer.
-            now, arm, rungs = (
-                max(now, end) + self.driver_seconds,
-                arms[job.family],
-                len(trial.curve),
-            )
+            now = max(now, end) + self.driver_seconds
+            arm, rungs = arms[job.family], len(trial.curve)
             result = {"rung": REDUCTION ** (rungs - 1), "score": trial.score}
             judged = policy.stops_early and rungs < len(arm.rungs)
             stopped = judged and asha.judge(job.family, job.trial, result) == asha.STOP
@@ -170,21 +157,20 @@ class Replay:
         return best, len(ended), sum(trial.seconds for trial in ended) / (workers * budget)
 
 
-def main(folder, driver_seconds):
-    sweep = SweepFolder.open(folder)
-    replay, whole = Replay(sweep, driver_seconds), sweep.progress().budget
-    for budget in (whole / 10, whole / 3, whole):
+def main(name, curves, driver_seconds):
+    replay = Replay(name, curves, float(driver_seconds))
+    for budget in BUDGETS:
         figures = []
         for policy in (Taxotune, EqualShares, RandomSearch):
             scores = np.array([replay.run(policy, budget, 2, seed)[0] for seed in range(SEEDS)])
             figures.append(
                 f"{policy.__name__} {scores.mean():.4f} ± {scores.std() / SEEDS**0.5:.4f}"
             )
-        print(f"{budget:.0f} s on 2 workers: {', '.join(figures)}", flush=True)
+        print(f"{budget} s on 2 workers: {', '.join(figures)}", flush=True)
     for workers in (2, 8, 64):
-        best, trials, busy = replay.run(Taxotune, whole / 10, workers, 0)
-        print(f"{whole / 10:.0f} s on {workers}: {best:.4f}, {trials:.0f} trials, {busy:.0%} busy")
+        best, trials, busy = replay.run(Taxotune, 120, workers, 0)
+        print(f"120 s on {workers}: {best:.4f}, {trials:.0f} trials, {busy:.0%} busy")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]))
+    main(*sys.argv[1:])

@@ -23,10 +23,14 @@ def assert_as_then(records, then):
         assert now["scores"] == pytest.approx(before["scores"], abs=2e-3)
 
 
-def test_models_and_a_config_predict_as_they_did(stored, tmp_path):
+@pytest.mark.parametrize("part", [".", "vectors"])
+def test_models_predict_as_they_did(stored, part):
+    for model, then in json.loads((stored / part / "predictions.json").read_text()).items():
+        assert_as_then(taxotune.predict(stored / part / model, stored / part / "texts.csv"), then)
+
+
+def test_a_config_trains_the_model_that_it_did(stored, tmp_path):
     expected = json.loads((stored / "predictions.json").read_text())
-    for model, then in expected.items():
-        assert_as_then(taxotune.predict(stored / model, stored / "texts.csv"), then)
     again = taxotune.train(stored / "sweep/best/ridge.yaml", tmp_path / "again")
     assert_as_then(again.predict(stored / "texts.csv"), expected["sweep/models/ridge"])
 

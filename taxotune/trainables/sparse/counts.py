@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,15 @@ from sklearn.feature_extraction import FeatureHasher
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 _BUCKETS = 2**30
-_TOKEN_PATTERNS = {"words": re.compile(r"\b\w\w+\b"), "all": re.compile(r"^(?=)|\w+|[^\w\s]")}
+_TOKEN_PATTERNS = {"words": re.compile(r"\w\w+"), "all": re.compile(r"^(?=)|\w+|[^\w\s]")}
 _SHORTEST_CHARACTER_NGRAM = 2
 _MOST_PIECES = 25_000
 
 
 def hashed_counts(token_lists: Iterable[Iterable[str]]) -> csr_array:
-    hasher = FeatureHasher(_BUCKETS, input_type="string", dtype=np.float32, alternate_sign=False)
-    return csr_array(hasher.transform(token_lists))
+    hasher = FeatureHasher(_BUCKETS, input_type="pair", dtype=np.float32, alternate_sign=False)
+    # Given strings, the hasher makes these pairs itself, in slower Python.
+    return csr_array(hasher.transform(zip(tokens, repeat(1)) for tokens in token_lists))
 
 
 def word_counts(
@@ -34,6 +35,8 @@ def word_counts(
     def ngrams(text: str) -> list[str]:
         words = split(text.lower())
         words = [word for word in words if word not in dropped] if dropped else words
+        if longest == 1:
+            return words
         runs = (zip(*(words[i:] for i in range(n)), strict=False) for n in range(2, longest + 1))
         return [*words, *map(" ".join, chain.from_iterable(runs))]
 
