@@ -5,7 +5,6 @@
 #
 # On a CPU, add --encoder sentence-transformers/all-MiniLM-L6-v2.
 format: 1
-data: pregnancy/train.csv
 test_share: 0.25
 encoder: google-bert/bert-base-uncased
 ensemble: false

@@ -12,6 +12,8 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Tests run side by side, and threads that spin while they wait would hold the other's core.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+for forces_escape_codes in ("FORCE_COLOR", "TTY_COMPATIBLE"):
+    os.environ.pop(forces_escape_codes, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -54,6 +56,8 @@ def swept(tmp_path_factory, encoder):
         "encoder": "../encoder",
         "folds": 2,
         "trials": 5,
+        # On one worker it repeats exactly, so the tests always meet the same trials and model.
+        "cpus": 1,
         "path_separator": "",
         "loggers": ["tensorboard"],
         "space": {"bert": quick, "bert-attention": quick, "forest": {"trees": 10}},

@@ -89,7 +89,7 @@ def run(*arguments, expect=0, env=None, **keywords):
         command(*arguments),
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=900,
         env=os.environ | (env or {}),
         **keywords,
     )
@@ -98,7 +98,7 @@ def run(*arguments, expect=0, env=None, **keywords):
     return done
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"

@@ -56,10 +56,9 @@ def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -
     """`answers` has a `labels` entry for each row of `gold`, in order, scored as it stands."""
     corpus = read_corpus(gold, options)
     cells = [row.text for row in read_inputs(answers, DataOptions(text=("labels",))).rows]
-    if corpus.skipped and len(cells) == len(every_row := read_inputs(gold, options).rows):
+    if len(cells) == len(corpus.rows) + sum(corpus.skipped.values()):
         # `predict` keeps the rows that scoring skips.
-        remaining = zip(every_row, cells, strict=True)
-        cells = [next(c for row, c in remaining if row.text == kept.text) for kept in corpus.rows]
+        cells = [cells[position] for position in corpus.positions]
     if len(cells) != len(corpus.rows):
         raise InputError(
             f"{answers} has {len(cells):,} predictions, and {gold} has {len(corpus.rows):,} "

@@ -43,7 +43,16 @@ def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
 def overruled(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """A given setting takes the place of its earlier value, and of any other way to say it."""
     replaced = {name for names in _ALTERNATIVES if names & given.keys() for name in names}
-    return {name: value for name, value in earlier.items() if name not in replaced} | dict(given)
+    settings = {name: v for name, v in earlier.items() if name not in replaced} | dict(given)
+    if "space" in earlier and "space" in given:
+        settings["space"] = _merged(earlier["space"], given["space"], depth=2)
+    return settings
+
+
+def _merged(earlier: Any, given: Any, depth: int) -> Any:
+    if not (depth and isinstance(earlier, dict) and isinstance(given, dict)):
+        return given
+    return earlier | {key: _merged(earlier.get(key), own, depth - 1) for key, own in given.items()}
 
 
 def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = None) -> DataOptions:

@@ -25,9 +25,13 @@ def checked_kind(out: Location | None, kinds: Collection[str], source: object) -
     kind = Path(folder_and_name(out)[1]).suffix.lower()
     if kind not in kinds:
         raise InputError(f"--out {out} must end in {' or '.join(kinds)}.")
-    if isinstance(source, str | os.PathLike) and Path(source).resolve() == Path(out).resolve():
+    if isinstance(source, str | os.PathLike) and _whole(source) == _whole(out):
         raise InputError(f"--out {out} is the input file, which would be lost. Give another name.")
     return kind
+
+
+def _whole(path: Location) -> Path:
+    return Path(path).expanduser().resolve()
 
 
 def write(out: Location, parts: Iterable[bytes]) -> None:

@@ -3,13 +3,13 @@
 import io
 import re
 import warnings
+import zipfile
 from typing import Any
 
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from taxotune.corpus.files import open_archive
-from taxotune.corpus.limits import check_table_size
+from taxotune.corpus.limits import check_table_size, check_unpacked_size
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.table import (
     HEADER_SEARCH_ROWS,
@@ -27,7 +27,8 @@ _FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
 
 def read_excel(data: bytes, name: str, options: DataOptions) -> Table:
     try:
-        open_archive(data, name)
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        check_unpacked_size(sum(member.file_size for member in members), name)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheet = _choose_sheet(book.worksheets, options)

@@ -19,7 +19,8 @@ from taxotune.errors import InputError
 
 FilePath = str | os.PathLike[str]
 
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma}
+_DECOMPRESSORS |= {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 ZIP_MAGIC = b"PK\x03\x04"
 # Given more candidates, chardet takes one short cp1252 file in seven for another encoding.
@@ -76,12 +77,6 @@ def _unpacked(raw: Any, file: Path) -> tuple[Any, Path]:
         listed = ", ".join(members[:10])
         raise InputError(f"{file} holds {len(members)} files ({listed}). Unpack the one to read.")
     return archive.open(members[0]), Path(members[0])
-
-
-def open_archive(data: bytes, name: str) -> zipfile.ZipFile:
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
-    return archive
 
 
 def detect_encoding(data: bytes) -> str | None:

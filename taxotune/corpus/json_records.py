@@ -88,6 +88,9 @@ def _listed_records(document: Any) -> list[Any] | None:
     """The records of a list, of a list under one key, or of whole columns as pandas saves them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None
+    # One line of `predict` looks like two columns.
+    if document.keys() <= {"labels", "scores"}:
+        return None
     values = list(document.values())
     lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1 and "text" not in document:

@@ -59,7 +59,8 @@ def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | 
     labels = _LabelReader(table, columns, options, hierarchy)
     rows: list[Row] = []
     skipped: Counter[str] = Counter()
-    for number, cells in table.records:
+    positions = []
+    for index, (number, cells) in enumerate(table.records):
         place = table.place(number)
         row = _unlabelled_row(cells, columns, place)
         if cells == table.columns and not options.no_header:
@@ -76,6 +77,7 @@ def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | 
                 except InputError as error:
                     raise InputError(f"{place}: {error}") from None
             rows.append(Row(row.text, paths, row.metadata, rationale))
+            positions.append(index)
     if not rows:
         reasons = "".join(f" ({reason}: {count:,})" for reason, count in skipped.items())
         raise InputError(
@@ -85,7 +87,7 @@ def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | 
     respelt, notes = unify_case(Counter(path for row in rows for path in row.labels), hierarchy)
     final = {paths: deepest(map(respelt.__getitem__, paths)) for paths in {r.labels for r in rows}}
     rows = [Row(text, final[paths], metadata, spans) for text, paths, metadata, spans in rows]
-    return Corpus(rows, dict(skipped), table.notes + notes, hierarchy)
+    return Corpus(rows, dict(skipped), table.notes + notes, hierarchy, positions)
 
 
 def _unlabelled_row(cells: list[str], columns: Columns, place: str) -> Row:

@@ -28,3 +28,5 @@ class Corpus:
     """Whatever else the reader changed or assumed, as sentences for the user."""
     hierarchy: Taxonomy | None = None
     """The tree of `--hierarchy`, which turns bare label names into paths."""
+    positions: list[int] = field(default_factory=list)
+    """Each row's place among all records, the skipped ones included."""

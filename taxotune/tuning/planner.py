@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from taxotune.search_spaces.ranges import Params
-from taxotune.store.records import BASELINE, Trial
+from taxotune.store.records import BASELINE, Trial, best_trials
 from taxotune.tuning.arm import Arm
 from taxotune.tuning.finals import final_job, makespan
 from taxotune.tuning.jobs import Job
@@ -85,8 +85,8 @@ class Planner:
         return [max(1, end - now) for job, end in self.running.values() if job.on_gpu == on_gpu]
 
     def _ranked(self) -> list[Arm]:
-        scored = [(arm.best.score, arm) for arm in self.arms.values() if arm.best]
-        return [arm for _, arm in sorted(scored, key=lambda s: (s[1].name == BASELINE, -s[0]))]
+        names = best_trials([arm.best for arm in self.arms.values() if arm.best])
+        return [self.arms[name] for name in sorted(names, key=BASELINE.__eq__)]
 
     def _next_trial(self, arms: list[Arm], slots: dict[bool, int]) -> Job | None:
         counted = sum(arm.trials_counted for arm in self.arms.values())
@@ -212,8 +212,11 @@ class Planner:
             return True
         finals = {j.family: j.estimate for j in self._finals_due() if j.on_gpu == arm.on_gpu}
         # This family's final job has to wait for the trial, which may become its best.
-        own = self._final(arm, Trial(trial=0, family=arm.name, params=params)).estimate
-        own = max(own, finals.pop(arm.name, 0))
+        final = self._final(arm, Trial(trial=0, family=arm.name, params=params))
+        own = max(final.estimate, finals.pop(arm.name, 0))
+        if arm.final and arm.final.refitted and not final.refit:
+            # A slightly better config is not worth the rows that its model would lack.
+            own += arm.refit_seconds(params)
         work = [arm.seconds(params) + own, *sorted(finals.values(), reverse=True)]
         return _SAFETY * makespan(self._ends(arm.on_gpu), work, slots[arm.on_gpu]) <= self._left
 

@@ -83,8 +83,10 @@ def resume_sweep(sweep: SweepFolder, more: Spec, watch: Watcher, started: float)
         trials = None if finished or (trials or 0) <= done else trials
         budget = more.budget + (budget or before.elapsed) if more.budget else budget
         trials = more.trials + (trials or done) if more.trials else trials
-    elif before.state == "finished":
-        return Results(sweep)
+    elif before.state == "finished" and not _all_failed(sweep):
+        # The last run may have been cut short while it wrote the report.
+        write_report(results := Results(sweep))
+        return results
     notes = before.notes[: before.notes_on_data]
     progress = Progress(
         elapsed=before.elapsed, budget=budget, trials=trials, notes=notes, notes_on_data=len(notes)
@@ -108,9 +110,7 @@ def _run(
 
         hardware = Hardware.of_running_ray(spec, slowness)
         finished = Search(sweep, hardware, progress, clock, watch).run()
-    trials = [trial for trial in sweep.trials() if trial.family != BASELINE]
-    failures = [trial for trial in trials if trial.status == "failed"]
-    all_failed = bool(failures) and not any(trial.counts for trial in trials)
+    all_failed = _all_failed(sweep)
     if sweep.shipment() and not all_failed:
         ship_best(sweep)
     progress = replace(progress, state="finished" if finished else "interrupted", elapsed=clock())
@@ -125,6 +125,11 @@ def _run(
             f"Every trial failed. The last error: {cause}\nSee {sweep.folder}/trials.csv."
         )
     return results
+
+
+def _all_failed(sweep: SweepFolder) -> bool:
+    trials = [trial for trial in sweep.trials() if trial.family != BASELINE]
+    return any(t.status == "failed" for t in trials) and not any(t.counts for t in trials)
 
 
 class Interrupted(KeyboardInterrupt):

@@ -56,7 +56,7 @@ class Worker:
             except StorageError as error:
                 report = {"status": "interrupted", "error": str(error), "storage_failed": True}
             except Exception as error:
-                report = {"status": "failed", "error": f"{type(error).__name__}: {error}"[:500]}
+                report = {"status": "failed", "error": _described(error)}
             seconds += time.monotonic() - started
             report |= {"seconds": seconds, "host": socket.gethostname()}
             yield report | ({"gpu_share": gpu_memory.peak_share()} if job.on_gpu else {})
@@ -133,7 +133,7 @@ class Worker:
         if job.highlight_seconds:
             predictor, highlights = measure_model(predictor, data, job.highlight_seconds)
         member = predictor.manifest.members[0]
-        learner, seed_scores = predictor.learners[0], []
+        learner, seed_scores, trouble = predictor.learners[0], [], ""
         try:
             if job.refit and member.held_out_fold is not None:
                 refitted = family.learner_class()(job.params, self._setting())
@@ -145,8 +145,11 @@ class Worker:
             for offset in range(1, job.seeds + 1):
                 rerun = Validation(self.problem, family, job.params, self._setting(offset))
                 seed_scores.append(rerun.run())
-        except OutOfTime:
-            pass  # What is done so far stands: the trial's own model is a whole one.
+        except StorageError:
+            raise
+        except Exception as error:
+            # What is done so far stands: the trial's own model is a whole one.
+            trouble = "" if isinstance(error, OutOfTime) else _described(error)
         predictor = Predictor(replace(predictor.manifest, members=[member]), [learner])
         final = Final(
             trial=job.trial,
@@ -159,4 +162,9 @@ class Worker:
             self.sweep.put_test_scores(job.trial, predictor.raw_scores(data.test_rows))
         write_manifest(model / member.folder, predictor.manifest)
         # As text, since Tune flattens and logs every number of a result.
-        yield {"status": "complete", "final": json.dumps(asdict(final)), "member": member.folder}
+        report = {"final": json.dumps(asdict(final)), "member": member.folder, "error": trouble}
+        yield report | {"status": "complete"}
+
+
+def _described(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"[:500]

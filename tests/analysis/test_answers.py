@@ -61,3 +61,18 @@ def test_the_official_scores_of_an_entrant():
     arguments = ["gold.txt", "answers/comtravo.txt", "--hierarchy", "hierarchy.txt", "--json"]
     found = json.loads(toy.run("score", *arguments, cwd=home).stdout)
     assert [round(scores["micro_f1"], 6) for scores in found.values()] == [0.826923, 0.619588]
+
+
+@pytest.mark.parametrize(
+    ("gold", "answers"),
+    [
+        ("same,\nsame,a\nbye,b", [[], [["a"]], [["b"]]]),
+        ("same,\nsame,a\nbye,b", [[["a"]], [["b"]]]),
+        ("alone,a > x", [[["a"], ["a", "x"]]]),
+    ],
+)
+def test_predictions_meet_their_own_rows(tmp_path, gold, answers):
+    (tmp_path / "gold.csv").write_text(f"text,label\n{gold}\n")
+    lines = [json.dumps({"labels": paths, "scores": [1] * len(paths)}) for paths in answers]
+    (tmp_path / "answers.jsonl").write_text("\n".join(lines))
+    assert taxotune.score(tmp_path / "gold.csv", tmp_path / "answers.jsonl")["accuracy"] == 1

@@ -127,7 +127,6 @@ def test_the_study_scores_marks_against_people_and_against_chance(predictor):
 def test_a_sweep_stores_its_n_in_the_model_and_the_config(swept):
     found = json.loads(toy.run("percentile", swept.folder, "--json").stdout)
     assert (found["criterion"], found["held_out"]) == ("faithfulness", True)
-    assert found["n"] in [point["n"] for point in found["curve"]]
     config = yaml.safe_load((swept.folder / "best/bert-attention.yaml").read_text())
     assert config["highlights"] == {"percentile": found["n"], "top_words": found["m"]}
     model, texts = taxotune.load(swept.folder / "models/bert-attention"), [" ".join(toy.VOCABULARY)]

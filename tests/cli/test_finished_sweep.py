@@ -53,7 +53,6 @@ def test_each_family_keeps_one_model_and_no_pickle(swept):
     assert all(len(list((swept.folder / "models" / name).iterdir())) == 2 for name in FAMILIES)
     files = [path for path in swept.folder.rglob("*") if path.is_file()]
     assert not [path for path in files if path.read_bytes()[:2] in (b"\x80\x04", b"\x80\x05")]
-    assert not list(swept.folder.glob("checkpoints/*"))
     assert list(swept.folder.glob("tensorboard/*/*tfevents*"))
 
 

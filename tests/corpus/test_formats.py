@@ -104,7 +104,13 @@ def test_flags_overrule_detection(read):
     assert read(b'text,label\n"x,a\n', quote="none") == expected([('"x', "a")])
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zipped])
+def quick_bz2(data):
+    return bz2.compress(data, 1)
+
+
+@pytest.mark.parametrize(
+    "pack", [bytes, gzip.compress, bz2.compress, quick_bz2, lzma.compress, zipped]
+)
 @pytest.mark.parametrize(
     "content",
     [

@@ -44,6 +44,7 @@ def test_more_rows_need_fewer_folds(rows, folds, scored):
 def test_a_validation_text_that_is_also_a_training_text_judges_nothing():
     rows = flat([2, 2])
     assert given_split(rows[:3], rows[2:]).validation_rows().tolist() == [4]
+    assert not given_split([Row("sch\u00f6n")], [Row(" SCHO\u0308N")]).folds
 
 
 def test_one_name_under_two_parents_is_two_labels():

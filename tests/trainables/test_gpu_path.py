@@ -146,7 +146,7 @@ def test_training_only_the_used_word_vectors_ends_with_the_same_encoder():
     assert (found.cpu() - before).abs().max() > 0.01
 
 
-def test_the_loop_and_its_benchmark_load_nothing_that_a_bare_gpu_machine_lacks():
+def test_the_loop_and_its_benchmark_load_nothing_that_a_bare_gpu_machine_lacks(pytestconfig):
     lacking = ["ray", "optuna", "pydantic", "pyarrow", "chardet", "clevercsv"]
     script = f"import sys; sys.modules.update(dict.fromkeys({lacking})); import benchmarks.epoch"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script], cwd=pytestconfig.rootpath).returncode == 0

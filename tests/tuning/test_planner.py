@@ -30,14 +30,18 @@ SPACE = Space(
 def simulate(
     families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE, scoring=0, workers=2
 ):
-    """`families` gives each one's score and seconds for a run. Returns (end, job) and notes."""
+    """`families` gives each one's score, seconds for a run, and any seconds of shared work.
+
+    Returns (end, job) and notes.
+    """
     now, events, done, notes, arms = 0.0, [], [], [], {}
     profile = profile_of(DATA, [], gpu=False, threads=1)
-    for name, (_, seconds) in families.items():
+    for name, (_, seconds, *setup) in families.items():
+        cost = Cost(seconds, sum(setup), "key" * len(setup), scoring=scoring * (seconds > 20))
         family = Family(
             "",
             None,
-            lambda p, _, s=seconds: Cost(s * p["size"], scoring=scoring * (s > 20)),
+            lambda p, _, cost=cost: replace(cost, run=cost.run * p["size"]),
             True,
             slow=seconds > 20,
             scout="scout" if name == "dear" else None,
@@ -94,6 +98,12 @@ def test_a_lone_worker_refits_the_leader_before_a_first_trial_that_may_overrun()
     done, _ = simulate(families, 300, slower=1.25, workers=1)
     assert {job.family for _, job in done if job.kind == "trial"} == set(families)
     assert any(job.refit and job.family == "quick" and end < 300 for end, job in done)
+
+
+@pytest.mark.parametrize("deadline", [160, 180, 200])
+def test_a_refitted_model_is_not_given_up_for_a_trial_that_leaves_no_time_for_another(deadline):
+    done, _ = simulate({"quick": (0.9, 0.5, 30), "slow": (0.6, 35)}, deadline, workers=1)
+    assert [job.refit for _, job in done if (job.family, job.kind) == ("quick", "final")][-1]
 
 
 def test_the_cheapest_family_starts_first_and_every_family_starts():

@@ -12,6 +12,7 @@ import toy
 import yaml
 
 import taxotune
+from taxotune.api.options import overruled
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.tuning.preparation import profile_of, spaces_of
 from taxotune.tuning.spec import Spec, read_settings, validated
@@ -102,6 +103,12 @@ def test_the_search_moves_a_systems_start_and_never_what_makes_it(encoder):
     assert spaces["bert"].starts[1]["learning_rate"] > 2e-5
     assert spaces["dnn"].ranges["hidden"].values == (512,)
     assert spaces["svm"].starts[0]["sublinear_tf"] is False
+
+
+def test_a_later_file_changes_only_the_parameters_that_it_names():
+    cut = read_settings(EXAMPLES / "germeval-2019-cpu.yaml")
+    space = overruled(cut, {"space": {"averbis": {"epochs": {"low": 2, "high": 4}}}})["space"]
+    assert space == cut["space"] | {"averbis": {"max_length": 96, "epochs": {"low": 2, "high": 4}}}
 
 
 @pytest.mark.parametrize(

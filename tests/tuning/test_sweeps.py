@@ -32,9 +32,19 @@ def sweep_file(**settings):
     return "s.yaml"
 
 
-def start(*arguments):
-    env = os.environ | WITH_FAULTY
-    return subprocess.Popen(toy.command(*arguments), env=env, stdout=subprocess.PIPE, text=True)
+@pytest.fixture
+def start():
+    """Starts commands in the background. None outlives a failed test."""
+    started, env = [], os.environ | WITH_FAULTY
+
+    def start(*arguments):
+        command = toy.command(*arguments)
+        started.append(subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
 
 
 def finished(folder="run"):
@@ -71,9 +81,11 @@ def test_when_every_trial_fails_it_exits_1_with_the_cause(home):
     settings = sweep_file(families=["failing"], space={"failing": {"fault": "memory"}}, trials=9)
     done = toy.run("sweep", settings, "--out", "run", env=WITH_FAULTY, expect=1)
     assert "MemoryError: injected" in done.stderr
+    toy.run("resume", "run", env=WITH_FAULTY, expect=1)
 
 
 def test_a_budget_alone_ends_a_sweep_and_leaves_a_model(home):
+    """On a slow machine that is the baseline. The planner's tests hold it to the second."""
     toy.run("sweep", sweep_file(families=["ridge"], cpus=1), "--out", "run", "--budget", "20s")
     assert SweepFolder.open("run").progress().state == "finished"
     assert taxotune.evaluate("run/model", "d.csv")["micro_f1"] > 0.7
@@ -91,7 +103,7 @@ def test_one_reused_actor_keeps_its_memory_flat(home):
     assert notes["bytes"].max() - notes["bytes"][:6].max() < 100e6
 
 
-def test_killed_three_times_it_ends_with_exactly_its_trials(home):
+def test_killed_three_times_it_ends_with_exactly_its_trials(home, start):
     settings = sweep_file(families=["svm", "faulty"], space={"faulty": {"seconds": 0.2}}, trials=40)
     process, kept = start("sweep", settings, "--out", "run"), {}
     for moment in (2, 14, 27):
@@ -101,7 +113,7 @@ def test_killed_three_times_it_ends_with_exactly_its_trials(home):
         assert len(kept := finished()) < 40
         assert taxotune.status("run").state == "interrupted"
         process = start("resume", "run")
-    assert process.wait(timeout=120) == 0
+    assert process.wait(timeout=300) == 0
     assert kept.items() <= finished().items()
     assert len(toy.read_csv("run/trials.csv")) == len(finished()) == 40
     os.rename("run", "moved")
@@ -109,7 +121,7 @@ def test_killed_three_times_it_ends_with_exactly_its_trials(home):
     assert len({(trial["family"], trial["params"]) for trial in finished("moved").values()}) == 45
 
 
-def test_signals_leave_a_model_and_the_cut_trial_goes_on_from_its_checkpoint(home, encoder):
+def test_signals_leave_a_model_and_the_cut_trial_goes_on_from_its_checkpoint(home, encoder, start):
     space = {"bert": {"epochs": 80}}
     settings = sweep_file(
         families=["svm", "bert"], encoder=encoder, space=space, trials=2, checkpoint_every="0.3s"

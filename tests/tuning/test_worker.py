@@ -1,4 +1,6 @@
+import json
 import math
+from unittest.mock import Mock
 
 import pytest
 import toy
@@ -10,6 +12,7 @@ from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
 from taxotune.trainables.learner import Setting
 from taxotune.trainables.predictor import Predictor
+from taxotune.trainables.sparse.linear import Svm
 from taxotune.trainables.texts import Cache
 from taxotune.tuning.jobs import Job, Workload
 from taxotune.tuning.preparation import profile_of
@@ -18,13 +21,14 @@ from taxotune.tuning.worker import Worker
 DATA = toy.dataset(toy.rows(90, multi=True, noise=0.2), folds=2)
 
 
-def reports(folder, family, encoder, deadline=math.inf, to_beat=-1):
+def reports(folder, family, encoder, deadline=math.inf, **details):
     params = (
         BUILT_IN[family]
         .space(profile_of(DATA, [find_encoder(encoder)], gpu=False, threads=1))
         .starts[0]
     )
-    job = Job(kind="trial", trial=1, family=family, learner=family, params=params, to_beat=to_beat)
+    details = {"kind": "trial", "to_beat": -1} | details
+    job = Job(trial=1, family=family, learner=family, params=params, **details)
     workload = Workload(
         folder=folder,
         data=DATA,
@@ -64,6 +68,17 @@ def test_the_saved_model_gives_the_scores_that_ranked_it(sweep, family, encoder)
 def test_a_trial_that_is_no_better_saves_no_model(sweep, encoder):
     assert reports(sweep.folder, "svm", encoder, to_beat=1)[-1]["status"] == "complete"
     assert sweep.family_model("svm").is_vacant()
+
+
+def test_a_refit_that_fails_leaves_the_trials_model_measured(sweep, encoder, monkeypatch):
+    reports(sweep.folder, "svm", encoder)
+    model = sweep.family_model("svm")
+    model.write("model.json", (model / "svm-1").read("model.json"))
+    monkeypatch.setattr(Svm, "fit", Mock(side_effect=MemoryError("all rows")))
+    (report,) = reports(sweep.folder, "svm", encoder, kind="final", refit=True)
+    final = json.loads(report["final"])
+    assert (report["member"], report["error"]) == ("svm-1", "MemoryError: all rows")
+    assert (final["refitted"], final["texts_per_second"] > 0) == (False, True)
 
 
 def test_a_trial_past_the_deadline_gives_up(sweep, encoder):
