@@ -20,8 +20,10 @@ _FIRST_TRIAL_OVERRUN = 2.0
 _TUNES_OWN_SECONDS = 0.2
 _CONFIGS_CONSIDERED = 6
 _REST_SECONDS = 10.0
-# Fine-tuning beats the frozen encoder by this much on TREC, where it gains the most.
+# Fine-tuning beats the frozen encoder by this much on TREC, where it gains the most. Cut down to a
+# fifth of its time, it keeps about two thirds of that.
 _GAIN_OVER_A_SCOUT = 0.1
+_GAIN_BY_TIME_EXPONENT = 0.25
 
 
 @dataclass
@@ -128,7 +130,9 @@ class Planner:
         if not (scout and scout.best and params) or arm.to_rerun or arm.on_gpu:
             return
         gap, seconds = self._leader - scout.best.score, arm.seconds(params)
-        if gap > _GAIN_OVER_A_SCOUT and seconds > _OTHER_TRIAL * self.deadline:
+        affordable = min(1, _SLOW_TRIAL * self.deadline / seconds)
+        gain = _GAIN_OVER_A_SCOUT * affordable**_GAIN_BY_TIME_EXPONENT
+        if gap > gain and seconds > _OTHER_TRIAL * self.deadline:
             arm.retired = True
             self.note(
                 f"Skipped {arm.name}: {scout.name} trails by {100 * gap:.0f} points, and a full "

@@ -133,6 +133,13 @@ def test_a_dear_family_gets_its_trial_only_where_its_scout_comes_near_or_the_use
     assert "Skipped dear" in note and "scout trails by 30 points" in note
 
 
+@pytest.mark.parametrize(("seconds", "runs"), [(100, True), (500, False)])
+def test_the_more_a_dear_trial_is_cut_down_the_nearer_its_scout_must_come(seconds, runs):
+    done, notes = simulate({"quick": (0.6, 1), "scout": (0.515, 5), "dear": (0.7, seconds)}, 600)
+    assert (time_spent(done, "dear") > 0) == runs
+    assert any("scout trails" in note for note in notes) != runs
+
+
 def test_a_family_on_its_own_may_take_more_of_the_budget():
     done, _ = simulate({"alone": (0.6, 20)}, 200)
     assert done[0][1].params["size"] == 1
