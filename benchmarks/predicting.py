@@ -1,7 +1,8 @@
 """Texts a second beside the plain pipelines, and the memory of `taxotune predict`.
 
 Usage: python -m benchmarks.predicting OUT
-Both sides have the same features or encoder, are loaded already, and give labels.
+Both sides have the same features or encoder, are loaded already, and give labels. They take three
+turns each, and the median counts.
 """
 
 import csv
@@ -12,6 +13,7 @@ import warnings
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import transformers
@@ -48,12 +50,12 @@ def scikit_learn(rows, characters):
 
 
 def compare(name, texts, ours, peer):
-    speeds = []
-    for predict in (ours, peer):
-        predict(texts[:10])
+    def speed(predict):
         started = time.perf_counter()
         predict(texts)
-        speeds.append(len(texts) / (time.perf_counter() - started))
+        return len(texts) / (time.perf_counter() - started)
+
+    speeds = np.median([[speed(ours), speed(peer)] for _ in range(3)], axis=0)
     print(f"{name}: {speeds[0]:,.0f} against {speeds[1]:,.0f}, {speeds[0] / speeds[1]:.2f} times")
 
 

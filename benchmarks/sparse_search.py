@@ -1,6 +1,9 @@
 """GermEval task B from text alone: Optuna over a scikit-learn pipeline, then taxotune.
 
 Usage: python -m benchmarks.sparse_search OUT
+
+A trial of the peer's fits four fifths of the books, and scores the rest. So does every trial of
+taxotune's that is counted here; those that ASHA lets through go on to a second such fold.
 """
 
 import os
@@ -95,13 +98,15 @@ def peer(out):
     seconds, best = time.monotonic() - started, study.best_trial
     (texts, labels), (dev_texts, dev_labels) = read_books()
     predicted = margins(best, texts, labels, dev_texts) > best.user_attrs["cut"]
-    return seconds, len(study.trials), micro_f1(dev_labels, predicted)
+    return seconds, len(study.trials), 0, micro_f1(dev_labels, predicted)
 
 
 def ours(out, *flags):
     seconds, trials = timed_sweep(out, BOOKS, "--hierarchy", HIERARCHY, "--budget", "2m", *flags)
     complete = sum(trial["status"] == "complete" for trial in trials)
-    return seconds, complete, taxotune.evaluate(out / "model", DEV)["micro_f1"]
+    # Only an mlp can be stopped before the end of its first fold.
+    one_fold = sum(trial["status"] == "pruned" and trial["family"] != "mlp" for trial in trials)
+    return seconds, complete + one_fold, complete, taxotune.evaluate(out / "model", DEV)["micro_f1"]
 
 
 def main(out):
@@ -111,12 +116,13 @@ def main(out):
         "taxotune": ours(out / "default"),
         "taxotune, linear families": ours(out / "linear", "--families", "svm,ridge,logistic"),
     }
-    rates = {name: 60 * trials / seconds for name, (seconds, trials, _) in runs.items()}
-    for name, (seconds, trials, score) in runs.items():
-        ratio = rates[name] / rates["Optuna and scikit-learn"]
+    peer_seconds, peer_trials, *_ = runs["Optuna and scikit-learn"]
+    for name, (seconds, trials, both_folds, score) in runs.items():
+        ratio = peer_seconds / (peer_trials * seconds)
         print(
-            f"{name}: task B {score:.3f} in {seconds:.0f} s; {trials} full trials, "
-            f"{rates[name]:.1f} a minute, {ratio:.1f} times the peer"
+            f"{name}: task B {score:.3f} in {seconds:.0f} s; {trials} trials, "
+            f"{trials * ratio:.1f} times the peer's rate; {both_folds} on both folds, "
+            f"{both_folds * ratio:.1f} times"
         )
 
 

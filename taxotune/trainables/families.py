@@ -29,6 +29,8 @@ class Family:
     slow: bool = False
     """Its trials may take a large share of the budget, and have rungs even on small data."""
     searched_by_default: bool = True
+    seeded: bool = True
+    """Whether another seed gives another model."""
     scout: str | None = None
     """A cheaper family whose score says whether this one's first trial is worth its time."""
 
@@ -55,15 +57,19 @@ _FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder", "scout":
 _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
 _WORD_NETWORK = _SLOW_NETWORK | _ON_WORDS
 
+
+def _linear(loss: str, space: Callable[[Profile], Space]) -> Family:
+    learner, cost = f"{_SPARSE}.linear:{loss.title()}", partial(sparse.linear_cost, loss)
+    return Family(learner, space, cost, seeded=False)
+
+
 BUILT_IN = {
-    "svm": Family(f"{_SPARSE}.linear:Svm", sparse.svm_space, partial(sparse.linear_cost, "svm")),
-    "ridge": Family(
-        f"{_SPARSE}.linear:Ridge", sparse.ridge_space, partial(sparse.linear_cost, "ridge")
+    "svm": _linear("svm", sparse.svm_space),
+    "ridge": _linear("ridge", sparse.ridge_space),
+    "logistic": _linear("logistic", sparse.logistic_space),
+    "knn": Family(
+        f"{_SPARSE}.neighbours:Neighbours", sparse.knn_space, sparse.knn_cost, seeded=False
     ),
-    "logistic": Family(
-        f"{_SPARSE}.linear:Logistic", sparse.logistic_space, partial(sparse.linear_cost, "logistic")
-    ),
-    "knn": Family(f"{_SPARSE}.neighbours:Neighbours", sparse.knn_space, sparse.knn_cost),
     "forest": Family(f"{_SPARSE}.forest:Forest", sparse.forest_space, sparse.forest_cost),
     "mlp": Family(f"{_NEURAL}.mlp:Mlp", neural.mlp_space, neural.mlp_cost, trains_in_steps=True),
     "embedding": Family(
@@ -99,6 +105,7 @@ BUILT_IN = {
         "taxotune.trainables.chain:SvmChain",
         word_vectors.chain_space,
         word_vectors.chain_cost,
+        seeded=False,
         **_ON_WORDS,
     ),
 }

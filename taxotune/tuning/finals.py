@@ -37,7 +37,7 @@ def final_job(
     seconds += (longer := explains * max(0, longer))
     reruns = _FRESH_SEEDS * arm.seconds(params)
     rerun = budget < math.inf and reruns <= min(_SEED_RERUNS * budget, left - seconds)
-    rerun &= arm.name in ranking[:_FINALISTS]
+    rerun &= arm.family.seeded and arm.name in ranking[:_FINALISTS]
     return arm.job(
         *("final", best.trial, params),
         estimate=seconds + rerun * reruns,

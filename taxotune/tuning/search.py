@@ -34,6 +34,7 @@ from taxotune.tuning.tuner import run_tuner
 
 _SECONDS_BETWEEN_UPDATES = 0.5
 _SECONDS_BETWEEN_SAVES = 3.0
+_ENSEMBLE_SECONDS_PER_SCORE = 1e-6
 
 
 class Search:
@@ -62,7 +63,7 @@ class Search:
         self.planner = Planner(
             arms=self._arms(trials),
             clock=clock,
-            deadline=_search_deadline(progress),
+            deadline=_search_deadline(progress, self._ensemble_seconds()),
             trials=progress.trials,
             validation_rows=len(sweep.data.split.validation_rows()),
             test_rows=len(sweep.data.test_rows),
@@ -100,6 +101,11 @@ class Search:
         journal = studies_journal(self.spaces, list(self.ledger.trials.values()))
         self.sweep.put_results({"studies.log": journal})
         return not signalled.is_set()
+
+    def _ensemble_seconds(self) -> float:
+        cells = len(self.sweep.data.split.validation_rows()) * self.profile.labels
+        scores = self.spec.ensemble * len(self.spaces) * cells
+        return self.hardware.slowness * scores * _ENSEMBLE_SECONDS_PER_SCORE
 
     def _arms(self, trials: list[Trial]) -> dict[str, Arm]:
         untuned = Space({name: Choice((value,)) for name, value in UNTUNED.items()}, UNTUNED)
@@ -156,12 +162,12 @@ class Search:
             self.sweep.put_progress(self.progress)
 
 
-def _search_deadline(progress: Progress) -> float:
+def _search_deadline(progress: Progress, ensemble_seconds: float) -> float:
     """Stopping Ray, choosing the ensemble and writing the report come out of the budget too."""
     if progress.budget is None:
         return math.inf
     this_run = max(0, progress.budget - progress.elapsed)
-    return progress.budget - min(0.3 * this_run, 10 + 0.015 * this_run, 60)
+    return progress.budget - min(0.3 * this_run, min(10 + 0.015 * this_run, 60) + ensemble_seconds)
 
 
 @contextmanager

@@ -50,8 +50,8 @@ def set_up(name, encoder, **kind):
     return problem, family, space, params
 
 
-def trained(problem, family, params, shares=(1.0,)):
-    learner = family.learner_class()(params, Setting(problem.task))
+def trained(problem, family, params, shares=(1.0,), seed=0):
+    learner = family.learner_class()(params, Setting(problem.task, seed))
     for share in shares:
         problem.train(learner, 0, share)
     return learner
@@ -86,6 +86,16 @@ def test_training_in_rungs_ends_where_one_run_does(name, encoder):
     )
     np.testing.assert_array_equal(in_rungs, at_once)
     assert not np.allclose(a_third, at_once)
+
+
+@every_family
+def test_it_says_whether_a_seed_changes_it(name, encoder):
+    problem, family, _, params = set_up(name, encoder)
+    one, other = (
+        trained(problem, family, params | {"epochs": 1}, seed=seed).score(problem.texts)
+        for seed in (0, 1)
+    )
+    assert np.array_equal(one, other) != family.seeded
 
 
 @every_family
