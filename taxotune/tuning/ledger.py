@@ -70,7 +70,7 @@ class Ledger:
             self.sweep.put_final(job.family, arm.final)
         elif report["status"] == "failed":
             arm.final = Final(trial=job.trial, refitted=False, texts_per_second=0)
-        if report["status"] != "interrupted" and report["error"]:
+        if report["status"] != "interrupted" and report.get("error"):
             self.planner.note(f"The last fit of {job.family} failed: {report['error']}")
 
     def _adopt_best(self, family: str) -> None:

@@ -138,10 +138,10 @@ class Worker:
             if job.refit and member.held_out_fold is not None:
                 refitted = family.learner_class()(job.params, self._setting())
                 self.problem.train(refitted, held_out_fold=None)
-                member = replace(
+                unsaved = replace(
                     member, folder=job.member_folder, held_out_fold=None, threads=self._threads(job)
                 )
-                learner, member = refitted, save_member(refitted, member, model)
+                learner, member = refitted, save_member(refitted, unsaved, model)
             for offset in range(1, job.seeds + 1):
                 rerun = Validation(self.problem, family, job.params, self._setting(offset))
                 seed_scores.append(rerun.run())

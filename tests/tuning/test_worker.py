@@ -70,11 +70,12 @@ def test_a_trial_that_is_no_better_saves_no_model(sweep, encoder):
     assert sweep.family_model("svm").is_vacant()
 
 
-def test_a_refit_that_fails_leaves_the_trials_model_measured(sweep, encoder, monkeypatch):
+@pytest.mark.parametrize("step", ["fit", "save"])
+def test_a_refit_that_fails_leaves_the_trials_model_measured(sweep, encoder, monkeypatch, step):
     reports(sweep.folder, "svm", encoder)
     model = sweep.family_model("svm")
     model.write("model.json", (model / "svm-1").read("model.json"))
-    monkeypatch.setattr(Svm, "fit", Mock(side_effect=MemoryError("all rows")))
+    monkeypatch.setattr(Svm, step, Mock(side_effect=MemoryError("all rows")))
     (report,) = reports(sweep.folder, "svm", encoder, kind="final", refit=True)
     final = json.loads(report["final"])
     assert (report["member"], report["error"]) == ("svm-1", "MemoryError: all rows")

@@ -57,10 +57,8 @@ class Block:
             buckets, frequency = np.unique(seen, return_counts=True)
             commonest = np.argsort(-frequency, kind="stable")[: recipe.most_features]
             kept = np.sort(commonest[frequency[commonest] >= recipe.fewest_texts])
-            idf = (
-                smooth_idf(frequency[kept], len(texts)) if recipe.idf else np.ones(len(kept), "f4")
-            )
-            return buckets[kept].astype(np.int32), idf
+            idf = smooth_idf(frequency[kept], len(texts))
+            return buckets[kept].astype(np.int32), idf if recipe.idf else np.ones_like(idf)
 
         return cls(recipe, weight, *texts.shared(("vocabulary", recipe), vocabulary), texts.digest)
 
