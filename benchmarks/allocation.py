@@ -19,10 +19,10 @@ from benchmarks.curves import DRAWS, prepared
 from taxotune.search_spaces.space import Space
 from taxotune.store.records import Trial
 from taxotune.trainables.families import family_named
-from taxotune.tuning.arm import Arm
-from taxotune.tuning.planner import Planner
-from taxotune.tuning.scheduler import FamilyAsha
-from taxotune.tuning.trainable import REDUCTION
+from taxotune.tuning.planning.arm import Arm
+from taxotune.tuning.planning.planner import Planner
+from taxotune.tuning.running.scheduler import FamilyAsha
+from taxotune.tuning.running.trainable import REDUCTION
 
 SEEDS = 40
 BUDGETS = (30, 60, 120, 300, 600)

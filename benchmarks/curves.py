@@ -20,12 +20,12 @@ import pandas as pd
 from benchmarks.common import MINILM, data
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Setting
+from taxotune.trainables.learner import Context
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
+from taxotune.tuning.planning.study import Study
 from taxotune.tuning.preparation import profile_of, read_dataset
-from taxotune.tuning.spec import Settings
-from taxotune.tuning.study import Study
+from taxotune.tuning.settings import SharedSettings
 
 SPARSE = {"svm": 24, "ridge": 24, "logistic": 24, "knn": 24, "forest": 6, "mlp": 8}
 DRAWS = {"germeval": SPARSE, "trec": SPARSE | {"embedding": 24, "bert": 14}}
@@ -35,10 +35,12 @@ DRAWS = {"germeval": SPARSE, "trec": SPARSE | {"embedding": 24, "bert": 14}}
 def prepared(name):
     """The dataset's problem and profile."""
     if name == "germeval":
-        dataset, _ = read_dataset(Settings(), data("germeval/train.txt"))
+        dataset, _ = read_dataset(SharedSettings(), data("germeval/train.txt"))
     else:
         table = pd.read_csv(data("trec/train.csv")).sample(2500, random_state=0)
-        dataset, _ = read_dataset(Settings(levels=("coarse", "fine")), table[:1500], table[1500:])
+        dataset, _ = read_dataset(
+            SharedSettings(levels=("coarse", "fine")), table[:1500], table[1500:]
+        )
     profile = profile_of(dataset, [find_encoder(MINILM)], gpu=False, threads=1)
     return Problem.of(dataset, "micro_f1"), profile
 
@@ -61,7 +63,7 @@ def configs(family, profile, draws):
 def recorded(name, trials):
     problem, lines = prepared(name)[0], []
     for family, kind, params in trials:
-        validation = Validation(problem, family_named(family), params, Setting(problem.task))
+        validation = Validation(problem, family_named(family), params, Context(problem.task))
         started, passed = time.process_time(), []
         with limited_threads(1):
             while not validation.complete:

@@ -13,10 +13,10 @@ from taxotune.scoring.metrics import Metric
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.search_spaces.neural import HEAD_NAMES
 from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Setting
+from taxotune.trainables.learner import Context
 from taxotune.trainables.validation import Problem, Validation
 from taxotune.tuning.preparation import profile_of, read_dataset
-from taxotune.tuning.spec import Settings
+from taxotune.tuning.settings import SharedSettings
 
 STRATEGIES = [
     ("svm", {"blend": 0}),
@@ -26,14 +26,14 @@ STRATEGIES = [
 RUNS = {
     "germeval": (
         "germeval/train.txt",
-        Settings(),
+        SharedSettings(),
         STRATEGIES
         + [("svm", {"decoding": rule}) for rule in RULES]
         + [("mlp", {"head": head}) for head in HEAD_NAMES],
     ),
     "trec": (
         "trec/train.csv",
-        Settings(levels=("coarse", "fine")),
+        SharedSettings(levels=("coarse", "fine")),
         STRATEGIES
         + [(name, {"head": head}) for name in ("mlp", "embedding") for head in HEAD_NAMES],
     ),
@@ -46,7 +46,7 @@ problem, profile = Problem.of(data, "micro_f1"), profile_of(data, encoders, gpu=
 for name, change in runs:
     family = family_named(name)
     validation = Validation(
-        problem, family, family.space(profile).starts[0] | change, Setting(data.task)
+        problem, family, family.space(profile).starts[0] | change, Context(data.task)
     )
     levels = range(1, len(data.task.tree.levels) + 1)
     scores = [validation.run(), *(validation.score_by(Metric("micro_f1", n)) for n in levels)]

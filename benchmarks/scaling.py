@@ -17,7 +17,7 @@ from taxotune.corpus.task import Task
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.store.records import Dataset
 from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Setting
+from taxotune.trainables.learner import Context
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Rung, Validation
 from taxotune.tuning.preparation import profile_of
@@ -31,7 +31,7 @@ def dataset(rows):
 
 
 def trial_seconds(family, params, own):
-    validation = Validation(Problem.of(own, "micro_f1"), family, params, Setting(own.task))
+    validation = Validation(Problem.of(own, "micro_f1"), family, params, Context(own.task))
     validation.rungs, started = [Rung(1, 1.0)], time.perf_counter()
     with limited_threads(1):
         validation.run()

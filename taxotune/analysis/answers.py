@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.files import FilePath, numbered_lines, read_text
-from taxotune.corpus.germeval import is_answer_file, read_answers
+from taxotune.corpus.formats.files import FilePath, numbered_lines, read_text
+from taxotune.corpus.formats.germeval import is_answer_file, read_answers
 from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_cells import from_label_cell
 from taxotune.corpus.options import DataOptions

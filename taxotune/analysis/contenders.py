@@ -10,12 +10,12 @@ from taxotune.analysis.uncertainty import Estimate, estimate
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
+from taxotune.models.predictor import combine
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.model_folder import Manifest, read_manifest
 from taxotune.store.records import ENSEMBLE, Final, Trial
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.predictor import combine
 
 
 @dataclass(frozen=True)
@@ -98,5 +98,5 @@ class Contenders:
             validation_scores=combine(scores, members, data.task),
             test=test,
             size=sum(size for m in members for size in (folder / m.folder).sizes().values()),
-            metric=Metric.parse(sweep.spec["metric"]),
+            metric=Metric.parse(sweep.settings["metric"]),
         )

@@ -8,13 +8,13 @@ from scipy.optimize import nnls
 
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.models.predictor import combine
 from taxotune.scoring.calibration import calibrate, fit_calibration
 from taxotune.scoring.decoder_fit import cross_fit_parts, fit_decoder
 from taxotune.scoring.decoding import Decoder
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.model_folder import Member
-from taxotune.trainables.predictor import combine
 
 # A smaller member would cost its whole size and prediction time, and change next to nothing.
 _LEAST_WEIGHT = 0.08

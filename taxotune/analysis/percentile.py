@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.analysis.attribution import Amount, Attribution, methods_of
-from taxotune.analysis.explanations import explanation_record, top_terms, with_gold
 from taxotune.analysis.shipping import ready_models, ship_best
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
+from taxotune.models.attribution import Amount, Attribution, methods_of
+from taxotune.models.predictor import Predictor
+from taxotune.models.records import explanation_record, top_terms, with_gold
 from taxotune.scoring.words import Marks, agreement
 from taxotune.store.lease import leased
 from taxotune.store.model_folder import write_manifest
 from taxotune.store.records import Dataset, Final
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.predictor import Predictor
+from taxotune.trainables.families import BUILT_IN
 
 PERCENTILES = (2, 5, 10, 15, 20, 25, 30, 40, 50, 70)
 TOP_WORDS = (1, 2, 3, 5, 8, 12, 20, 40)
@@ -154,9 +155,8 @@ def measure_model(
 def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
     """A sweep measures n before the refit, while its model has rows that it never trained on."""
     models, finals = ready_models(sweep, sweep.trials()), sweep.finals()
-    family = next(
-        (n for n, (_, m) in models.items() if m.members[0].family == "bert-attention"), None
-    )
+    attending = [name for name, family in BUILT_IN.items() if family.has_attention]
+    family = next((n for n, (_, m) in models.items() if m.members[0].family in attending), None)
     if family is None:
         raise InputError(
             f"{sweep.folder} has no bert-attention model, and n belongs to its attention layer. "

@@ -17,7 +17,7 @@ _FEW_TRIALS = 5
 
 class Results:
     def __init__(self, sweep: SweepFolder) -> None:
-        self.sweep, self.metric, self.progress = sweep, sweep.spec["metric"], sweep.progress()
+        self.sweep, self.metric, self.progress = sweep, sweep.settings["metric"], sweep.progress()
         self.trials = sweep.trials()
         self.contenders = Contenders(sweep, self.trials)
         self.shipped = self.contenders.shipped
@@ -41,7 +41,7 @@ class Results:
             found["branches"] = tables.branches(self.contenders, task.taxonomy)
             found["confusions"] = tables.confusions(self.shipped)
             found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
-        if self.sweep.spec.get("systems") and self.shipped and self.shipped.name != BASELINE:
+        if self.sweep.settings.get("systems") and self.shipped and self.shipped.name != BASELINE:
             comparison = Comparison(self.contenders, self.trials)
             found["systems"] = comparison.overall()
             found["systems_by_category"] = comparison.by_category()

@@ -6,6 +6,7 @@ from typing import Any
 
 from taxotune.analysis.ensemble import Entrant, fit_ensemble
 from taxotune.corpus.options import DataOptions
+from taxotune.models.predictor import Predictor
 from taxotune.scoring.metrics import Metric
 from taxotune.store.files import checksum
 from taxotune.store.folder import FORMAT
@@ -14,7 +15,6 @@ from taxotune.store.records import BASELINE, Final, Shipment, Trial, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.yaml_files import yaml_text
 from taxotune.trainables.families import BUILT_IN
-from taxotune.trainables.predictor import Predictor
 
 _FEWEST_ROWS_FOR_AN_ENSEMBLE = 30
 
@@ -40,7 +40,7 @@ def ship_best(sweep: SweepFolder) -> None:
         return
     for name in names:
         sweep.put_best_config(name, best_config(sweep, name, ".."))
-    limit = sweep.spec["max_predict_time"] or math.inf
+    limit = sweep.settings["max_predict_time"] or math.inf
     seconds = {
         name: _seconds_per_text(sweep, name, models[name][0], finals) if limit < math.inf else 0
         for name in names
@@ -54,7 +54,7 @@ def ship_best(sweep: SweepFolder) -> None:
         "" if len(names) == len(seconds) else "Models over the prediction time limit are left out. "
     )
     gold = data.task.targets([data.rows[row] for row in data.split.validation_rows()])
-    if not sweep.spec["ensemble"] or len(names) < 2 or len(gold) < _FEWEST_ROWS_FOR_AN_ENSEMBLE:
+    if not sweep.settings["ensemble"] or len(names) < 2 or len(gold) < _FEWEST_ROWS_FOR_AN_ENSEMBLE:
         ship_single(sweep, leader.family, reason.strip())
         return
     entrants = [
@@ -62,7 +62,7 @@ def ship_best(sweep: SweepFolder) -> None:
         for name, (trial, manifest) in models.items()
         if name in names
     ]
-    metric = Metric.parse(sweep.spec["metric"])
+    metric = Metric.parse(sweep.settings["metric"])
     ensemble, labels = fit_ensemble(entrants, gold, data.task, metric, limit)
     score = metric.against(gold, data.task.taxonomy)(labels)
     if score <= leader.score or len(ensemble.entrants) < 2:
@@ -118,15 +118,15 @@ def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
         "family": member.family,
         "params": member.params,
         "revision": member.revision,
-        "metric": sweep.spec["metric"],
+        "metric": sweep.settings["metric"],
         "seed": member.seed,
         "threads": member.threads,
         **options,
-        **{name: sweep.spec.get(name) for name in vector_files},
+        **{name: sweep.settings.get(name) for name in vector_files},
         "sweep": sweep_location,
         "held_out_fold": member.held_out_fold,
         "highlights": member.highlights,
         "decoder": asdict(manifest.decoder),
-        "decoder_fitted_for": decoder_checksum(member.params, sweep.spec["metric"]),
+        "decoder_fitted_for": decoder_checksum(member.params, sweep.settings["metric"]),
     }
     return yaml_text({key: value for key, value in config.items() if value not in (None, {})})

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from taxotune.analysis.contenders import Contender, Contenders
-from taxotune.analysis.explanations import path_ends
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy, display
+from taxotune.models.records import path_ends
 from taxotune.scoring.metrics import averages, label_counts, precision_recall_f1, summarise
 from taxotune.store.records import BASELINE
 

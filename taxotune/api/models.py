@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from taxotune.analysis.attribution import Amount, Attribution, checked_method
 from taxotune.analysis.contenders import Judged
-from taxotune.analysis.explanations import Record, explanation_record, prediction_records
 from taxotune.api import outputs
-from taxotune.api.options import DataKeywords, options_with
+from taxotune.api.options import options_with
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import Inputs, Source, read_corpus, stream_inputs
 from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError
+from taxotune.models.attribution import Amount, Attribution, checked_method
+from taxotune.models.predictor import TEXTS_AT_ONCE, Predictor
+from taxotune.models.records import Record, explanation_record, prediction_records
 from taxotune.scoring.metrics import summarise
 from taxotune.store.folder import Folder, Location
-from taxotune.trainables.predictor import TEXTS_AT_ONCE, Predictor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,17 +36,15 @@ class Model:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
-    def predict(self, texts: Texts, **options: Unpack[DataKeywords]) -> list[Record]:
+    def predict(self, texts: Texts, **options: Any) -> list[Record]:
         """For each text, `labels` (paths, closed under ancestors) and `scores` (one for each)."""
         return list(self.stream(texts, **options))
 
-    def stream(
-        self, texts: Source | Iterable[str], **options: Unpack[DataKeywords]
-    ) -> Iterator[Record]:
+    def stream(self, texts: Source | Iterable[str], **options: Any) -> Iterator[Record]:
         """What `predict` gives, one by one. A large file or an iterator is read bit by bit."""
         return chain.from_iterable(records for _, records in self._predicted(texts, options))
 
-    def predict_proba(self, texts: Texts, **options: Unpack[DataKeywords]) -> "pd.DataFrame":
+    def predict_proba(self, texts: Texts, **options: Any) -> "pd.DataFrame":
         """Texts x labels. Columns are named like "LOC > city"."""
         import pandas as pd
 
@@ -62,7 +60,7 @@ class Model:
         method: str | None = None,
         percentile: float | None = None,
         top_words: int | None = None,
-        **options: Unpack[DataKeywords],
+        **options: Any,
     ) -> list[Record]:
         """What `predict` gives, and the `text`, its `words` and the marked `terms`."""
         method, amount = (
@@ -71,7 +69,7 @@ class Model:
         )
         return self._explanations(self._rows(texts, options), method, amount)
 
-    def _options(self, keywords: DataKeywords) -> DataOptions:
+    def _options(self, keywords: dict[str, Any]) -> DataOptions:
         remembered = self._predictor.manifest.options
         # These describe one file, so the next is looked at afresh.
         usual = replace(
@@ -84,7 +82,7 @@ class Model:
             )
         return options
 
-    def _pieces(self, texts: Any, keywords: DataKeywords) -> Iterator[Inputs]:
+    def _pieces(self, texts: Any, keywords: dict[str, Any]) -> Iterator[Inputs]:
         options = self._options(keywords)
         if _is_source(texts):
             for inputs in stream_inputs(texts, options):
@@ -105,10 +103,10 @@ class Model:
             if len(cells) < TEXTS_AT_ONCE:
                 return
 
-    def _rows(self, texts: Any, keywords: DataKeywords) -> list[Row]:
+    def _rows(self, texts: Any, keywords: dict[str, Any]) -> list[Row]:
         return [row for inputs in self._pieces(texts, keywords) for row in inputs.rows]
 
-    def _predicted(self, texts: Any, keywords: DataKeywords) -> Iterator[outputs.Piece]:
+    def _predicted(self, texts: Any, keywords: dict[str, Any]) -> Iterator[outputs.Piece]:
         predictor = self._predictor
         for inputs in self._pieces(texts, keywords):
             records = [
@@ -141,7 +139,7 @@ def load(model: Location) -> Model:
 
 
 def predict(
-    model: Location, texts: Texts, out: Location | None = None, **options: Unpack[DataKeywords]
+    model: Location, texts: Texts, out: Location | None = None, **options: Any
 ) -> list[Record]:
     """`Model.predict`, also written to `out`: .jsonl, .csv, or .txt for a GermEval answer file."""
     kind = outputs.checked_kind(out, outputs.PREDICTION_WRITERS, texts)
@@ -174,7 +172,7 @@ def explain(
     method: str | None = None,
     percentile: float | None = None,
     top_words: int | None = None,
-    **options: Unpack[DataKeywords],
+    **options: Any,
 ) -> list[Record]:
     """`Model.explain`, also written to `out`: .jsonl, or .html for a page of highlights."""
     kind, loaded = outputs.checked_kind(out, (".jsonl", ".html"), texts), load(model)
@@ -185,7 +183,7 @@ def explain(
     rows = loaded._rows(texts, options)
     records = loaded._explanations(rows, chosen, amount)
     if out is not None and kind == ".html":
-        from taxotune.analysis.highlight_page import highlight_page
+        from taxotune.models.highlight_page import highlight_page
 
         gold = _gold_labels(texts, loaded._options(options), predictor)
         outputs.write(out, [highlight_page(predictor, rows, records, gold, amount).encode()])
@@ -194,7 +192,7 @@ def explain(
     return records
 
 
-def evaluate(model: Location, data: Source, **options: Unpack[DataKeywords]) -> dict[str, Any]:
+def evaluate(model: Location, data: Source, **options: Any) -> dict[str, Any]:
     """Every metric on a labelled file: overall, under `levels`, and under `categories`."""
     loaded = load(model)
     predictor, task = loaded._predictor, loaded._predictor.task

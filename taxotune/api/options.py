@@ -1,34 +1,15 @@
 """Data options as keyword arguments."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, fields
-from typing import Any, TypedDict
+from typing import Any
 
-from taxotune.corpus.options import DataOptions
+from taxotune.corpus.options import DataOptions, as_stored
 from taxotune.errors import unknown_name
 from taxotune.store.model_folder import options_from_json
 
 _ALTERNATIVES = ({"label", "levels", "one_hot"}, {"validation", "folds"}, {"test", "test_share"})
-
-
-class DataKeywords(TypedDict, total=False):
-    """The flags of the same names; docs/data.md explains them."""
-
-    text: str | Sequence[str]
-    label: str
-    levels: str | Sequence[str]
-    one_hot: str
-    label_separator: str
-    path_separator: str
-    hierarchy: str | os.PathLike[str]
-    metadata: str | Sequence[str]
-    rationale: str
-    no_header: bool
-    encoding: str
-    delimiter: str
-    quote: str
-    sheet: str
 
 
 def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,11 +38,8 @@ def _merged(earlier: Any, given: Any, depth: int) -> Any:
 
 def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = None) -> DataOptions:
     given, known = given_only(keywords), [field.name for field in fields(DataOptions)]
-    for name, value in given.items():
+    for name, value in list(given.items()):
         if name not in known:
             raise unknown_name("data option", name, known)
-        if name in ("text", "metadata", "levels") and isinstance(value, str):
-            given[name] = (
-                [part.strip() for part in value.split(",")] if name == "levels" else [value]
-            )
+        given[name] = as_stored(name, value)
     return options_from_json(overruled(asdict(remembered or DataOptions()), given))

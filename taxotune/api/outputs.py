@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
-from taxotune.analysis.explanations import Record, path_ends
-from taxotune.corpus.germeval import format_answers
+from taxotune.corpus.formats.germeval import format_answers
 from taxotune.corpus.reading import Inputs
 from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError
+from taxotune.models.records import Record, path_ends
 from taxotune.store.folder import Location
 from taxotune.store.tables import csv_bytes, is_formula
 from taxotune.store.yaml_files import folder_and_name

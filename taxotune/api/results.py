@@ -54,7 +54,7 @@ class SweepResult:
 def status(folder: Location) -> Status:
     """Progress and leaders, also while the sweep runs."""
     sweep = SweepFolder.open(folder)
-    return status_of(sweep.trials(), sweep.progress(), sweep.spec["metric"])
+    return status_of(sweep.trials(), sweep.progress(), sweep.settings["metric"])
 
 
 def best(folder: Location, *, family: str | None = None) -> str:
@@ -70,7 +70,7 @@ def best(folder: Location, *, family: str | None = None) -> str:
 
 def report(folder: Location) -> SweepResult:
     """Write the tables and the report anew, from what is stored."""
-    from taxotune.analysis.report import write_report
+    from taxotune.analysis.report.writing import write_report
     from taxotune.analysis.results import Results
 
     results = Results(SweepFolder.open(folder))

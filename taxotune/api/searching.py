@@ -1,49 +1,23 @@
 """Running sweeps, and training one config."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from os import PathLike
-from typing import Any, Unpack
+from typing import Any
 
 from taxotune.analysis.standings import Status
 from taxotune.api.models import Model
-from taxotune.api.options import DataKeywords, given_only, overruled
+from taxotune.api.options import given_only, overruled
 from taxotune.api.results import SweepResult
 from taxotune.corpus.reading import Source
 from taxotune.errors import InputError
 from taxotune.store.folder import Folder, Location
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.spec import Spec, is_settings_file, read_settings, validated
-from taxotune.tuning.sweeping import resume_sweep, start_sweep
-from taxotune.tuning.training import train_config
-
-
-class SweepKeywords(DataKeywords, total=False):
-    """The settings of a sweep file; docs/sweeps.md explains them."""
-
-    families: str | Sequence[str]
-    encoder: Location | Sequence[Location]
-    word_vectors: Location
-    metadata_vectors: Location
-    systems: Mapping[str, Mapping[str, Any]]
-    test_share: float
-    metric: str
-    budget: str | float
-    trials: int
-    folds: int
-    seed: int
-    space: Mapping[str, Mapping[str, Any]]
-    ensemble: bool
-    max_predict_time: str | float
-    address: str
-    cpus: int
-    gpus: int
-    cpus_per_trial: int
-    trials_per_gpu: int
-    checkpoint_every: str | float
-    trial_timeout: str | float
-    loggers: Sequence[str]
+from taxotune.tuning.one_config import train_config
+from taxotune.tuning.settings import SweepSettings
+from taxotune.tuning.settings_files import is_settings_file, read_settings, validated
+from taxotune.tuning.sweep import resume_sweep, start_sweep
 
 
 def sweep(
@@ -54,7 +28,7 @@ def sweep(
     test: Source | None = None,
     preset: Location | Sequence[Location] | None = None,
     on_progress: Callable[[Status], None] | None = None,
-    **settings: Unpack[SweepKeywords],
+    **keywords: Any,
 ) -> SweepResult:
     """Search for the best model, and keep everything in the new folder `out`.
 
@@ -68,16 +42,20 @@ def sweep(
     frames = {"data": None if origin else data, "validation": validation, "test": test}
     # The stored settings name each file. A DataFrame has no name.
     named = {k: "(DataFrame)" if hasattr(v, "columns") else v for k, v in frames.items()}
-    spec = validated(
-        Spec, overruled(given, given_only({**settings, **named})), " with ".join(files)
+    settings = validated(
+        SweepSettings, overruled(given, given_only({**keywords, **named})), " with ".join(files)
     )
-    if spec.data is None:
+    if settings.data is None:
         raise InputError(
             f"{origin} names no data. Add a line `data: FILE`, or run "
             f"`taxotune sweep FILE --preset {origin}`."
         )
-    sources = [getattr(spec, name) if frame is None else frame for name, frame in frames.items()]
-    return SweepResult(start_sweep(spec, sources, Folder.at(out), on_progress or _ignore, started))
+    sources = [
+        getattr(settings, name) if frame is None else frame for name, frame in frames.items()
+    ]
+    return SweepResult(
+        start_sweep(settings, sources, Folder.at(out), on_progress or _ignore, started)
+    )
 
 
 def resume(
@@ -90,7 +68,7 @@ def resume(
 ) -> SweepResult:
     """Finish a sweep that was cut short. `budget` and `trials` add that much to it."""
     started = time.monotonic()
-    more = validated(Spec, {"budget": budget, "trials": trials, "address": address})
+    more = validated(SweepSettings, {"budget": budget, "trials": trials, "address": address})
     return SweepResult(
         resume_sweep(SweepFolder.open(folder), more, on_progress or _ignore, started)
     )

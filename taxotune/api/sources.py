@@ -1,23 +1,21 @@
 """Commands that need files and no model."""
 
-from typing import Any, Unpack
+from typing import Any
 
 from taxotune.analysis.answers import score_answers, score_predictions
-from taxotune.api.options import DataKeywords, options_with
-from taxotune.corpus.germeval import is_answer_file
+from taxotune.api.options import options_with
+from taxotune.corpus.formats.germeval import is_answer_file
 from taxotune.corpus.inspection import inspect_source
 from taxotune.corpus.reading import Source
 from taxotune.store.folder import Location
 
 
-def inspect(
-    data: Source, *, test: Source | None = None, **options: Unpack[DataKeywords]
-) -> dict[str, Any]:
+def inspect(data: Source, *, test: Source | None = None, **options: Any) -> dict[str, Any]:
     """How a source is read, and what in it would spoil a result."""
     return inspect_source(data, options_with(options), test)
 
 
-def score(gold: Location, answers: Location, **options: Unpack[DataKeywords]) -> dict[str, Any]:
+def score(gold: Location, answers: Location, **options: Any) -> dict[str, Any]:
     """Score any system's predictions: a GermEval answer file, or JSON Lines as `predict` writes."""
     scorer = score_answers if is_answer_file(answers) else score_predictions
     return scorer(gold, answers, options_with(options))

@@ -4,9 +4,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from taxotune.corpus.formats.table import Table, brief, column_key, empty_file, tidy
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.suggestions import suggest_flags
-from taxotune.corpus.table import Table, brief, column_key, empty_file, tidy
 from taxotune.errors import InputError
 
 _LISTED_COLUMNS = 60

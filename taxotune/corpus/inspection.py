@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from taxotune.corpus.columns import find_columns
-from taxotune.corpus.formats import Source, read_table
+from taxotune.corpus.formats.detection import Source, read_table
+from taxotune.corpus.formats.table import brief, column_key, counted
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import corpus_from_table, read_corpus
 from taxotune.corpus.rows import Corpus
-from taxotune.corpus.table import brief, column_key, counted
 from taxotune.corpus.taxonomy import LabelPath, caseless, with_ancestors
 
 RARE_BELOW = 5

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from taxotune.corpus.json_records import DECODER
+from taxotune.corpus.formats.json_records import DECODER
+from taxotune.corpus.formats.table import as_text, brief, tidy
 from taxotune.corpus.limits import MAX_TEXT_CHARACTERS
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import Span
-from taxotune.corpus.table import as_text, brief, tidy
 from taxotune.corpus.taxonomy import LabelPath
 from taxotune.errors import InputError
 

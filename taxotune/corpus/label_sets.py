@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from taxotune.corpus.table import brief, counted
+from taxotune.corpus.formats.table import brief, counted
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, display, with_ancestors
 from taxotune.errors import InputError
 

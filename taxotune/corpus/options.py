@@ -1,23 +1,55 @@
-"""How to find texts and labels in a file. A model remembers these."""
+"""How to find texts and labels in a file. A model remembers these.
 
-from dataclasses import dataclass
+Each option is declared here alone: its flag, keyword and sweep-file key follow from the field.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, get_args, get_origin
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Annotates a field that the command line offers."""
+
+    metavar: str
+    help: str
+    repeatable: bool = False
+    panel: str = "Data options"
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
-    """Each field is the flag of the same name; `None` and `()` leave it to the format."""
+    """`None` and `()` leave an option to the format."""
 
-    text: tuple[str, ...] = ()
-    label: str | None = None
-    levels: tuple[str, ...] = ()
-    one_hot: str | None = None
-    label_separator: str = "|"
-    path_separator: str = ">"
-    hierarchy: str | None = None
-    metadata: tuple[str, ...] = ()
-    rationale: str | None = None
-    no_header: bool = False
-    encoding: str | None = None
-    delimiter: str | None = None
-    quote: str | None = None
-    sheet: str | None = None
+    text: Annotated[
+        tuple[str, ...], Flag("COLUMN", "A text column; repeat for more. Default: text.", True)
+    ] = ()
+    label: Annotated[str | None, Flag("COLUMN", "The label column. Default: label.")] = None
+    levels: Annotated[
+        tuple[str, ...], Flag("A,B,C", "A label column for each level, top first.")
+    ] = ()
+    one_hot: Annotated[str | None, Flag("GLOB", "The 0/1 label columns, such as 'label_*'.")] = None
+    label_separator: Annotated[str, Flag("TEXT", "Between the labels in a cell. Default: |")] = "|"
+    path_separator: Annotated[str, Flag("TEXT", "Between the levels of a label. Default: >")] = ">"
+    hierarchy: Annotated[str | None, Flag("FILE", "Lines of parent, tab, child.")] = None
+    metadata: Annotated[
+        tuple[str, ...], Flag("COLUMN", "Names, codes, dates or numbers; repeat for more.", True)
+    ] = ()
+    rationale: Annotated[str | None, Flag("COLUMN", "Spans that people marked as the reason.")] = (
+        None
+    )
+    no_header: Annotated[bool, Flag("", "There is no header; columns are named 1, 2, ...")] = False
+    encoding: Annotated[str | None, Flag("NAME", "Overrule the detected encoding.")] = None
+    delimiter: Annotated[str | None, Flag("CHAR", "Overrule the detected delimiter.")] = None
+    quote: Annotated[str | None, Flag("CHAR", "Overrule the detected quote.")] = None
+    sheet: Annotated[str | None, Flag("NAME", "The Excel sheet to read.")] = None
+
+
+def as_stored(name: str, given: Any) -> Any:
+    """An option that holds several values may be given one or, if not repeatable, `a,b,c`."""
+    kind, flag = get_args(next(field.type for field in fields(DataOptions) if field.name == name))
+    if get_origin(kind) is not tuple or isinstance(given, list | tuple):
+        return given
+    if flag.repeatable or not isinstance(given, str):
+        return [given]
+    return [part.strip() for part in given.split(",")]

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from taxotune.corpus import label_cells
 from taxotune.corpus.columns import Columns, find_columns
-from taxotune.corpus.formats import Source, read_table
+from taxotune.corpus.formats.detection import Source, read_table
+from taxotune.corpus.formats.pieces import read_pieces
+from taxotune.corpus.formats.table import Table
 from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_sets import HierarchyIndex, deepest, unify_case
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.pieces import read_pieces
 from taxotune.corpus.rows import TEXT_JOINER, Corpus, Row
-from taxotune.corpus.table import Table
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
 from taxotune.errors import InputError
 

@@ -10,8 +10,8 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from taxotune.corpus.formats.table import column_key
 from taxotune.corpus.rows import Row
-from taxotune.corpus.table import column_key
 from taxotune.corpus.taxonomy import Taxonomy
 
 NEVER_HELD_OUT = -1

@@ -5,7 +5,7 @@ import re
 import shlex
 from difflib import get_close_matches
 
-from taxotune.corpus.table import Table, column_key, position_names
+from taxotune.corpus.formats.table import Table, column_key, position_names
 
 _SAMPLE_ROWS = 2_000
 _LABEL_WORDS = re.compile("label|class|categor|genre|topic|tag|sentiment|intent|target")

@@ -10,8 +10,8 @@ from itertools import islice, takewhile
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.corpus.files import FilePath, opened
-from taxotune.corpus.table import brief, column_key
+from taxotune.corpus.formats.files import FilePath, opened
+from taxotune.corpus.formats.table import brief, column_key
 from taxotune.errors import InputError
 
 _COUNTS = re.compile(r"\s*\d+\s+\d+\s*")

@@ -63,7 +63,7 @@ class SweepFolder:
         return sweep
 
     def create(
-        self, spec: dict[str, Any], encoders: list[Any], data: Dataset, start: Progress
+        self, settings: dict[str, Any], encoders: list[Any], data: Dataset, start: Progress
     ) -> None:
         stored = {
             "task": data.task.to_json(),
@@ -76,7 +76,7 @@ class SweepFolder:
         self.put_progress(start)
         self.put_trials_table([])
         versions = {library: version(library) for library in _LIBRARIES}
-        described = {"format": FORMAT, "spec": spec, "encoders": encoders, "versions": versions}
+        described = {"format": FORMAT, "spec": settings, "encoders": encoders, "versions": versions}
         self.folder.write(_SWEEP, json.dumps(described, indent=1).encode())
 
     def discard(self) -> None:
@@ -90,7 +90,7 @@ class SweepFolder:
         return self.folder.read_json(_SWEEP)
 
     @property
-    def spec(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         return self.description["spec"]
 
     @cached_property
@@ -102,7 +102,7 @@ class SweepFolder:
                 test_rows=[_row(*row) for row in stored["test_rows"]],
                 task=Task.from_json(stored["task"]),
                 split=Split(np.array(stored["folds"], dtype=np.intp)),
-                options=options_from_json(self.spec),
+                options=options_from_json(self.settings),
                 hierarchy=stored["hierarchy"] and Taxonomy(stored["hierarchy"]),
             )
 

@@ -12,9 +12,9 @@ from taxotune.search_spaces import neural, sparse, word_vectors
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Cost, Profile, Space
 from taxotune.trainables import plugins
-from taxotune.trainables.learner import Learner, Setting
+from taxotune.trainables.learner import Context, Learner
 
-LearnerClass = Callable[[Params, Setting], Learner]
+LearnerClass = Callable[[Params, Context], Learner]
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Family:
     searched_by_default: bool = True
     seeded: bool = True
     """Whether another seed gives another model."""
+    explains_by: tuple[str, ...] = ("occlusion",)
+    """The methods of explanation that its models support, the default first."""
     scout: str | None = None
     """A cheaper family whose score says whether this one's first trial is worth its time."""
 
@@ -47,11 +49,17 @@ class Family:
         return [*words, "metadata_vectors"] if self.trains_in_steps else words
 
     @property
+    def has_attention(self) -> bool:
+        """Whether it has the attention layer to which the percentile n belongs."""
+        return "attention" in self.explains_by
+
+    @property
     def wants_gpu(self) -> bool:
         return self.trains_in_steps and self.pretrained is not None
 
 
 _SPARSE, _NEURAL = "taxotune.trainables.sparse", "taxotune.trainables.neural"
+_PUBLISHED = "taxotune.trainables.published"
 _SLOW_NETWORK: dict[str, Any] = {"trains_in_steps": True, "slow": True}
 _FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "embedding"}
 _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
@@ -79,30 +87,37 @@ BUILT_IN = {
         trains_in_steps=True,
         pretrained="encoder",
     ),
-    "bert": Family(f"{_NEURAL}.bert:Bert", neural.bert_space, neural.bert_cost, **_FINE_TUNED),
+    "bert": Family(
+        f"{_NEURAL}.bert:Bert",
+        neural.bert_space,
+        neural.bert_cost,
+        explains_by=("occlusion", "self-attention"),
+        **_FINE_TUNED,
+    ),
     "bert-attention": Family(
         f"{_NEURAL}.bert:BertAttention",
         neural.bert_attention_space,
         neural.bert_cost,
+        explains_by=("attention", "self-attention", "combined", "occlusion"),
         **_FINE_TUNED,
     ),
     "cnn": Family(
-        f"{_NEURAL}.cnn:Cnn", word_vectors.cnn_space, word_vectors.cnn_cost, **_WORD_NETWORK
+        f"{_PUBLISHED}.cnn:Cnn", word_vectors.cnn_space, word_vectors.cnn_cost, **_WORD_NETWORK
     ),
     "capsule": Family(
-        f"{_NEURAL}.capsule:Capsule",
+        f"{_PUBLISHED}.capsule:Capsule",
         word_vectors.capsule_space,
         word_vectors.capsule_cost,
         **_WORD_NETWORK,
     ),
     "conv-seq2seq": Family(
-        f"{_NEURAL}.seq2seq:ConvSeq2Seq",
+        f"{_PUBLISHED}.seq2seq:ConvSeq2Seq",
         word_vectors.seq2seq_space,
         word_vectors.seq2seq_cost,
         **_WORD_NETWORK,
     ),
     "svm-chain": Family(
-        "taxotune.trainables.chain:SvmChain",
+        f"{_PUBLISHED}.chain:SvmChain",
         word_vectors.chain_space,
         word_vectors.chain_cost,
         seeded=False,

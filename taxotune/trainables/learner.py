@@ -16,7 +16,7 @@ from taxotune.trainables.texts import Texts
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What a learner is told beside its parameters."""
 
     task: Task
@@ -36,10 +36,10 @@ class Setting:
 class Learner(ABC):
     """One model of one family. It knows nothing of Ray or of validation labels."""
 
-    def __init__(self, params: Params, setting: Setting) -> None:
+    def __init__(self, params: Params, context: Context) -> None:
         self.params = params
-        self.setting = setting
-        self.task = setting.task
+        self.context = context
+        self.task = context.task
 
     @abstractmethod
     def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:

@@ -13,7 +13,7 @@ from taxotune.scoring.tree_scores import Scores, blend_down, safe_log
 from taxotune.search_spaces.ranges import Params, given_range
 from taxotune.search_spaces.space import Cost, Profile, Space, common_ranges
 from taxotune.store.files import Files
-from taxotune.trainables.learner import OneShotLearner, Setting
+from taxotune.trainables.learner import Context, OneShotLearner
 from taxotune.trainables.texts import Texts
 
 
@@ -65,9 +65,9 @@ def cost_of(kind: type[Classifier], _: Params, profile: Profile) -> Cost:
 
 
 class Adapter(OneShotLearner):
-    def __init__(self, kind: type[Classifier], params: Params, setting: Setting) -> None:
-        super().__init__(params, setting)
-        self._classifier = kind({name: params[name] for name in kind.space}, setting.seed)
+    def __init__(self, kind: type[Classifier], params: Params, context: Context) -> None:
+        super().__init__(params, context)
+        self._classifier = kind({name: params[name] for name in kind.space}, context.seed)
 
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         self._classifier.fit(texts.strings, targets)

@@ -19,7 +19,7 @@ from taxotune.search_spaces.ranges import Params
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.store.records import Dataset
 from taxotune.trainables.families import Family
-from taxotune.trainables.learner import Learner, Setting
+from taxotune.trainables.learner import Context, Learner
 from taxotune.trainables.texts import Cache, Texts
 
 # On fewer held-out rows than this, stopping early is close to stopping at random.
@@ -76,13 +76,13 @@ class Validation:
         problem: Problem,
         family: Family,
         params: Params,
-        setting: Setting,
+        context: Context,
         at_safe_point: Callable[["Validation"], None] = lambda _: None,
     ) -> None:
         """`at_safe_point` is called whenever `save_progress` may be."""
         # A strong reference would be a cycle, which keeps a finished trial's weights in memory.
         me = weakref.proxy(self)
-        self.setting = replace(setting, after_update=lambda: at_safe_point(me))
+        self.context = replace(context, after_update=lambda: at_safe_point(me))
         self.problem, self.params = problem, params
         self._learner_class = family.learner_class()
         self.rungs = rungs_of(family, problem.split)
@@ -100,7 +100,7 @@ class Validation:
         for fold in range(len(self._finished_folds), rung.folds):
             if self._learner_fold != fold:
                 self._start_fold(fold)
-                self.setting.after_update()
+                self.context.after_update()
             problem.train(self.learner, fold, rung.share)
             scores = self.learner.score(problem.texts.take(problem.split.held_out_rows(fold)))
             if not np.isfinite(scores).all():
@@ -136,8 +136,8 @@ class Validation:
         self.learner.restore_progress(files)
 
     def _start_fold(self, fold: int) -> None:
-        setting = replace(self.setting, later_runs=self.problem.split.folds - fold - 1)
-        self.learner, self._learner_fold = self._learner_class(self.params, setting), fold
+        context = replace(self.context, later_runs=self.problem.split.folds - fold - 1)
+        self.learner, self._learner_fold = self._learner_class(self.params, context), fold
 
     @property
     def _fitting_arguments(self) -> tuple[LabelMatrix, Task, Metric, str]:

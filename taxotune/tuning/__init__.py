@@ -1,1 +1,1 @@
-"""How trials are run: spec, budget, searcher, scheduler, starting Ray."""
+"""How trials are run: settings, budget, searcher, scheduler, starting Ray."""

@@ -6,7 +6,7 @@ from typing import Literal
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.folder import Folder
 from taxotune.store.records import Dataset
-from taxotune.trainables.learner import Setting
+from taxotune.trainables.learner import Context
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class Workload:
     folder: Folder
     data: Dataset
     metric: str
-    setting: Setting
+    context: Context
     threads: int
     checkpoint_every: float
     trial_timeout: float | None

@@ -8,7 +8,7 @@ from taxotune.store.model_folder import read_manifest, remove_unused_members, wr
 from taxotune.store.records import BASELINE, Final, Trial, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.tuning.jobs import Job
-from taxotune.tuning.planner import Planner
+from taxotune.tuning.planning.planner import Planner
 from taxotune.tuning.worker import Report
 
 _TRIAL_FIELDS = {field.name for field in fields(Trial)}

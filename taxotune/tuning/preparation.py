@@ -19,15 +19,15 @@ from taxotune.search_spaces.encoders import Encoder, default_encoders, find_enco
 from taxotune.search_spaces.space import Profile, Space
 from taxotune.store.records import Dataset
 from taxotune.trainables.families import BUILT_IN, family_named
-from taxotune.trainables.learner import Setting
-from taxotune.tuning.spec import VECTOR_FILES, Settings, Spec
+from taxotune.trainables.learner import Context
+from taxotune.tuning.settings import VECTOR_FILES, SharedSettings, SweepSettings
 
 _MOST_CELLS = 500_000_000
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=SharedSettings)
 
 
 def read_dataset(
-    settings: Settings,
+    settings: SharedSettings,
     source: Source,
     validation: Source | None = None,
     test: Source | None = None,
@@ -107,32 +107,36 @@ def with_checked_vectors(settings: S) -> S:
     return settings.model_copy(update=absolute)
 
 
-def setting_of(settings: Settings, data: Dataset, encoders: list[Encoder]) -> Setting:
+def context_of(settings: SharedSettings, data: Dataset, encoders: list[Encoder]) -> Context:
     revisions = {encoder.name: encoder.revision for encoder in encoders if encoder.revision}
     files = {name: getattr(settings, name) for name in VECTOR_FILES}
-    return Setting(data.task, settings.seed, revisions, **files)
+    return Context(data.task, settings.seed, revisions, **files)
 
 
-def _searched(spec: Spec) -> dict[str, bool]:
+def _searched(settings: SweepSettings) -> dict[str, bool]:
     """The families and systems, each with whether it needs an encoder."""
-    names = spec.named or [name for name, family in BUILT_IN.items() if family.searched_by_default]
-    families = {name: family_named(spec.system(name).family) for name in names}
-    return {name: family.needs_encoder(spec.word_vectors) for name, family in families.items()}
+    names = settings.named or [
+        name for name, family in BUILT_IN.items() if family.searched_by_default
+    ]
+    families = {name: family_named(settings.system(name).family) for name in names}
+    return {name: family.needs_encoder(settings.word_vectors) for name, family in families.items()}
 
 
-def choose_encoders(spec: Spec, data: Dataset, *, gpu: bool) -> tuple[list[Encoder], list[str]]:
+def choose_encoders(
+    settings: SweepSettings, data: Dataset, *, gpu: bool
+) -> tuple[list[Encoder], list[str]]:
     """Default encoders that cannot be fetched are left out with a note; named ones must exist."""
-    wanting = [name for name, needs in _searched(spec).items() if needs]
-    if spec.systems and not wanting:
+    wanting = [name for name, needs in _searched(settings).items() if needs]
+    if settings.systems and not wanting:
         # A preset's encoder is not fetched for a run of only its other systems.
         return [], []
-    if spec.encoder or not wanting:
-        return [find_encoder(name) for name in dict.fromkeys(spec.encoder)], []
+    if settings.encoder or not wanting:
+        return [find_encoder(name) for name in dict.fromkeys(settings.encoder)], []
     try:
         names = default_encoders([row.text for row in data.rows], gpu=gpu)
         return [find_encoder(name) for name in names], []
     except InputError as error:
-        if spec.named:
+        if settings.named:
             raise
         return [], [f"Skipped {', '.join(wanting)}. {error}"]
 
@@ -158,15 +162,15 @@ def profile_of(
     )
 
 
-def spaces_of(spec: Spec, profile: Profile) -> dict[str, Space]:
+def spaces_of(settings: SweepSettings, profile: Profile) -> dict[str, Space]:
     def space_of(name: str) -> Space:
-        system = spec.system(name)
+        system = settings.system(name)
         # The sweep's own `space` has the last word, also over what makes the system.
-        given = spec.space.get(name, {})
+        given = settings.space.get(name, {})
         own = {key: value for key, value in system.space.items() if key not in given}
         space = family_named(system.family).space(profile).overridden(own, f"systems.{name}.space")
         space = space.starting_at(system.start, f"systems.{name}.start") if system.start else space
         return space.overridden(given, f"space.{name}")
 
-    wanted = _searched(spec).items()
+    wanted = _searched(settings).items()
     return {name: space_of(name) for name, needs in wanted if profile.encoders or not needs}

@@ -10,14 +10,14 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from taxotune.analysis.percentile import measure_model
+from taxotune.models.predictor import Predictor, save_member
 from taxotune.store.folder import StorageError
 from taxotune.store.model_folder import Manifest, Member, write_manifest
 from taxotune.store.records import BASELINE, Final
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Setting
+from taxotune.trainables.learner import Context
 from taxotune.trainables.pace import OutOfTime
-from taxotune.trainables.predictor import Predictor, save_member
 from taxotune.trainables.texts import Cache
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
@@ -66,11 +66,11 @@ class Worker:
         own = self.workload.threads
         return max(own, min(own * job.slots, os.cpu_count() or 1, _MOST_USEFUL_THREADS))
 
-    def _setting(self, seed_offset: int = 0) -> Setting:
+    def _context(self, seed_offset: int = 0) -> Context:
         workload = self.workload
         deadline = time.monotonic() + workload.deadline - time.time()
         return replace(
-            workload.setting, seed=workload.setting.seed + seed_offset, deadline=deadline
+            workload.context, seed=workload.context.seed + seed_offset, deadline=deadline
         )
 
     def _trial(self, job: Job) -> Iterator[Report]:
@@ -87,11 +87,11 @@ class Worker:
                 self.sweep.put_checkpoint(job.trial, validation.save_progress())
                 last_saved = time.monotonic()
 
-        family, setting = family_named(job.learner), self._setting()
+        family, context = family_named(job.learner), self._context()
         if job.family == BASELINE:
             # It is the model of last resort.
-            setting = replace(setting, deadline=math.inf)
-        validation = Validation(self.problem, family, job.params, setting, save_now_and_then)
+            context = replace(context, deadline=math.inf)
+        validation = Validation(self.problem, family, job.params, context, save_now_and_then)
         if checkpoint := self.sweep.checkpoint(job.trial):
             validation.restore_progress(checkpoint)
         while True:
@@ -114,9 +114,9 @@ class Worker:
             folder=job.member_folder,
             family=job.learner,
             params=job.params,
-            seed=self.workload.setting.seed,
+            seed=self.workload.context.seed,
             threads=self.workload.threads,
-            revision=self.workload.setting.revisions.get(job.params.get("encoder", "")),
+            revision=self.workload.context.revisions.get(job.params.get("encoder", "")),
             trial=job.trial,
             held_out_fold=data.split.folds - 1,
         )
@@ -136,14 +136,14 @@ class Worker:
         learner, seed_scores, trouble = predictor.learners[0], [], ""
         try:
             if job.refit and member.held_out_fold is not None:
-                refitted = family.learner_class()(job.params, self._setting())
+                refitted = family.learner_class()(job.params, self._context())
                 self.problem.train(refitted, held_out_fold=None)
                 unsaved = replace(
                     member, folder=job.member_folder, held_out_fold=None, threads=self._threads(job)
                 )
                 learner, member = refitted, save_member(refitted, unsaved, model)
             for offset in range(1, job.seeds + 1):
-                rerun = Validation(self.problem, family, job.params, self._setting(offset))
+                rerun = Validation(self.problem, family, job.params, self._context(offset))
                 seed_scores.append(rerun.run())
         except StorageError:
             raise

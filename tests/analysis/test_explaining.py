@@ -8,14 +8,14 @@ import toy
 import yaml
 
 import taxotune
-from taxotune.analysis.attribution import METHODS, Amount, Attribution
 from taxotune.analysis.percentile import choose, study_highlights
 from taxotune.corpus.rows import Row
+from taxotune.models.attribution import METHODS, Amount, Attribution
+from taxotune.models.predictor import Predictor
 from taxotune.scoring.words import find_words
 from taxotune.store.folder import Folder
 from taxotune.trainables.neural.attention import AttentionMaps
 from taxotune.trainables.neural.bert import attention_weights
-from taxotune.trainables.predictor import Predictor
 
 CUES = {word for words in toy.CUES.values() for word in words}
 AWKWARD = "Crème  bru\u0302lée 👩‍👧 妊娠 ﬁne [SEP] <b>refund</b>\nunbelievably!"

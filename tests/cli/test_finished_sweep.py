@@ -17,7 +17,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 import taxotune
 from taxotune.analysis.shipping import ship_best
 from taxotune.api.models import predict_to_file
-from taxotune.corpus import pieces
+from taxotune.corpus.formats import pieces
 from taxotune.corpus.rows import Row
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
@@ -117,7 +117,7 @@ def test_a_limit_on_prediction_time_decides_what_ships(swept, tmp_path):
     sweep = SweepFolder.open(shutil.copytree(swept.folder, tmp_path / "s"))
     for family, final in sweep.finals().items():
         sweep.put_final(family, replace(final, texts_per_second=1000 if family == "forest" else 1))
-    sweep.spec["max_predict_time"] = 0.01
+    sweep.settings["max_predict_time"] = 0.01
     ship_best(sweep)
     assert repr(taxotune.report(tmp_path / "s")).startswith("Winner: forest")
 

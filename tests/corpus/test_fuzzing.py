@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taxotune.corpus.germeval import read_answers
+from taxotune.corpus.formats.germeval import read_answers
 from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.inspection import inspect_source
 from taxotune.corpus.options import DataOptions

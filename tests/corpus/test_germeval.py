@@ -1,6 +1,6 @@
 import pytest
 
-from taxotune.corpus.germeval import format_answers, is_answer_file, read_answers
+from taxotune.corpus.formats.germeval import format_answers, is_answer_file, read_answers
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_corpus, read_inputs
 from taxotune.corpus.rows import Row

@@ -4,7 +4,7 @@ import json
 import pandas as pd
 from rich.console import Console
 
-from taxotune.cli.inspection_view import show_inspection
+from taxotune.cli.views.inspection import show_inspection
 from taxotune.corpus.inspection import inspect_source
 from taxotune.corpus.options import DataOptions
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from taxotune.corpus import pieces
+from taxotune.corpus.formats import pieces
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_inputs, stream_inputs
 from taxotune.errors import InputError

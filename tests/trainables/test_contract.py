@@ -14,7 +14,7 @@ from taxotune.corpus.rows import Row
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.search_spaces.ranges import Choice
 from taxotune.trainables.families import BUILT_IN
-from taxotune.trainables.learner import Learner, Setting
+from taxotune.trainables.learner import Context, Learner
 from taxotune.trainables.neural import freezing
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.threads import limited_threads
@@ -51,7 +51,7 @@ def set_up(name, encoder, **kind):
 
 
 def trained(problem, family, params, shares=(1.0,), seed=0):
-    learner = family.learner_class()(params, Setting(problem.task, seed))
+    learner = family.learner_class()(params, Context(problem.task, seed))
     for share in shares:
         problem.train(learner, 0, share)
     return learner
@@ -61,7 +61,7 @@ def trained(problem, family, params, shares=(1.0,), seed=0):
 @pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])
 def test_it_learns_and_a_restored_copy_scores_the_same(name, multi, encoder):
     problem, family, _, params = set_up(name, encoder, multi=multi)
-    validation = Validation(problem, family, params, Setting(problem.task))
+    validation = Validation(problem, family, params, Context(problem.task))
     # Always giving the commonest path scores under 0.45.
     assert validation.run() > 0.65
     fresh = [*toy.rows(20, seed=5), Row(""), Row("ünseen 文字 " * 500)]
@@ -70,7 +70,7 @@ def test_it_learns_and_a_restored_copy_scores_the_same(name, multi, encoder):
     assert ((scores >= 0) & (scores <= 1)).all()
     files = validation.learner.save()
     assert all(file.endswith((".json", ".safetensors")) for file in files)
-    restored = family.learner_class()(params, Setting(problem.task))
+    restored = family.learner_class()(params, Context(problem.task))
     restored.restore(files)
     np.testing.assert_allclose(restored.score(Texts.of(fresh)), scores, atol=1e-5)
     np.testing.assert_allclose(restored.score(Texts.of(fresh[3:4])), scores[3:4], atol=1e-4)
@@ -103,11 +103,11 @@ def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut(name, encoder):
     problem, family, _, params = set_up(name, encoder)
     params, saved = params | {"epochs": 2}, []
     whole = Validation(
-        problem, family, params, Setting(problem.task), lambda v: saved.append(v.save_progress())
+        problem, family, params, Context(problem.task), lambda v: saved.append(v.save_progress())
     )
     whole.run()
     for checkpoint in (saved[len(saved) // 2], saved[-1]):
-        resumed = Validation(problem, family, params, Setting(problem.task))
+        resumed = Validation(problem, family, params, Context(problem.task))
         resumed.restore_progress(copy.copy(checkpoint))
         resumed.run()
         assert resumed.curve == whole.curve
@@ -151,7 +151,7 @@ def test_a_finished_trial_leaves_no_learner_for_the_garbage_collector(name, enco
     gc.disable()
     try:
         Validation(
-            problem, family, params | {"epochs": 1}, Setting(problem.task), len_of_curve
+            problem, family, params | {"epochs": 1}, Context(problem.task), len_of_curve
         ).run()
         assert learners() == before
     finally:
@@ -177,7 +177,7 @@ def test_trials_that_differ_only_in_length_do_not_share_a_cache_entry(name, enco
 @pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])
 def test_every_head_learns(name, head, multi, encoder):
     problem, family, _, params = set_up(name, encoder, multi=multi)
-    validation = Validation(problem, family, params | {"head": head}, Setting(problem.task))
+    validation = Validation(problem, family, params | {"head": head}, Context(problem.task))
     while validation.rungs[len(validation.curve)].share < 1:
         validation.climb()
     assert validation.climb() > 0.65
@@ -195,9 +195,9 @@ def test_every_head_learns(name, head, multi, encoder):
 )
 def test_a_shortcut_in_training_learns_and_scores_as_the_saved_model_does(name, change, encoder):
     problem, family, _, params = set_up(name, encoder, multi=True)
-    validation = Validation(problem, family, params | change, Setting(problem.task))
+    validation = Validation(problem, family, params | change, Context(problem.task))
     assert validation.run() > 0.65
-    restored = family.learner_class()(params | change, Setting(problem.task))
+    restored = family.learner_class()(params | change, Context(problem.task))
     restored.restore(validation.learner.save())
     held_out = Texts.of(
         [Row(text) for text in problem.texts.take(problem.split.held_out_rows(2)).strings]

@@ -14,13 +14,13 @@ from taxotune.corpus.task import Task
 from taxotune.search_spaces.neural import mlp_space
 from taxotune.search_spaces.sparse import FEATURE_DEFAULTS, UNTUNED
 from taxotune.trainables import pace
-from taxotune.trainables.learner import Setting
+from taxotune.trainables.learner import Context
 from taxotune.trainables.metadata import describe_columns, metadata_tokens
-from taxotune.trainables.neural.capsule import route
 from taxotune.trainables.neural.dropout import QuickDropout
 from taxotune.trainables.neural.heads import ConditionalHead, MaxHead
 from taxotune.trainables.neural.loop import Loop, plan_batches
 from taxotune.trainables.neural.mlp import Mlp
+from taxotune.trainables.published.capsule import route
 from taxotune.trainables.sparse import gram, linear, solvers
 from taxotune.trainables.sparse.counts import learn_words, word_counts
 from taxotune.trainables.sparse.features import Features
@@ -32,7 +32,7 @@ TASK = Task.of(ROWS)
 
 
 def fitted(kind, params):
-    learner = kind(params, Setting(TASK))
+    learner = kind(params, Context(TASK))
     learner.train(Texts.of(ROWS[:150]), TASK.targets(ROWS[:150]))
     return learner
 
@@ -67,7 +67,7 @@ def test_the_solver_finds_scikit_learns_model(kind):
 @pytest.mark.parametrize("most_weights", [10, 3000, 10**9])
 def test_new_texts_score_as_validation_rows_do(most_weights, monkeypatch):
     monkeypatch.setattr(gram, "_MOST_EXPANDED_WEIGHTS", most_weights)
-    pool, learner = Texts.of(ROWS), linear.Svm(FEATURE_DEFAULTS | {"C": 1}, Setting(TASK))
+    pool, learner = Texts.of(ROWS), linear.Svm(FEATURE_DEFAULTS | {"C": 1}, Context(TASK))
     learner.train(pool.take(np.arange(150)), TASK.targets(ROWS[:150]))
     assert learner.training_rows
     held_out = learner.score(pool.take(np.arange(150, 200)))
@@ -81,7 +81,7 @@ def test_each_part_of_a_published_system_changes_the_model_and_is_saved(change):
     params, texts = FEATURE_DEFAULTS | {"C": 20, "char_weight": 0}, Texts.of(ROWS[150:])
     changed, restored = (
         fitted(linear.Logistic, params | change),
-        linear.Logistic(params, Setting(TASK)),
+        linear.Logistic(params, Context(TASK)),
     )
     restored.restore(changed.save())
     np.testing.assert_allclose(restored.score(texts), changed.score(texts), atol=1e-6)
@@ -109,10 +109,10 @@ def test_a_vector_file_tells_of_names_that_training_never_saw(tmp_path):
     (file := tmp_path / "names.vec").write_text("".join(lines))
     rows = [Row("same", row.labels, (name,)) for row, name in zip(ROWS, names, strict=True)]
     params = mlp_space(profile_of(toy.dataset(rows), [], gpu=False, threads=1)).starts[0]
-    learner = Mlp(params, Setting(TASK, metadata_vectors=str(file)))
+    learner = Mlp(params, Context(TASK, metadata_vectors=str(file)))
     learner.train(Texts.of(rows[:150]), TASK.targets(rows[:150]))
     file.unlink()
-    (restored := Mlp(params, Setting(TASK))).restore(learner.save())
+    (restored := Mlp(params, Context(TASK))).restore(learner.save())
     scores = restored.score(Texts.of(rows[150:]))[:, TASK.tree.column(("tech",))]
     is_tech = np.array(list(names.values()))[150:] > 0
     assert scores[is_tech].min() > scores[~is_tech].max() + 0.1
@@ -123,7 +123,7 @@ def test_a_model_with_too_many_weights_keeps_the_largest(monkeypatch):
     params, texts = FEATURE_DEFAULTS | {"C": 1}, Texts.of(ROWS[150:])
     whole = fitted(linear.Svm, params)
     monkeypatch.setattr(linear, "_MOST_WEIGHTS", whole.weights.size * 2 // 5)
-    bounded = linear.Svm(params, Setting(TASK))
+    bounded = linear.Svm(params, Context(TASK))
     bounded.restore(fitted(linear.Svm, params).save())
     assert bounded.weights.nnz <= 0.4 * whole.weights.size
     assert np.mean((bounded.score(texts) > 0.5) == (whole.score(texts) > 0.5)) > 0.95

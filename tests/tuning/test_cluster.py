@@ -13,8 +13,8 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.hardware import planned_gpus
-from taxotune.tuning.spec import Spec
+from taxotune.tuning.running.hardware import planned_gpus
+from taxotune.tuning.settings import SweepSettings
 
 ROOT = Path(__file__).parents[2]
 OWN_MACHINES = ROOT / "examples/cluster/own-machines.yaml"
@@ -57,8 +57,8 @@ def test_a_sweep_on_the_head_plans_for_gpu_workers_yet_to_start(tmp_path, monkey
     (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
     monkeypatch.setenv("HOME", str(tmp_path))
     assert config["available_node_types"]["gpu"]["min_workers"] == 0
-    assert planned_gpus(Spec(address="auto")) == 4
-    assert planned_gpus(Spec()) is None
+    assert planned_gpus(SweepSettings(address="auto")) == 4
+    assert planned_gpus(SweepSettings()) is None
 
 
 @pytest.fixture

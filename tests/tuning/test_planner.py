@@ -11,12 +11,12 @@ from taxotune.search_spaces.ranges import Choice, Interval
 from taxotune.search_spaces.space import Cost, Space
 from taxotune.store.records import Final, Trial
 from taxotune.trainables.families import Family
-from taxotune.tuning.arm import Arm
 from taxotune.tuning.gpu_memory import trials_a_card
-from taxotune.tuning.planner import Planner
+from taxotune.tuning.planning.arm import Arm
+from taxotune.tuning.planning.planner import Planner
+from taxotune.tuning.planning.study import Study
 from taxotune.tuning.preparation import profile_of
-from taxotune.tuning.scheduler import FamilyAsha
-from taxotune.tuning.study import Study
+from taxotune.tuning.running.scheduler import FamilyAsha
 
 DATA = toy.dataset(toy.rows(60), folds=2)
 SPACE = Space(

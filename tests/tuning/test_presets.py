@@ -15,7 +15,8 @@ import taxotune
 from taxotune.api.options import overruled
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.tuning.preparation import profile_of, spaces_of
-from taxotune.tuning.spec import Spec, read_settings, validated
+from taxotune.tuning.settings import SweepSettings
+from taxotune.tuning.settings_files import read_settings, validated
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GERMEVAL, LUO = EXAMPLES / "germeval-2019.yaml", EXAMPLES / "luo-2020.yaml"
@@ -93,9 +94,9 @@ def test_a_best_config_finds_its_word_vectors_again(compared, tmp_path):
 
 
 def test_the_search_moves_a_systems_start_and_never_what_makes_it(encoder):
-    spec = validated(Spec, read_settings(LUO) | {"space": {"bert": {"epochs": 2}}})
+    settings = validated(SweepSettings, read_settings(LUO) | {"space": {"bert": {"epochs": 2}}})
     profile = profile_of(toy.dataset(toy.rows()), [find_encoder(encoder)], gpu=False, threads=1)
-    spaces = spaces_of(spec, profile)
+    spaces = spaces_of(settings, profile)
     paper = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5, "head_learning_rate": 2e-5}
     assert len(spaces) == 7
     assert paper.items() <= spaces["bert-attention"].starts[0].items()

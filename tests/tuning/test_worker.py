@@ -5,13 +5,13 @@ from unittest.mock import Mock
 import pytest
 import toy
 
+from taxotune.models.predictor import Predictor
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.store.folder import Folder
 from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
-from taxotune.trainables.learner import Setting
-from taxotune.trainables.predictor import Predictor
+from taxotune.trainables.learner import Context
 from taxotune.trainables.sparse.linear import Svm
 from taxotune.trainables.texts import Cache
 from taxotune.tuning.jobs import Job, Workload
@@ -33,7 +33,7 @@ def reports(folder, family, encoder, deadline=math.inf, **details):
         folder=folder,
         data=DATA,
         metric="micro_f1",
-        setting=Setting(DATA.task),
+        context=Context(DATA.task),
         threads=1,
         checkpoint_every=60,
         trial_timeout=None,

@@ -76,7 +76,7 @@ class Bert(NeuralLearner):
 
     def prepare(self, texts: Texts) -> nn.Module:
         name = self.params["encoder"]
-        source = (name, self.setting.revisions.get(name))
+        source = (name, self.context.revisions.get(name))
         self.tokenizer, model = (
             encoder.pretrained_tokenizer(*source),
             encoder.pretrained_model(*source),
@@ -110,7 +110,7 @@ class Bert(NeuralLearner):
         frozen = frozen_layers(self.params, model.config.num_hidden_layers)
         states, starts = pool.shared(
             ("frozen states", self.params["encoder"], self.params["max_length"], frozen),
-            lambda: freezing.states_below(model, self._tokens(pool), frozen, self.setting.deadline),
+            lambda: freezing.states_below(model, self._tokens(pool), frozen, self.context.deadline),
         )
         below = freezing.reader_of(states, starts[texts.rows], self.device)
 

@@ -65,7 +65,7 @@ class Embedding(NeuralLearner):
     def _frozen(self) -> tuple[Any, Tokenizer]:
         """Loaded on first use: most trials find their vectors in the cache."""
         name = self.params["encoder"]
-        source = (name, self.setting.revisions.get(name))
+        source = (name, self.context.revisions.get(name))
         return encoder.pretrained_model(*source), encoder.pretrained_tokenizer(*source)
 
     def _vectors(self, texts: Texts) -> NDArray:
@@ -78,7 +78,7 @@ class Embedding(NeuralLearner):
         tokens = encoder.token_matrix(tokenizer, texts, self.params["max_length"])
         vectors = np.empty((len(texts), model.config.hidden_size), dtype=np.float32)
         with torch.inference_mode(), mixed_precision(self.device):
-            for rows, batch in paced_batches(tokens, self.device, self.setting.deadline):
+            for rows, batch in paced_batches(tokens, self.device, self.context.deadline):
                 pooled = encoder.mean_pool(encoder.hidden_states(model, batch), batch)
                 vectors[rows] = nn.functional.normalize(pooled.float()).cpu().numpy()
         return vectors

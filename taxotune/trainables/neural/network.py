@@ -76,15 +76,15 @@ class NeuralLearner(Learner):
 
     def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:
         if self.loop is None:
-            torch.manual_seed(self.setting.seed)
-            self.metadata = MetadataReader.fit(self.params, texts, self.setting.metadata_vectors)
+            torch.manual_seed(self.context.seed)
+            self.metadata = MetadataReader.fit(self.params, texts, self.context.metadata_vectors)
             self._assemble(self.prepare(texts))
             self.loop = self._new_loop(texts, targets)
             if self._progress:
                 self._load_weights(self._progress)
                 self.loop.resume(safetensors.torch.load(self._progress.pop("loop.safetensors")))
-        setting = self.setting
-        self.loop.run(share, setting.deadline, setting.later_runs, setting.after_update)
+        context = self.context
+        self.loop.run(share, context.deadline, context.later_runs, context.after_update)
         if share >= 1:
             self.loop = self._progress = None
 
@@ -171,7 +171,7 @@ class NeuralLearner(Learner):
             [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()],
             losses,
             plan_batches(
-                inputs.lengths, params["epochs"], params["batch_size"], self.setting.seed, odds
+                inputs.lengths, params["epochs"], params["batch_size"], self.context.seed, odds
             ),
             inputs.lengths,
             self.clip_gradients,

@@ -25,13 +25,13 @@ class Forest(OneShotLearner):
         self.features = Features.fit(self.params, texts, _FEATURES_PER_BLOCK)
         inputs, outputs = self.features.transform(texts), targets.astype(np.float64)
         if outputs.shape[1] > _MOST_OUTPUTS:
-            random = np.random.default_rng(self.setting.seed)
+            random = np.random.default_rng(self.context.seed)
             outputs = outputs @ random.standard_normal((outputs.shape[1], _MOST_OUTPUTS))
         forest = RandomForestRegressor(
             self.params["trees"],
             min_samples_leaf=self.params["min_leaf"],
             max_features=min(1.0, self.params["feature_factor"] / inputs.shape[1] ** 0.5),
-            random_state=self.setting.seed,
+            random_state=self.context.seed,
         ).fit(inputs, outputs.squeeze(axis=1) if outputs.shape[1] == 1 else outputs)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         sizes = [tree.node_count for tree in trees]

@@ -122,7 +122,7 @@ class Linear(OneShotLearner):
         self.weights = by_label.T.copy() if dense else vstack(by_label, "csr", "f4").T.tocsr()
 
     def _solve(self, inputs: csr_array, signs: NDArray, costs: NDArray) -> Iterator[Solution]:
-        return solve_by_blocks(self._objective, inputs, signs, costs, self.setting.deadline)
+        return solve_by_blocks(self._objective, inputs, signs, costs, self.context.deadline)
 
 
 def settled_margins(targets: LabelMatrix) -> NDArray:

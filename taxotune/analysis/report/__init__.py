@@ -1,0 +1,1 @@
+"""Drawing what a sweep found: `report.html` and `tables/`."""

@@ -1,0 +1,96 @@
+"""`report.html` and `tables/`."""
+
+import re
+
+import pandas as pd
+
+from taxotune.analysis.report import charts
+from taxotune.analysis.results import Results
+from taxotune.analysis.standings import status_of
+from taxotune.models.pages import cell_text, render
+from taxotune.store.tables import csv_bytes
+
+_IN_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "–": "--",
+}
+
+
+def write_report(results: Results) -> None:
+    files = {
+        f"tables/{name}.csv": csv_bytes(
+            table.columns, table.astype(object).where(table.notna(), None).values
+        )
+        for name, table in results.tables.items()
+    }
+    if results.shipped:
+        board = readable_leaderboard(results.tables["leaderboard"])
+        files["tables/leaderboard.md"] = _markdown(board).encode()
+        files["tables/leaderboard.tex"] = _latex(board).encode()
+    results.sweep.put_results(files | {"report.html": _page(results).encode()})
+
+
+def readable_leaderboard(board: pd.DataFrame) -> pd.DataFrame:
+    def with_interval(prefix: str) -> list[str]:
+        figures = board[[f"{prefix}score", f"{prefix}low", f"{prefix}high"]].values
+        return [
+            "–" if pd.isna(s) else f"{s:.3f} ({low:.3f} to {high:.3f})" for s, low, high in figures
+        ]
+
+    columns = {"Model": board["model"], "Validation (95% interval)": with_interval("")}
+    if "test_score" in board:
+        columns["Test (95% interval)"] = with_interval("test_")
+    for title, name in {
+        "Over baseline": "gain",
+        "Against leader": "against_leader",
+        "Seed spread": "seed_spread",
+        "Trial seconds": "trial_seconds",
+        "MB": "megabytes",
+        "Texts a second": "texts_per_second",
+        "Refitted": "refitted",
+    }.items():
+        columns[title] = [cell_text(value, name) for value in board[name]]
+    return pd.DataFrame(columns)
+
+
+def _page(results: Results) -> str:
+    tables, trials, drawn = results.tables, results.trials, dict[str, str | None]()
+    if results.shipped:
+        drawn["leaderboard"] = charts.leaderboard(tables["leaderboard"], results.metric)
+        drawn["examples"] = charts.f1_by_examples(tables["categories"], results.shipped.name)
+        drawn["time"] = charts.best_over_time(trials, results.metric)
+        drawn["curves"] = charts.learning_curves(trials)
+    if results.highlights:
+        drawn["n"] = charts.amount_curve(tables["percentile"], "n", results.highlights["n"])
+        drawn["m"] = charts.amount_curve(tables["top_words"], "m", results.highlights["m"])
+    return render(
+        "report.html",
+        "taxotune.analysis.report",
+        results=results,
+        tables=tables,
+        board=readable_leaderboard(tables["leaderboard"]) if results.shipped else None,
+        charts=drawn,
+        data=results.sweep.data,
+        status=status_of(trials, results.progress, results.metric),
+    )
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    lines = [list(table.columns), *table.values.tolist()]
+    lines = [[re.sub(r"([|\\<*_`\[])", r"\\\1", cell) for cell in line] for line in lines]
+    lines.insert(1, ["---"] * table.shape[1])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _latex(table: pd.DataFrame) -> str:
+    def line(cells: list[str]) -> str:
+        escaped = (
+            re.sub(r"[\\~^–&%$#_{}]", lambda m: _IN_LATEX.get(m[0], f"\\{m[0]}"), c) for c in cells
+        )
+        return " & ".join(escaped) + r" \\"
+
+    start = rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}"
+    body = map(line, table.values.tolist())
+    return "\n".join([start, line(list(table.columns)), r"\hline", *body, r"\end{tabular}", ""])

@@ -1,0 +1,76 @@
+"""Flags from the declarations of options, and the arguments that many commands share."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import wraps
+from typing import Annotated, Any, get_args
+
+from rich.console import Console
+from typer import Argument, Option
+
+from taxotune.corpus.options import DataOptions, Flag
+
+Command = Callable[..., None]
+Declared = tuple[str, Flag, Any]
+"""An option's name, its flag, and its default."""
+
+Dir = Annotated[str, Argument(metavar="DIR", help="A sweep's folder.")]
+ModelDir = Annotated[str, Argument(metavar="MODEL", help="A model folder, such as DIR/model.")]
+File = Annotated[
+    str, Argument(metavar="FILE", help="CSV, Excel, Parquet, JSON, fastText or GermEval.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def console() -> Console:
+    # Users' texts and labels pass through here, so nothing in them may be read as markup.
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def show(found: Any, view: Callable[[Any, Console], None], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(found, indent=1))
+    else:
+        view(found, console())
+
+
+def with_flags(declared: Iterable[Declared]) -> Callable[[Command], Command]:
+    """Show Typer these flags in place of the command's `**options`, which gets those given."""
+    declared = list(declared)
+    switches = {name: default for name, _, default in declared if isinstance(default, bool)}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_switches_set(**given: Any) -> None:
+            switched = {name: not on if given[name] else None for name, on in switches.items()}
+            command(**given | switched)
+
+        own = list(inspect.signature(command).parameters.values())[:-1]
+        signature = inspect.Signature(own + [_parameter(*one) for one in declared])
+        with_switches_set.__signature__ = signature  # type: ignore[attr-defined]
+        with_switches_set.__annotations__ = {
+            n: p.annotation for n, p in signature.parameters.items()
+        }
+        return with_switches_set
+
+    return decorate
+
+
+def _parameter(name: str, flag: Flag, default: Any) -> inspect.Parameter:
+    spelling = f"--{'no-' * (default is True)}{name.rstrip('_').replace('_', '-')}"
+    option = Option(
+        spelling, metavar=flag.metavar or None, help=flag.help, rich_help_panel=flag.panel
+    )
+    is_switch = isinstance(default, bool)
+    kind: Any = bool if is_switch else (list[str] if flag.repeatable else str) | None
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if is_switch else None,
+        annotation=Annotated[kind, option],
+    )
+
+
+with_data_flags = with_flags((f.name, get_args(f.type)[1], f.default) for f in fields(DataOptions))

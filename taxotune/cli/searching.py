@@ -1,0 +1,97 @@
+"""Commands that find a model."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import taxotune
+from taxotune.cli.flags import (
+    AsJson,
+    Command,
+    Dir,
+    console,
+    show,
+    with_flags,
+)
+from taxotune.tuning.settings import SweepSettings, flags_of
+
+_SETTINGS = [
+    (name, flag, SweepSettings.model_fields[name].default)
+    for name, flag in flags_of(SweepSettings).items()
+]
+
+
+@with_flags(sorted(_SETTINGS, key=lambda one: one[1].panel, reverse=True))
+def sweep(
+    file: Annotated[
+        str, Argument(metavar="FILE|SWEEP.yaml", help="Labelled texts, or a sweep file.")
+    ],
+    out: Annotated[str, Option(metavar="DIR", help="A new folder, or an s3:// or gs:// address.")],
+    preset: Annotated[
+        list[str] | None, Option(metavar="SWEEP.yaml", help="Settings to run on FILE; repeatable.")
+    ] = None,
+    **settings: Any,
+) -> None:
+    """Search for the best model within a budget."""
+    from taxotune.cli.views.sweep import follow
+
+    follow(
+        lambda watch: taxotune.sweep(file, out, preset=preset, on_progress=watch, **settings),
+        console(),
+    )
+
+
+@with_flags(one for one in _SETTINGS if one[0] == "address")
+def resume(
+    folder: Dir,
+    budget: Annotated[str | None, Option(metavar="TIME", help="Add this much time.")] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Add this many trials.")] = None,
+    **settings: Any,
+) -> None:
+    """Finish a sweep that was cut short, or add to a finished one."""
+    from taxotune.cli.views.sweep import follow
+
+    more: dict[str, Any] = settings | {"budget": budget, "trials": trials}
+    follow(lambda watch: taxotune.resume(folder, on_progress=watch, **more), console())
+
+
+def status(folder: Dir) -> None:
+    """Show a sweep's progress and leaders, also while it runs."""
+    from taxotune.cli.views.progress import status_view
+
+    found = taxotune.status(folder)
+    console().print(*found.notes, status_view(found), sep="\n")
+
+
+def report(folder: Dir) -> None:
+    """Write the tables and the report anew, from what is stored."""
+    result = taxotune.report(folder)
+    print(f"{result}\nWrote {result.folder}/report.html and tables/")
+
+
+def best(
+    folder: Dir,
+    family: Annotated[str | None, Option(metavar="NAME", help="Default: the leading one.")] = None,
+) -> None:
+    """Print the best config, ready for `train`."""
+    print(taxotune.best(folder, family=family), end="")
+
+
+def train(
+    config: Annotated[str, Argument(metavar="CONFIG.yaml", help="From `best`, or written by you.")],
+    out: Annotated[str, Option(metavar="MODEL", help="A new folder.")],
+    data: Annotated[str | None, Option(metavar="FILE", help="Train on this file instead.")] = None,
+) -> None:
+    """Train one config, without a search."""
+    taxotune.train(config, out, data=data)
+    print(f"Wrote the model to {out}")
+
+
+def percentile(folder: Dir, as_json: AsJson = False) -> None:
+    """Show how the attention percentile n was chosen, measuring it if need be."""
+    from taxotune.cli.views.figures import show_percentile
+
+    show(taxotune.percentile(folder), show_percentile, as_json=as_json)
+
+
+COMMANDS: list[Command] = [sweep, resume, status, report, best, train, percentile]

@@ -1,0 +1,84 @@
+"""Tells the format of a source, mostly by its content, and reads it into a table."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias, Union
+
+from taxotune.corpus.formats.delimited import DELIMITERS, named_in_line, read_delimited
+from taxotune.corpus.formats.files import ZIP_MAGIC, decode, detect_encoding, read_bytes
+from taxotune.corpus.formats.frames import read_frame, read_parquet
+from taxotune.corpus.formats.germeval import read_books
+from taxotune.corpus.formats.json_records import read_json
+from taxotune.corpus.formats.lines import FASTTEXT_LABEL, read_fasttext, read_plain_lines
+from taxotune.corpus.formats.table import HEADER_SEARCH_ROWS, Table, empty_file
+from taxotune.corpus.options import DataOptions
+
+if TYPE_CHECKING:
+    import pandas
+
+Source: TypeAlias = Union[str, os.PathLike[str], "pandas.DataFrame"]
+
+_START_CHARACTERS = 10_000
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_BOOKS_START = re.compile(r"\s*(<[^<>]*>\s*)*<book[\s>]")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+_READERS: dict[str, Callable[[str, str], Table]] = {
+    "germeval": read_books,
+    "json": read_json,
+    "fasttext": read_fasttext,
+    "lines": read_plain_lines,
+}
+
+
+def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        return read_frame(source, options)
+    name = str(source)
+    data, suffix = read_bytes(source)
+    if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
+        return read_parquet(data, name)
+    if data.startswith(ZIP_MAGIC):
+        from taxotune.corpus.formats.excel import read_excel
+
+        return read_excel(data, name, options)
+    encoding, notes = choose_encoding(data, detect_encoding(data), options)
+    text = decode(data, name, encoding)
+    if not text.strip():
+        raise empty_file(name)
+    kind = format_of(text, suffix, options, labelled=labelled)
+    table = read_delimited(text, name, options) if kind == "csv" else _READERS[kind](text, name)
+    table.read_as["encoding"] = "ascii" if data.isascii() and b"\0" not in data else str(encoding)
+    table.notes += notes
+    return table
+
+
+def choose_encoding(
+    data: bytes, detected: str | None, options: DataOptions
+) -> tuple[str | None, list[str]]:
+    """From a file's start: the encoding, and a note if the user should check it."""
+    is_unicode = detected is not None and detected.startswith("utf")
+    start = data[:_START_CHARACTERS].decode(detected or "ascii", "ignore")
+    # A model may remember the encoding of a CSV file, which says nothing of JSON or books.
+    is_structured = _JSON_START.match(start) or _BOOKS_START.match(start)
+    if is_unicode and (is_structured or not options.encoding):
+        return detected, []
+    note = f"Read as {detected}; if letters look wrong, set --encoding."
+    return options.encoding or detected, [] if options.encoding else [note]
+
+
+def format_of(text: str, suffix: str, options: DataOptions, *, labelled: bool) -> str:
+    start = text[:_START_CHARACTERS].lstrip()
+    if _BOOKS_START.match(start):
+        return "germeval"
+    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
+        return "json"
+    top = [line for line in start.splitlines()[:HEADER_SEARCH_ROWS] if line.strip()] or [""]
+    has_header = named_in_line(top[0], options) or any(named_in_line(t, options) > 1 for t in top)
+    is_table = suffix in _TABLE_SUFFIXES or has_header
+    if FASTTEXT_LABEL.match(start) or (not is_table and FASTTEXT_LABEL.search(start)):
+        return "fasttext"
+    # A line or two of prose may well all hold a comma.
+    delimiters = DELIMITERS if len(top) > 2 else "\t|"
+    is_split = any(all(delimiter in line for line in top) for delimiter in delimiters)
+    return "csv" if labelled or is_table or (options.no_header and is_split) else "lines"

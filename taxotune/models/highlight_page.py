@@ -1,0 +1,39 @@
+"""The page that `explain` writes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from taxotune.corpus.rows import Row
+from taxotune.corpus.taxonomy import LabelPath
+from taxotune.models.attribution import Amount, Attribution, methods_of
+from taxotune.models.pages import render
+from taxotune.models.predictor import Predictor
+from taxotune.models.records import Record, top_terms, with_gold
+
+_TOKENS_IN_THE_HEAD_VIEW = 48
+
+
+def highlight_page(
+    predictor: Predictor,
+    rows: Sequence[Row],
+    records: Sequence[Record],
+    gold: Mapping[str, Sequence[LabelPath]],
+    amount: Amount,
+) -> str:
+    shown = [with_gold(r, gold[r["text"]]) if r["text"] in gold else r for r in records]
+    first = next((row for row in rows if row.text.strip()), None)
+    has_maps = first is not None and "self-attention" in methods_of(predictor)
+    heads = _head_view(Attribution(predictor, first)) if first and has_maps else None
+    return render(
+        "highlights.html", records=shown, terms=top_terms(records), amount=amount, heads=heads
+    )
+
+
+def _head_view(found: Attribution) -> dict[str, Any]:
+    """Luo et al.'s Figure 1, for the first copy of the text. Weights are whole percentages."""
+    maps = found.attention_maps()
+    count = min(_TOKENS_IN_THE_HEAD_VIEW, (len(maps.tokens) + 1) // 2)
+    percentages = np.rint(100 * maps.maps[:, :, :count, :count]).astype(int)
+    return {"tokens": maps.tokens[:count], "weights": percentages.tolist()}

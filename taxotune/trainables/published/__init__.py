@@ -1,0 +1,1 @@
+"""Systems from the papers, which only a preset or `--families` asks for."""

@@ -1,0 +1,100 @@
+"""What a sweep has to work with."""
+
+import os
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import yaml
+from threadpoolctl import threadpool_limits
+
+from taxotune.tuning.settings import SweepSettings
+
+_REFERENCE_GFLOPS = 80
+
+
+def planned_gpus(settings: SweepSettings) -> int | None:
+    """GPU workers may have yet to start. On a `ray up` head, its config says how many can."""
+    config = Path.home() / "ray_bootstrap_config.yaml"
+    if settings.gpus is not None or not settings.address or not config.exists():
+        return settings.gpus
+    return _gpus_in_cluster_config(config) or None
+
+
+@cache
+def _gpus_in_cluster_config(path: Path) -> int:
+    config = yaml.safe_load(path.read_bytes())
+    return sum(
+        int(kind["resources"].get("GPU", 0))
+        * (kind.get("max_workers", 0) + (name == config["head_node_type"]))
+        for name, kind in config["available_node_types"].items()
+    )
+
+
+def expects_gpu(settings: SweepSettings) -> bool:
+    """Asked before Ray starts, to choose the default encoders. Ray's own probe needs no torch."""
+    from ray._private.accelerators import NvidiaGPUAcceleratorManager as cards
+
+    if (planned := planned_gpus(settings)) == 0 or (planned and settings.address):
+        return planned > 0
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and cards.get_current_node_num_accelerators() > 0
+
+
+def _gpus(settings: SweepSettings, present: dict[str, float]) -> int:
+    planned, found = planned_gpus(settings), int(present.get("GPU", 0))
+    return found if planned is None else planned if settings.address else min(planned, found)
+
+
+def machine_slowness() -> float:
+    """How many times slower than the reference core this one multiplies matrices.
+
+    Ask before Ray starts: its processes keep every core busy for the first seconds.
+    """
+    matrix, times = np.ones((512, 512), dtype=np.float32), []
+    with threadpool_limits(1):
+        for _ in range(30):
+            started = time.thread_time()
+            np.matmul(matrix, matrix)
+            times.append(time.thread_time() - started)
+    return float(np.clip(min(times) * _REFERENCE_GFLOPS * 1e9 / (2 * 512**3), 0.8, 6))
+
+
+@dataclass(frozen=True)
+class Hardware:
+    settings: SweepSettings
+    threads: int
+    """CPUs for each trial: the same for all, so that any actor can take any CPU job."""
+    gpu: bool
+    slowness: float
+
+    @classmethod
+    def of_running_ray(cls, settings: SweepSettings, slowness: float) -> "Hardware":
+        import ray
+
+        largest_node = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
+        # Each worker holds its own torch, so on a large machine fewer and wider ones do better.
+        threads = min(
+            settings.cpus_per_trial or (2 if largest_node > 4 else 1), max(1, int(largest_node))
+        )
+        return cls(settings, threads, _gpus(settings, ray.cluster_resources()) > 0, slowness)
+
+    def slots(self, trials_a_card: int) -> dict[bool, int]:
+        """Jobs at once on GPUs (True) and on CPUs (False). Asked often: nodes come and go."""
+        import ray
+
+        present = ray.cluster_resources()
+        on_gpus = max(1, _gpus(self.settings, present)) * trials_a_card if self.gpu else 0
+        # GPU jobs ask for no CPU, so that sparse trials cannot lock them out. On one machine, each
+        # is left a CPU; on a cluster there is no saying which node's CPU would be left.
+        cpus = self.settings.cpus or present.get("CPU", 0) - (
+            0 if self.settings.address else on_gpus
+        )
+        return {True: on_gpus, False: max(1, int(cpus // self.threads))}
+
+    def resources(self, trials_a_card: int, *, on_gpu: bool) -> dict[str, float]:
+        # Rounded down to Ray's precision, so that the shares of one card add up to at most 1.
+        share = 10_000 // trials_a_card / 10_000
+        return {"GPU": share} if on_gpu else {"CPU": self.threads}

@@ -1,0 +1,72 @@
+"""The one Tune trainable. A reused actor keeps its imports, its data and its cache."""
+
+import os
+import socket
+import threading
+from typing import Any
+
+import ray
+from ray import tune
+
+from taxotune.tuning.jobs import Job
+from taxotune.tuning.running.shelf import SharedCache
+from taxotune.tuning.worker import Report, Worker
+
+REDUCTION = 3
+"""ASHA lets one trial in this many pass a rung."""
+
+_TIMEOUT_FACTOR = 10
+_SHORTEST_TIMEOUT = 900.0
+
+
+class JobTrainable(tune.Trainable):
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([config["resources"]])
+
+    def setup(self, config: dict[str, Any]) -> None:
+        if "GPU" not in config["resources"]:
+            # Ray leaves every card visible to an actor that asked for none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        self._shelf = ray.get_actor(config["shelf"])
+        workload: Any = ray.get(ray.get(self._shelf.workload.remote())[0])
+        self._worker: Worker = Worker(workload, SharedCache(self._shelf))
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._job = Job(**new_config["job"])
+        self._steps = self._worker.steps(self._job)
+        return True
+
+    def step(self) -> Report:
+        report = self._watched_step()
+        if curve := report.get("curve"):
+            report |= {"score": curve[-1], "rung": REDUCTION ** (len(curve) - 1)}
+        return report | {"done": report["status"] != "running"}
+
+    def _watched_step(self) -> Report:
+        """A hung step cannot be stopped from inside, so its process ends, and the retry reports."""
+        job, workload = self._job, self._worker.workload
+        limit = max(_SHORTEST_TIMEOUT, _TIMEOUT_FACTOR * job.estimate)
+        if job.kind == "trial":
+            limit = workload.trial_timeout or limit
+        key = f"hung {job.kind} {job.trial}"
+        host: Any = ray.get(self._shelf.look_up.remote(key))
+        if host:
+            error = f"TimeoutError: no result in {limit:.0f} s; trial_timeout sets the limit"
+            return {"status": "failed", "error": error, "seconds": limit, "host": ray.get(host[0])}
+
+        def end_process() -> None:
+            ray.get(self._shelf.keep.remote(key, socket.gethostname(), 0))
+            os._exit(1)
+
+        watchdog = threading.Timer(limit, end_process)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            return next(self._steps)
+        finally:
+            watchdog.cancel()
+
+    def save_checkpoint(self, checkpoint_dir: str) -> None:
+        """Checkpoints are kept in the sweep folder, where a new Tuner finds them too."""

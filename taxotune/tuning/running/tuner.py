@@ -1,0 +1,89 @@
+"""The one Tune run of a sweep, without Tune's own output."""
+
+import logging
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from ray import tune
+
+from taxotune.store.folder import Folder
+from taxotune.store.records import Trial
+from taxotune.tuning.running.scheduler import FamilyAsha
+from taxotune.tuning.running.searcher import PlannedSearcher, Watch
+from taxotune.tuning.running.trainable import JobTrainable
+
+_RETRIES_AFTER_A_LOST_WORKER = 2
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    # Snapshots take longer as trials add up, and nothing reads them.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+    # The planner limits the jobs. Those that wait are what makes a cluster grow.
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+def run_tuner(
+    searcher: PlannedSearcher,
+    earlier: list[Trial],
+    should_stop: Callable[[], bool],
+    loggers: tuple[str, ...],
+    logs: Folder,
+) -> None:
+    with tempfile.TemporaryDirectory(prefix="taxotune-") as scratch, _quietly():
+        tune.Tuner(
+            JobTrainable,
+            tune_config=tune.TuneConfig(
+                search_alg=searcher,
+                scheduler=FamilyAsha(earlier),
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=_trial_name,
+                trial_name_creator=_trial_name,
+            ),
+            run_config=tune.RunConfig(
+                name="tune",
+                storage_path=scratch,
+                stop=Watch(should_stop),
+                verbose=0,
+                # A notebook would otherwise get Tune's own status table.
+                progress_reporter=tune.CLIReporter(),
+                callbacks=[_logger(name) for name in loggers],
+                failure_config=tune.FailureConfig(max_failures=_RETRIES_AFTER_A_LOST_WORKER),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+        written = Folder.at(scratch) / "tune"
+        events = [name for name in written.sizes() if "tfevents" in name]
+        logs.write_all({name: written.read(name) for name in events})
+
+
+def _trial_name(trial: Any) -> str:
+    job = trial.config["job"]
+    return f"{job['family']}-{job['kind']}-{job['trial']}"
+
+
+def _logger(name: str) -> tune.Callback:
+    if name == "tensorboard":
+        return tune.logger.TBXLoggerCallback()
+    from ray.air.integrations.mlflow import MLflowLoggerCallback
+
+    return MLflowLoggerCallback(experiment_name="taxotune")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    previous = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with patch.dict(os.environ, _TUNE_SETTINGS), warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(previous)

@@ -1,0 +1,193 @@
+"""The settings of a sweep. Each is declared here alone: its flag, keyword and key follow from it.
+
+`--help` imports this, so whatever is slow to import waits until a value is checked.
+"""
+
+import os
+import re
+from dataclasses import fields
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    create_model,
+)
+
+from taxotune.corpus.options import DataOptions, Flag, as_stored
+from taxotune.errors import InputError, unknown_name
+
+DEFAULT_BUDGET = 600.0
+VECTOR_FILES = ("word_vectors", "metadata_vectors")
+_UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d)\s*"
+
+
+def parse_duration(given: object) -> float:
+    text = f"{given:f}" if isinstance(given, float) else str(given).strip().lower()
+    text += "s" * text.replace(".", "", 1).isdigit()
+    parts = re.findall(_AMOUNT, text) if re.fullmatch(f"({_AMOUNT})+", text) else []
+    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    if not seconds:
+        raise InputError(f"{given!r} is no length of time. Write it like 90s, 10m or 1h30m.")
+    return seconds
+
+
+def listed(given: object) -> object:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _comma_separated(given: object) -> object:
+    return [part.strip() for part in given.split(",")] if isinstance(given, str) else given
+
+
+def _cluster_address(address: str | None) -> str | None:
+    """Inside `ray job submit`, the job's own cluster is meant."""
+    if address and address.startswith(("ray://", "http://", "https://")):
+        raise InputError(
+            "a sweep runs on a node of its cluster. Start it there, with `ray exec` or "
+            "`ray job submit`, and give --address auto."
+        )
+    return address or ("auto" if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None)
+
+
+def _known_family(name: str) -> str:
+    from taxotune.trainables.families import family_named
+
+    family_named(name.casefold())
+    return name.casefold()
+
+
+def _known_family_or_system(name: str, so_far: ValidationInfo) -> str:
+    systems = so_far.data.get("systems", {})
+    try:
+        return name.casefold() if name.casefold() in systems else _known_family(name)
+    except InputError:
+        if systems:
+            raise unknown_name("system", name, systems) from None
+        raise
+
+
+def _system_name(name: str) -> str:
+    from taxotune.store.records import BASELINE, ENSEMBLE
+
+    # It names files, also where letter case does not tell them apart.
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name) or name in (BASELINE, ENSEMBLE):
+        raise InputError(
+            f"{name!r} cannot name a system. Use up to 40 lower-case letters, digits and dashes, "
+            f"other than {BASELINE} and {ENSEMBLE}."
+        )
+    return name
+
+
+def _known_metric(name: str) -> str:
+    from taxotune.scoring.metrics import Metric
+
+    Metric.parse(name.casefold())
+    return name.casefold()
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+Repeatable = Annotated[tuple[str, ...], BeforeValidator(listed)]
+FamilyName = Annotated[str, AfterValidator(_known_family)]
+Searchable = Annotated[str, AfterValidator(_known_family_or_system)]
+Count = Annotated[int, Field(ge=1)]
+
+
+_search = partial(Flag, panel="The search")
+_judging = partial(Flag, panel="Judging and shipping")
+_learning = partial(Flag, panel="More to learn from")
+_hardware = partial(Flag, panel="Hardware")
+_DATA_OPTIONS: Any = {
+    f.name: (Annotated[f.type, BeforeValidator(partial(as_stored, f.name))], f.default)
+    for f in fields(DataOptions)
+}
+
+
+class SharedSettings(create_model("Options", **_DATA_OPTIONS)):  # type: ignore[misc]
+    """What sweeps and configs share: the data, how to read it, and how to judge a model."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    format: int = 1
+    data: str | None = None
+    word_vectors: Annotated[str | None, _learning("FILE", "A fastText or GloVe text file.")] = None
+    metadata_vectors: Annotated[
+        str | None, _learning("FILE", "Vectors for the names in --metadata columns.")
+    ] = None
+    metric: Annotated[
+        str,
+        AfterValidator(_known_metric),
+        _judging("NAME", "micro_f1 (default), macro_f1, weighted_f1, accuracy, level1.micro_f1."),
+    ] = "micro_f1"
+    folds: Annotated[
+        int | None, Field(ge=2, le=100), _judging("N", "Cross-validate in this many folds.")
+    ] = None
+    seed: Annotated[int, Field(ge=0, lt=2**31), _search("N", "Default: 0.")] = 0
+
+    @property
+    def options(self) -> DataOptions:
+        return DataOptions(**{name: getattr(self, name) for name in _DATA_OPTIONS})
+
+
+class System(BaseModel):
+    """A family under a name of its own: `space` says what it is, and `start` how it was set."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    family: FamilyName
+    space: dict[str, Any] = {}
+    start: dict[str, Any] = {}
+
+
+class SweepSettings(SharedSettings):
+    budget: Annotated[Duration | None, _search("TIME", "Wall time in all. Default: 10m.")] = None
+    trials: Annotated[Count | None, _search("N", "Stop after this many trials.")] = None
+    systems: dict[Annotated[str, AfterValidator(_system_name)], System] = Field(default={})
+    families: Annotated[
+        tuple[Searchable, ...],
+        BeforeValidator(_comma_separated),
+        _search("A,B", "Such as svm,embedding,bert."),
+    ] = ()
+    encoder: Annotated[
+        Repeatable, _search("NAME", "A hub name or a folder; repeat for more.", True)
+    ] = ()
+    space: dict[Searchable, dict[str, Any]] = Field(default={})
+    validation: Annotated[str | None, _judging("FILE", "Compare trials on this file.")] = None
+    test: Annotated[str | None, _judging("FILE", "A labelled file that chooses nothing.")] = None
+    test_share: Annotated[float, Field(ge=0.05, le=0.5)] | None = None
+    ensemble: Annotated[bool, _judging("", "Ship a single model.")] = True
+    max_predict_time: Annotated[Duration | None, _judging("TIME", "For one text, as 5ms.")] = None
+    address: Annotated[
+        str | None,
+        AfterValidator(_cluster_address),
+        Field(validate_default=True),
+        _hardware("ADDRESS", "A Ray cluster, such as auto. Default: this machine."),
+    ] = None
+    cpus: Annotated[Count | None, _hardware("N", "CPUs to use. Default: all.")] = None
+    gpus: Annotated[int | None, Field(ge=0), _hardware("N", "GPUs to use. Default: all.")] = None
+    cpus_per_trial: Count | None = None
+    trials_per_gpu: Count | None = None
+    checkpoint_every: Duration = 60.0
+    trial_timeout: Duration | None = None
+    loggers: Annotated[tuple[Literal["tensorboard", "mlflow"], ...], BeforeValidator(listed)] = ()
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The families or systems that the user asked for."""
+        return tuple(dict.fromkeys(self.families or self.systems))
+
+    def system(self, name: str) -> System:
+        return self.systems.get(name) or System(family=name)
+
+
+def flags_of(kind: type[SharedSettings]) -> dict[str, Flag]:
+    fields = kind.model_fields.items()
+    return {name: one for name, field in fields for one in field.metadata if isinstance(one, Flag)}
