@@ -1,4 +1,4 @@
-"""The two failures that reach a user as a message instead of a traceback."""
+"""What reaches a user as a message instead of a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class SweepError(RuntimeError):
     """The input was fine, yet the search produced no model."""
+
+
+class Note(UserWarning):
+    """Something that the user should know. From a trial, it reaches the notes of the sweep."""
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
