@@ -58,7 +58,7 @@ def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -
     cells = [row.text for row in read_inputs(answers, DataOptions(text=("labels",))).rows]
     if len(cells) == len(corpus.rows) + sum(corpus.skipped.values()):
         # `predict` keeps the rows that scoring skips.
-        cells = [cells[position] for position in corpus.positions]
+        cells = [cells[row.position - 1] for row in corpus.rows if row.position]
     if len(cells) != len(corpus.rows):
         raise InputError(
             f"{answers} has {len(cells):,} predictions, and {gold} has {len(corpus.rows):,} "

@@ -4,8 +4,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from taxotune.corpus.formats.table import Table, brief, column_key, empty_file, tidy
+from taxotune.corpus.formats.table import Table, brief, empty_file
 from taxotune.corpus.options import DataOptions
+from taxotune.corpus.spelling import match_key, tidy
 from taxotune.corpus.suggestions import suggest_flags
 from taxotune.errors import InputError
 
@@ -41,11 +42,11 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
         if (absent := [name for name in wanted if _position(table, name) < 0])
     }
     if labelled and options.one_hot:
-        taken, pattern = set().union(*found.values()), column_key(options.one_hot)
+        taken, pattern = set().union(*found.values()), match_key(options.one_hot)
         found["one_hot"] = [
             position
             for position, name in enumerate(table.columns)
-            if position not in taken and name.strip() and fnmatchcase(column_key(name), pattern)
+            if position not in taken and name.strip() and fnmatchcase(match_key(name), pattern)
         ]
         if not found["one_hot"]:
             missing["one_hot"] = [options.one_hot]
@@ -70,7 +71,7 @@ def _with_defaults(table: Table, options: DataOptions) -> DataOptions:
 
 def _position(table: Table, name: str) -> int:
     """-1 for a column that is missing."""
-    for key in (tidy, column_key):
+    for key in (tidy, match_key):
         matches = [i for i, column in enumerate(table.columns) if key(column) == key(name)]
         if len(matches) > 1:
             raise InputError(

@@ -1,8 +1,9 @@
 """Hierarchy files: a parent, a tab and a child on each line."""
 
 from taxotune.corpus.formats.files import FilePath, numbered_lines, read_text
-from taxotune.corpus.formats.table import brief, tidy
+from taxotune.corpus.formats.table import brief
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size
+from taxotune.corpus.spelling import tidy
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy
 from taxotune.errors import InputError
 

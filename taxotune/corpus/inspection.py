@@ -9,10 +9,11 @@ import numpy as np
 
 from taxotune.corpus.columns import find_columns
 from taxotune.corpus.formats.detection import Source, read_table
-from taxotune.corpus.formats.table import brief, column_key, counted
+from taxotune.corpus.formats.table import brief, counted
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import corpus_from_table, read_corpus
 from taxotune.corpus.rows import Corpus
+from taxotune.corpus.spelling import match_key
 from taxotune.corpus.taxonomy import LabelPath, caseless, with_ancestors
 
 RARE_BELOW = 5
@@ -51,7 +52,7 @@ def find_problems(corpus: Corpus, test: Corpus | None = None) -> list[str]:
     problems = _reading_problems(corpus)
     label_sets: defaultdict[str, set[tuple[LabelPath, ...]]] = defaultdict(set)
     for row in corpus.rows:
-        label_sets[column_key(row.text)].add(row.labels)
+        label_sets[match_key(row.text)].add(row.labels)
     if repeats := len(corpus.rows) - len(label_sets):
         problems.append(f"Duplicates: {counted(repeats, 'row')} with the text of an earlier row.")
     if conflicts := [text for text, sets in label_sets.items() if len(sets) > 1]:
@@ -70,7 +71,7 @@ def find_problems(corpus: Corpus, test: Corpus | None = None) -> list[str]:
     if test is None:
         return problems
     problems += [f"Test file: {problem}" for problem in _reading_problems(test)]
-    if overlap := sum(column_key(row.text) in label_sets for row in test.rows):
+    if overlap := sum(match_key(row.text) in label_sets for row in test.rows):
         problems.append(
             f"Overlap: {overlap:,} of {counted(len(test.rows), 'test row')} with a text that is "
             "also in training, which flatters the test score."

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from taxotune.corpus.formats.json_records import DECODER
-from taxotune.corpus.formats.table import as_text, brief, tidy
+from taxotune.corpus.formats.table import as_text, brief
 from taxotune.corpus.limits import MAX_TEXT_CHARACTERS
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import Span
+from taxotune.corpus.spelling import tidy
 from taxotune.corpus.taxonomy import LabelPath
 from taxotune.errors import InputError
 

@@ -36,12 +36,15 @@ def read_inputs(source: Source, options: DataOptions) -> Inputs:
 
 def stream_inputs(source: Source, options: DataOptions) -> Iterator[Inputs]:
     """`read_inputs` in pieces, of which there is at least one."""
-    return (_inputs(table, options) for table in read_pieces(source, options))
+    position = 1
+    for table in read_pieces(source, options):
+        yield _inputs(table, options, position)
+        position += len(table.records)
 
 
-def _inputs(table: Table, options: DataOptions) -> Inputs:
+def _inputs(table: Table, options: DataOptions, first_position: int = 1) -> Inputs:
     columns = find_columns(table, options, labelled=False)
-    rows = [_unlabelled_row(cells, columns, table.place(n)) for n, cells in table.records]
+    rows = list(_unlabelled_rows(table, columns, first_position))
     return Inputs(rows, table.columns, [cells for _, cells in table.records], table.notes)
 
 
@@ -59,10 +62,8 @@ def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | 
     labels = _LabelReader(table, columns, options, hierarchy)
     rows: list[Row] = []
     skipped: Counter[str] = Counter()
-    positions = []
-    for index, (number, cells) in enumerate(table.records):
+    for row, (number, cells) in zip(_unlabelled_rows(table, columns), table.records, strict=True):
         place = table.place(number)
-        row = _unlabelled_row(cells, columns, place)
         if cells == table.columns and not options.no_header:
             skipped["repeated header"] += 1
         elif not row.text.strip():
@@ -76,8 +77,7 @@ def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | 
                     rationale = label_cells.parse_rationale(cells[position], row.text)
                 except InputError as error:
                     raise InputError(f"{place}: {error}") from None
-            rows.append(Row(row.text, paths, row.metadata, rationale))
-            positions.append(index)
+            rows.append(row._replace(labels=paths, rationale=rationale))
     if not rows:
         reasons = "".join(f" ({reason}: {count:,})" for reason, count in skipped.items())
         raise InputError(
@@ -86,14 +86,16 @@ def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | 
         )
     respelt, notes = unify_case(Counter(path for row in rows for path in row.labels), hierarchy)
     final = {paths: deepest(map(respelt.__getitem__, paths)) for paths in {r.labels for r in rows}}
-    rows = [Row(text, final[paths], metadata, spans) for text, paths, metadata, spans in rows]
-    return Corpus(rows, dict(skipped), table.notes + notes, hierarchy, positions)
+    rows = [row._replace(labels=final[row.labels]) for row in rows]
+    return Corpus(rows, dict(skipped), table.notes + notes, hierarchy)
 
 
-def _unlabelled_row(cells: list[str], columns: Columns, place: str) -> Row:
-    text = TEXT_JOINER.join([cells[position] for position in columns.text])
-    check_text_length(len(text), place)
-    return Row(text, metadata=tuple([cells[position] for position in columns.metadata]))
+def _unlabelled_rows(table: Table, columns: Columns, first_position: int = 1) -> Iterator[Row]:
+    for position, (number, cells) in enumerate(table.records, first_position):
+        text = TEXT_JOINER.join([cells[column] for column in columns.text])
+        check_text_length(len(text), table.place(number))
+        metadata = tuple([cells[column] for column in columns.metadata])
+        yield Row(text, metadata=metadata, position=position, place=table.place_within(number))
 
 
 class _LabelReader:

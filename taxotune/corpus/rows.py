@@ -17,6 +17,15 @@ class Row(NamedTuple):
     metadata: tuple[str, ...] = ()
     """One cell for each of `DataOptions.metadata`."""
     rationale: tuple[Span, ...] | None = None
+    position: int | None = None
+    """The record's number in its source, from 1, as among the rows that `predict` writes.
+
+    Skipped records count. The header, a title above it and blank lines are not records.
+    """
+    place: str | None = None
+    """Where the user finds it in the source, such as "line 17" or "billing/4.txt"."""
+    in_validation_file: bool = False
+    """Whether `position` and `place` refer to the file of `--validation`."""
 
 
 @dataclass(frozen=True)
@@ -28,5 +37,3 @@ class Corpus:
     """Whatever else the reader changed or assumed, as sentences for the user."""
     hierarchy: Taxonomy | None = None
     """The tree of `--hierarchy`, which turns bare label names into paths."""
-    positions: list[int] = field(default_factory=list)
-    """Each row's place among all records, the skipped ones included."""

@@ -10,8 +10,8 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.corpus.formats.table import column_key
 from taxotune.corpus.rows import Row
+from taxotune.corpus.spelling import match_key
 from taxotune.corpus.taxonomy import Taxonomy
 
 NEVER_HELD_OUT = -1
@@ -66,8 +66,8 @@ def set_aside(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], 
 
 def given_split(training: Sequence[Row], validation: Sequence[Row]) -> Split:
     """Split `training + validation`. A text that is in both files only trains."""
-    trained_on = {column_key(row.text) for row in training}
-    held_out = [NEVER_HELD_OUT if column_key(row.text) in trained_on else 0 for row in validation]
+    trained_on = {match_key(row.text) for row in training}
+    held_out = [NEVER_HELD_OUT if match_key(row.text) in trained_on else 0 for row in validation]
     return Split(np.array([NEVER_HELD_OUT] * len(training) + held_out, dtype=np.intp))
 
 
@@ -75,7 +75,7 @@ def _stratify(rows: Sequence[Row], parts: int, seed: int) -> NDArray[np.intp]:
     """Deal out groups of equal texts, rarest label first, each to the fold that lacks it most."""
     by_text = defaultdict(list)
     for index, row in enumerate(rows):
-        by_text[column_key(row.text)].append(index)
+        by_text[match_key(row.text)].append(index)
     groups = list(by_text.values())
     label_sets = [[path for index in group for path in rows[index].labels] for group in groups]
     labels = Taxonomy.from_paths(path for paths in label_sets for path in paths).encode(label_sets)

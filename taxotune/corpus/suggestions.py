@@ -5,7 +5,8 @@ import re
 import shlex
 from difflib import get_close_matches
 
-from taxotune.corpus.formats.table import Table, column_key, position_names
+from taxotune.corpus.formats.table import Table, position_names
+from taxotune.corpus.spelling import match_key
 
 _SAMPLE_ROWS = 2_000
 _LABEL_WORDS = re.compile("label|class|categor|genre|topic|tag|sentiment|intent|target")
@@ -29,8 +30,8 @@ def suggest_flags(table: Table, missing: dict[str, list[str]], found: dict[str, 
     flags += [f"--text={names[i]}" for i in found["text"] if i >= 0 and "text" in missing]
     for flag, absent in missing.items():
         for name in absent:
-            by_key = {column_key(column): column for column in free}
-            near = [by_key[key] for key in get_close_matches(column_key(name), by_key, 1, 0.8)]
+            by_key = {match_key(column): column for column in free}
+            near = [by_key[key] for key in get_close_matches(match_key(name), by_key, 1, 0.8)]
             if flag == "text" and free:
                 near = near or [max(free, key=lambda column: _wordiness(free[column]))]
             if near and flag not in ("levels", "one_hot"):

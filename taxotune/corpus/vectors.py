@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.corpus.formats.files import FilePath, opened
-from taxotune.corpus.formats.table import brief, column_key
+from taxotune.corpus.formats.table import brief
+from taxotune.corpus.spelling import match_key
 from taxotune.errors import InputError
 
 _COUNTS = re.compile(r"\s*\d+\s+\d+\s*")
@@ -21,7 +22,7 @@ _FORM = "Each line is a name and then its numbers, separated by spaces or tabs."
 
 def vector_key(name: str) -> str:
     """Files write `Ann_Lee` for "Ann Lee"."""
-    return column_key(name.replace("_", " ")) or name
+    return match_key(name.replace("_", " ")) or name
 
 
 def check_vectors(path: FilePath) -> None:

@@ -248,6 +248,6 @@ def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]
     ]
 
 
-def _row(text: str, labels: list, metadata: list, rationale: list | None) -> Row:
+def _row(text: str, labels: list, metadata: list, rationale: list | None, *origin: Any) -> Row:
     spans = None if rationale is None else tuple(map(tuple, rationale))
-    return Row(text, tuple(map(tuple, labels)), tuple(metadata), spans)
+    return Row(text, tuple(map(tuple, labels)), tuple(metadata), spans, *origin)

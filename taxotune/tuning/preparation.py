@@ -72,7 +72,8 @@ def read_dataset(
         notes += [
             f"Validation file: skipped {n:,} rows ({why})." for why, n in held_out.skipped.items()
         ]
-        split, rows = given_split(rows, held_out.rows), rows + held_out.rows
+        split = given_split(rows, held_out.rows)
+        rows = rows + [row._replace(in_validation_file=True) for row in held_out.rows]
         if repeats := len(held_out.rows) - len(split.held_out_rows(0)):
             notes.append(f"{repeats:,} validation rows repeat a training text, so they only train.")
     if not split.folds:

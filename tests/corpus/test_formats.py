@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from places import without_places
 
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_corpus
@@ -50,7 +51,7 @@ def read(tmp_path_factory):
 
     def read(data, name="data.csv", **options):
         (folder / name).write_bytes(data)
-        return read_corpus(folder / name, DataOptions(**options)).rows
+        return without_places(read_corpus(folder / name, DataOptions(**options)).rows)
 
     return read
 
@@ -131,7 +132,7 @@ def test_parquet_and_frames(read):
     lists = pd.read_parquet(io.BytesIO(FRAME.assign(label=[[n] for _, n in TABLE]).to_parquet()))
     assert read(lists.to_parquet(), "data.parquet") == expected(TABLE)
     for frame in (FRAME, lists, FRAME.astype("category")):
-        assert read_corpus(frame, DataOptions()).rows == expected(TABLE)
+        assert without_places(read_corpus(frame, DataOptions()).rows) == expected(TABLE)
 
 
 def test_excel_finds_the_sheet_and_shows_numbers_as_excel_does(read):

@@ -1,4 +1,5 @@
 import pytest
+from places import without_places
 
 from taxotune.corpus.formats.germeval import format_answers, is_answer_file, read_answers
 from taxotune.corpus.options import DataOptions
@@ -37,10 +38,10 @@ def test_books(save, frame):
     corpus = read_corpus(file, DataOptions(metadata=("isbn",)))
     text = "Salz & Pfeffer\n1 < 2 & <i>mehr</i> R&copy"
     labels = (("Essen & Trinken", "Kräuter, Gewürze"), ("Sachbuch",))
-    assert corpus.rows == [Row(text, labels, ("9780000000001",))]
+    assert without_places(corpus.rows) == [Row(text, labels, ("9780000000001",))]
     assert corpus.skipped == {"no label": 1}
     inputs = read_inputs(file, DataOptions())
-    assert inputs.rows == [Row(text), Row("Ohne Genre\n")]
+    assert without_places(inputs.rows) == [Row(text), Row("Ohne Genre\n")]
     assert inputs.cells[1][inputs.columns.index("isbn")] == "9780000000002"
     assert not is_answer_file(file)
 

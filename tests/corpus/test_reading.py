@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from places import without_places
 
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_corpus, read_inputs
@@ -77,7 +78,7 @@ def test_json_values_stay_as_typed(save):
 def test_integers_survive_a_missing_value_in_a_frame():
     frame = pd.DataFrame({"text": ["x", "y", None], "label": [1, None, 2]})
     corpus = read_corpus(frame, DataOptions())
-    assert corpus.rows == [Row("x", (("1",),))]
+    assert without_places(corpus.rows) == [Row("x", (("1",),))]
     assert corpus.skipped == {"no label": 1, "no text": 1}
 
 
@@ -112,7 +113,7 @@ def test_one_hot(save):
 def test_texts_metadata_and_rationales(save):
     file = save('a,b,label,who,why\n x ,y,L,Ann,"[[1, 2], [4, 5]]"\nz,,L,,\nz,,L,,[]\n')
     options = DataOptions(text=("a", "b"), metadata=("WHO",), rationale="why")
-    assert read_corpus(file, options).rows == [
+    assert without_places(read_corpus(file, options).rows) == [
         Row(" x \ny", (("L",),), ("Ann",), ((1, 2), (4, 5))),
         Row("z\n", (("L",),), ("",), None),
         Row("z\n", (("L",),), ("",), ()),
@@ -203,7 +204,7 @@ def test_bad_options(save, options, message):
 )
 def test_inputs_keep_every_row(save, name, content, texts):
     inputs = read_inputs(save(content, name), DataOptions())
-    assert inputs.rows == [Row(text) for text in texts]
+    assert without_places(inputs.rows) == [Row(text) for text in texts]
     assert [len(cells) for cells in inputs.cells] == [len(inputs.columns)] * len(texts)
 
 
@@ -223,7 +224,7 @@ def test_options_of_another_format_do_no_harm(save):
         pd.DataFrame([["1", "a", "café"]]),
     ):
         assert read_inputs(source, options).rows[0].text.strip() == "café"
-    assert read_inputs(save("a b\n", "p.txt"), options).rows == [Row("a b")]
+    assert without_places(read_inputs(save("a b\n", "p.txt"), options).rows) == [Row("a b")]
 
 
 def test_reading_a_csv_file_imports_nothing_heavy(save):

@@ -14,12 +14,12 @@ from taxotune.corpus.formats.table import (
     Record,
     Table,
     as_text,
-    column_key,
     named_columns,
     table_from_grid,
 )
 from taxotune.corpus.limits import check_table_size, check_unpacked_size
 from taxotune.corpus.options import DataOptions
+from taxotune.corpus.spelling import match_key
 from taxotune.errors import InputError, unknown_name
 
 _FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
@@ -55,7 +55,7 @@ def _choose_sheet(sheets: list[Any], options: DataOptions) -> Any:
 
     for sheet in sheets:
         sheet.reset_dimensions()
-        if options.sheet is not None and column_key(sheet.title) == column_key(options.sheet):
+        if options.sheet is not None and match_key(sheet.title) == match_key(options.sheet):
             return sheet
     if options.sheet is not None:
         raise unknown_name("sheet", options.sheet, [sheet.title for sheet in sheets])

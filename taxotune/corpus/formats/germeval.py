@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from taxotune.corpus.formats.files import FilePath, numbered_lines, read_bytes, read_text
-from taxotune.corpus.formats.table import Table, as_text, brief, tidy
+from taxotune.corpus.formats.table import Table, as_text, brief
+from taxotune.corpus.spelling import tidy
 from taxotune.corpus.taxonomy import LabelPath
 from taxotune.errors import InputError
 

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from taxotune.corpus.formats.table import Numeral, Table, as_text, column_key, counted
+from taxotune.corpus.formats.table import Numeral, Table, as_text, counted
 from taxotune.corpus.limits import check_table_size
+from taxotune.corpus.spelling import match_key
 from taxotune.errors import InputError
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
@@ -39,7 +40,7 @@ def _read(text: str, table: Table, first_line: int) -> Table:
         values = list(enumerate(listed, 1))
         table.read_as["format"], table.unit = "json", "record"
     positions = {key: position for position, key in enumerate(table.columns)}
-    by_key = {column_key(key): key for key in reversed(table.columns)}
+    by_key = {match_key(key): key for key in reversed(table.columns)}
     halves = 0
     for number, record in values:
         if type(record) is str:
@@ -48,7 +49,7 @@ def _read(text: str, table: Table, first_line: int) -> Table:
             example = '{"text": "...", "label": "..."}'
             raise InputError(f"{table.place(number)}: write each record as an object, {example}.")
         for key in [key for key in record if key not in positions]:
-            twin = by_key.setdefault(column_key(key), key)
+            twin = by_key.setdefault(match_key(key), key)
             if twin in record:
                 positions[key] = len(table.columns)
                 table.columns.append(key)

@@ -1,7 +1,6 @@
 """What every format is read into: named columns of text cells."""
 
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from statistics import median_high
 
 from taxotune.corpus.limits import check_table_size
 from taxotune.corpus.options import DataOptions
+from taxotune.corpus.spelling import match_key
 from taxotune.errors import InputError
 
 Record = tuple[int, list[str]]
@@ -28,7 +28,10 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def place(self, number: int) -> str:
-        return f"{self.name}, {self.unit} {number}"
+        return f"{self.name}, {self.place_within(number)}"
+
+    def place_within(self, number: int) -> str:
+        return f"{self.unit} {number}"
 
 
 class Numeral(str):
@@ -61,14 +64,6 @@ def _as_json(value: object) -> str:
     return text if text and (is_number or is_nested) else json.dumps(text, ensure_ascii=False)
 
 
-def tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
-
-
-def column_key(name: str) -> str:
-    return " ".join(tidy(name).casefold().split())
-
-
 def brief(text: str, width: int = 60) -> str:
     return repr(text if len(text) <= width else text[: width - 1] + "…")
 
@@ -84,7 +79,7 @@ def position_names(width: int) -> list[str]:
 def named_columns(cells: Sequence[str], options: DataOptions) -> int:
     """How many of the columns that the options ask for are named among the cells."""
     wanted = {*(options.text or ["text"]), *options.levels, options.label or "label"}
-    return len(set(map(column_key, wanted)) & set(map(column_key, cells)))
+    return len(set(map(match_key, wanted)) & set(map(match_key, cells)))
 
 
 def table_from_grid(table: Table, options: DataOptions) -> Table:
@@ -98,7 +93,7 @@ def table_from_grid(table: Table, options: DataOptions) -> Table:
     if options.no_header:
         widths = Counter(len(cells) for _, cells in records if cells)
         table.columns = position_names(widths.most_common(1)[0][0])
-        if "text" in map(column_key, records[first][1]):
+        if "text" in map(match_key, records[first][1]):
             table.notes.append("The first row looks like a header, but --no-header makes it data.")
     else:
         header = first + _find_header(records[first : first + HEADER_SEARCH_ROWS], options)
