@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from taxotune.api.models import Model, evaluate, explain, load, predict
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
+    from taxotune.api.serving import serve
     from taxotune.api.sources import inspect, score
     from taxotune.trainables.plugins import Classifier
 
@@ -17,14 +18,15 @@ _MODULES = {
     "api.models": ("Model", "evaluate", "explain", "load", "predict"),
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),
+    "api.serving": ("serve",),
     "api.sources": ("inspect", "score"),
     "trainables.plugins": ("Classifier",),
 }
 
 __all__ = [
     "Classifier", "InputError", "Model", "SweepError", "SweepResult", "best", "evaluate", "explain",
-    "inspect", "load", "percentile", "predict", "report", "resume", "score", "status", "sweep",
-    "train",
+    "inspect", "load", "percentile", "predict", "report", "resume", "score", "serve", "status",
+    "sweep", "train",
 ]  # fmt: skip
 
 

@@ -82,3 +82,23 @@ def attention_model(tmp_path_factory, encoder):
         home / "config.yaml", home / "model", data=toy.write_csv(home / "d.csv", toy.rows())
     )
     return home / "model"
+
+
+@pytest.fixture
+def page():
+    """A real browser's tab. A script error fails the test, as does asking another host."""
+    from playwright.sync_api import sync_playwright
+
+    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    if not (path := next(found, None)) and not os.environ.get("CI"):
+        pytest.skip("needs Chromium")
+    offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=offline)
+        page, errors, urls = browser.new_page(), [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: urls.append(request.url))
+        yield page
+        browser.close()
+    assert errors == []
+    assert all(url.endswith(".html") or url.startswith("http://127.0.0.1:") for url in urls)

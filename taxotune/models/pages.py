@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import jinja2
-import pandas as pd
 
 from taxotune.models.records import Record, path_ends
 
@@ -12,6 +11,8 @@ _FORMATS = {"gain": "+.3f", "trial_seconds": ".1f", "megabytes": ".1f", "texts_p
 
 
 def cell_text(value: Any, column: str = "") -> str:
+    import pandas as pd
+
     if isinstance(value, str):
         return value
     if pd.isna(value):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.task import Task
+from taxotune.corpus.task import STOP, Task
 from taxotune.corpus.taxonomy import LabelMatrix, LabelPath, caseless, display, with_ancestors
 from taxotune.models.attribution import Amount, Attribution
 from taxotune.scoring.tree_scores import Scores
@@ -25,6 +25,20 @@ def prediction_records(probabilities: Scores, chosen: LabelMatrix, task: Task) -
     scores = probabilities[rows, columns].astype(float).round(6).tolist()
     starts = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
     return [{"labels": labels[a:b], "scores": scores[a:b]} for a, b in pairwise(starts)]
+
+
+def top_labels(probabilities: Scores, task: Task, k: int) -> list[list[Record]]:
+    """Each text's `k` likeliest path ends, best first."""
+    ends = task.tree.leaves
+    columns = ends[np.argsort(-probabilities[:, ends], axis=1, kind="stable")[:, :k]]
+    scores = np.take_along_axis(probabilities, columns, axis=1).astype(float).round(6)
+    return [
+        [
+            {"label": [name for name in task.tree.nodes[column] if name != STOP], "score": score}
+            for column, score in zip(*row, strict=True)
+        ]
+        for row in zip(columns.tolist(), scores.tolist(), strict=True)
+    ]
 
 
 def explanation_record(found: Attribution, method: str, amount: Amount) -> Record:

@@ -1,32 +1,9 @@
 """The report and the highlights, in a real browser."""
 
-import os
-import shutil
-
-import pytest
 import toy
-from playwright.sync_api import sync_playwright
 
 import taxotune
 from taxotune.corpus.rows import Row
-
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-NO_NETWORK = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
-pytestmark = pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium")
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER, args=NO_NETWORK)
-        page, problems = browser.new_page(), []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda r: r.url.endswith(".html") or problems.append(r.url))
-        yield page
-        browser.close()
-    assert problems == []
 
 
 def test_the_report_leads_with_the_answer_and_finds_categories(swept, page):

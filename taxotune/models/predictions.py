@@ -1,0 +1,57 @@
+"""From rows to what `predict` says of each: the one path for files, lists and the server."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from taxotune.corpus.rows import Row
+from taxotune.errors import InputError
+from taxotune.models.attribution import Amount, Attribution
+from taxotune.models.predictor import Predictor
+from taxotune.models.records import Record, explanation_record, prediction_records, top_labels
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What is asked for beside each row's labels."""
+
+    top_k: int | None = None
+    precision: float | None = None
+
+    def __post_init__(self) -> None:
+        top_k, precision = self.top_k, self.precision
+        if top_k is not None and not (isinstance(top_k, Integral) and top_k >= 1):
+            raise InputError(f"--top-k is {top_k!r}, but must be a whole number of at least 1.")
+        if precision is not None and not (isinstance(precision, Real) and 0 < precision < 1):
+            raise InputError(
+                f"--precision is {precision!r}, but must be between 0 and 1, such as 0.95."
+            )
+
+
+def predictions(predictor: Predictor, rows: Sequence[Row], extras: Extras) -> list[Record]:
+    task, records = predictor.task, []
+    for probabilities in predictor.batches_of_probabilities(rows):
+        batch = prediction_records(probabilities, predictor.decode(probabilities), task)
+        if extras.top_k:
+            tops = top_labels(probabilities, task, extras.top_k)
+            for record, top in zip(batch, tops, strict=True):
+                record["top"] = top
+        records += batch
+    return records
+
+
+def explanations(
+    predictor: Predictor, rows: Sequence[Row], method: str, amount: Amount
+) -> list[Record]:
+    return [explanation_record(Attribution(predictor, row), method, amount) for row in rows]
+
+
+def amount_to_mark(predictor: Predictor, percentile: float | None, top_words: int | None) -> Amount:
+    if percentile is not None and not 0 <= percentile <= 100:
+        raise InputError(f"--percentile is {percentile:g}, but must be from 0 to 100.")
+    if top_words is not None and top_words < 1:
+        raise InputError(f"--top-words is {top_words}, but must be at least 1.")
+    measured = Amount(**predictor.manifest.members[0].highlights)
+    return Amount(
+        measured.percentile if percentile is None else percentile, top_words or measured.top_words
+    )
