@@ -1,21 +1,15 @@
 """The `embedding` family: a frozen sentence encoder under a light classifier."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
-from taxotune.trainables.neural import encoder
-from taxotune.trainables.neural.freezing import paced_batches
-from taxotune.trainables.neural.loop import mixed_precision
-from taxotune.trainables.neural.network import Inputs, NeuralLearner, pack_tensors
+from taxotune.trainables.neural.network import Inputs, NeuralLearner
+from taxotune.trainables.sentences.encoder import SentenceEncoder
 from taxotune.trainables.texts import Texts
 
 
@@ -46,39 +40,26 @@ class Embedding(NeuralLearner):
         return Inputs(np.ones(len(texts)), lambda rows, _: vectors[rows])
 
     def characters_read(self, text: str) -> int:
-        return encoder.characters_read(self._frozen[1], text, self.params["max_length"])
+        return self.encoder.characters_read(text, *self._reach)
 
     def save_preparation(self) -> Files:
-        return encoder.save_architecture(*self._frozen) | {
-            "encoder.safetensors": pack_tensors(self._frozen[0].state_dict()),
-            "scaling.safetensors": pack_arrays({"centre": self.centre, "spread": self.spread}),
-        }
+        scaling = pack_arrays({"centre": self.centre, "spread": self.spread})
+        return self.encoder.save() | {"scaling.safetensors": scaling}
 
     def restore_preparation(self, files: Files) -> nn.Module:
-        self._frozen = encoder.restore_architecture(files)
-        self._frozen[0].load_state_dict(safetensors.torch.load(files["encoder.safetensors"]))
+        self.encoder = SentenceEncoder.restore(files)
         scaling = unpack_arrays(files["scaling.safetensors"])
         self.centre, self.spread = scaling["centre"], scaling["spread"]
         return _Light(len(self.centre), self.params["hidden"])
 
     @cached_property
-    def _frozen(self) -> tuple[Any, Tokenizer]:
-        """Loaded on first use: most trials find their vectors in the cache."""
+    def encoder(self) -> SentenceEncoder:
         name = self.params["encoder"]
-        source = (name, self.context.revisions.get(name))
-        return encoder.pretrained_model(*source), encoder.pretrained_tokenizer(*source)
+        return SentenceEncoder.pretrained(name, self.context.revisions.get(name))
+
+    @property
+    def _reach(self) -> tuple[int, int]:
+        return self.params["max_length"], self.params.get("windows", 1)
 
     def _vectors(self, texts: Texts) -> NDArray:
-        settings = ("vectors", self.params["encoder"], self.params["max_length"])
-        return texts.per_text(settings, self._embed)
-
-    def _embed(self, texts: Sequence[str]) -> NDArray:
-        model, tokenizer = self._frozen
-        model.to(self.device).eval()
-        tokens = encoder.token_matrix(tokenizer, texts, self.params["max_length"])
-        vectors = np.empty((len(texts), model.config.hidden_size), dtype=np.float32)
-        with torch.inference_mode(), mixed_precision(self.device):
-            for rows, batch in paced_batches(tokens, self.device, self.context.deadline):
-                pooled = encoder.mean_pool(encoder.hidden_states(model, batch), batch)
-                vectors[rows] = nn.functional.normalize(pooled.float()).cpu().numpy()
-        return vectors
+        return self.encoder.vectors(texts, *self._reach, self.context.deadline)

@@ -1,0 +1,1 @@
+"""Sentence vectors from a pretrained encoder, for every family that uses them."""

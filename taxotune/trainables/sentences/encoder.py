@@ -1,0 +1,116 @@
+"""Texts in, vectors of unit length out. Only the back end knows how the network is run."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
+from pkgutil import resolve_name
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.store.files import Files, checksum
+from taxotune.trainables.batching import similar_lengths
+from taxotune.trainables.pace import Pace
+from taxotune.trainables.sentences.pooling import Pooling
+from taxotune.trainables.sentences.windows import Cutter, padded
+from taxotune.trainables.texts import Texts
+
+BACKENDS = {
+    "encoder.safetensors": "taxotune.trainables.sentences.torch_backend:TorchBackend",
+}
+"""By the file that holds the weights. Each has a class method `restore(files)`."""
+
+
+class Backend(Protocol):
+    tokens_at_once: int
+
+    def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """From texts x positions to texts x positions x width. Threads may call it at once."""
+
+    def save(self) -> Files: ...
+
+
+class Parts(NamedTuple):
+    cutter: Cutter
+    backend: Backend
+    pooling: Pooling
+
+
+class SentenceEncoder:
+    def __init__(self, identity: object, load: Callable[[], Parts]) -> None:
+        """Encoders of equal `identity` give equal vectors, and share them through the cache."""
+        self.identity, self._load = identity, load
+
+    @classmethod
+    def pretrained(cls, name: str, revision: str | None) -> "SentenceEncoder":
+        return cls((name, revision), partial(_pretrained_parts, name, revision))
+
+    @classmethod
+    def restore(cls, files: Files) -> "SentenceEncoder":
+        weights, pooling = next(name for name in BACKENDS if name in files), Pooling.restore(files)
+        cutter = Cutter(files["tokenizer.json"].decode(), pooling.prompt)
+        parts = Parts(cutter, resolve_name(BACKENDS[weights]).restore(files), pooling)
+        contents = (files[weights], files["tokenizer.json"], *pooling.save().values())
+        return cls([checksum(content) for content in contents], lambda: parts)
+
+    @cached_property
+    def parts(self) -> Parts:
+        """Loaded on first use: most trials find their vectors in the cache."""
+        return self._load()
+
+    def save(self) -> Files:
+        cutter, backend, pooling = self.parts
+        tokenizer = {"tokenizer.json": cutter.tokenizer.to_str().encode()}
+        return tokenizer | backend.save() | pooling.save()
+
+    def vectors(
+        self, texts: Texts, max_length: int, windows: int = 1, deadline: float = math.inf
+    ) -> NDArray[np.float32]:
+        """The mean over each text's first `windows` windows of `max_length` tokens."""
+        total = np.float32(0)
+        # Each window is cached apart, so that a trial with more pays only for those that it adds.
+        for index in range(windows):
+            embed = partial(self._embed, max_length=max_length, index=index, deadline=deadline)
+            found = texts.per_text(("vectors", self.identity, max_length, index), embed)
+            if index and not found.any():
+                break
+            total = total + found
+        return unit_length(total)
+
+    def characters_read(self, text: str, max_length: int, windows: int = 1) -> int:
+        return self.parts.cutter.characters_read(text, max_length, windows)
+
+    def _embed(self, texts: Sequence[str], max_length: int, index: int, deadline: float) -> NDArray:
+        """The vector of each text's window, as long as the window has tokens."""
+        cutter, backend, pooling = self.parts
+        windows = cutter.windows(texts, max_length, index)
+        distinct = list(dict.fromkeys(filter(None, windows)))
+        if not distinct:
+            return np.zeros((len(texts), 1), np.float32)
+        lengths = np.array([len(window) for window in distinct])
+        pace, vectors = Pace(lengths.sum(), deadline), {}
+        for rows in similar_lengths(lengths, backend.tokens_at_once):
+            batch = [distinct[row] for row in rows]
+            ids, mask = padded(batch)
+            skipped = 0 if pooling.pools_prompt or not pooling.prompt else len(cutter.before)
+            pooled = pooling(backend.states(ids, mask), mask & (np.arange(ids.shape[1]) >= skipped))
+            vectors |= zip(batch, unit_length(pooled) * lengths[rows, None], strict=True)
+            pace.step(lengths[rows].sum())
+        nothing = np.zeros(pooled.shape[1])
+        return np.array([vectors.get(window, nothing) for window in windows], np.float32)
+
+
+def unit_length(vectors: NDArray) -> NDArray[np.float32]:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / lengths.clip(min=1e-12)).astype(np.float32, copy=False)
+
+
+@lru_cache(maxsize=2)
+def _pretrained_parts(name: str, revision: str | None) -> Parts:
+    from taxotune.trainables.neural.encoder import pretrained_model, pretrained_tokenizer
+    from taxotune.trainables.sentences.torch_backend import TorchBackend
+
+    pooling = Pooling.of(name, revision)
+    cutter = Cutter(pretrained_tokenizer(name, revision).to_str(), pooling.prompt)
+    return Parts(cutter, TorchBackend(pretrained_model(name, revision)), pooling)
