@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
-from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.corpus.taxonomy import LabelMatrix, LabelPath
 from taxotune.scoring.tree_scores import Scores
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.files import Files
@@ -26,6 +27,9 @@ class Context:
     word_vectors: str | None = None
     metadata_vectors: str | None = None
     """These two are the paths of files that the user gave."""
+    descriptions: Mapping[LabelPath, str] = field(default_factory=dict)
+    """By node of `task.tree`. Like `unlabelled`, it is there for training only."""
+    unlabelled: Sequence[Row] = ()
     deadline: float = math.inf
     """The `time.monotonic()` by which this run, and `later_runs` more like it, must end."""
     later_runs: int = 0
