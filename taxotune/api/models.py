@@ -3,8 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
-from os import PathLike
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError
 from taxotune.models.attribution import Amount, Attribution, checked_method
-from taxotune.models.predictor import TEXTS_AT_ONCE, Predictor
+from taxotune.models.predictor import Predictor
 from taxotune.models.records import Record, explanation_record, prediction_records
 from taxotune.scoring.metrics import summarise
 from taxotune.store.folder import Folder, Location
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Texts = Source | Sequence[str]
-"""A file, a DataFrame, or a list of texts."""
+"""A file, a table, or a list of texts or of dicts."""
 
 
 class Model:
@@ -83,25 +82,10 @@ class Model:
         return options
 
     def _pieces(self, texts: Any, keywords: dict[str, Any]) -> Iterator[Inputs]:
-        options = self._options(keywords)
-        if _is_source(texts):
-            for inputs in stream_inputs(texts, options):
-                for note in inputs.notes:
-                    warnings.warn(note, stacklevel=2)
-                yield inputs
-            return
-        no_metadata, texts = ("",) * len(options.metadata), iter(texts)
-        while True:
-            # Half of a surrogate pair, as cut-off emoji leave behind, cannot be encoded.
-            cells = [
-                [text.encode(errors="replace").decode() if isinstance(text, str) else ""]
-                for text in islice(texts, TEXTS_AT_ONCE)
-            ]
-            yield Inputs(
-                [Row(text, metadata=no_metadata) for (text,) in cells], ["text"], cells, []
-            )
-            if len(cells) < TEXTS_AT_ONCE:
-                return
+        for inputs in stream_inputs(texts, self._options(keywords)):
+            for note in inputs.notes:
+                warnings.warn(note, stacklevel=2)
+            yield inputs
 
     def _rows(self, texts: Any, keywords: dict[str, Any]) -> list[Row]:
         return [row for inputs in self._pieces(texts, keywords) for row in inputs.rows]
@@ -206,14 +190,8 @@ def evaluate(model: Location, data: Source, **options: Any) -> dict[str, Any]:
     }
 
 
-def _is_source(texts: object) -> bool:
-    return isinstance(texts, str | PathLike) or hasattr(texts, "columns")
-
-
 def _gold_labels(texts: Any, options: DataOptions, predictor: Predictor) -> dict[str, Any]:
     """By text; nothing for a source without labels, which is as welcome as one with them."""
-    if not _is_source(texts):
-        return {}
     try:
         corpus = read_corpus(texts, options, hierarchy=predictor.manifest.hierarchy)
     except InputError:

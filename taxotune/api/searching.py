@@ -41,7 +41,9 @@ def sweep(
     given = reduce(overruled, map(read_settings, files), dict[str, Any]())
     frames = {"data": None if origin else data, "validation": validation, "test": test}
     # The stored settings name each file. A DataFrame has no name.
-    named = {k: "(DataFrame)" if hasattr(v, "columns") else v for k, v in frames.items()}
+    named = {
+        k: v if isinstance(v, str | PathLike | None) else "(DataFrame)" for k, v in frames.items()
+    }
     settings = validated(
         SweepSettings, overruled(given, given_only({**keywords, **named})), " with ".join(files)
     )

@@ -1,5 +1,7 @@
 """Reads any source: labelled rows to train or evaluate on, or every row to predict."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from taxotune.corpus import label_cells
 from taxotune.corpus.columns import Columns, find_columns
 from taxotune.corpus.formats.detection import Source, read_table
 from taxotune.corpus.formats.pieces import read_pieces
-from taxotune.corpus.formats.table import Table
+from taxotune.corpus.formats.table import Table, brief
 from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_sets import HierarchyIndex, deepest, unify_case
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
@@ -18,6 +20,8 @@ from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancesto
 from taxotune.errors import InputError
 
 __all__ = ["Inputs", "Source", "corpus_from_table", "read_corpus", "read_inputs", "stream_inputs"]
+
+_LIKE_A_PATH = re.compile(r"[\w./\\~:-]{1,200}\.\w{1,7}")
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,29 @@ def read_inputs(source: Source, options: DataOptions) -> Inputs:
 
 def stream_inputs(source: Source, options: DataOptions) -> Iterator[Inputs]:
     """`read_inputs` in pieces, of which there is at least one."""
+    _refuse_bare_text(source)
     position = 1
     for table in read_pieces(source, options):
         yield _inputs(table, options, position)
         position += len(table.records)
 
 
+def _refuse_bare_text(source: Source) -> None:
+    if not isinstance(source, str) or _LIKE_A_PATH.fullmatch(source):
+        return
+    if "\0" in source or not os.path.exists(os.path.expanduser(source)):
+        raise InputError(
+            f"Cannot read {brief(source)}: there is no such file. Check the path. "
+            f"In Python, a text goes in a list: predict([{brief(source, 30)}])."
+        )
+
+
 def _inputs(table: Table, options: DataOptions, first_position: int = 1) -> Inputs:
-    columns = find_columns(table, options, labelled=False)
+    is_bare = table.read_as["format"] == "texts"
+    columns = find_columns(table, DataOptions() if is_bare else options, labelled=False)
     rows = list(_unlabelled_rows(table, columns, first_position))
+    if is_bare and options.metadata:
+        rows = [row._replace(metadata=("",) * len(options.metadata)) for row in rows]
     return Inputs(rows, table.columns, [cells for _, cells in table.records], table.notes)
 
 

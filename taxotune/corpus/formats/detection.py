@@ -3,21 +3,20 @@
 import os
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import Any, TypeAlias
 
 from taxotune.corpus.formats.delimited import DELIMITERS, named_in_line, read_delimited
 from taxotune.corpus.formats.files import ZIP_MAGIC, decode, detect_encoding, read_bytes
-from taxotune.corpus.formats.frames import read_frame, read_parquet
+from taxotune.corpus.formats.frames import read_parquet
 from taxotune.corpus.formats.germeval import read_books
 from taxotune.corpus.formats.json_records import read_json
 from taxotune.corpus.formats.lines import FASTTEXT_LABEL, read_fasttext, read_plain_lines
+from taxotune.corpus.formats.objects import read_object
 from taxotune.corpus.formats.table import HEADER_SEARCH_ROWS, Table, empty_file
 from taxotune.corpus.options import DataOptions
 
-if TYPE_CHECKING:
-    import pandas
-
-Source: TypeAlias = Union[str, os.PathLike[str], "pandas.DataFrame"]
+Source: TypeAlias = str | os.PathLike[str] | Any
+"""A path, or data in Python: any library's table, a dict of columns, or a list of dicts."""
 
 _START_CHARACTERS = 10_000
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -33,7 +32,7 @@ _READERS: dict[str, Callable[[str, str], Table]] = {
 
 def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table:
     if not isinstance(source, str | os.PathLike):
-        return read_frame(source, options)
+        return read_object(source, options)
     name = str(source)
     data, suffix = read_bytes(source)
     if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):

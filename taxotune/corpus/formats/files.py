@@ -40,7 +40,7 @@ def read_bytes(path: FilePath) -> tuple[bytes, str]:
 @contextmanager
 def opened(path: FilePath) -> Iterator[tuple[Any, str]]:
     """The unpacked content as a binary stream, and the suffix of the file inside."""
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     with ExitStack() as stack:
         try:
             raw = stack.enter_context(file.open("rb"))

@@ -1,6 +1,7 @@
-"""Typed columns: DataFrames and Parquet files."""
+"""Typed columns: DataFrames, Arrow tables and Parquet files."""
 
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
 
 def read_frame(frame: "pandas.DataFrame", options: DataOptions) -> Table:
-    if not hasattr(frame, "iloc"):
-        raise InputError(f"Give a path or a pandas DataFrame, not a {type(frame).__name__}.")
     names = list(map(str, frame.columns))
     if options.no_header and list(frame.columns) == list(range(len(names))):
         names = position_names(len(names))
@@ -35,14 +34,14 @@ def read_parquet(data: bytes, name: str) -> Table:
         for batch in file.iter_batches(batch_size=256, use_threads=False):
             size += batch.nbytes
             check_unpacked_size(size, name)
-        return _parquet_table(file.read(), name, 1)
+        return arrow_table(file.read(), name, "parquet")
 
 
 def parquet_pieces(stream: Any, name: str, rows: int) -> Iterator[Table]:
     with _parquet_file(stream, name) as file:
         first_row = 1
         for batch in file.iter_batches(rows, use_threads=False):
-            yield _parquet_table(batch, name, first_row)
+            yield arrow_table(batch, name, "parquet", first_row=first_row)
             first_row += len(batch)
 
 
@@ -56,9 +55,25 @@ def _parquet_file(stream: Any, name: str) -> Iterator[Any]:
         raise InputError(f"{name} is not readable as Parquet ({error}). Save it again.") from None
 
 
-def _parquet_table(content: Any, name: str, first_row: int) -> Table:
+def arrow_table(
+    content: Any, name: str, kind: str, schema: Any = None, *, first_row: int = 1
+) -> Table:
     records = _records([column.to_pylist() for column in content.columns], first_row)
-    return Table(name, content.column_names, records, {"format": "parquet"}, unit="row")
+    table = Table(name, content.column_names, records, {"format": kind}, unit="row")
+    table.class_names = _class_names(schema or content.schema)
+    return table
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """Hugging Face stores a ClassLabel as a number, and the names in the schema."""
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    found = {}
+    for column, feature in described.get("info", {}).get("features", {}).items():
+        # A list of classes is written [class] or {"feature": class}, depending on the version.
+        inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if isinstance(inner, dict) and inner.get("_type") == "ClassLabel":
+            found[column] = list(map(str, inner["names"]))
+    return found
 
 
 def _records(columns: list[list[Any]], first_row: int = 1) -> list[Record]:

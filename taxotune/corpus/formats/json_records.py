@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from taxotune.corpus.formats.table import Numeral, Table, as_text, counted
@@ -39,20 +39,25 @@ def _read(text: str, table: Table, first_line: int) -> Table:
     if len(values) == first_line == 1 and (listed := _listed_records(values[0][1])) is not None:
         values = list(enumerate(listed, 1))
         table.read_as["format"], table.unit = "json", "record"
+    return fill_from_objects(table, values)
+
+
+def fill_from_objects(table: Table, values: Sequence[tuple[int, Any]]) -> Table:
+    """Add a record for each numbered object, and a column for each key."""
     positions = {key: position for position, key in enumerate(table.columns)}
     by_key = {match_key(key): key for key in reversed(table.columns)}
     halves = 0
     for number, record in values:
         if type(record) is str:
             record = {"text": record}
-        if not isinstance(record, dict):
+        if not isinstance(record, Mapping):
             example = '{"text": "...", "label": "..."}'
             raise InputError(f"{table.place(number)}: write each record as an object, {example}.")
         for key in [key for key in record if key not in positions]:
-            twin = by_key.setdefault(match_key(key), key)
+            twin = by_key.setdefault(match_key(str(key)), key)
             if twin in record:
                 positions[key] = len(table.columns)
-                table.columns.append(key)
+                table.columns.append(str(key))
                 check_table_size(len(values), len(table.columns), table.name)
             else:
                 positions[key] = positions[twin]

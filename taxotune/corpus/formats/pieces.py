@@ -6,15 +6,22 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, TypeVar
 
 from taxotune.corpus.formats import delimited
 from taxotune.corpus.formats import detection as formats
-from taxotune.corpus.formats.files import ZIP_MAGIC, decode, detect_encoding, opened, undecodable
+from taxotune.corpus.formats.files import (
+    ZIP_MAGIC,
+    FilePath,
+    decode,
+    detect_encoding,
+    opened,
+    undecodable,
+)
 from taxotune.corpus.formats.frames import parquet_pieces
 from taxotune.corpus.formats.json_records import read_json
 from taxotune.corpus.formats.lines import read_fasttext, read_plain_lines
+from taxotune.corpus.formats.objects import object_pieces
 from taxotune.corpus.formats.table import Table, fit_to_columns, table_from_grid
 from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_unpacked_size
 from taxotune.corpus.options import DataOptions
@@ -27,13 +34,16 @@ _OBJECTS_BY_LINE = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 
 def read_pieces(source: formats.Source, options: DataOptions) -> Iterator[Table]:
     """The rows that `read_table` gives for predicting. Every piece has the same columns."""
+    if not isinstance(source, str | os.PathLike):
+        yield from object_pieces(source, options)
+        return
     pieces = _pieces(str(source), options) if _is_large_file(source) else iter(())
     yield next(pieces, None) or formats.read_table(source, options, labelled=False)
     yield from pieces
 
 
-def _is_large_file(source: object) -> bool:
-    if not isinstance(source, str | os.PathLike) or not Path(source).expanduser().is_file():
+def _is_large_file(source: FilePath) -> bool:
+    if not os.path.isfile(os.path.expanduser(source)):
         return False
     with opened(source) as (stream, _):
         return len(stream.read(_BLOCK_BYTES + 1)) > _BLOCK_BYTES

@@ -26,6 +26,8 @@ class Table:
     read_as: dict[str, str]
     unit: str = "line"
     notes: list[str] = field(default_factory=list)
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    """By column, the names that its numbers stand for."""
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.place_within(number)}"

@@ -1,0 +1,126 @@
+"""Sources in Python: tables of any library, a dict of columns, and lists of texts or dicts."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from itertools import chain, islice
+from numbers import Number
+from typing import Any
+
+from taxotune.corpus.formats.frames import arrow_table, read_frame
+from taxotune.corpus.formats.json_records import fill_from_objects
+from taxotune.corpus.formats.table import Table, as_text, brief
+from taxotune.corpus.options import DataOptions
+from taxotune.errors import InputError
+
+_ITEMS_IN_A_PIECE = 2000
+
+
+def read_object(source: Any, options: DataOptions) -> Table:
+    return next(object_pieces(source, options, size=None))
+
+
+def object_pieces(
+    source: Any, options: DataOptions, size: int | None = _ITEMS_IN_A_PIECE
+) -> Iterator[Table]:
+    """At least one table. An iterator of texts is taken `size` at a time."""
+    if hasattr(source, "collect_schema") and hasattr(source, "collect"):
+        source = source.collect()
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        yield read_frame(source, options)
+    elif (table := _through_arrow(source)) is not None:
+        yield table
+    elif isinstance(source, Mapping):
+        yield _from_dicts(_dicts_of(source), "the dict")
+    elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
+        yield from _item_pieces(source, size)
+    else:
+        raise InputError(
+            f"Give a path, a table or a list of texts, not {_described(source)}. "
+            'One text goes in a list too: ["the text"].'
+        )
+
+
+def _through_arrow(source: Any) -> Table | None:
+    """`None` for anything but a table. A single column is read as a list of its items."""
+    if hasattr(source, "with_format") and hasattr(source, "features") and isinstance(source, Sized):
+        # A Hugging Face Dataset applies its selection and order of rows only when it is sliced.
+        content = source.with_format("arrow")[:]
+        return arrow_table(content, "the Dataset", "dataset", source.features.arrow_schema)
+    is_table = hasattr(source, "schema") or not isinstance(source, Iterable)
+    if not (is_table and hasattr(source, "__arrow_c_stream__")):
+        return None
+    import pyarrow
+
+    return arrow_table(pyarrow.table(source), "the table", "arrow")
+
+
+def _dicts_of(columns: Mapping[Any, Any]) -> list[Any]:
+    """The rows of a dict of columns. A dict that holds a text is itself one row."""
+    if splits := [key for key, value in columns.items() if hasattr(value, "column_names")]:
+        raise InputError(f"The data has the splits {splits}. Give one, as in data[{splits[0]!r}].")
+    if not all(_is_collection(value) for value in columns.values()):
+        return [columns]
+    lists = {
+        key: list(values.values() if isinstance(values, Mapping) else map(_plain, values))
+        for key, values in columns.items()
+    }
+    lengths = {key: len(values) for key, values in lists.items()}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"The dict's columns differ in length: {lengths}. Make them as long.")
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+
+
+def _item_pieces(source: Iterable[Any], size: int | None) -> Iterator[Table]:
+    items = map(_plain, source)
+    first = list(islice(items, 1))
+    if first and isinstance(first[0], Mapping):
+        # A key may first appear in the last dict, and every piece must have the same columns.
+        yield _from_dicts([*first, *items], "the list")
+        return
+    numbered = enumerate(chain(first, items), 1)
+    while True:
+        records = [(number, [_text(item, number)]) for number, item in islice(numbered, size)]
+        yield Table("the list", ["text"], records, {"format": "texts"}, unit="item")
+        if size is None or len(records) < size:
+            return
+
+
+def _from_dicts(items: list[Any], name: str) -> Table:
+    table = Table(name, [] if items else ["text"], [], {"format": "dicts"}, unit="item")
+    return fill_from_objects(table, list(enumerate(items, 1)))
+
+
+def _text(item: Any, number: int) -> str:
+    if _is_collection(item) and not isinstance(item, Mapping) and len(item) == 1:
+        (item,) = map(_plain, item)
+    place = f"Item {number} of the texts (index {number - 1})"
+    if isinstance(item, str):
+        # Half of a surrogate pair, as cut-off emoji leave behind, cannot be encoded.
+        return item.encode(errors="replace").decode()
+    if isinstance(item, bytes | bytearray):
+        try:
+            return item.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{place} is bytes that are not UTF-8. Decode it first.") from None
+    if item is None or isinstance(item, Number):
+        return as_text(item)
+    raise InputError(
+        f"{place} is {_described(item)}. Give a string for each text, or a dict for each row."
+    )
+
+
+def _plain(item: Any) -> Any:
+    """An Arrow scalar as its value, and the missing values of pandas as `None`."""
+    pandas = sys.modules.get("pandas")
+    if pandas and (item is pandas.NA or item is pandas.NaT):
+        return None
+    return item.as_py() if hasattr(item, "as_py") else item
+
+
+def _is_collection(value: Any) -> bool:
+    is_text = isinstance(value, str | bytes | bytearray)
+    return isinstance(value, Sized) and getattr(value, "ndim", 1) > 0 and not is_text
+
+
+def _described(value: Any) -> str:
+    return f"the {type(value).__name__} {brief(str(value))}"
