@@ -30,7 +30,7 @@ def main(out, arguments):
     while process.poll() is None:
         peak = max(peak, memory(process))
         # From the first result until Ray stops, the sweep's own process only plans and records.
-        if (out / "shipped.json").exists() and process.children():
+        if (out / "model/model.json").exists() and process.children():
             driver.append(sum(process.cpu_times()[:2]))
         with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
             process.wait(2)

@@ -13,6 +13,7 @@ from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.models.predictor import combine
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import Scores
+from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, read_manifest
 from taxotune.store.records import ENSEMBLE, Final, Trial
 from taxotune.store.sweep_folder import SweepFolder
@@ -66,19 +67,23 @@ class Contenders:
     def __init__(self, sweep: SweepFolder, trials: list[Trial]) -> None:
         self._sweep, self._finals, self.shipment = sweep, sweep.finals(), sweep.shipment()
         self.rows = [sweep.data.rows[row] for row in sweep.data.split.validation_rows()]
-        models = ready_models(sweep, trials)
-        found = [
-            self._contender(name, manifest, [trial]) for name, (trial, manifest) in models.items()
-        ]
-        families = self.shipment.families if self.shipment else []
-        if len(families) > 1:
+        self.by_name = {
+            name: self._contender(name, manifest, [trial], sweep.family_model(name))
+            for name, (trial, manifest) in ready_models(sweep, trials).items()
+        }
+        self.shipped = None
+        if self.shipment:
+            # It is read from `model/`, which a kill can leave a trial behind its family's folder.
             manifest, by_number = read_manifest(sweep.shipped_model), {t.trial: t for t in trials}
             members = [by_number[member.trial or 0] for member in manifest.members]
-            found.insert(0, self._contender(ENSEMBLE, manifest, members))
-        self.by_name = {contender.name: contender for contender in found}
-        self.shipped = self.by_name.get(ENSEMBLE if len(families) > 1 else "".join(families))
+            name = ENSEMBLE if len(members) > 1 else members[0].family
+            self.shipped = self._contender(name, manifest, members, sweep.shipped_model)
+            first = {} if name in self.by_name else {name: self.shipped}
+            self.by_name = first | self.by_name | {name: self.shipped}
 
-    def _contender(self, name: str, manifest: Manifest, trials: list[Trial]) -> Contender:
+    def _contender(
+        self, name: str, manifest: Manifest, trials: list[Trial], folder: Folder
+    ) -> Contender:
         sweep, data, members = self._sweep, self._sweep.data, manifest.members
         scores, labels = zip(*(sweep.validation(trial.trial) for trial in trials), strict=True)
         chosen = sweep.ensemble_labels() if name == ENSEMBLE else labels[0]
@@ -88,7 +93,6 @@ class Contenders:
         if data.test_rows and len(finals) == len(trials):
             raw = combine([sweep.test_scores(trial.trial) for trial in trials], members, data.task)
             test = Judged.of(data.task, data.test_rows, manifest.decoder.decode(raw, data.task))
-        folder = sweep.shipped_model if name == ENSEMBLE else sweep.family_model(name)
         return Contender(
             name=name,
             manifest=manifest,

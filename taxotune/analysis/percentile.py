@@ -15,7 +15,6 @@ from taxotune.models.attribution import Amount, Attribution, methods_of
 from taxotune.models.predictor import Predictor
 from taxotune.models.records import explanation_record, top_terms, with_gold
 from taxotune.scoring.words import Marks, agreement
-from taxotune.store.lease import leased
 from taxotune.store.model_folder import write_manifest
 from taxotune.store.records import Dataset, Final
 from taxotune.store.sweep_folder import SweepFolder
@@ -167,7 +166,7 @@ def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
         final = Final(trial=trial, refitted=False, texts_per_second=0)
     if final.highlights is not None:
         return final.highlights
-    with leased(sweep.folder):
+    with sweep.leased():
         model = sweep.family_model(family)
         predictor, found = measure_model(Predictor.load(model), sweep.data, _SECONDS_ON_DEMAND)
         write_manifest(model, predictor.manifest)

@@ -10,7 +10,7 @@ from taxotune.models.predictor import Predictor
 from taxotune.scoring.metrics import Metric
 from taxotune.store.files import checksum
 from taxotune.store.folder import FORMAT
-from taxotune.store.model_folder import Manifest, remove_unused_members, write_manifest
+from taxotune.store.model_folder import Manifest
 from taxotune.store.records import BASELINE, Final, Shipment, Trial, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.yaml_files import yaml_text
@@ -28,7 +28,7 @@ def ready_models(sweep: SweepFolder, trials: list[Trial]) -> dict[str, tuple[Tri
 def ship_single(sweep: SweepFolder, family: str, reason: str = "") -> None:
     manifest = sweep.family_manifest(family)
     assert manifest is not None
-    _ship(sweep, manifest, Shipment(families=[family], reason=reason))
+    sweep.ship(manifest, Shipment(families=[family], reason=reason))
 
 
 def ship_best(sweep: SweepFolder) -> None:
@@ -68,14 +68,14 @@ def ship_best(sweep: SweepFolder) -> None:
     if score <= leader.score or len(ensemble.entrants) < 2:
         ship_single(sweep, leader.family, f"{reason}An ensemble did no better ({score:.3f}).")
         return
-    sweep.put_ensemble_labels(labels)
     members = [entrant.member for entrant in ensemble.entrants]
     manifest = replace(models[leader.family][1], members=members, decoder=ensemble.decoder)
     reason += (
         f"On rows that did not choose it, the ensemble scores {score:.3f}, "
         f"and {leader.family} alone {leader.score:.3f}."
     )
-    _ship(sweep, manifest, Shipment(families=[e.name for e in ensemble.entrants], reason=reason))
+    families = [entrant.name for entrant in ensemble.entrants]
+    sweep.ship(manifest, Shipment(families=families, reason=reason), labels)
 
 
 def _seconds_per_text(
@@ -85,17 +85,6 @@ def _seconds_per_text(
     if final and final.trial == best.trial and final.texts_per_second:
         return 1 / final.texts_per_second
     return 1 / Predictor.load(sweep.family_model(family)).texts_per_second(sweep.data.rows)
-
-
-def _ship(sweep: SweepFolder, manifest: Manifest, shipment: Shipment) -> None:
-    model = sweep.shipped_model
-    for family, member in zip(shipment.families, manifest.members, strict=True):
-        source, target = sweep.family_model(family) / member.folder, model / member.folder
-        if not set(member.checksums) <= set(target.sizes()):
-            source.copy_to(target, member.checksums)
-    write_manifest(model, manifest)
-    sweep.put_shipment(shipment)
-    remove_unused_members(model)
 
 
 def decoder_checksum(params: dict[str, Any], metric: str) -> int:

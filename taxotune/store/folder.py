@@ -1,23 +1,26 @@
 """A folder on disk or in object storage, whose every write is atomic."""
 
+import io
 import json
 import os
-import shutil
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cache
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote, urlsplit
 
-from pyarrow import fs
-
-from taxotune.errors import InputError
+from taxotune.errors import InputError, Note
+from taxotune.store.disk import Disk
 from taxotune.store.files import Files
 
+if TYPE_CHECKING:
+    from taxotune.store.bucket import Bucket
+
+T = TypeVar("T")
 Location = str | os.PathLike[str]
-FORMAT = 1
+FORMAT = 2
 """The version of the sweep, model and config formats that this release writes."""
 
 
@@ -25,12 +28,8 @@ class StorageError(OSError):
     """Nothing can be kept until the user mends the storage, so it is no fault of a trial."""
 
 
-@cache
-def _remote(uri: str) -> tuple[fs.FileSystem, str]:
-    try:
-        return fs.FileSystem.from_uri(uri)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{uri} is no storage that can be opened here: {error}") from error
+def _no_check() -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,18 @@ class Folder:
     uri: str
     """An absolute path or a URI: the same place from any working directory."""
     inner: str = ""
+    check: Callable[[], None] = field(default=_no_check, compare=False)
+    """Runs before each change, and forbids it by raising a `StorageError`."""
 
     @classmethod
     def at(cls, location: Location) -> "Folder":
         given = os.fspath(location)
+        if given.startswith("file://"):
+            given = unquote(urlsplit(given).path)
         return cls(given if "://" in given else str(Path(given).expanduser().absolute()))
 
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.uri, f"{self.inner}/{name}")
+        return replace(self, inner=f"{self.inner}/{name}")
 
     def __str__(self) -> str:
         base, mark, options = self.uri.partition("?") if self.is_remote else (self.uri, "", "")
@@ -55,41 +58,55 @@ class Folder:
     def is_remote(self) -> bool:
         return "://" in self.uri
 
+    def _opened(self) -> tuple["Disk | Bucket", str]:
+        if not self.is_remote:
+            return Disk(), self.uri
+        # Arrow is slow to import, and a local model is to start without it.
+        from taxotune.store.bucket import open_bucket
+
+        return open_bucket(self.uri)
+
     @property
-    def _system(self) -> fs.FileSystem:
-        return _remote(self.uri)[0] if self.is_remote else fs.LocalFileSystem()
+    def _storage(self) -> "Disk | Bucket":
+        return self._opened()[0]
 
     def _path(self, name: str = "") -> str:
-        root = _remote(self.uri)[1] if self.is_remote else Path(self.uri).as_posix()
-        return f"{root.rstrip('/')}{self.inner}/{name}".rstrip("/")
+        return f"{self._opened()[1].rstrip('/')}{self.inner}/{name}".rstrip("/")
 
     def has(self, name: str = "") -> bool:
-        return self._system.get_file_info(self._path(name)).type != fs.FileType.NotFound
+        return self._storage.has(self._path(name))
 
     def is_vacant(self) -> bool:
-        is_file = self._system.get_file_info(self._path()).is_file
-        return not is_file and not self.sizes()
+        return not self._storage.is_file(self._path()) and not self.sizes()
 
     def sizes(self) -> dict[str, int]:
         """The bytes of every file below, by relative path."""
-        everything = fs.FileSelector(self._path(), allow_not_found=True, recursive=True)
-        return {
-            info.path.removeprefix(f"{self._path()}/"): info.size
-            for info in self._system.get_file_info(everything)
-            if info.is_file and not info.path.endswith(".partial")
-        }
+        return self._storage.sizes(self._path())
 
     def names(self) -> list[str]:
-        found = self._system.get_file_info(fs.FileSelector(self._path(), allow_not_found=True))
-        return sorted(info.base_name for info in found if not info.path.endswith(".partial"))
+        return sorted(self._storage.names(self._path()))
 
     def read(self, name: str, most: int | None = None) -> bytes:
-        with self._system.open_input_stream(self._path(name), compression=None) as stream:
-            return stream.read(most)
+        return self._storage.read(self._path(name), most)
 
     def read_json(self, name: str) -> Any:
         with self.reading(name):
             return json.loads(self.read(name))
+
+    def read_if_whole(self, name: str, parse: Callable[[bytes], T]) -> T | None:
+        """For what a sweep can do without: nothing if it is absent, or, with a warning, damaged."""
+        try:
+            content = self.read(name)
+        except FileNotFoundError:
+            return None
+        try:
+            return parse(content)
+        except Exception:
+            self.warn_of_damage(name)
+            return None
+
+    def warn_of_damage(self, name: str) -> None:
+        warnings.warn(f"{name} in {self} is damaged, so it is left out.", Note, stacklevel=1)
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:
@@ -105,11 +122,9 @@ class Folder:
             ) from error
 
     def write(self, name: str, content: bytes | IO[bytes]) -> None:
-        with self._replacing(name) as path, self._system.open_output_stream(path, None) as stream:
-            if isinstance(content, bytes):
-                stream.write(content)
-            else:
-                shutil.copyfileobj(content, stream)
+        stream = io.BytesIO(content) if isinstance(content, bytes) else content
+        with self._changing():
+            self._storage.write(self._path(name), stream, self.check)
 
     def write_all(self, files: Files) -> None:
         for name, content in files.items():
@@ -121,29 +136,26 @@ class Folder:
     def copy_to(self, other: "Folder", names: Iterable[str]) -> None:
         """`other` is in the same storage."""
         for name in names:
-            with other._replacing(name) as path:
-                self._system.copy_file(self._path(name), path)
+            with other._changing():
+                self._storage.copy(self._path(name), other._path(name), other.check)
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError):
-            is_file = self._system.get_file_info(self._path(name)).is_file
-            (self._system.delete_file if is_file else self._system.delete_dir)(self._path(name))
+        """A file or a folder, if it is there."""
+        with self._changing():
+            self.check()
+            self._storage.remove(self._path(name))
+
+    def remove_partial_files(self) -> None:
+        """Those that a killed writer left behind."""
+        self._storage.remove_partial_files(self._path())
 
     @contextmanager
-    def _replacing(self, name: str) -> Iterator[str]:
-        path = self._path(name)
-        partial = f"{path}.{uuid.uuid4().hex}.partial"
+    def _changing(self) -> Iterator[None]:
         try:
-            if self._system.type_name != "local":
-                # Object stores show an object only once it is whole.
-                yield path
-                return
-            self._system.create_dir(path.rpartition("/")[0])
-            yield partial
-            self._system.move(partial, path)
+            yield
+        except StorageError:
+            raise
         except OSError as error:
-            with suppress(OSError):
-                self._system.delete_file(partial)
             cause = os.strerror(error.errno) if error.errno else str(error)
             raise StorageError(
                 f"Cannot write to {self} ({cause}). Free some space, or check the access."

@@ -11,7 +11,7 @@ from taxotune.scoring.calibration import Calibration
 from taxotune.scoring.decoding import Decoder
 from taxotune.store.files import Files, checksum
 from taxotune.store.folder import FORMAT, Folder, check_format
-from taxotune.store.records import Dataset
+from taxotune.store.records import Dataset, Shipment
 
 MANIFEST = "model.json"
 
@@ -43,6 +43,8 @@ class Manifest:
     hierarchy: Taxonomy | None
     members: list[Member]
     decoder: Decoder
+    shipment: Shipment | None = None
+    """Only a sweep's `model/` has one. It is here so that one write changes both."""
 
     @classmethod
     def of(cls, data: Dataset, member: Member, decoder: Decoder) -> "Manifest":
@@ -63,6 +65,7 @@ class Manifest:
             "hierarchy": self.hierarchy and self.hierarchy.nodes,
             "members": [asdict(member) for member in self.members],
             "decoder": asdict(self.decoder),
+            "shipment": self.shipment and asdict(self.shipment),
         }
 
 
@@ -91,12 +94,33 @@ def read_manifest(folder: Folder) -> Manifest:
             hierarchy=saved["hierarchy"] and Taxonomy(saved["hierarchy"]),
             members=[Member(**member) for member in saved["members"]],
             decoder=decoder_from_json(saved["decoder"]),
+            shipment=saved.get("shipment") and Shipment(**saved["shipment"]),
         )
 
 
 def write_manifest(folder: Folder, manifest: Manifest) -> None:
     """Write it after the members' files: this one write switches the folder to the new model."""
     folder.write_json(MANIFEST, manifest.to_json())
+
+
+def replace_model(folder: Folder, manifest: Manifest, sources: list[Folder]) -> None:
+    """Copy each member from its source model. A kill leaves the old model or the new one."""
+    present = {m.folder: m.checksums for m in members_in(folder)}
+    members = []
+    for member, source in zip(manifest.members, sources, strict=True):
+        name = member.folder
+        while present.get(name, member.checksums) != member.checksums:
+            # The old model needs those files until the manifest is written.
+            name += "-again"
+        if name not in present:
+            (source / member.folder).copy_to(folder / name, member.checksums)
+        members.append(replace(member, folder=name))
+    write_manifest(folder, replace(manifest, members=members))
+    remove_unused_members(folder)
+
+
+def members_in(folder: Folder) -> list[Member]:
+    return read_manifest(folder).members if folder.has(MANIFEST) else []
 
 
 def read_member(folder: Folder, member: Member) -> Files:
@@ -110,6 +134,6 @@ def read_member(folder: Folder, member: Member) -> Files:
 
 
 def remove_unused_members(folder: Folder, keep: frozenset[str] = frozenset()) -> None:
-    members = read_manifest(folder).members if folder.has(MANIFEST) else []
-    for name in set(folder.names()) - {MANIFEST, *keep, *(member.folder for member in members)}:
+    used = {member.folder for member in members_in(folder)}
+    for name in set(folder.names()) - {MANIFEST, *keep, *used}:
         folder.remove(name)

@@ -88,7 +88,10 @@ class Shipment:
     """What `DIR/model` is made of, and why."""
 
     families: list[str]
+    """That of each member, in order. One family may give several."""
     reason: str
+    labels: str = ENSEMBLE
+    """The file in `scores/` with an ensemble's cross-fitted labels."""
 
 
 def best_trials(trials: list[Trial]) -> dict[str, Trial]:

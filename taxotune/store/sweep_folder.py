@@ -3,10 +3,12 @@
 import gzip
 import io
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 from zipfile import ZipFile
 
 import numpy as np
@@ -17,15 +19,22 @@ from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.errors import InputError
 from taxotune.scoring.tree_scores import Scores
-from taxotune.store.files import Files
+from taxotune.store.files import Files, checksum
 from taxotune.store.folder import FORMAT, Folder, Location, check_format
-from taxotune.store.lease import holder
-from taxotune.store.model_folder import MANIFEST, Manifest, options_from_json, read_manifest
-from taxotune.store.records import BASELINE, Dataset, Final, Progress, Shipment, Trial
+from taxotune.store.lease import is_held, leased
+from taxotune.store.model_folder import (
+    MANIFEST,
+    Manifest,
+    options_from_json,
+    read_manifest,
+    replace_model,
+)
+from taxotune.store.records import BASELINE, ENSEMBLE, Dataset, Final, Progress, Shipment, Trial
 from taxotune.store.tables import csv_bytes
 
+T = TypeVar("T")
 _SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
-_SHIPPED = "shipped.json"
+_FORMAT_1_SHIPMENT = "shipped.json"
 _LIBRARIES = ("taxotune", "ray", "optuna", "torch", "transformers", "scikit-learn", "numpy")
 _CSV_FIELDS = ("trial", "family", "status", "score", "seconds", "host", "params", "rungs", "error")
 
@@ -62,6 +71,19 @@ class SweepFolder:
                 raise KeyError(*missing)
         return sweep
 
+    @contextmanager
+    def leased(self) -> Iterator[None]:
+        """Be the one process that changes the sweep, which brings it up to today's format."""
+        unleased = self.folder
+        try:
+            with leased(unleased) as self.folder:
+                self.folder.remove_partial_files()
+                if self.folder.has(_SWEEP) and self.description["format"] < FORMAT:
+                    self._put_description(self.description | {"format": FORMAT})
+                yield
+        finally:
+            self.folder = unleased
+
     def create(
         self, settings: dict[str, Any], encoders: list[Any], data: Dataset, start: Progress
     ) -> None:
@@ -76,8 +98,13 @@ class SweepFolder:
         self.put_progress(start)
         self.put_trials_table([])
         versions = {library: version(library) for library in _LIBRARIES}
-        described = {"format": FORMAT, "spec": settings, "encoders": encoders, "versions": versions}
-        self.folder.write(_SWEEP, json.dumps(described, indent=1).encode())
+        self._put_description(
+            {"format": FORMAT, "spec": settings, "encoders": encoders, "versions": versions}
+        )
+
+    def _put_description(self, description: dict[str, Any]) -> None:
+        self.folder.write(_SWEEP, json.dumps(description, indent=1).encode())
+        self.description = description
 
     def discard(self) -> None:
         """Undo `create`."""
@@ -107,17 +134,23 @@ class SweepFolder:
             )
 
     def progress(self) -> Progress:
-        with self.folder.reading(_PROGRESS):
-            progress = Progress(**self.folder.read_json(_PROGRESS))
-        was_killed = progress.state == "running" and holder(self.folder) is None
+        progress = self._record(_PROGRESS, Progress) or self._progress_by_the_trials()
+        was_killed = progress.state == "running" and not is_held(self.folder)
         return replace(progress, state="interrupted") if was_killed else progress
+
+    def _progress_by_the_trials(self) -> Progress:
+        elapsed = max((trial.ended for trial in self.trials()), default=0.0)
+        budget, trials = self.settings["budget"], self.settings["trials"]
+        return Progress(
+            elapsed=elapsed, budget=budget or (None if trials else elapsed), trials=trials
+        )
 
     def put_progress(self, progress: Progress) -> None:
         self.folder.write_json(_PROGRESS, asdict(progress))
 
     def ranges(self) -> dict[str, dict[str, dict[str, Any]]]:
         """What was searched, by family and parameter."""
-        return self.folder.read_json("ranges.json") if self.folder.has("ranges.json") else {}
+        return self._record("ranges.json", dict) or {}
 
     def put_ranges(self, ranges: dict[str, dict[str, dict[str, Any]]]) -> None:
         self.folder.write_json("ranges.json", ranges)
@@ -159,19 +192,38 @@ class SweepFolder:
         self._put_arrays(f"scores/{trial}-test.npz", scores=scores)
 
     def ensemble_labels(self) -> LabelMatrix:
-        return self._arrays("scores/ensemble.npz")["labels"]
-
-    def put_ensemble_labels(self, labels: LabelMatrix) -> None:
-        self._put_arrays("scores/ensemble.npz", labels=labels)
+        shipment = self.shipment()
+        assert shipment is not None
+        return self._arrays(f"scores/{shipment.labels}.npz")["labels"]
 
     def shipment(self) -> Shipment | None:
-        if not self.folder.has(_SHIPPED):
+        if not self.shipped_model.has(MANIFEST):
             return None
-        with self.folder.reading(_SHIPPED):
-            return Shipment(**self.folder.read_json(_SHIPPED))
+        manifest = read_manifest(self.shipped_model)
+        if manifest.shipment:
+            return manifest.shipment
+        # Format 1 wrote its description apart, so a kill could leave that of an earlier model.
+        families = [m.folder.rpartition(f"-{m.trial}")[0] for m in manifest.members]
+        apart = self._record(_FORMAT_1_SHIPMENT, Shipment)
+        return (
+            apart
+            if apart and apart.families == families
+            else Shipment(families=families, reason="")
+        )
 
-    def put_shipment(self, shipment: Shipment) -> None:
-        self.folder.write_json(_SHIPPED, asdict(shipment))
+    def ship(
+        self, manifest: Manifest, shipment: Shipment, labels: LabelMatrix | None = None
+    ) -> None:
+        """Make `model/` of members in their families' folders. An ensemble comes with `labels`."""
+        before = self.shipment()
+        if labels is not None:
+            # Under a name of their own, since the old model needs its labels until it is replaced.
+            shipment = replace(shipment, labels=f"{ENSEMBLE}-{checksum(labels.tobytes())}")
+            self._put_arrays(f"scores/{shipment.labels}.npz", labels=labels)
+        sources = [self.family_model(family) for family in shipment.families]
+        replace_model(self.shipped_model, replace(manifest, shipment=shipment), sources)
+        if before and len(before.families) > 1 and before.labels != shipment.labels:
+            self.folder.remove(f"scores/{before.labels}.npz")
 
     @property
     def shipped_model(self) -> Folder:
@@ -203,10 +255,7 @@ class SweepFolder:
 
     def checkpoint(self, trial: int) -> Files:
         """How far a trial that was cut short had come; nothing, if it must start afresh."""
-        if not self.folder.has(name := f"checkpoints/{trial}.zip"):
-            return {}
-        with self.folder.reading(name), ZipFile(io.BytesIO(self.folder.read(name))) as archive:
-            return {entry: archive.read(entry) for entry in archive.namelist()}
+        return self.folder.read_if_whole(f"checkpoints/{trial}.zip", _unzipped) or {}
 
     def put_checkpoint(self, trial: int, files: Files) -> None:
         # One archive, so that one atomic write replaces all the files.
@@ -218,14 +267,15 @@ class SweepFolder:
     def remove_checkpoint(self, trial: int) -> None:
         self.folder.remove(f"checkpoints/{trial}.zip")
 
-    def _records(self, kind: str, record: type) -> dict[str, Any]:
-        records = {}
-        for name in (self.folder / kind).names():
-            with self.folder.reading(f"{kind}/{name}"):
-                records[name.removesuffix(".json")] = record(
-                    **self.folder.read_json(f"{kind}/{name}")
-                )
-        return records
+    def _record(self, name: str, kind: type[T]) -> T | None:
+        return self.folder.read_if_whole(name, lambda content: kind(**json.loads(content)))
+
+    def _records(self, folder: str, kind: type[T]) -> dict[str, T]:
+        names = [name for name in (self.folder / folder).names() if name.endswith(".json")]
+        found = {
+            name.removesuffix(".json"): self._record(f"{folder}/{name}", kind) for name in names
+        }
+        return {name: record for name, record in found.items() if record}
 
     def _arrays(self, name: str) -> dict[str, np.ndarray]:
         with self.folder.reading(name):
@@ -246,6 +296,11 @@ def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]
         for t in trials
         if t.status != "running" and t.family != BASELINE
     ]
+
+
+def _unzipped(content: bytes) -> Files:
+    with ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def _row(text: str, labels: list, metadata: list, rationale: list | None, *origin: Any) -> Row:

@@ -116,7 +116,7 @@ class SharedSettings(create_model("Options", **_DATA_OPTIONS)):  # type: ignore[
         extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
     )
 
-    format: int = 1
+    format: int = 2
     data: str | None = None
     word_vectors: Annotated[str | None, _learning("FILE", "A fastText or GloVe text file.")] = None
     metadata_vectors: Annotated[

@@ -13,7 +13,6 @@ from taxotune.analysis.shipping import ship_best
 from taxotune.analysis.standings import Status, status_of
 from taxotune.errors import InputError, SweepError
 from taxotune.store.folder import Folder, StorageError
-from taxotune.store.lease import leased
 from taxotune.store.records import BASELINE, Progress
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
 from taxotune.trainables.families import family_named
@@ -63,7 +62,7 @@ def start_sweep(
     sweep = SweepFolder(out)
     with ExitStack() as stack:
         try:
-            stack.enter_context(leased(out))
+            stack.enter_context(sweep.leased())
         except StorageError as error:
             raise InputError(f"--out: {error}") from None
         sweep.create(
@@ -101,7 +100,7 @@ def resume_sweep(
     settings = with_checked_vectors(
         validated(SweepSettings, sweep.settings | {"address": more.address}, sweep.folder)
     )
-    with leased(sweep.folder):
+    with sweep.leased():
         return _run(sweep, settings, progress, watch, started - before.elapsed)
 
 

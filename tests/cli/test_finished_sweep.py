@@ -180,7 +180,7 @@ def test_commands_import_only_what_they_need(swept, code, unwanted):
     [
         (
             "model.json",
-            lambda data: data.replace(b'"format": 1', b'"format": 99'),
+            lambda data: data.replace(b'"format": 2', b'"format": 99'),
             "newer taxotune",
         ),
         ("model.json", lambda data: data[:50], "damaged: model.json is unreadable"),
@@ -202,7 +202,6 @@ def test_a_damaged_or_newer_model_says_which(swept, tmp_path, pattern, damage, m
     [
         ("sweep.json", '{"format": 99}', "newer taxotune"),
         ("sweep.json", '{"format": 1}', "damaged: sweep.json"),
-        ("trials/1.json", "{", "damaged: trials/1.json"),
         ("data.json.gz", "", "damaged: data.json.gz"),
         ("scores/0.npz", "x", "damaged: scores/0.npz"),
     ],

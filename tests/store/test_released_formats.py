@@ -8,6 +8,7 @@ import pytest
 import toy
 
 import taxotune
+from taxotune.store.folder import FORMAT
 
 RELEASED = sorted(Path(__file__).parent.glob("format-*"))
 
@@ -40,4 +41,5 @@ def test_a_sweep_reports_and_resumes(stored):
     toy.run("resume", stored / "sweep", "--trials", 1)
     after = taxotune.report(stored / "sweep").trials
     assert len(after) == len(before) + 1
+    assert json.loads((stored / "sweep/sweep.json").read_text())["format"] == FORMAT
     assert after["score"][:-1].tolist() == before["score"].tolist()
