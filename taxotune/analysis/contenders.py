@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taxotune.analysis.shipping import ready_models
 from taxotune.analysis.uncertainty import Estimate, estimate
 from taxotune.corpus.rows import Row
+from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.models.predictor import combine
@@ -26,6 +28,8 @@ class Judged:
     taxonomy: Taxonomy
     gold: LabelMatrix
     predicted: LabelMatrix
+    groups: NDArray[np.intp]
+    """Rows of the same text share a number."""
 
     @classmethod
     def of(cls, task: Task, rows: list[Row], chosen: LabelMatrix) -> "Judged":
@@ -33,10 +37,11 @@ class Judged:
         taxonomy = task.taxonomy.extended(path for row in rows for path in row.labels)
         known = len(task.taxonomy)
         predicted = np.pad(chosen[:, :known], ((0, 0), (0, len(taxonomy) - known)))
-        return cls(taxonomy, taxonomy.encode([row.labels for row in rows]), predicted)
+        gold = taxonomy.encode([row.labels for row in rows])
+        return cls(taxonomy, gold, predicted, duplicate_groups(rows))
 
     def estimate(self, metric: Metric) -> Estimate:
-        return estimate(self.gold, self.predicted, self.taxonomy, metric)
+        return estimate(self.gold, self.predicted, self.taxonomy, metric, self.groups)
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,7 @@ class Contenders:
             trials=trials,
             finals=finals if len(finals) == len(trials) else [],
             validation=Judged.of(data.task, self.rows, chosen),
-            validation_scores=combine(scores, members, data.task),
+            validation_scores=combine(scores, members, data.validation_task),
             test=test,
             size=sum(size for m in members for size in (folder / m.folder).sizes().values()),
             metric=Metric.parse(sweep.settings["metric"]),

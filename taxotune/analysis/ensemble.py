@@ -45,23 +45,25 @@ def fit_ensemble(
     def fit(rows: np.ndarray) -> Ensemble:
         chosen = _weigh(entrants, rows, gold, task, time_limit)
         mean = _mean(chosen, rows, task)
-        return Ensemble(chosen, fit_decoder(mean, gold[rows], task, metric, rule))
+        return Ensemble(chosen, fit_decoder(mean, gold[rows], task.take(rows), metric, rule))
 
     labels = np.zeros_like(gold)
     for part in cross_fit_parts(len(gold)):
         fitted = fit(~part)
-        labels[part] = fitted.decoder.decode(_mean(fitted.entrants, part, task), task)
+        labels[part] = fitted.decoder.decode(_mean(fitted.entrants, part, task), task.take(part))
     return fit(np.ones(len(gold), dtype=bool)), labels
 
 
 def _mean(entrants: Sequence[Entrant], rows: np.ndarray, task: Task) -> Scores:
-    return combine([e.scores[rows] for e in entrants], [e.member for e in entrants], task)
+    members = [entrant.member for entrant in entrants]
+    return combine([entrant.scores[rows] for entrant in entrants], members, task.take(rows))
 
 
 def _weigh(
     entrants: Sequence[Entrant], rows: np.ndarray, gold: LabelMatrix, task: Task, time_limit: float
 ) -> list[Entrant]:
     """Weights by least squares, which few rows pin down far better than they do the metric."""
+    task = task.take(rows)
     calibrations = [fit_calibration(entrant.scores[rows], gold[rows], task) for entrant in entrants]
     pairs = zip(entrants, calibrations, strict=True)
     errors = np.stack([(calibrate(e.scores[rows], c, task) - gold[rows]).ravel() for e, c in pairs])

@@ -35,7 +35,10 @@ class Results:
         found["leaderboard"] = tables.leaderboard(self.contenders)
         found["importances"] = search_review.importances(self.trials)
         if self.shipped:
-            task, texts = self.sweep.data.task, [row.text for row in self.contenders.rows]
+            task, texts = (
+                self.sweep.data.validation_task,
+                [row.text for row in self.contenders.rows],
+            )
             found["categories"] = tables.categories(self.contenders, task)
             found["levels"] = tables.levels(self.contenders)
             found["branches"] = tables.branches(self.contenders, task.taxonomy)

@@ -63,7 +63,7 @@ def ship_best(sweep: SweepFolder) -> None:
         if name in names
     ]
     metric = Metric.parse(sweep.settings["metric"])
-    ensemble, labels = fit_ensemble(entrants, gold, data.task, metric, limit)
+    ensemble, labels = fit_ensemble(entrants, gold, data.validation_task, metric, limit)
     score = metric.against(gold, data.task.taxonomy)(labels)
     if score <= leader.score or len(ensemble.entrants) < 2:
         ship_single(sweep, leader.family, f"{reason}An ensemble did no better ({score:.3f}).")

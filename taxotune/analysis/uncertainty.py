@@ -1,33 +1,53 @@
 """How sure a score is, by resampling the rows that it was measured on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import betaincinv, stdtrit
 
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.scoring.metrics import Metric
 
 _RESAMPLES = 1000
-_RESAMPLES_AT_ONCE = 200
-_TAILS = (0.025, 0.975)
+_DRAWS_AT_ONCE = 2_000_000
+_TAIL = 0.025
+# Two models that agree on all of n texts may still differ on 3 in n: the rule of three.
+_UNSEEN_DIFFERENCES = 3
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
     resampled: NDArray
-    """Estimates on the same rows share their resamples, so a difference of two is paired."""
+    """Kinds x resamples. Estimates on the same rows share them, so a difference is paired."""
+    texts: float
+    """How many independent texts the rows are worth. Duplicates make it less than their number."""
+    is_difference: bool = False
 
     @property
     def interval(self) -> tuple[float, float]:
-        # Centred on the value: resamples miss rare labels, which shifts a macro average.
-        low, high = np.quantile(self.resampled - self.resampled.mean(), _TAILS) + self.value
-        return max(-1.0, float(low)), min(1.0, float(high))
+        """95%, from the resamples' spread alone: they miss rare labels, so their mean is off."""
+        variance, value = float(self.resampled.var(axis=1).max()), self.value
+        if self.is_difference:
+            reach = stdtrit(max(self.texts - 1, 1), 1 - _TAIL)
+            half = max(reach * variance**0.5, _UNSEEN_DIFFERENCES / self.texts)
+            return max(-1.0, float(value - half)), min(1.0, float(value + half))
+        # Korn and Graubard's interval: the exact binomial one, for as many trials as would vary
+        # this much. At 0 and 1 resamples do not vary, so each text counts as one trial.
+        trials = self.texts
+        if 0 < value < 1 and variance:
+            trials = value * (1 - value) / variance
+        right, wrong = value * trials, (1 - value) * trials
+        low = betaincinv(right, wrong + 1, _TAIL) if right else 0
+        high = betaincinv(right + 1, wrong, 1 - _TAIL) if wrong else 1
+        return float(low), float(high)
 
     def minus(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.resampled - other.resampled)
+        gap, resampled = self.value - other.value, self.resampled - other.resampled
+        return Estimate(gap, resampled, self.texts, is_difference=True)
 
     def ties_with(self, other: "Estimate") -> bool:
         low, high = self.minus(other).interval
@@ -35,18 +55,49 @@ class Estimate:
 
 
 def estimate(
-    gold: LabelMatrix, predicted: LabelMatrix, taxonomy: Taxonomy, metric: Metric
+    gold: LabelMatrix,
+    predicted: LabelMatrix,
+    taxonomy: Taxonomy,
+    metric: Metric,
+    groups: NDArray[np.intp] | None = None,
 ) -> Estimate:
+    """`groups` numbers the rows as `duplicate_groups` does. By default all texts differ."""
     value, columns = metric.against(gold, taxonomy)(predicted), metric.columns(taxonomy)
     gold, predicted = gold[:, columns], predicted[:, columns]
-    right = (gold == predicted).all(axis=1)
-    counted = [csr_array(m, dtype=np.float32) for m in (gold & predicted, predicted, gold)]
-    random, rows, resampled = np.random.default_rng(0), len(gold), []
-    for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
-        draws = random.integers(rows, size=(_RESAMPLES_AT_ONCE, rows))
-        times = np.stack([np.bincount(draw, minlength=rows) for draw in draws]).astype(np.float32)
-        if metric.name == "accuracy":
-            resampled.append(times @ right / rows)
-        else:
-            resampled.append(metric.f1(*(times @ matrix for matrix in counted)))
-    return Estimate(value, np.concatenate(resampled).astype(float))
+    groups = np.arange(gold.shape[0]) if groups is None else groups
+    if metric.name == "accuracy":
+        return mean_estimate((gold != predicted).sum(axis=1) == 0, groups)
+    counted = [csr_array(m, dtype=np.float32) for m in (gold * predicted, predicted, gold)]
+    resampled = _resample(lambda times: metric.f1(*(times @ m for m in counted)), groups)
+    return Estimate(value, resampled, _worth(groups))
+
+
+def mean_estimate(values: NDArray, groups: NDArray[np.intp]) -> Estimate:
+    """For a score that is the mean of one value from 0 to 1 for each row."""
+    resampled = _resample(lambda times: times @ values / times.sum(axis=1), groups)
+    return Estimate(float(values.mean()), resampled, _worth(groups))
+
+
+def _resample(score: Callable[[NDArray], NDArray], groups: NDArray[np.intp]) -> NDArray:
+    """`score` takes resamples x rows: how often each row is drawn. Duplicates go together.
+
+    A much repeated text that happens to be right hides how much hangs on it. So a second kind of
+    resample deals the numbers of copies out anew, and the kind that varies more counts.
+    """
+    random, sizes, found = np.random.default_rng(0), np.bincount(groups), []
+    at_once = int(np.clip(_DRAWS_AT_ONCE // len(groups), 1, 200))
+    for _ in range(0, _RESAMPLES, at_once):
+        draws = random.integers(len(sizes), size=(at_once, len(sizes)))
+        places = (draws + len(sizes) * np.arange(at_once)[:, None]).ravel()
+        kinds = [np.bincount(places, minlength=draws.size).reshape(draws.shape)]
+        if sizes.max() > 1:
+            copies = np.bincount(places, np.tile(sizes, at_once), draws.size)
+            kinds.append(copies.reshape(draws.shape) / sizes)
+        found.append([score(times[:, groups].astype(np.float32)) for times in kinds])
+    return np.hstack(found).astype(float)
+
+
+def _worth(groups: NDArray[np.intp]) -> float:
+    """Kish's effective sample size."""
+    sizes = np.bincount(groups)
+    return float(sizes.sum() ** 2 / np.square(sizes).sum())

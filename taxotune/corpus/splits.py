@@ -1,7 +1,7 @@
 """Which rows judge a trial, and which it may train on."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -43,6 +43,9 @@ class Split:
         """The rows of the first `folds` folds, in the order in which their scores are kept."""
         return np.concatenate([self.held_out_rows(fold) for fold in range(folds or self.folds)])
 
+    def validation_folds(self, folds: int | None = None) -> NDArray[np.intp]:
+        return self.fold_of_row[self.validation_rows(folds)]
+
     def first(self, folds: int) -> "Split":
         return Split(np.where(self.fold_of_row < folds, self.fold_of_row, NEVER_HELD_OUT))
 
@@ -71,6 +74,14 @@ def given_split(training: Sequence[Row], validation: Sequence[Row]) -> Split:
     return Split(np.array([NEVER_HELD_OUT] * len(training) + held_out, dtype=np.intp))
 
 
+def duplicate_groups(rows: Sequence[Row]) -> NDArray[np.intp]:
+    """For each row a number, counted from 0, that it shares with the rows of the same text."""
+    numbers: dict[str, int] = {}
+    return np.array(
+        [numbers.setdefault(match_key(row.text), len(numbers)) for row in rows], np.intp
+    )
+
+
 def _stratify(rows: Sequence[Row], parts: int, seed: int) -> NDArray[np.intp]:
     """Deal out groups of equal texts, rarest label first, each to the fold that lacks it most."""
     by_text = defaultdict(list)
@@ -78,21 +89,25 @@ def _stratify(rows: Sequence[Row], parts: int, seed: int) -> NDArray[np.intp]:
         by_text[match_key(row.text)].append(index)
     groups = list(by_text.values())
     label_sets = [[path for index in group for path in rows[index].labels] for group in groups]
+    # An empty label set is a class too.
+    ends = Counter(path for paths in label_sets for path in set(paths) or [()])
+    if max(ends.values(), default=0) < 2:
+        # Every held-out text would have only labels that training never saw.
+        return np.full(len(rows), NEVER_HELD_OUT, dtype=np.intp)
     labels = Taxonomy.from_paths(path for paths in label_sets for path in paths).encode(label_sets)
     labels = np.column_stack([labels, ~labels.any(axis=1)])
     counts = labels.sum(axis=0)
     rarest_first = np.argsort(counts, kind="stable")
     rarest = rarest_first[labels[:, rarest_first].argmax(axis=1)]
 
-    fold_of_row = np.full(len(rows), NEVER_HELD_OUT, dtype=np.intp)
+    fold_of_row = np.empty(len(rows), dtype=np.intp)
     dealt = np.zeros((parts, labels.shape[1]), dtype=int)
     sizes = np.zeros(parts, dtype=int)
     shuffled = np.random.default_rng(seed).permutation(len(groups))
+    # A label's only text is dealt too: fresh rows also have labels that training never saw.
     for group in np.lexsort((shuffled, rarest, counts[rarest])):
-        # Holding out a label's only text would leave nothing to learn that label from.
-        if counts[rarest[group]] > 1:
-            fold = np.lexsort((sizes, dealt[:, rarest[group]]))[0]
-            fold_of_row[groups[group]] = fold
-            dealt[fold] += labels[group]
-            sizes[fold] += len(groups[group])
+        fold = np.lexsort((sizes, dealt[:, rarest[group]]))[0]
+        fold_of_row[groups[group]] = fold
+        dealt[fold] += labels[group]
+        sizes[fold] += len(groups[group])
     return fold_of_row

@@ -7,6 +7,7 @@ from scipy.special import expit, log_softmax
 
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.metrics import ratio
 from taxotune.scoring.tree_scores import Scores, from_leaves, safe_log
 
 Calibration = list[list[float]]
@@ -18,19 +19,24 @@ _NEWTON_STEPS = 25
 
 
 def fit_calibration(scores: Scores, gold: LabelMatrix, task: Task) -> Calibration:
-    tree = task.tree
+    tree, known = task.tree, np.broadcast_to(task.known, gold.shape)
     if task.single_path:
-        logits, truth = safe_log(scores[:, tree.leaves]), gold[:, tree.leaves]
+        logits, truth = safe_log(scores[:, tree.leaves]), (gold & known)[:, tree.leaves]
+        # A text whose label the model cannot know is reason to doubt, and favours no label.
+        truth = np.where(truth.any(axis=1, keepdims=True), truth, known[:, tree.leaves])
+        shares = ratio(truth, truth.sum(axis=1, keepdims=True)).astype(np.float32)
 
         def loss(log_scale: float) -> float:
-            return log_scale**2 - log_softmax(np.exp(log_scale) * logits, axis=1)[truth].sum()
+            return log_scale**2 - (shares * log_softmax(np.exp(log_scale) * logits, axis=1)).sum()
 
         best = minimize_scalar(loss, bounds=(-3, 3), method="bounded", options={"xatol": 0.02})
         return [[float(np.exp(best.x))]]
     calibration, calibrated = [], np.ones_like(scores)
     for level in tree.levels:
         evidence = _evidence(scores, calibrated, level, task)
-        weights = _logistic_fit(evidence.reshape(len(evidence), -1), gold[:, level].ravel())
+        counted = known[:, level].ravel()
+        cases = evidence.reshape(len(evidence), -1).compress(counted, axis=1)
+        weights = _logistic_fit(cases, gold[:, level].ravel()[counted])
         calibrated[:, level] = expit(np.tensordot(weights, evidence, 1))
         calibration.append(weights.tolist())
     return calibration
@@ -46,6 +52,7 @@ def calibrate(scores: Scores, calibration: Calibration, task: Task) -> Scores:
     for level, weights in zip(tree.levels, calibration, strict=False):
         evidence = _evidence(scores, calibrated, level, task)
         calibrated[:, level] = expit(np.tensordot(np.array(weights, np.float32), evidence, 1))
+    calibrated *= task.known
     for level in tree.levels[1:]:
         calibrated[:, level] = np.minimum(calibrated[:, level], calibrated[:, tree.parents[level]])
     return calibrated
@@ -57,8 +64,8 @@ def _evidence(scores: Scores, calibrated: Scores, level: NDArray, task: Task) ->
     is_top = task.tree.depths[level[0]] == 1
     parent = np.float32(0) if is_top else safe_log(calibrated[:, task.tree.parents[level]])
     best = own.max(axis=1, keepdims=True)
-    parts = np.broadcast_arrays(own, best, parent, task.log_frequency[level], np.float32(1))
-    return np.stack(parts)
+    frequency = task.log_frequency[..., level]
+    return np.stack(np.broadcast_arrays(own, best, parent, frequency, np.float32(1)))
 
 
 def _logistic_fit(evidence: NDArray, truth: NDArray) -> NDArray:

@@ -29,8 +29,8 @@ def cross_fitted_labels(
     """Decode each row with a decoder fitted on other rows, so that fitting inflates no score."""
     predicted = np.zeros_like(gold)
     for part in cross_fit_parts(len(gold)):
-        decoder = fit_decoder(scores[~part], gold[~part], task, metric, rule)
-        predicted[part] = decoder.decode(scores[part], task)
+        decoder = fit_decoder(scores[~part], gold[~part], task.take(~part), metric, rule)
+        predicted[part] = decoder.decode(scores[part], task.take(part))
     return predicted
 
 
@@ -105,7 +105,7 @@ class _Search:
         price = self.score(self.candidates.choose(decoder)) / 2
         own = {}
         for column in np.flatnonzero(support >= _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD).tolist():
-            cuts = np.array([shared[column], *_THRESHOLDS])
+            cuts = np.array([shared[..., column].mean(), *_THRESHOLDS])
             passed = probabilities[:, column] > cuts[:, None]
             hits, predicted = (passed & gold[:, column]).sum(axis=1), passed.sum(axis=1)
             if self.metric.name in ("macro_f1", "weighted_f1"):

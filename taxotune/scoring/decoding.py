@@ -65,10 +65,10 @@ class Candidates:
         return chosen
 
     def cutoffs(self, decoder: Decoder) -> NDArray[np.float32]:
-        """The probability that each column must pass."""
+        """The probability that each column must pass; for each text, where their counts differ."""
         by_level = np.resize(decoder.thresholds, len(self.task.tree.levels))
         cutoffs = by_level[self.task.tree.depths - 1] * self._frequency_factor(decoder)
-        cutoffs[list(decoder.label_thresholds)] = list(decoder.label_thresholds.values())
+        cutoffs[..., list(decoder.label_thresholds)] = list(decoder.label_thresholds.values())
         return cutoffs.astype(np.float32)
 
     def _frequency_factor(self, decoder: Decoder) -> NDArray:

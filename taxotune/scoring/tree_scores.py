@@ -34,7 +34,7 @@ def blend_down(log_scores: NDArray, task: Task, blend: float) -> Scores:
     return from_leaves(blended[:, tree.leaves], tree) if task.single_path else np.exp(blended)
 
 
-def smoothed_votes(votes: NDArray, task: Task, blend: float) -> Scores:
+def smoothed_votes(votes: NDArray, counts: NDArray, task: Task, blend: float) -> Scores:
     """Scores from shares of votes, in which no vote at all is unlikely but not impossible."""
-    prior = np.array(task.counts) / (1 + max(task.counts))
+    prior = counts / (1 + counts.max())
     return blend_down(np.log(0.99 * votes + 0.01 * prior), task, blend)

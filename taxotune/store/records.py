@@ -1,6 +1,7 @@
 """What a sweep writes down about itself."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from taxotune.corpus.options import DataOptions
@@ -24,6 +25,12 @@ class Dataset:
     options: DataOptions
     hierarchy: Taxonomy | None = None
     test_rows: list[Row] = field(default_factory=list)
+
+    @cached_property
+    def validation_task(self) -> Task:
+        """What calibrating and decoding take for scores of `split.validation_rows()`."""
+        targets = self.task.targets([self.rows[row] for row in self.split.validation_rows()])
+        return self.task.held_out(targets, self.split.validation_folds())
 
 
 @dataclass(frozen=True, kw_only=True)

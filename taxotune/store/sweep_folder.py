@@ -183,7 +183,7 @@ class SweepFolder:
         return arrays["scores"].astype(np.float32), arrays["labels"]
 
     def put_validation(self, trial: int, scores: Scores, labels: LabelMatrix) -> None:
-        self._put_arrays(f"scores/{trial}.npz", scores=scores.astype(np.float16), labels=labels)
+        self._put_arrays(f"scores/{trial}.npz", scores=scores, labels=labels)
 
     def test_scores(self, trial: int) -> Scores:
         return self._arrays(f"scores/{trial}-test.npz")["scores"]

@@ -60,6 +60,12 @@ class Problem:
         texts, targets = Texts.of(data.rows, cache), data.task.targets(data.rows)
         return cls(data.task, data.split, Metric.parse(metric), texts, targets)
 
+    def task_without(self, fold: int | None) -> Task:
+        """What a learner may know while `fold` is held out."""
+        if fold is None:
+            return self.task
+        return self.task.without(self.targets[self.split.held_out_rows(fold)])
+
     def train(self, learner: Learner, held_out_fold: int | None, share: float = 1.0) -> None:
         rows = self.split.training_rows(held_out_fold)
         learner.train(self.texts.take(rows), self.targets[rows], share)
@@ -102,12 +108,11 @@ class Validation:
                 self._start_fold(fold)
                 self.context.after_update()
             problem.train(self.learner, fold, rung.share)
-            scores = self.learner.score(problem.texts.take(problem.split.held_out_rows(fold)))
-            if not np.isfinite(scores).all():
-                raise FloatingPointError("training diverged: the scores are not numbers")
-            (self._finished_folds if rung.share == 1 else partial).append(scores)
-        self.scores = np.vstack(self._finished_folds + partial)
+            (self._finished_folds if rung.share == 1 else partial).append(self._score_fold(fold))
         self._gold = problem.targets[problem.split.validation_rows(rung.folds)]
+        self._task = problem.task.held_out(self._gold, problem.split.validation_folds(rung.folds))
+        # A model could find a label by its name, though only held-out rows say that it exists.
+        self.scores = np.vstack(self._finished_folds + partial) * self._task.known
         self.labels = cross_fitted_labels(self.scores, *self._fitting_arguments)
         self.curve.append(self.score_by(problem.metric))
         return self.curve[-1]
@@ -136,12 +141,20 @@ class Validation:
         self.learner.restore_progress(files)
 
     def _start_fold(self, fold: int) -> None:
-        context = replace(self.context, later_runs=self.problem.split.folds - fold - 1)
+        task, later_runs = self.problem.task_without(fold), self.problem.split.folds - fold - 1
+        context = replace(self.context, task=task, later_runs=later_runs)
         self.learner, self._learner_fold = self._learner_class(self.params, context), fold
+
+    def _score_fold(self, fold: int) -> Scores:
+        problem = self.problem
+        scores = self.learner.score(problem.texts.take(problem.split.held_out_rows(fold)))
+        if not np.isfinite(scores).all():
+            raise FloatingPointError("training diverged: the scores are not numbers")
+        return scores
 
     @property
     def _fitting_arguments(self) -> tuple[LabelMatrix, Task, Metric, str]:
-        return self._gold, self.problem.task, self.problem.metric, self.params["decoding"]
+        return self._gold, self._task, self.problem.metric, self.params["decoding"]
 
     def score_by(self, metric: Metric) -> float:
         return metric.against(self._gold, self.problem.task.taxonomy)(self.labels)

@@ -17,18 +17,60 @@ LABELS = Taxonomy((name,) for name in "abcde")
 MICRO = Metric("micro_f1")
 
 
+@pytest.fixture(autouse=True)
+def fewer_resamples(monkeypatch):
+    monkeypatch.setattr("taxotune.analysis.uncertainty._RESAMPLES", 200)
+
+
 def sample(random, rows, *error_rates):
     gold = random.random((rows, 5)) < [0.5, 0.4, 0.3, 0.2, 0.1]
     return gold, *(gold ^ (random.random(gold.shape) < rate) for rate in error_rates)
 
 
+def with_duplicates(random, matrices, commonest):
+    """Most texts occur once, and a few up to `commonest` times."""
+    texts = len(matrices[0])
+    groups = np.arange(texts).repeat(random.zipf(2, texts).clip(max=commonest))
+    return *(matrix[groups] for matrix in matrices), groups
+
+
 @pytest.mark.parametrize("name", ["micro_f1", "macro_f1", "accuracy"])
-def test_intervals_cover_the_truth_about_95_times_in_100(name):
+@pytest.mark.parametrize(
+    ("rows", "errors", "commonest"), [(200, 0.1, 1), (100, 0.03, 30), (20, 0.01, 1)]
+)
+def test_intervals_cover_the_truth_at_least_93_times_in_100(name, rows, errors, commonest):
     random, metric = np.random.default_rng(0), Metric(name)
-    gold, predicted = sample(random, 400_000, 0.1)
+    gold, predicted = sample(random, 100_000, errors)
     truth = metric.against(gold, LABELS)(predicted)
-    intervals = [estimate(*sample(random, 200, 0.1), LABELS, metric).interval for _ in range(400)]
-    assert 0.92 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.98
+    covered = []
+    for _ in range(300):
+        gold, predicted, groups = with_duplicates(random, sample(random, rows, errors), commonest)
+        low, high = estimate(gold, predicted, LABELS, metric, groups).interval
+        covered.append(low <= truth <= high)
+    # On enough rows an interval that always covers would be too wide.
+    assert 0.93 <= np.mean(covered) <= (0.98 if rows == 200 else 1)
+
+
+@pytest.mark.parametrize(("rows", "commonest"), [(100, 20), (20, 1)])
+def test_intervals_of_a_difference_cover_it_too(rows, commonest):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        gold, first, lost = sample(random, rows, 0.05, 0.01)
+        second = np.where(lost == gold, first, ~gold)
+        *matrices, groups = with_duplicates(random, (gold, first, second), commonest)
+        a, b = (estimate(matrices[0], m, LABELS, Metric("accuracy"), groups) for m in matrices[1:])
+        low, high = b.minus(a).interval
+        covered.append(low <= 0.95**5 * (0.99**5 - 1) <= high)
+    assert np.mean(covered) >= 0.93
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_twenty_right_of_twenty_has_the_exact_binomial_interval(copies):
+    groups = np.arange(20).repeat(copies)
+    gold = np.eye(5, dtype=bool)[groups % 5]
+    bound = 0.025 ** (1 / 20)
+    assert estimate(gold, gold, LABELS, MICRO, groups).interval == pytest.approx((bound, 1))
+    assert estimate(gold, ~gold, LABELS, MICRO, groups).interval == pytest.approx((0, 1 - bound))
 
 
 def test_equal_models_tie_and_unequal_ones_do_not():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import given_split, split_rows
+from taxotune.corpus.splits import given_split, set_aside, split_rows
 from taxotune.corpus.task import Task
 
 
@@ -16,13 +16,29 @@ def flat(sizes):
 
 
 @given(st.lists(st.integers(1, 50), min_size=2, max_size=6), st.integers(2, 6), st.integers(0, 9))
-def test_every_fold_trains_on_every_class(sizes, folds, seed):
+def test_every_row_is_held_out_and_every_class_of_two_always_trains(sizes, folds, seed):
     rows = flat([*sizes, 50, 2, 1])
     split = split_rows(rows, folds=folds, seed=seed)
     assert split.folds == folds
+    only_once = {((f"c{c}",),) for c, size in enumerate(sizes) if size == 1}
     for fold in range(folds):
-        assert {rows[i].labels for i in split.training_rows(fold)} == {row.labels for row in rows}
+        trained = {rows[i].labels for i in split.training_rows(fold)}
+        assert trained >= {row.labels for row in rows[:-1]} - only_once
+    assert sorted(split.validation_rows()) == list(split.training_rows(None)) == [*range(len(rows))]
     assert np.ptp([len(split.held_out_rows(fold)) for fold in range(folds)]) <= 1
+
+
+def test_validation_and_test_rows_have_their_share_of_labels_with_one_text():
+    rows = flat([600] * 7 + [1] * 1800)
+    validation = [rows[i] for i in split_rows(rows, folds=None, seed=0).validation_rows()]
+    for sample in (validation, set_aside(rows, 0.25, seed=0)[1]):
+        assert len(set(sample) & set(rows[4200:])) / len(sample) == pytest.approx(0.3, abs=0.005)
+
+
+def test_nothing_is_held_out_where_every_label_has_one_text():
+    rows = [Row(f"text {i}", (("all", f"c{i}"),)) for i in range(9)] * 2
+    assert not split_rows(rows, folds=None, seed=0).folds
+    assert set_aside(rows, 0.2, seed=0) == (rows, [])
 
 
 def test_duplicate_texts_stay_on_one_side():

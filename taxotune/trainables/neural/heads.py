@@ -75,7 +75,7 @@ class Head(nn.Module):
         return zero_linear(width, len(self.task.tree))
 
     def _base_logits(self) -> np.ndarray:
-        counts = np.array(self.task.counts, dtype=float)
+        counts = self.task.positive_counts.astype(float)
         return np.log(counts / counts[self.task.tree.levels[0]].sum())
 
     def _node_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
@@ -117,7 +117,7 @@ class ConditionalHead(Head):
     """A node learns where its parent is true, and probabilities multiply down the path."""
 
     def _base_logits(self) -> np.ndarray:
-        counts, tree = np.array(self.task.counts, dtype=float), self.task.tree
+        counts, tree = self.task.positive_counts.astype(float), self.task.tree
         return np.log(counts / np.append(counts, counts[tree.levels[0]].sum())[tree.parents])
 
     def _node_losses(self, logits: Tensor, targets: Tensor) -> Tensor:

@@ -39,6 +39,7 @@ class Forest(OneShotLearner):
         sides = np.hstack([[tree.children_left, tree.children_right] for tree in trees])
         labels = csr_array(targets, dtype=np.float32)
         self.arrays = {
+            "counts": self.task.positive_counts,
             "roots": roots,
             "children": np.where(sides == _LEAF, _LEAF, sides + roots.repeat(sizes)).astype("i4"),
             "feature": np.concatenate([tree.feature for tree in trees]).astype(np.int32),
@@ -57,7 +58,8 @@ class Forest(OneShotLearner):
         votes = [
             self._votes(inputs[i : i + _BATCH].toarray()) for i in range(0, len(texts), _BATCH)
         ]
-        return smoothed_votes(np.vstack(votes), self.task, self.params.get("blend", 0))
+        counts = self.arrays.get("counts", self.task.positive_counts)
+        return smoothed_votes(np.vstack(votes), counts, self.task, self.params.get("blend", 0))
 
     def _votes(self, inputs: NDArray) -> NDArray:
         roots, children = self.arrays["roots"], self.arrays["children"]

@@ -18,13 +18,13 @@ class Neighbours(OneShotLearner):
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         self.features = Features.fit(self.params, texts)
         self.training_rows = [block.transform(texts) for block in self.features.blocks]
-        self.targets = targets
+        self.targets, self.counts = targets, self.task.positive_counts
 
     def score(self, texts: Texts) -> Scores:
         pieces = 1 + len(texts) * len(self.targets) // _SIMILARITIES_AT_ONCE
         batches = np.array_split(np.arange(len(texts)), pieces)
         votes = np.vstack([self._votes(texts.take(batch)) for batch in batches])
-        return smoothed_votes(votes, self.task, self.params.get("blend", 0))
+        return smoothed_votes(votes, self.counts, self.task, self.params.get("blend", 0))
 
     def _votes(self, texts: Texts) -> np.ndarray:
         similarity = similarities(self.features, texts, self.training_rows)
@@ -40,11 +40,12 @@ class Neighbours(OneShotLearner):
 
     def save(self) -> Files:
         arrays = {f"rows{i}": rows for i, rows in enumerate(self.training_rows)}
-        packed = pack_arrays(arrays | {"targets": self.targets})
+        packed = pack_arrays(arrays | {"targets": self.targets, "counts": self.counts})
         return self.features.save() | {"neighbours.safetensors": packed}
 
     def restore(self, files: Files) -> None:
         self.features = Features.restore(files)
         arrays = unpack_arrays(files["neighbours.safetensors"])
         self.targets = arrays.pop("targets")
+        self.counts = arrays.pop("counts", self.task.positive_counts)
         self.training_rows = [arrays[f"rows{i}"] for i in range(len(arrays))]

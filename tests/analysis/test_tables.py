@@ -1,0 +1,89 @@
+"""The report's tables, against values worked out by hand."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from taxotune.analysis import tables
+from taxotune.analysis.contenders import Contender, Judged
+from taxotune.corpus.rows import Row
+from taxotune.corpus.task import Task
+from taxotune.scoring.decoding import Decoder
+from taxotune.scoring.metrics import Metric
+from taxotune.scoring.tree_scores import from_leaves
+from taxotune.store.folder import Folder
+from taxotune.store.sweep_folder import SweepFolder
+
+X, Y, B = ("a", "x"), ("a", "y"), ("b",)
+ROWS = [Row(f"text {i}", (path,)) for i, path in enumerate([X, X, X, Y, B, B])]
+TASK = Task.of(ROWS)
+
+
+def contender(name, paths, sureness=0.8):
+    chosen = TASK.targets([Row("", (path,)) for path in paths])
+    sure = np.reshape(sureness, (-1, 1))
+    shares = np.where(chosen[:, TASK.tree.leaves], sure, (1 - sure) / 2)
+    return Contender(
+        name=name,
+        manifest=SimpleNamespace(decoder=Decoder(), members=[SimpleNamespace(held_out_fold=0)]),
+        trials=[SimpleNamespace(seconds=2.0)],
+        finals=[],
+        validation=Judged.of(TASK, ROWS, chosen),
+        validation_scores=from_leaves(np.log(shares), TASK.tree),
+        test=None,
+        size=3_000_000,
+        metric=Metric("accuracy"),
+    )
+
+
+@pytest.fixture
+def contenders():
+    svm = contender("svm", [X, X, Y, Y, B, X], [0.8, 0.8, 0.6, 0.8, 0.8, 0.9])
+    return SimpleNamespace(
+        by_name={"svm": svm, "baseline": contender("baseline", [X] * 6)}, shipped=svm
+    )
+
+
+def test_the_leaderboard(contenders):
+    board = tables.leaderboard(contenders)
+    assert board["score"].tolist() == pytest.approx([4 / 6, 3 / 6])
+    assert board["gain"].tolist() == pytest.approx([1 / 6, 0])
+    # Clopper and Pearson's interval for 4 of 6.
+    assert board.loc[0, ["low", "high"]].tolist() == pytest.approx([0.223, 0.957], abs=0.02)
+    assert board["against_leader"].tolist() == ["leader", "tie"]
+    assert board[["megabytes", "shipped"]].values.tolist() == [[3, True], [3, False]]
+
+
+def test_categories_levels_and_branches(contenders):
+    found = tables.categories(contenders, TASK)
+    assert found["category"].tolist() == ["a", "a > x", "a > y", "b"]
+    assert found["support"].tolist() == found["examples"].tolist() == [4, 3, 1, 2]
+    assert found["svm precision"].tolist() == pytest.approx([4 / 5, 2 / 3, 1 / 2, 1])
+    assert found["svm recall"].tolist() == pytest.approx([1, 2 / 3, 1, 1 / 2])
+    assert found["baseline f1"].tolist() == pytest.approx([8 / 10, 6 / 9, 0, 0])
+    levels = tables.levels(contenders).query("model == 'svm'")
+    assert levels["micro_f1"].tolist() == pytest.approx([16 / 21, 5 / 6, 6 / 9])
+    assert levels["accuracy"].tolist() == pytest.approx([4 / 6, 5 / 6, 4 / 6])
+    branches = tables.branches(contenders, TASK.taxonomy)
+    assert branches[["branch", "labels", "support"]].values.tolist() == [["a", 3, 4], ["b", 1, 2]]
+    assert branches["svm"].tolist() == pytest.approx([14 / 18, 2 / 3])
+
+
+def test_confusions_and_confident_errors(contenders):
+    found = tables.confusions(contenders.shipped)
+    assert found.values.tolist() == [["a > x", "a > y", 1], ["b", "a > x", 1]]
+    errors = tables.confident_errors(contenders.shipped, [row.text for row in ROWS], TASK)
+    assert errors.values.tolist() == [
+        ["text 5", "b", "a > x", pytest.approx(0.95)],
+        ["text 2", "a > x", "a > y", pytest.approx(0.6)],
+    ]
+
+
+def test_stored_scores_are_those_of_the_model(tmp_path):
+    scores, sweep = (
+        np.float32([[1 - 1e-6, 1e-6], [1 - 1e-4, 1e-9]]),
+        SweepFolder(Folder.at(tmp_path)),
+    )
+    sweep.put_validation(1, scores, scores > 0.5)
+    np.testing.assert_array_equal(sweep.validation(1)[0], scores)
