@@ -6,20 +6,18 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from taxotune.analysis.contenders import Judged
 from taxotune.api import outputs
 from taxotune.api.options import options_with
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import Inputs, Source, read_corpus, stream_inputs
 from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import display
-from taxotune.errors import InputError
-from taxotune.models.attribution import Amount, Attribution, checked_method
+from taxotune.errors import InputError, Note
+from taxotune.models.abstaining import obstacle
+from taxotune.models.attribution import checked_method
+from taxotune.models.predictions import Extras, amount_to_mark, explanations, predictions
 from taxotune.models.predictor import Predictor
-from taxotune.models.records import Record, explanation_record, prediction_records
-from taxotune.scoring.metrics import summarise
+from taxotune.models.records import Record
 from taxotune.store.folder import Folder, Location
 
 if TYPE_CHECKING:
@@ -35,13 +33,32 @@ class Model:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
-    def predict(self, texts: Texts, **options: Any) -> list[Record]:
-        """For each text, `labels` (paths, closed under ancestors) and `scores` (one for each)."""
-        return list(self.stream(texts, **options))
+    def predict(
+        self,
+        texts: Texts,
+        *,
+        top_k: int | None = None,
+        precision: float | None = None,
+        **options: Any,
+    ) -> list[Record]:
+        """For each text, `labels` (paths, closed under ancestors) and `scores` (one for each).
 
-    def stream(self, texts: Source | Iterable[str], **options: Any) -> Iterator[Record]:
+        `top_k` adds `top`. `precision` adds `confidence`, `accepted` and, in a taxonomy,
+        `sure_labels`.
+        """
+        return list(self.stream(texts, top_k=top_k, precision=precision, **options))
+
+    def stream(
+        self,
+        texts: Source | Iterable[str],
+        *,
+        top_k: int | None = None,
+        precision: float | None = None,
+        **options: Any,
+    ) -> Iterator[Record]:
         """What `predict` gives, one by one. A large file or an iterator is read bit by bit."""
-        return chain.from_iterable(records for _, records in self._predicted(texts, options))
+        pieces = self._predicted(texts, Extras(top_k, precision), options)
+        return chain.from_iterable(records for _, records in pieces)
 
     def predict_proba(self, texts: Texts, **options: Any) -> "pd.DataFrame":
         """Texts x labels. Columns are named like "LOC > city"."""
@@ -62,11 +79,9 @@ class Model:
         **options: Any,
     ) -> list[Record]:
         """What `predict` gives, and the `text`, its `words` and the marked `terms`."""
-        method, amount = (
-            checked_method(self._predictor, method),
-            self._amount(percentile, top_words),
-        )
-        return self._explanations(self._rows(texts, options), method, amount)
+        method = checked_method(self._predictor, method)
+        amount = amount_to_mark(self._predictor, percentile, top_words)
+        return explanations(self._predictor, self._rows(texts, options), method, amount)
 
     def _options(self, keywords: dict[str, Any]) -> DataOptions:
         remembered = self._predictor.manifest.options
@@ -90,31 +105,13 @@ class Model:
     def _rows(self, texts: Any, keywords: dict[str, Any]) -> list[Row]:
         return [row for inputs in self._pieces(texts, keywords) for row in inputs.rows]
 
-    def _predicted(self, texts: Any, keywords: dict[str, Any]) -> Iterator[outputs.Piece]:
-        predictor = self._predictor
+    def _predicted(
+        self, texts: Any, extras: Extras, keywords: dict[str, Any]
+    ) -> Iterator[tuple[Inputs, list[Record]]]:
+        if note := obstacle(self._predictor, extras.precision):
+            warnings.warn(note, Note, stacklevel=2)
         for inputs in self._pieces(texts, keywords):
-            records = [
-                record
-                for scores in predictor.batches_of_probabilities(inputs.rows)
-                for record in prediction_records(scores, predictor.decode(scores), predictor.task)
-            ]
-            yield inputs, records
-
-    def _explanations(self, rows: list[Row], method: str, amount: Amount) -> list[Record]:
-        return [
-            explanation_record(Attribution(self._predictor, row), method, amount) for row in rows
-        ]
-
-    def _amount(self, percentile: float | None, top_words: int | None) -> Amount:
-        if percentile is not None and not 0 <= percentile <= 100:
-            raise InputError(f"--percentile is {percentile:g}, but must be from 0 to 100.")
-        if top_words is not None and top_words < 1:
-            raise InputError(f"--top-words is {top_words}, but must be at least 1.")
-        measured = Amount(**self._predictor.manifest.members[0].highlights)
-        return Amount(
-            measured.percentile if percentile is None else percentile,
-            top_words or measured.top_words,
-        )
+            yield inputs, predictions(self._predictor, inputs.rows, extras)
 
 
 def load(model: Location) -> Model:
@@ -123,29 +120,38 @@ def load(model: Location) -> Model:
 
 
 def predict(
-    model: Location, texts: Texts, out: Location | None = None, **options: Any
+    model: Location,
+    texts: Texts,
+    out: Location | None = None,
+    *,
+    top_k: int | None = None,
+    precision: float | None = None,
+    **options: Any,
 ) -> list[Record]:
     """`Model.predict`, also written to `out`: .jsonl, .csv, or .txt for a GermEval answer file."""
     kind = outputs.checked_kind(out, outputs.PREDICTION_WRITERS, texts)
-    pieces = list(load(model)._predicted(texts, options))
+    pieces = list(load(model)._predicted(texts, Extras(top_k, precision), options))
     if out is not None:
         outputs.write(out, outputs.PREDICTION_WRITERS[kind](pieces))
     return [record for _, records in pieces for record in records]
 
 
-def predict_to_file(model: Location, texts: Texts, out: Location, keywords: Any) -> int:
-    """`predict` for the command, which needs the count of the records and not the records."""
-    kind, count = outputs.checked_kind(out, outputs.PREDICTION_WRITERS, texts), 0
+def predict_to_file(
+    model: Location, texts: Texts, out: Location, extras: Extras, keywords: Any
+) -> tuple[int, int]:
+    """`predict` for the command, which needs only the counts of all and of accepted rows."""
+    kind, rows, accepted = outputs.checked_kind(out, outputs.PREDICTION_WRITERS, texts), 0, 0
 
     def counted(pieces: Iterable[outputs.Piece]) -> Iterator[outputs.Piece]:
-        nonlocal count
-        for piece in pieces:
-            count += len(piece[1])
-            yield piece
+        nonlocal rows, accepted
+        for inputs, records in pieces:
+            rows += len(records)
+            accepted += sum(record.get("accepted", False) for record in records)
+            yield inputs, records
 
-    pieces = load(model)._predicted(texts, keywords)
+    pieces = load(model)._predicted(texts, extras, keywords)
     outputs.write(out, outputs.PREDICTION_WRITERS[kind](counted(pieces)))
-    return count
+    return rows, accepted
 
 
 def explain(
@@ -160,12 +166,13 @@ def explain(
 ) -> list[Record]:
     """`Model.explain`, also written to `out`: .jsonl, or .html for a page of highlights."""
     kind, loaded = outputs.checked_kind(out, (".jsonl", ".html"), texts), load(model)
-    predictor, amount = loaded._predictor, loaded._amount(percentile, top_words)
+    predictor = loaded._predictor
+    amount = amount_to_mark(predictor, percentile, top_words)
     chosen = checked_method(predictor, method)
     # The page is there to show the two kinds of attention side by side.
     chosen = "combined" if kind == ".html" and method is None and chosen == "attention" else chosen
     rows = loaded._rows(texts, options)
-    records = loaded._explanations(rows, chosen, amount)
+    records = explanations(predictor, rows, chosen, amount)
     if out is not None and kind == ".html":
         from taxotune.models.highlight_page import highlight_page
 
@@ -176,17 +183,19 @@ def explain(
     return records
 
 
-def evaluate(model: Location, data: Source, **options: Any) -> dict[str, Any]:
+def evaluate(
+    model: Location, data: Source, *, precision: float | None = None, **options: Any
+) -> dict[str, Any]:
     """Every metric on a labelled file: overall, under `levels`, and under `categories`."""
+    from taxotune.analysis.evaluation import evaluation
+
     loaded = load(model)
-    predictor, task = loaded._predictor, loaded._predictor.task
+    predictor = loaded._predictor
+    note = obstacle(predictor, Extras(precision=precision).precision)
     corpus = read_corpus(data, loaded._options(options), hierarchy=predictor.manifest.hierarchy)
-    judged = Judged.of(task, corpus.rows, predictor.decode(predictor.probabilities(corpus.rows)))
-    unseen = np.arange(len(task.taxonomy), len(judged.taxonomy))
-    return summarise(judged.gold, judged.predicted, judged.taxonomy) | {
-        "unseen_labels": [list(judged.taxonomy.nodes[column]) for column in unseen],
+    return evaluation(predictor, corpus.rows, precision) | {
         "skipped": corpus.skipped,
-        "notes": corpus.notes,
+        "notes": corpus.notes + ([note] if note else []),
     }
 
 

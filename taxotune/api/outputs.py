@@ -9,7 +9,7 @@ from pathlib import Path
 
 from taxotune.corpus.formats.germeval import format_answers
 from taxotune.corpus.reading import Inputs
-from taxotune.corpus.taxonomy import display
+from taxotune.corpus.taxonomy import LabelPath, display, with_ancestors
 from taxotune.errors import InputError
 from taxotune.models.records import Record, path_ends
 from taxotune.store.folder import Location
@@ -54,11 +54,11 @@ def json_lines(records: list[Record]) -> bytes:
 def _table(pieces: Iterable[Piece]) -> Iterator[bytes]:
     guarded = 0
     for index, (inputs, records) in enumerate(pieces):
-        added = ["predicted", "scores"]
+        ours = [_added_cells(record) for record in records]
+        added = list(ours[0]) if ours else ["predicted", "scores"]
         while {name.casefold() for name in inputs.columns} & set(added):
             added = [f"new_{name}" for name in added]
-        pairs = zip(inputs.cells, records, strict=True)
-        rows = [[*cells, *_added_cells(record)] for cells, record in pairs]
+        rows = [[*cells, *own.values()] for cells, own in zip(inputs.cells, ours, strict=True)]
         guarded += sum(is_formula(cell) for row in rows for cell in row)
         yield csv_bytes(None if index else [*inputs.columns, *added], rows)
     if guarded:
@@ -68,14 +68,32 @@ def _table(pieces: Iterable[Piece]) -> Iterator[bytes]:
         )
 
 
-def _added_cells(record: Record) -> tuple[str, str]:
+def _added_cells(record: Record) -> dict[str, str]:
     score_of = dict(zip(map(display, record["labels"]), record["scores"], strict=True))
     ends = path_ends(record["labels"])
-    return "|".join(ends), "|".join(f"{score_of[end]:.4f}" for end in ends)
+    cells = {"predicted": "|".join(ends), "scores": "|".join(f"{score_of[e]:.4f}" for e in ends)}
+    if "top" in record:
+        cells["top"] = "|".join(display(one["label"]) for one in record["top"])
+        cells["top_scores"] = "|".join(f"{one['score']:.4f}" for one in record["top"])
+    if "accepted" in record:
+        cells["confidence"] = f"{record['confidence']:.4f}"
+        cells["accepted"] = json.dumps(record["accepted"])
+    if "sure_labels" in record:
+        cells["sure_labels"] = "|".join(path_ends(record["sure_labels"]))
+    return cells
+
+
+def _answer(record: Record) -> list[LabelPath]:
+    """An answer file has room for labels alone, so it gets those that were asked for."""
+    if record.get("accepted") is False:
+        return list(map(tuple, record.get("sure_labels", [])))
+    if "top" in record:
+        return sorted(with_ancestors(tuple(one["label"]) for one in record["top"]))
+    return list(map(tuple, record["labels"]))
 
 
 def _answers(pieces: Iterable[Piece]) -> Iterator[bytes]:
-    isbns, label_sets = [], []
+    isbns, label_sets = [], list[list[LabelPath]]()
     for inputs, records in pieces:
         columns = [name.casefold() for name in inputs.columns]
         if "isbn" not in columns:
@@ -84,7 +102,7 @@ def _answers(pieces: Iterable[Piece]) -> Iterator[bytes]:
                 "Write .jsonl or .csv instead."
             )
         isbns += [cells[columns.index("isbn")] for cells in inputs.cells]
-        label_sets += [list(map(tuple, record["labels"])) for record in records]
+        label_sets += map(_answer, records)
     yield format_answers(isbns, label_sets).encode()
 
 

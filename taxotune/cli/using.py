@@ -15,18 +15,31 @@ from taxotune.cli.flags import (
     with_data_flags,
 )
 
+Precision = Annotated[
+    float | None,
+    Option(metavar="P", help="Accept only rows that are right at this rate, such as 0.95."),
+]
+
 
 @with_data_flags
 def predict(
     model: ModelDir,
     file: File,
     out: Annotated[str, Option(metavar="FILE", help=".jsonl, .csv, or .txt for GermEval answers.")],
+    top_k: Annotated[
+        int | None, Option(metavar="K", help="Add each row's K likeliest labels.")
+    ] = None,
+    precision: Precision = None,
     **options: Any,
 ) -> None:
     """Label every row of a file."""
     from taxotune.api.models import predict_to_file
+    from taxotune.models.predictions import Extras
 
-    print(f"Wrote {predict_to_file(model, file, out, options):,} predictions to {out}")
+    rows, accepted = predict_to_file(model, file, out, Extras(top_k, precision), options)
+    print(f"Wrote {rows:,} predictions to {out}")
+    if precision:
+        print(f"Accepted {accepted:,} of them at a precision of {precision:g}.")
 
 
 @with_data_flags
@@ -54,11 +67,18 @@ def explain(
 
 
 @with_data_flags
-def evaluate(model: ModelDir, file: File, as_json: AsJson = False, **options: Any) -> None:
+def evaluate(
+    model: ModelDir,
+    file: File,
+    precision: Precision = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
     """Score a model on a labelled file."""
     from taxotune.cli.views.figures import show_scores
 
-    show(taxotune.evaluate(model, file, **options), show_scores, as_json=as_json)
+    found = taxotune.evaluate(model, file, precision=precision, **options)
+    show(found, show_scores, as_json=as_json)
 
 
 @with_data_flags

@@ -17,5 +17,5 @@ def described(predictor: Predictor) -> dict[str, Any]:
         "multi_label": not task.single_path,
         "metadata": list(manifest.options.metadata),
         "methods": list(methods_of(predictor)),
-        "abstains": False,
+        "abstains": manifest.abstention is not None,
     }

@@ -6,8 +6,9 @@ from numbers import Integral, Real
 
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
+from taxotune.models.abstaining import verdicts
 from taxotune.models.attribution import Amount, Attribution
-from taxotune.models.predictor import Predictor
+from taxotune.models.predictor import Predictor, Scored
 from taxotune.models.records import Record, explanation_record, prediction_records, top_labels
 
 
@@ -29,14 +30,23 @@ class Extras:
 
 
 def predictions(predictor: Predictor, rows: Sequence[Row], extras: Extras) -> list[Record]:
-    task, records = predictor.task, []
-    for probabilities in predictor.batches_of_probabilities(rows):
-        batch = prediction_records(probabilities, predictor.decode(probabilities), task)
-        if extras.top_k:
-            tops = top_labels(probabilities, task, extras.top_k)
-            for record, top in zip(batch, tops, strict=True):
-                record["top"] = top
-        records += batch
+    batches = predictor.scored(rows)
+    return [record for scored in batches for record in _records(predictor, scored, extras)]
+
+
+def _records(predictor: Predictor, scored: Scored, extras: Extras) -> list[Record]:
+    task = predictor.task
+    records = prediction_records(scored.probabilities, scored.chosen, task)
+    if extras.top_k:
+        tops = top_labels(scored.probabilities, task, extras.top_k)
+        for record, top in zip(records, tops, strict=True):
+            record["top"] = top
+    if extras.precision:
+        found = verdicts(predictor, scored, extras.precision)
+        for record, confidence, accepted, levels in zip(records, *found, strict=True):
+            record |= {"confidence": float(confidence), "accepted": bool(accepted)}
+            if len(task.taxonomy.levels) > 1:
+                record["sure_labels"] = [path for path in record["labels"] if len(path) <= levels]
     return records
 
 

@@ -1,18 +1,23 @@
 """A trained model in memory: its members' learners under one decoder."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.calibration import calibrate
 from taxotune.scoring.decoding import Candidates
-from taxotune.scoring.tree_scores import Scores
-from taxotune.store.files import checksum
+from taxotune.scoring.novelty import Neighbourhood
+from taxotune.scoring.tree_scores import Scores, from_leaves
+from taxotune.store.files import Files, checksum
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, Member, read_manifest, read_member
 from taxotune.trainables.families import family_named
@@ -21,43 +26,78 @@ from taxotune.trainables.texts import Texts
 
 TEXTS_AT_ONCE = 2000
 TEXTS_TIMED = 200
+_TRUST_IN_A_BLANK = 0.01
+
+
+class Scored(NamedTuple):
+    """A batch of rows, and what a model makes of them."""
+
+    texts: Texts
+    blank: NDArray[np.bool_]
+    probabilities: Scores
+    chosen: LabelMatrix
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """Using it changes nothing in it, so threads can share one."""
+
     manifest: Manifest
     learners: list[Learner]
 
     @classmethod
     def load(cls, folder: Folder) -> "Predictor":
-        manifest, learners = read_manifest(folder), []
-        for member in manifest.members:
-            learner = family_named(member.family).learner_class()(
-                member.params, Context(manifest.task)
-            )
-            learner.restore(read_member(folder, member))
-            learners.append(learner)
+        manifest = read_manifest(folder)
+        return cls.restore(manifest, (read_member(folder, member) for member in manifest.members))
+
+    @classmethod
+    def restore(cls, manifest: Manifest, files: Iterable[Files]) -> "Predictor":
+        learners = []
+        for member, own in zip(manifest.members, files, strict=True):
+            kind = family_named(member.family).learner_class()
+            learners.append(kind(member.params, Context(manifest.task)))
+            learners[-1].restore(own)
         return cls(manifest, learners)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what a folder would, so it needs neither the folder nor the device."""
+        return self.restore, (self.manifest, [learner.save() for learner in self.learners])
 
     @property
     def task(self) -> Task:
         return self.manifest.task
 
+    @cached_property
+    def neighbourhood(self) -> tuple[Learner, Neighbourhood] | None:
+        """Of the first member that keeps the sentence vectors of its training texts."""
+        for learner in self.learners:
+            if (vectors := learner.training_vectors()) is not None:
+                return learner, Neighbourhood(vectors)
+        return None
+
     def raw_scores(self, rows: Sequence[Row]) -> Scores:
         """What the decoder takes."""
-        return np.vstack([np.empty((0, len(self.task.tree)), np.float32), *self._batches(rows)])
+        return self._stacked(map(self._raw_scores, _batches(rows)))
 
     def probabilities(self, rows: Sequence[Row]) -> Scores:
-        return self.manifest.decoder.probabilities(self.raw_scores(rows), self.task)
+        return self._stacked(map(self._probabilities, _batches(rows)))
 
-    def batches_of_probabilities(self, rows: Sequence[Row]) -> Iterator[Scores]:
-        return (self.manifest.decoder.probabilities(raw, self.task) for raw in self._batches(rows))
+    def scored(self, rows: Sequence[Row]) -> Iterator[Scored]:
+        for texts in _batches(rows):
+            probabilities = self._probabilities(texts)
+            yield Scored(texts, _blank(texts), probabilities, self.decode(probabilities))
 
-    def _batches(self, rows: Sequence[Row]) -> Iterator[Scores]:
-        for start in range(0, len(rows), TEXTS_AT_ONCE):
-            texts = Texts.of(rows[start : start + TEXTS_AT_ONCE])
-            scores = [learner.score(texts) for learner in self.learners]
-            yield combine(scores, self.manifest.members, self.task)
+    def _stacked(self, parts: Iterable[Scores]) -> Scores:
+        return np.vstack([np.empty((0, len(self.task.tree)), np.float32), *parts])
+
+    def _raw_scores(self, texts: Texts) -> Scores:
+        scores = [learner.score(texts) for learner in self.learners]
+        return combine(scores, self.manifest.members, self.task)
+
+    def _probabilities(self, texts: Texts) -> Scores:
+        probabilities = self.manifest.decoder.probabilities(self._raw_scores(texts), self.task)
+        blank = _blank(texts)
+        return _doubted(probabilities, blank, self.task) if blank.any() else probabilities
 
     def texts_per_second(self, rows: Sequence[Row]) -> float:
         # The first text pays for what a model prepares once.
@@ -68,6 +108,24 @@ class Predictor:
 
     def decode(self, probabilities: Scores) -> LabelMatrix:
         return Candidates(probabilities, self.task).choose(self.manifest.decoder)
+
+
+def _batches(rows: Sequence[Row]) -> Iterator[Texts]:
+    return (Texts.of(rows[at : at + TEXTS_AT_ONCE]) for at in range(0, len(rows), TEXTS_AT_ONCE))
+
+
+def _blank(texts: Texts) -> NDArray[np.bool_]:
+    pairs = zip(texts.strings, texts.metadata, strict=True)
+    return np.array([not (text.strip() or any(metadata)) for text, metadata in pairs])
+
+
+def _doubted(probabilities: Scores, rows: NDArray[np.bool_], task: Task) -> Scores:
+    """No model has trained on an empty text, so only the order of its scores is kept."""
+    trust = np.where(rows, np.float32(_TRUST_IN_A_BLANK), np.float32(1))[:, None]
+    if issparse(probabilities) or not task.single_path:
+        return probabilities * trust
+    even = from_leaves(np.zeros((1, len(task.tree.leaves))), task.tree)
+    return trust * probabilities + (1 - trust) * even
 
 
 def combine(scores: Sequence[Scores], members: Sequence[Member], task: Task) -> Scores:

@@ -7,6 +7,7 @@ from taxotune.corpus.options import DataOptions
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import Taxonomy
 from taxotune.errors import InputError
+from taxotune.scoring.abstention import Abstention
 from taxotune.scoring.calibration import Calibration
 from taxotune.scoring.decoding import Decoder
 from taxotune.store.files import Files, checksum
@@ -43,6 +44,7 @@ class Manifest:
     hierarchy: Taxonomy | None
     members: list[Member]
     decoder: Decoder
+    abstention: Abstention | None = None
     shipment: Shipment | None = None
     """Only a sweep's `model/` has one. It is here so that one write changes both."""
 
@@ -65,6 +67,7 @@ class Manifest:
             "hierarchy": self.hierarchy and self.hierarchy.nodes,
             "members": [asdict(member) for member in self.members],
             "decoder": asdict(self.decoder),
+            "abstention": self.abstention and asdict(self.abstention),
             "shipment": self.shipment and asdict(self.shipment),
         }
 
@@ -94,6 +97,7 @@ def read_manifest(folder: Folder) -> Manifest:
             hierarchy=saved["hierarchy"] and Taxonomy(saved["hierarchy"]),
             members=[Member(**member) for member in saved["members"]],
             decoder=decoder_from_json(saved["decoder"]),
+            abstention=saved.get("abstention") and Abstention.from_json(saved["abstention"]),
             shipment=saved.get("shipment") and Shipment(**saved["shipment"]),
         )
 

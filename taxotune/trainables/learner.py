@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
@@ -63,6 +64,14 @@ class Learner(ABC):
     def characters_read(self, text: str) -> int:
         """How much of `text` affects its scores."""
         return len(text)
+
+    def training_vectors(self) -> NDArray | None:
+        """Its labelled texts' sentence vectors, if it keeps them. They tell foreign texts best."""
+        return None
+
+    def sentence_vectors(self, texts: Texts) -> NDArray:
+        """Of unit length, like `training_vectors`, without which it is never called."""
+        raise NotImplementedError
 
     def save_progress(self) -> Files:
         """All that `train` needs to go on in another process; nothing, if it starts afresh."""

@@ -51,6 +51,15 @@ def _show_figures(found: dict[str, Any], console: Console) -> None:
         console.print(
             f"{found['consistency']:.1%} of the predictions are consistent with the tree."
         )
+    if "calibration_error" in found:
+        console.print(f"Calibration error: {found['calibration_error']:.3f}.")
+    if found.get("coverage"):
+        console.print(
+            f"Accepted {found['coverage']:.1%} of the rows, "
+            f"and {found['accepted_accuracy']:.1%} of those are right."
+        )
+    elif "coverage" in found:
+        console.print("Accepted no row.")
     lines = [f"Skipped {n:,} rows: {why}." for why, n in found.get("skipped", {}).items()]
     if unseen := path_ends(found.get("unseen_labels", [])):
         listed = ", ".join(unseen[:5]) + ", ..." * (len(unseen) > 5)

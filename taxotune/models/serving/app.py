@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
+from taxotune.models.abstaining import obstacle
 from taxotune.models.attribution import checked_method
 from taxotune.models.description import described
 from taxotune.models.pages import render
@@ -53,8 +54,9 @@ def app_for(predictor: Predictor) -> FastAPI:
         """Label each text."""
         asked = await _read(request, PredictQuestion, messages.MOST_TEXTS)
         extras = Extras(asked.top_k, asked.precision)
+        note = obstacle(predictor, asked.precision)
         records = await predicting.answer(asked.rows(columns), extras)
-        return JSONResponse({"predictions": records})
+        return JSONResponse({"predictions": records} | ({"notes": [note]} if note else {}))
 
     @app.post("/explain", **_documented(ExplainQuestion, messages.Explanations))
     async def explain(request: Request) -> Response:
