@@ -2,19 +2,16 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import fields
+from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from rich.console import Console
 from typer import Argument, Option
 
-from taxotune.corpus.options import DataOptions, Flag
+from taxotune.corpus.options import DataOptions, Flag, flags_of
 
 Command = Callable[..., None]
-Declared = tuple[str, Flag, Any]
-"""An option's name, its flag, and its default."""
 
 Dir = Annotated[str, Argument(metavar="DIR", help="A sweep's folder.")]
 ModelDir = Annotated[str, Argument(metavar="MODEL", help="A model folder, such as DIR/model.")]
@@ -36,10 +33,11 @@ def show(found: Any, view: Callable[[Any, Console], None], *, as_json: bool) -> 
         view(found, console())
 
 
-def with_flags(declared: Iterable[Declared]) -> Callable[[Command], Command]:
+def with_flags(declared: Mapping[str, tuple[Flag, Any]]) -> Callable[[Command], Command]:
     """Show Typer these flags in place of the command's `**options`, which gets those given."""
-    declared = list(declared)
-    switches = {name: default for name, _, default in declared if isinstance(default, bool)}
+    switches = {
+        name: default for name, (_, default) in declared.items() if isinstance(default, bool)
+    }
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -48,7 +46,7 @@ def with_flags(declared: Iterable[Declared]) -> Callable[[Command], Command]:
             command(**given | switched)
 
         own = list(inspect.signature(command).parameters.values())[:-1]
-        signature = inspect.Signature(own + [_parameter(*one) for one in declared])
+        signature = inspect.Signature(own + [_parameter(n, *one) for n, one in declared.items()])
         with_switches_set.__signature__ = signature  # type: ignore[attr-defined]
         with_switches_set.__annotations__ = {
             n: p.annotation for n, p in signature.parameters.items()
@@ -73,4 +71,4 @@ def _parameter(name: str, flag: Flag, default: Any) -> inspect.Parameter:
     )
 
 
-with_data_flags = with_flags((f.name, get_args(f.type)[1], f.default) for f in fields(DataOptions))
+with_data_flags = with_flags(flags_of(DataOptions))

@@ -13,15 +13,13 @@ from taxotune.cli.flags import (
     show,
     with_flags,
 )
-from taxotune.tuning.settings import SweepSettings, flags_of
+from taxotune.corpus.options import flags_of
+from taxotune.tuning.settings import SweepSettings
 
-_SETTINGS = [
-    (name, flag, SweepSettings.model_fields[name].default)
-    for name, flag in flags_of(SweepSettings).items()
-]
+_SETTINGS = flags_of(SweepSettings)
 
 
-@with_flags(sorted(_SETTINGS, key=lambda one: one[1].panel, reverse=True))
+@with_flags(dict(sorted(_SETTINGS.items(), key=lambda one: one[1][0].panel, reverse=True)))
 def sweep(
     file: Annotated[
         str, Argument(metavar="FILE|SWEEP.yaml", help="Labelled texts, or a sweep file.")
@@ -41,7 +39,7 @@ def sweep(
     )
 
 
-@with_flags(one for one in _SETTINGS if one[0] == "address")
+@with_flags({"address": _SETTINGS["address"]})
 def resume(
     folder: Dir,
     budget: Annotated[str | None, Option(metavar="TIME", help="Add this much time.")] = None,

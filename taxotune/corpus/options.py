@@ -45,6 +45,12 @@ class DataOptions:
     sheet: Annotated[str | None, Flag("NAME", "The Excel sheet to read.")] = None
 
 
+def flags_of(kind: type[DataOptions]) -> dict[str, tuple[Flag, Any]]:
+    """By name, each option's flag and its default."""
+    declared = ((field, one) for field in fields(kind) for one in get_args(field.type))
+    return {field.name: (one, field.default) for field, one in declared if isinstance(one, Flag)}
+
+
 def as_stored(name: str, given: Any) -> Any:
     """An option that holds several values may be given one or, if not repeatable, `a,b,c`."""
     kind, flag = get_args(next(field.type for field in fields(DataOptions) if field.name == name))

@@ -1,11 +1,11 @@
 """Training one config, without a search and without Ray."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from annotated_types import Ge, Interval
 
 from taxotune.analysis.shipping import decoder_checksum
 from taxotune.corpus.reading import Source
@@ -26,15 +26,18 @@ from taxotune.tuning.settings import Count, FamilyName, SharedSettings
 from taxotune.tuning.settings_files import read_settings, validated
 
 
+@dataclass(frozen=True, kw_only=True)
 class Config(SharedSettings):
     family: FamilyName
-    params: dict[str, Any] = Field(default={})
+    params: dict[str, Any] = field(default_factory=dict)
     revision: str | None = None
     threads: Count | None = None
     sweep: str | None = None
     """The sweep whose rows and split to use, where no `data` is given."""
-    held_out_fold: Annotated[int, Field(ge=0)] | None = None
-    highlights: dict[str, Annotated[int | float, Field(ge=0, le=100)]] = Field(default={})
+    held_out_fold: Annotated[int, Ge(0)] | None = None
+    highlights: dict[str, Annotated[int | float, Interval(ge=0, le=100)]] = field(
+        default_factory=dict
+    )
     decoder: dict[str, Any] | None = None
     decoder_fitted_for: int | None = None
     """A checksum of `params` and `metric`. After an edit of those the decoder is fitted anew."""

@@ -1,8 +1,9 @@
 """Everything that is read and checked before Ray starts."""
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def read_dataset(
     """The dataset, and what the user should know about it."""
     options = settings.options
     corpus = read_corpus(source, options, hierarchy=hierarchy)
-    name = str(source) if not hasattr(source, "columns") else "The data"
+    name = str(source) if isinstance(source, str | PathLike) else "The data"
 
     def read_beside(other: Source, rationale: str | None = None) -> Corpus:
         return read_corpus(
@@ -104,8 +105,10 @@ def with_checked_vectors(settings: S) -> S:
     given = {name: path for name in VECTOR_FILES if (path := getattr(settings, name))}
     for path in given.values():
         check_vectors(path)
-    absolute = {name: str(Path(path).expanduser().absolute()) for name, path in given.items()}
-    return settings.model_copy(update=absolute)
+    absolute: dict[str, Any] = {
+        name: str(Path(path).expanduser().absolute()) for name, path in given.items()
+    }
+    return replace(settings, **absolute)
 
 
 def context_of(settings: SharedSettings, data: Dataset, encoders: list[Encoder]) -> Context:

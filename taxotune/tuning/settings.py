@@ -1,31 +1,38 @@
 """The settings of a sweep. Each is declared here alone: its flag, keyword and key follow from it.
 
-`--help` imports this, so whatever is slow to import waits until a value is checked.
+`--help` imports this, so whatever is slow to import, pydantic too, waits until it is needed.
 """
 
 import os
 import re
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    create_model,
-)
+from annotated_types import Ge, Interval
 
-from taxotune.corpus.options import DataOptions, Flag, as_stored
+from taxotune.corpus.options import DataOptions, Flag
 from taxotune.errors import InputError, unknown_name
 
 DEFAULT_BUDGET = 600.0
 VECTOR_FILES = ("word_vectors", "metadata_vectors")
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d)\s*"
+
+
+@dataclass(frozen=True)
+class Check:
+    """Annotates a field with a function that pydantic runs before or after its own checks."""
+
+    function: Callable[..., Any]
+    when: Literal["before", "after"] = "after"
+
+    def __get_pydantic_core_schema__(self, *arguments: Any) -> Any:
+        from pydantic import AfterValidator, BeforeValidator
+
+        kind = AfterValidator if self.when == "after" else BeforeValidator
+        return kind(self.function).__get_pydantic_core_schema__(*arguments)
 
 
 def parse_duration(given: object) -> float:
@@ -63,7 +70,7 @@ def _known_family(name: str) -> str:
     return name.casefold()
 
 
-def _known_family_or_system(name: str, so_far: ValidationInfo) -> str:
+def _known_family_or_system(name: str, so_far: Any) -> str:
     systems = so_far.data.get("systems", {})
     try:
         return name.casefold() if name.casefold() in systems else _known_family(name)
@@ -92,29 +99,28 @@ def _known_metric(name: str) -> str:
     return name.casefold()
 
 
-Duration = Annotated[float, BeforeValidator(parse_duration)]
-Repeatable = Annotated[tuple[str, ...], BeforeValidator(listed)]
-FamilyName = Annotated[str, AfterValidator(_known_family)]
-Searchable = Annotated[str, AfterValidator(_known_family_or_system)]
-Count = Annotated[int, Field(ge=1)]
+Duration = Annotated[float, Check(parse_duration, "before")]
+Repeatable = Annotated[tuple[str, ...], Check(listed, "before")]
+FamilyName = Annotated[str, Check(_known_family)]
+Searchable = Annotated[str, Check(_known_family_or_system)]
+Count = Annotated[int, Ge(1)]
 
 
 _search = partial(Flag, panel="The search")
 _judging = partial(Flag, panel="Judging and shipping")
 _learning = partial(Flag, panel="More to learn from")
 _hardware = partial(Flag, panel="Hardware")
-_DATA_OPTIONS: Any = {
-    f.name: (Annotated[f.type, BeforeValidator(partial(as_stored, f.name))], f.default)
-    for f in fields(DataOptions)
-}
 
 
-class SharedSettings(create_model("Options", **_DATA_OPTIONS)):  # type: ignore[misc]
+@dataclass(frozen=True, kw_only=True)
+class SharedSettings(DataOptions):
     """What sweeps and configs share: the data, how to read it, and how to judge a model."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
-    )
+    __pydantic_config__: ClassVar = {
+        "extra": "forbid",
+        "coerce_numbers_to_str": True,
+        "validate_default": True,
+    }
 
     format: int = 2
     data: str | None = None
@@ -124,60 +130,61 @@ class SharedSettings(create_model("Options", **_DATA_OPTIONS)):  # type: ignore[
     ] = None
     metric: Annotated[
         str,
-        AfterValidator(_known_metric),
+        Check(_known_metric),
         _judging("NAME", "micro_f1 (default), macro_f1, weighted_f1, accuracy, level1.micro_f1."),
     ] = "micro_f1"
     folds: Annotated[
-        int | None, Field(ge=2, le=100), _judging("N", "Cross-validate in this many folds.")
+        int | None, Interval(ge=2, le=100), _judging("N", "Cross-validate in this many folds.")
     ] = None
-    seed: Annotated[int, Field(ge=0, lt=2**31), _search("N", "Default: 0.")] = 0
+    seed: Annotated[int, Interval(ge=0, lt=2**31), _search("N", "Default: 0.")] = 0
 
     @property
     def options(self) -> DataOptions:
-        return DataOptions(**{name: getattr(self, name) for name in _DATA_OPTIONS})
+        return DataOptions(**{f.name: getattr(self, f.name) for f in fields(DataOptions)})
 
 
-class System(BaseModel):
+@dataclass(frozen=True, kw_only=True)
+class System:
     """A family under a name of its own: `space` says what it is, and `start` how it was set."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
     family: FamilyName
-    space: dict[str, Any] = {}
-    start: dict[str, Any] = {}
+    space: dict[str, Any] = field(default_factory=dict)
+    start: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, kw_only=True)
 class SweepSettings(SharedSettings):
     budget: Annotated[Duration | None, _search("TIME", "Wall time in all. Default: 10m.")] = None
     trials: Annotated[Count | None, _search("N", "Stop after this many trials.")] = None
-    systems: dict[Annotated[str, AfterValidator(_system_name)], System] = Field(default={})
+    use_whole_budget: Annotated[bool, _search("", "Go on when nothing seems left to gain.")] = False
+    from_: Annotated[str | None, _search("DIR", "Start from this sweep's best configs.")] = None
+    systems: dict[Annotated[str, Check(_system_name)], System] = field(default_factory=dict)
     families: Annotated[
         tuple[Searchable, ...],
-        BeforeValidator(_comma_separated),
+        Check(_comma_separated, "before"),
         _search("A,B", "Such as svm,embedding,bert."),
     ] = ()
     encoder: Annotated[
         Repeatable, _search("NAME", "A hub name or a folder; repeat for more.", True)
     ] = ()
-    space: dict[Searchable, dict[str, Any]] = Field(default={})
+    space: dict[Searchable, dict[str, Any]] = field(default_factory=dict)
     validation: Annotated[str | None, _judging("FILE", "Compare trials on this file.")] = None
     test: Annotated[str | None, _judging("FILE", "A labelled file that chooses nothing.")] = None
-    test_share: Annotated[float, Field(ge=0.05, le=0.5)] | None = None
+    test_share: Annotated[float, Interval(ge=0.05, le=0.5)] | None = None
     ensemble: Annotated[bool, _judging("", "Ship a single model.")] = True
     max_predict_time: Annotated[Duration | None, _judging("TIME", "For one text, as 5ms.")] = None
     address: Annotated[
         str | None,
-        AfterValidator(_cluster_address),
-        Field(validate_default=True),
+        Check(_cluster_address),
         _hardware("ADDRESS", "A Ray cluster, such as auto. Default: this machine."),
     ] = None
     cpus: Annotated[Count | None, _hardware("N", "CPUs to use. Default: all.")] = None
-    gpus: Annotated[int | None, Field(ge=0), _hardware("N", "GPUs to use. Default: all.")] = None
+    gpus: Annotated[int | None, Ge(0), _hardware("N", "GPUs to use. Default: all.")] = None
     cpus_per_trial: Count | None = None
     trials_per_gpu: Count | None = None
     checkpoint_every: Duration = 60.0
     trial_timeout: Duration | None = None
-    loggers: Annotated[tuple[Literal["tensorboard", "mlflow"], ...], BeforeValidator(listed)] = ()
+    loggers: Annotated[tuple[Literal["tensorboard", "mlflow"], ...], Check(listed, "before")] = ()
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -186,8 +193,3 @@ class SweepSettings(SharedSettings):
 
     def system(self, name: str) -> System:
         return self.systems.get(name) or System(family=name)
-
-
-def flags_of(kind: type[SharedSettings]) -> dict[str, Flag]:
-    fields = kind.model_fields.items()
-    return {name: one for name, field in fields for one in field.metadata if isinstance(one, Flag)}

@@ -1,14 +1,16 @@
 """Reading settings from sweep files and configs, and saying what is wrong with them."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from taxotune.corpus.options import DataOptions, as_stored, flags_of
 from taxotune.errors import InputError, unknown_name
 from taxotune.store.folder import FORMAT, Location, check_format
 from taxotune.store.yaml_files import read_yaml
-from taxotune.tuning.settings import SharedSettings, SweepSettings, System, flags_of, listed
+from taxotune.tuning.settings import SharedSettings, SweepSettings, System, listed
 
 S = TypeVar("S", bound=SharedSettings)
 
@@ -22,9 +24,10 @@ def read_settings(location: Location) -> dict[str, Any]:
     given = {str(key).replace("-", "_"): value for key, value in read_yaml(location).items()}
     check_format(given.get("format", FORMAT), str(location))
     beside = Path(location).parent
-    files = [name for name, flag in flags_of(SweepSettings).items() if flag.metavar == "FILE"]
-    for key in ("data", *files):
-        if isinstance(given.get(key), str):
+    declared = flags_of(SweepSettings).items()
+    paths = [name.rstrip("_") for name, (flag, _) in declared if flag.metavar in ("FILE", "DIR")]
+    for key in ("data", *paths):
+        if isinstance(given.get(key), str) and "://" not in given[key]:
             given[key] = str(beside / Path(given[key]).expanduser())
     if "encoder" in given:
         names: Any = listed(given["encoder"])
@@ -34,14 +37,17 @@ def read_settings(location: Location) -> dict[str, Any]:
 
 def validated(kind: type[S], given: dict[str, Any], origin: object = None) -> S:
     prefix = f"{origin}: " if origin else ""
+    # Python reserves the word, so its keyword and field have an underscore.
+    given = {"from_" if name == "from" else name: value for name, value in given.items()}
+    given |= {name: as_stored(name, given[name]) for name in flags_of(DataOptions) if name in given}
     try:
-        return kind.model_validate(given)
+        return TypeAdapter(kind).validate_python(given)
     except ValidationError as failure:
         error = failure.errors()[0]
         key, *inner = (str(part) for part in error["loc"] if part != "[key]")
-        known = (System if inner else kind).model_fields
+        known = [field.name.rstrip("_") for field in fields(System if inner else kind)]
         key = ".".join([key, *inner]) if key == "systems" else key
-        if error["type"] == "extra_forbidden":
+        if error["type"] == "unexpected_keyword_argument":
             raise InputError(f"{prefix}{unknown_name('setting', key, known)}") from None
         cause = error.get("ctx", {}).get("error") or f"{error['msg']}, not {error['input']!r}."
         raise InputError(f"{prefix}{key}: {cause}") from None

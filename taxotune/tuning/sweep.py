@@ -12,7 +12,7 @@ from taxotune.analysis.results import Results
 from taxotune.analysis.shipping import ship_best
 from taxotune.analysis.standings import Status, status_of
 from taxotune.errors import InputError, SweepError
-from taxotune.store.folder import Folder, StorageError
+from taxotune.store.folder import Folder
 from taxotune.store.records import BASELINE, Progress
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
 from taxotune.trainables.families import family_named
@@ -63,11 +63,9 @@ def start_sweep(
     with ExitStack() as stack:
         try:
             stack.enter_context(sweep.leased())
-        except StorageError as error:
+        except OSError as error:
             raise InputError(f"--out: {error}") from None
-        sweep.create(
-            settings.model_dump(), [asdict(encoder) for encoder in encoders], data, progress
-        )
+        sweep.create(asdict(settings), [asdict(encoder) for encoder in encoders], data, progress)
         try:
             return _run(sweep, settings, progress, watch, started)
         except NoCluster:
