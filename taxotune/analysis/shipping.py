@@ -6,11 +6,12 @@ from typing import Any
 
 from taxotune.analysis.ensemble import Entrant, fit_ensemble
 from taxotune.corpus.options import DataOptions
-from taxotune.models.predictor import Predictor
+from taxotune.models.abstaining import with_abstention
+from taxotune.models.predictor import Predictor, combine
 from taxotune.scoring.metrics import Metric
 from taxotune.store.files import checksum
 from taxotune.store.folder import FORMAT
-from taxotune.store.model_folder import Manifest
+from taxotune.store.model_folder import Manifest, write_manifest
 from taxotune.store.records import BASELINE, Final, Shipment, Trial, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.yaml_files import yaml_text
@@ -34,6 +35,9 @@ def ship_single(sweep: SweepFolder, family: str, reason: str = "") -> None:
 def ship_best(sweep: SweepFolder) -> None:
     """Ship the best single model, or an ensemble that beats it. The test file has no say."""
     models, finals = ready_models(sweep, sweep.trials()), sweep.finals()
+    for name, (_, manifest) in models.items():
+        if manifest.abstention is None:
+            write_manifest(sweep.family_model(name), abstaining(sweep, manifest))
     names = [name for name in models if name != BASELINE]
     if not names:
         ship_single(sweep, BASELINE, "No trial ran to its end, so this is the untuned baseline.")
@@ -75,7 +79,14 @@ def ship_best(sweep: SweepFolder) -> None:
         f"and {leader.family} alone {leader.score:.3f}."
     )
     families = [entrant.name for entrant in ensemble.entrants]
-    sweep.ship(manifest, Shipment(families=families, reason=reason), labels)
+    sweep.ship(abstaining(sweep, manifest), Shipment(families=families, reason=reason), labels)
+
+
+def abstaining(sweep: SweepFolder, manifest: Manifest) -> Manifest:
+    """With the abstention that follows from the stored scores of its members' trials."""
+    scores = [sweep.validation(member.trial or 0)[0] for member in manifest.members]
+    held_out = combine(scores, manifest.members, sweep.data.validation_task)
+    return with_abstention(manifest, held_out, sweep.data)
 
 
 def _seconds_per_text(

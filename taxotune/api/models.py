@@ -15,6 +15,7 @@ from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError, Note
 from taxotune.models.abstaining import obstacle
 from taxotune.models.attribution import checked_method
+from taxotune.models.description import notebook_view
 from taxotune.models.predictions import Extras, amount_to_mark, explanations, predictions
 from taxotune.models.predictor import Predictor
 from taxotune.models.records import Record
@@ -32,6 +33,13 @@ class Model:
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
+
+    def __repr__(self) -> str:
+        families = " + ".join(member.family for member in self._predictor.manifest.members)
+        return f"<taxotune.Model: {families}, {len(self._predictor.task.taxonomy):,} labels>"
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self._predictor)
 
     def predict(
         self,

@@ -50,6 +50,15 @@ class SweepResult:
         results = self._results
         return "\n".join([f"Winner: {results.winner}"] * bool(results.shipped) + results.verdict())
 
+    def _repr_html_(self) -> str:
+        from taxotune.analysis.report.writing import readable_leaderboard
+        from taxotune.models.pages import render
+
+        title, *lines = repr(self).splitlines()
+        lines.append(f"The report is {self.folder}/report.html.")
+        tables = [readable_leaderboard(self.leaderboard)] if self._results.shipped else []
+        return render("notebook.html", title=title, lines=lines, tables=tables)
+
 
 def status(folder: Location) -> Status:
     """Progress and leaders, also while the sweep runs."""

@@ -22,12 +22,13 @@ _MOST_ROWS = 5000
 
 def with_abstention(manifest: Manifest, held_out_scores: Scores, data: Dataset) -> Manifest:
     """`held_out_scores` are what the decoder takes, for `data.split.validation_rows()`."""
-    task, rows = manifest.task, [data.rows[row] for row in data.split.validation_rows()]
+    rows = [data.rows[row] for row in data.split.validation_rows()]
     # Copies of one text are right or wrong together, so they are no further evidence.
     distinct = {(row.text.casefold(), row.metadata): place for place, row in enumerate(rows)}
     kept = np.random.default_rng(0).permutation(list(distinct.values()))[:_MOST_ROWS]
     if not len(kept):
         return replace(manifest, abstention=None)
+    task = data.validation_task.take(kept)
     probabilities = manifest.decoder.probabilities(held_out_scores[kept], task)
     chosen = Candidates(probabilities, task).choose(manifest.decoder)
     gold = task.targets([rows[place] for place in kept])

@@ -1,9 +1,11 @@
-"""What a model is: as data for the server, and as a card for people."""
+"""What a model is: as data for the server, and as a view for a notebook."""
 
 from typing import Any
 
 from taxotune.models.attribution import methods_of
+from taxotune.models.pages import render
 from taxotune.models.predictor import Predictor
+from taxotune.store.model_card import PRECISIONS_SHOWN, summary
 
 
 def described(predictor: Predictor) -> dict[str, Any]:
@@ -19,3 +21,15 @@ def described(predictor: Predictor) -> dict[str, Any]:
         "methods": list(methods_of(predictor)),
         "abstains": manifest.abstention is not None,
     }
+
+
+def notebook_view(predictor: Predictor) -> str:
+    import pandas as pd
+
+    lines, tables = [summary(predictor.manifest)], [pd.DataFrame(described(predictor)["members"])]
+    if abstention := predictor.manifest.abstention:
+        right = abstention.whole[1]
+        lines.append(f"It was right on {right.mean():.1%} of {len(right):,} held-out rows.")
+        figures = [(precision, *abstention.expected(precision)) for precision in PRECISIONS_SHOWN]
+        tables.append(pd.DataFrame(figures, columns=["precision", "coverage", "accepted_accuracy"]))
+    return render("notebook.html", title="A taxotune model", lines=lines, tables=tables)

@@ -1,4 +1,4 @@
-"""A model folder: `model.json`, and a folder of weights for each member that it names."""
+"""A model folder: `model.json`, a folder of weights for each member that it names, and a card."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
@@ -12,6 +12,7 @@ from taxotune.scoring.calibration import Calibration
 from taxotune.scoring.decoding import Decoder
 from taxotune.store.files import Files, checksum
 from taxotune.store.folder import FORMAT, Folder, check_format
+from taxotune.store.model_card import CARD, card_text
 from taxotune.store.records import Dataset, Shipment
 
 MANIFEST = "model.json"
@@ -105,6 +106,9 @@ def read_manifest(folder: Folder) -> Manifest:
 def write_manifest(folder: Folder, manifest: Manifest) -> None:
     """Write it after the members' files: this one write switches the folder to the new model."""
     folder.write_json(MANIFEST, manifest.to_json())
+    is_only_proposed = folder.inner.endswith(f"/{manifest.members[0].folder}")
+    if not is_only_proposed:
+        folder.write(CARD, card_text(manifest).encode())
 
 
 def replace_model(folder: Folder, manifest: Manifest, sources: list[Folder]) -> None:
@@ -139,5 +143,5 @@ def read_member(folder: Folder, member: Member) -> Files:
 
 def remove_unused_members(folder: Folder, keep: frozenset[str] = frozenset()) -> None:
     used = {member.folder for member in members_in(folder)}
-    for name in set(folder.names()) - {MANIFEST, *keep, *used}:
+    for name in set(folder.names()) - {MANIFEST, CARD, *keep, *used}:
         folder.remove(name)

@@ -57,7 +57,12 @@ def test_a_kill_at_any_point_leaves_a_model_with_its_own_description(tmp_path):
         assert " and ".join(member.family for member in members) == sweep.shipment().reason
         assert (sweep.ensemble_labels() == labels[sweep.shipment().reason]).all()
     assert list(dict.fromkeys(seen)) == ["knn and ridge", "forest and knn", "done"]
-    assert sweep.shipped_model.names() == ["forest-3-refit", "knn-1-refit", "model.json"]
+    assert sweep.shipped_model.names() == [
+        "README.md",
+        "forest-3-refit",
+        "knn-1-refit",
+        "model.json",
+    ]
     assert sum(name.startswith("ensemble") for name in (sweep.folder / "scores").names()) == 1
 
 
