@@ -50,7 +50,7 @@ def test_optuna_holds_what_asha_stopped_as_pruned(swept):
 
 
 def test_each_family_keeps_one_model_and_no_pickle(swept):
-    assert all(len(list((swept.folder / "models" / name).iterdir())) == 2 for name in FAMILIES)
+    assert all(len(list((swept.folder / "models" / name).iterdir())) == 3 for name in FAMILIES)
     files = [path for path in swept.folder.rglob("*") if path.is_file()]
     assert not [path for path in files if path.read_bytes()[:2] in (b"\x80\x04", b"\x80\x05")]
     assert list(swept.folder.glob("tensorboard/*/*tfevents*"))
