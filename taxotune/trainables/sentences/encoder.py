@@ -18,6 +18,7 @@ from taxotune.trainables.texts import Texts
 
 BACKENDS = {
     "encoder.safetensors": "taxotune.trainables.sentences.torch_backend:TorchBackend",
+    "encoder.onnx": "taxotune.trainables.sentences.onnx_backend:OnnxBackend",
 }
 """By the file that holds the weights. Each has a class method `restore(files)`."""
 

@@ -1,0 +1,1 @@
+"""Networks as ONNX graphs: making them needs torch, and running them does not."""

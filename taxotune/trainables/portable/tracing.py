@@ -1,0 +1,114 @@
+"""Making an ONNX graph by following a torch module through one call."""
+
+import io
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from taxotune.trainables.neural.encoder import PADDING, hidden_states, token_matrix
+from taxotune.trainables.portable.graph import Graph
+from taxotune.trainables.portable.int8 import in_int8
+
+_OPSET = 20
+_COMMON_TOKENS = 6000
+# What Hugging Face's tokenizers give, in every language.
+_INPUTS = ["input_ids", "attention_mask", "special_tokens_mask"]
+
+
+class TracingError(Exception):
+    """The module does something that a graph cannot follow."""
+
+
+def states_graph(model: Any, tokenizer: Tokenizer, *, int8: bool) -> bytes:
+    """From a transformers encoder to a graph that gives the state of every token."""
+    return _text_graph(_States(model), tokenizer, _INPUTS[:2], "states", int8)
+
+
+def vectors_graph(body: nn.Module, tokenizer: Tokenizer, *, int8: bool) -> bytes:
+    """From a module that takes a token matrix to a graph that gives one vector a text."""
+    return _text_graph(body, tokenizer, _INPUTS, "vectors", int8)
+
+
+def _text_graph(
+    module: nn.Module, tokenizer: Tokenizer, inputs: list[str], output: str, int8: bool
+) -> bytes:
+    sample, other = (
+        dict(zip(inputs, _sample(tokenizer, lengths), strict=False))
+        for lengths in ([14, 9, 12, 5, 14, 11], [2, 20])
+    )
+    graph = traced(_FromNamedInputs(module), sample, other, output)
+    return in_int8(graph, sample) if int8 else graph
+
+
+def traced(
+    module: nn.Module, sample: Mapping[str, NDArray], other: Mapping[str, NDArray], output: str
+) -> bytes:
+    """`other` has another shape than `sample`. Axes in which they differ stay open."""
+    module, written = module.cpu().eval(), io.BytesIO()
+    with torch.no_grad():
+        first, expected = (module(*_tensors(inputs)).numpy() for inputs in (sample, other))
+    open_axes = {name: _open_axes(sample[name], other[name]) for name in sample}
+    try:
+        # The newer exporter needs one more package.
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            torch.onnx.export(
+                module,
+                _tensors(sample),
+                written,  # type: ignore[arg-type]
+                input_names=list(sample),
+                output_names=[output],
+                dynamic_axes=open_axes | {output: _open_axes(first, expected)},
+                opset_version=_OPSET,
+                dynamo=False,
+            )
+        (found,) = Graph(written.getvalue()).run(other)
+    # torch and ONNX Runtime each raise errors of several unrelated classes.
+    except Exception as error:
+        raise TracingError(str(error).strip().partition("\n")[0]) from error
+    # A trace silently keeps whatever the module decided from the sample's shape or values.
+    if not np.allclose(found, expected, rtol=1e-2, atol=1e-3 * (1 + np.abs(expected).max())):
+        raise TracingError("its graph gives other answers than it does")
+    return written.getvalue()
+
+
+def _tensors(inputs: Mapping[str, NDArray]) -> tuple[Tensor, ...]:
+    return tuple(map(torch.tensor, inputs.values()))
+
+
+def _open_axes(one: NDArray, other: NDArray) -> dict[int, str]:
+    return {0: "texts"} | ({1: "positions"} if one.shape[1] != other.shape[1] else {})
+
+
+class _States(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return hidden_states(self.model, tokens)
+
+
+class _FromNamedInputs(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, ids: Tensor, present: Tensor, special: Tensor | None = None) -> Tensor:
+        is_text = present if special is None else 1 - special
+        return self.module(torch.stack([ids.masked_fill(present == 0, PADDING), is_text], dim=2))
+
+
+def _sample(tokenizer: Tokenizer, lengths: list[int]) -> list[NDArray]:
+    """`_INPUTS` for texts of random words."""
+    random, common = np.random.default_rng(0), min(_COMMON_TOKENS, tokenizer.get_vocab_size())
+    texts = [tokenizer.decode(random.integers(common // 4, common, n).tolist()) for n in lengths]
+    # On a copy, since encoding sets the tokenizer's length.
+    tokens = token_matrix(Tokenizer.from_str(tokenizer.to_str()), texts, max(lengths) + 2)
+    ids, is_text = np.moveaxis(tokens.astype(np.int64), 2, 0)
+    return [np.maximum(ids, 0), (ids != PADDING).astype(np.int64), (is_text != 1).astype(np.int64)]
