@@ -57,9 +57,10 @@ head_setup_commands:
 worker_setup_commands:
   - ~/.local/bin/uv pip install --python ~/venv -c ~/taxotune-versions.txt "$HOME/taxotune[cluster]"
 
+# `ray up` overrides the usage setting of .bashrc. Workers would otherwise run at a niceness of 15.
 head_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --head --port=6379 --object-manager-port=8076 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+  - ulimit -n 65536; RAY_worker_niceness=0 ray start --head --disable-usage-stats --port=6379 --object-manager-port=8076 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076
+  - ulimit -n 65536; RAY_worker_niceness=0 ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076

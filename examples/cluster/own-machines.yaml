@@ -29,10 +29,11 @@ head_setup_commands:
 worker_setup_commands:
   - pip install -c ~/taxotune-versions.txt "$HOME/taxotune[cluster]"
 
+# `ray up` overrides the usage setting of .bashrc. Workers would otherwise run at a niceness of 15.
 head_start_ray_commands:
   - ray stop
   # Under the second autoscaler, the workers of this provider never start.
-  - RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+  - RAY_enable_autoscaler_v2=0 RAY_worker_niceness=0 ray start --head --disable-usage-stats --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ray start --address=$RAY_HEAD_IP:6379
+  - RAY_worker_niceness=0 ray start --address=$RAY_HEAD_IP:6379

@@ -1,9 +1,12 @@
-"""Which pretrained encoders are tried, and how large each is. Only configs are fetched here."""
+"""Which pretrained encoders are tried, and how large each is. No weights are fetched here."""
 
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from taxotune.errors import InputError
 
@@ -21,6 +24,11 @@ _ENGLISH_WORDS = frozenset(
     ["the", "of", "and", "to", "is", "you", "it", "for", "with", "what", "my", "how"]
 )
 _SEEMS_ENGLISH = 0.03
+# By model type or by name. Asking transformers about any other tokenizer costs several seconds.
+_FAST_TOKENIZERS = re.compile(
+    r"(?i)(bert|distilbert|roberta|xlm-?roberta|mpnet|pretrained(?=tokenizerfast))"
+    r"(tokenizer(fast)?)?|tokenizersbackend"
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,8 @@ def find_encoder(name: str, revision: str | None = None) -> Encoder:
             f"The encoder {name!r} has no config.json of a text encoder. "
             "Give --encoder a BERT-like model: a hub name, or a folder from save_pretrained."
         )
+    if name not in (*_ON_CPU, *_ON_GPU) and (fault := _fault_of(name, revision, config)):
+        raise InputError(f"The encoder {name!r} {fault}")
     inner = config.get("intermediate_size") or 4 * width
     # RoBERTa's positions start at 2.
     positions = config.get("max_position_embeddings", 512) // 8 * 8
@@ -69,15 +79,78 @@ def find_encoder(name: str, revision: str | None = None) -> Encoder:
     return Encoder(name, revision, layers, width, weights, config["vocab_size"] * width, positions)
 
 
-def _fetch_config(name: str, revision: str | None) -> Path:
+def _fault_of(name: str, revision: str | None, config: dict[str, Any]) -> str | None:
+    """What would fail every trial or, worse, let it train on nonsense."""
+    if config.get("auto_map"):
+        return (
+            "needs code of its own (auto_map in its config.json), which taxotune never runs. "
+            "Give --encoder a model that transformers has built in."
+        )
+    folder = Path(name)
+    if folder.is_dir() and not [*folder.glob("*.safetensors"), *folder.glob("*.bin")]:
+        return "has no weights. Save them into it with model.save_pretrained."
+    if _has_a_usual_tokenizer(name, revision, config):
+        return None
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    try:
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+            name, revision=revision, trust_remote_code=False
+        )
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200]
+        return f"has no tokenizer that loads ({cause}). Save one with tokenizer.save_pretrained."
+    if not tokenizer.is_fast:
+        return (
+            f"has only a slow tokenizer ({type(tokenizer).__name__}), which cannot say where "
+            "its tokens stand. Give --encoder a model with a fast one."
+        )
+    # Without files, transformers makes up a tokenizer of little more than the special tokens.
+    if len(tokenizer) < 2 * len(tokenizer.all_special_tokens):
+        return (
+            "has no tokenizer files, so every word would be unknown to it. "
+            "Save them into it with tokenizer.save_pretrained."
+        )
+    return None
+
+
+def _has_a_usual_tokenizer(name: str, revision: str | None, config: dict[str, Any]) -> bool:
+    def file(file_name: str) -> Path | None:
+        if Path(name).is_dir():
+            return path if (path := Path(name, file_name)).is_file() else None
+        with suppress(Exception):
+            return _download(name, file_name, revision)
+        return None
+
+    described = file("tokenizer_config.json")
+    try:
+        settings = config | (json.loads(described.read_bytes()) if described else {})
+    except (ValueError, TypeError):
+        return False
+    kind = str(settings.get("tokenizer_class") or settings.get("model_type"))
+    is_usual = _FAST_TOKENIZERS.fullmatch(kind) and not settings.get("auto_map")
+    return bool(is_usual and (file("vocab.txt") or file("tokenizer.json")))
+
+
+def _download(name: str, file_name: str, revision: str | None) -> Path:
     from huggingface_hub import hf_hub_download, utils
 
     utils.logging.set_verbosity_error()
     utils.disable_progress_bars()
+    return Path(hf_hub_download(name, file_name, revision=revision))
+
+
+def _fetch_config(name: str, revision: str | None) -> Path:
     try:
-        return Path(hf_hub_download(name, "config.json", revision=revision))
+        return _download(name, "config.json", revision)
     # The hub client raises its own errors, its HTTP library's, and ValueError for a bad name.
     except Exception as error:
+        if name in (*_ON_CPU, *_ON_GPU):
+            raise InputError(
+                f"The encoder {name} has not been downloaded, and the Hugging Face hub cannot be "
+                f"reached ({type(error).__name__}). Go online once, or give --encoder a folder."
+            ) from error
         raise InputError(
             f"The encoder {name!r} is neither a folder nor a model that the Hugging Face hub "
             f"serves here ({type(error).__name__}). Check the spelling and the network; "

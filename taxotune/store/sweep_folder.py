@@ -160,6 +160,13 @@ class SweepFolder:
         records = self._records("trials", Trial)
         return sorted(records.values(), key=lambda trial: trial.trial)
 
+    def next_trial_number(self) -> int:
+        """Past those of damaged records too, whose models and scores may still be in use."""
+        names = (self.folder / "trials").names()
+        return 1 + max(
+            (int(n) for name in names if (n := name.split(".")[0]).isdigit()), default=-1
+        )
+
     def put_trial(self, trial: Trial) -> None:
         self.folder.write_json(f"trials/{trial.trial}.json", asdict(trial))
 

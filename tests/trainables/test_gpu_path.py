@@ -15,9 +15,10 @@ import transformers
 
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
+from taxotune.errors import Note
 from taxotune.trainables.neural import encoder, freezing
 from taxotune.trainables.neural.heads import HEADS
-from taxotune.trainables.neural.loop import Loop, best_device, plan_batches
+from taxotune.trainables.neural.loop import Loop, best_device, mixed_precision, plan_batches
 
 DEVICE = best_device()
 # A GPU trains in bf16.
@@ -107,7 +108,7 @@ def test_running_out_of_memory_while_recording_goes_on_without_graphs():
     assert (tight.graphs, tight.pieces) == (None, 1)
 
 
-def test_another_failure_while_recording_names_the_way_round_it():
+def test_another_failure_while_recording_goes_on_in_plain_steps_with_a_note():
     calls = []
 
     def fail_when_recorded():
@@ -115,8 +116,20 @@ def test_another_failure_while_recording_names_the_way_round_it():
         if len(calls) == 3:
             raise RuntimeError("not permitted when stream is capturing")
 
-    with pytest.raises(RuntimeError, match=r"TAXOTUNE_CUDA_GRAPHS=0.*not permitted"):
-        loop_of(tiny("bert"), replayable=True, in_step=fail_when_recorded).run(1.0)
+    failing = loop_of(tiny("bert"), replayable=True, in_step=fail_when_recorded)
+    with pytest.warns(Note, match=r"not permitted.*plain steps"):
+        curve = curve_of(failing)
+    expected = curve_of(loop_of(tiny("bert"), replayable=False))
+    torch.testing.assert_close(curve, expected, **TOLERANCE)
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA is not available")
+def test_a_card_runs_without_the_attention_that_plans_each_shape(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    with mixed_precision(torch.device("cuda")):
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+        assert torch.backends.cuda.flash_sdp_enabled()
+    assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
 @every_stack

@@ -49,6 +49,7 @@ def test_ray_accepts_the_file_and_adds_no_unsafe_default(path):
     validate_config(config)
     assert config["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+    assert "--disable-usage-stats" in config["head_start_ray_commands"][-1]
     assert not any(unsafe in json.dumps(config) for unsafe in ("0.0.0.0", "ray-wheels"))
 
 

@@ -24,14 +24,18 @@ transformers.logging.disable_progress_bar()
 
 @lru_cache(maxsize=4)
 def pretrained_tokenizer(name: str, revision: str | None) -> Tokenizer:
-    return transformers.AutoTokenizer.from_pretrained(name, revision=revision).backend_tokenizer
+    return transformers.AutoTokenizer.from_pretrained(
+        name, revision=revision, trust_remote_code=False
+    ).backend_tokenizer
 
 
 def pretrained_model(name: str, revision: str | None) -> Any:
     # Loading can draw random numbers, and a trial that finds its work in the cache loads nothing.
     with torch.random.fork_rng(devices=[]):
         # A half-precision checkpoint would load as such, and train to NaN.
-        return transformers.AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32)
+        return transformers.AutoModel.from_pretrained(
+            name, revision=revision, dtype=torch.float32, trust_remote_code=False
+        )
 
 
 def save_architecture(model: Any, tokenizer: Tokenizer) -> dict[str, bytes]:

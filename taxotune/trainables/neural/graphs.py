@@ -18,6 +18,10 @@ Shape = tuple[int, int]
 _REPLAYS_THAT_PAY = 8
 
 
+class RecordingFailed(RuntimeError):
+    """Nothing of the update has run, and it can still run as a plain one."""
+
+
 @cache
 def _side_stream() -> torch.cuda.Stream:
     """One for the process, since cuBLAS keeps a workspace for each stream that it has seen."""
@@ -57,14 +61,16 @@ class Graphs:
     def _record(self, update: Callable[[], None]) -> torch.cuda.CUDAGraph:
         graph, side = torch.cuda.CUDAGraph(), _side_stream()
         try:
-            # The other threads of a Ray worker are none of the recording's business.
-            with torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"):
+            # When a recording fails, torch leaves its stream as the current one. The outer
+            # block undoes that. The other threads of a Ray worker are none of its business.
+            with (
+                torch.cuda.stream(side),
+                torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"),
+            ):
                 update()
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:
             # The same update has run unrecorded, so recording is at fault.
-            raise RuntimeError(
-                f"recording a CUDA graph failed; TAXOTUNE_CUDA_GRAPHS=0 turns them off ({error})"
-            ) from error
+            raise RecordingFailed(str(error).partition("\n")[0]) from error
         return graph

@@ -2,7 +2,9 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +12,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from taxotune.trainables.neural.graphs import Graphs
+from taxotune.errors import Note
+from taxotune.trainables.neural.graphs import Graphs, RecordingFailed
 from taxotune.trainables.pace import Pace
 
 _WARM_UP_SHARE = 0.1
@@ -22,6 +26,8 @@ _STEPS_BETWEEN_CHECKS = 200
 _WIDTH_STEP = 8
 _TOKENS_SCORED_AT_ONCE = 2048
 _LEAST_TOKENS_A_TEXT = 8
+# Hopper cards prefer cuDNN's attention, which plans each new shape, and few batches share one.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def best_device() -> torch.device:
@@ -32,9 +38,12 @@ def has_graphs(device: torch.device) -> bool:
     return device.type == "cuda" and os.environ.get("TAXOTUNE_CUDA_GRAPHS") != "0"
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
+@contextmanager
+def mixed_precision(device: torch.device) -> Iterator[None]:
     fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
+    kernels = sdpa_kernel(_ATTENTION_KERNELS) if fast else nullcontext()
+    with torch.autocast(device.type, torch.bfloat16, enabled=fast), kernels:
+        yield
 
 
 def plan_batches(
@@ -131,6 +140,15 @@ class Loop:
                 if self.graphs:
                     return self.graphs.run(self._update, rows, width)
                 return self._update(rows, width)
+            except RecordingFailed as error:
+                self.optimiser.zero_grad()
+                self.graphs = None
+                warnings.warn(
+                    f"A CUDA graph could not be recorded ({error}), so training went on in plain "
+                    "steps, which are slower. TAXOTUNE_CUDA_GRAPHS=0 skips the attempt.",
+                    Note,
+                    stacklevel=1,
+                )
             except torch.OutOfMemoryError:
                 self.optimiser.zero_grad()
                 if not self.step:

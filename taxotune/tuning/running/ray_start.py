@@ -20,14 +20,21 @@ _NO_USAGE_REPORTS = {
 }
 # Without this Ray finds its address by way of a public one, and opens its ports on the LAN.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's sockets lie 68 bytes below its temporary folder, and a socket's path may have 103.
+_LONGEST_TEMPORARY_FOLDER = 35
 # psutil checks a process's start time before it kills, so a reused number is safe.
 _GUARD = """
 import contextlib, psutil, sys
-processes = [psutil.Process(int(pid)) for pid in sys.argv[1:] if psutil.pid_exists(int(pid))]
+socket, *pids = sys.argv[1:]
+known = [psutil.Process(int(pid)) for pid in pids if psutil.pid_exists(int(pid))]
 sys.stdin.read()
-for process in processes:
-    with contextlib.suppress(psutil.Error):
-        process.kill()
+def kill(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+kill(known)
+everyone = psutil.process_iter(["cmdline"])
+kill(one for one in everyone if f"--raylet-name={socket}" in (one.info["cmdline"] or []))
 """
 
 
@@ -41,9 +48,9 @@ def running_ray(address: str | None, cpus: int | None = None) -> Iterator[None]:
 
     A Ray that the calling program has started is used as it is, and left running.
     """
-    with patch.dict(os.environ, _NO_USAGE_REPORTS | ({} if address else _LOOPBACK_ONLY)):
+    with patch.dict(os.environ, _NO_USAGE_REPORTS | ({} if address else _local_settings())):
         import ray
-        from ray._private import node, ray_constants
+        from ray._private import node, ray_constants, worker
 
         if ray.is_initialized():
             yield
@@ -57,20 +64,35 @@ def running_ray(address: str | None, cpus: int | None = None) -> Iterator[None]:
                 # even with the dashboard and usage reports off, and no setting stops it.
                 with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
                     _connect(address, cpus)
-                stack.enter_context(
-                    _guard(set(psutil.Process().children(recursive=True)) - earlier)
-                )
+                if address is None:
+                    started = set(psutil.Process().children(recursive=True)) - earlier
+                    stack.enter_context(
+                        _guard(started, worker.global_worker.node.raylet_socket_name)
+                    )
                 yield
             finally:
                 ray.shutdown()
 
 
-def _guard(processes: set[psutil.Process]) -> subprocess.Popen[bytes]:
-    """Ends `processes` when its input closes, as it does even after a SIGKILL of this one.
+def _local_settings() -> dict[str, str]:
+    # At Ray's own niceness of 15, any other process would take nearly all of a worker's core.
+    niceness = os.environ.get("RAY_worker_niceness", str(os.nice(0)))  # noqa: SIM112
+    settings = _LOOPBACK_ONLY | {"RAY_worker_niceness": niceness}
+    temporary = os.environ.get("RAY_TMPDIR", os.environ.get("TMPDIR", ""))
+    if len(os.fsencode(temporary)) > _LONGEST_TEMPORARY_FOLDER:
+        settings["RAY_TMPDIR"] = "/tmp"
+    return settings
 
-    Ray's two agents would otherwise spend a minute trying to report the death of the rest.
+
+def _guard(processes: set[psutil.Process], socket: str) -> subprocess.Popen[bytes]:
+    """Ends this Ray when its input closes, as it does even after a SIGKILL of this process.
+
+    Ray's two agents would otherwise spend a minute trying to report the death of `processes`.
+    A worker that is still starting would spend half a minute trying to reach `socket`, whose
+    path belongs to this Ray alone.
     """
-    command = [sys.executable, "-P", "-c", _GUARD, *(str(process.pid) for process in processes)]
+    pids = [str(process.pid) for process in processes]
+    command = [sys.executable, "-P", "-c", _GUARD, socket, *pids]
     return subprocess.Popen(command, stdin=PIPE, stderr=DEVNULL, start_new_session=True)
 
 

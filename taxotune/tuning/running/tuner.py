@@ -10,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from ray import tune
+from ray.util.annotations import RayDeprecationWarning
 
 from taxotune.store.folder import Folder
 from taxotune.store.records import Trial
@@ -80,10 +81,14 @@ def _logger(name: str) -> tune.Callback:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    previous = logging.root.manager.disable
-    logging.disable(logging.ERROR)
+    """Only Ray is silenced: the program that runs the sweep keeps its own logs and warnings."""
+    logger = logging.getLogger("ray")
+    previous = logger.level
+    logger.setLevel(logging.CRITICAL)
     try:
-        with patch.dict(os.environ, _TUNE_SETTINGS), warnings.catch_warnings(action="ignore"):
+        with patch.dict(os.environ, _TUNE_SETTINGS), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"(ray|optuna)\b")
+            warnings.filterwarnings("ignore", category=RayDeprecationWarning)
             yield
     finally:
-        logging.disable(previous)
+        logger.setLevel(previous)

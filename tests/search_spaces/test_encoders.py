@@ -1,0 +1,63 @@
+"""An encoder that would fail every trial, or train on nonsense, is refused by name."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from taxotune.errors import InputError
+from taxotune.search_spaces.encoders import default_encoders, find_encoder
+
+VOCABULARY = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n" + "\n".join("abcdefghijkl")
+NO_TOKENIZER = {"tokenizer.json": None, "tokenizer_config.json": None}
+
+
+def changed(encoder, tmp_path, files):
+    folder = Path(shutil.copytree(encoder, tmp_path / "encoder"))
+    for name, content in files.items():
+        if isinstance(content, dict):
+            content = json.dumps(json.loads((folder / name).read_text()) | content)
+        (folder / name).unlink() if content is None else (folder / name).write_text(content)
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (NO_TOKENIZER, "no tokenizer files"),
+        ({"tokenizer.json": None}, "no tokenizer that loads"),
+        ({"model.safetensors": None}, "no weights"),
+        ({"config.json": {"auto_map": {"AutoModel": "own.Model"}}}, "code of its own"),
+        (
+            {
+                "tokenizer.json": None,
+                "tokenizer_config.json": '{"tokenizer_class": "BertJapaneseTokenizer"}',
+                "vocab.txt": VOCABULARY,
+            },
+            r"only a slow tokenizer \(BertJapaneseTokenizer\)",
+        ),
+    ],
+)
+def test_it_is_refused_with_the_cause(encoder, tmp_path, files, cause):
+    with pytest.raises(InputError, match=cause):
+        find_encoder(changed(encoder, tmp_path, files))
+
+
+@pytest.mark.parametrize("files", [{}, NO_TOKENIZER | {"vocab.txt": VOCABULARY}])
+def test_a_usual_one_passes_without_transformers(encoder, tmp_path, monkeypatch, files):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert find_encoder(changed(encoder, tmp_path, files)).layers == 2
+
+
+def test_an_unusual_fast_tokenizer_passes(encoder, tmp_path):
+    files = {"tokenizer_config.json": '{"tokenizer_class": "ElectraTokenizer"}'}
+    assert find_encoder(changed(encoder, tmp_path, files)).layers == 2
+
+
+def test_offline_a_default_encoder_is_not_called_misspelt(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match=r"has not been downloaded.*Go online once") as refusal:
+        find_encoder(default_encoders(["what is it"], gpu=False)[0])
+    assert "spelling" not in str(refusal.value)
