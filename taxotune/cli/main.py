@@ -3,15 +3,36 @@
 import sys
 import warnings
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand, TyperGroup
 
 import taxotune
 from taxotune.cli import improving, searching, using
 
+
+def _without_types(parameters: list[Any]) -> list[Any]:
+    """Typer would print `<bool>` beside a flag, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Search for the best text classifier that your time budget allows.",
     no_args_is_help=True,
     add_completion=False,
@@ -41,7 +62,7 @@ for _task, _group in {
     "Improve the data": improving,
 }.items():
     for _command in _group.COMMANDS:
-        app.command(rich_help_panel=_task)(_command)
+        app.command(cls=_Command, rich_help_panel=_task)(_command)
 
 
 def run() -> None:
