@@ -1,0 +1,94 @@
+"""scikit-learn's `y` as label cells, and predictions back in the form of that `y`."""
+
+import json
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.reading import read_corpus
+from taxotune.corpus.taxonomy import LabelPath, caseless
+from taxotune.errors import InputError
+
+_COLLECTIONS = (list, tuple, set, frozenset)
+
+
+@dataclass(frozen=True)
+class ClassLabels:
+    classes: NDArray
+    paths: list[LabelPath]
+    """The label that each class is to the sweep."""
+    collection: type | None = None
+    """Where each text had a list of labels, or the like."""
+    matrix: tuple[type, Any] | None = None
+    """Where `y` was a matrix of 0 and 1: its type, and that of its values."""
+
+    @classmethod
+    def read(cls, y: Any, options: DataOptions) -> "tuple[ClassLabels, list[str]]":
+        """Also the label cell of each text."""
+        if y is None:
+            raise InputError("fit needs y, with the labels of each text.")
+        collection = matrix = None
+        if (marks := _as_marks(y)) is not None:
+            given = y.columns if isinstance(y, pd.DataFrame) else range(marks.shape[1])
+            classes, matrix = np.array(list(given)), (type(y), marks.dtype)
+            places: Any = map(np.flatnonzero, marks)
+        elif _holds_collections(y):
+            collection = next((k for k in _COLLECTIONS if isinstance(next(iter(y)), k)), list)
+            classes = _distinct(np.array([label for own in y for label in own]))
+            places = (np.searchsorted(classes, list(own)) for own in y)
+        else:
+            classes = _distinct(np.ravel(y))
+            places = np.searchsorted(classes, np.ravel(y))[:, None]
+        names, paths = _named(classes, options)
+        cells = [json.dumps([names[place] for place in own]) for own in places]
+        return cls(classes, paths, collection, matrix), cells
+
+    def like_given(self, chosen: NDArray) -> Any:
+        """`chosen` is texts x classes."""
+        if self.collection:
+            return [self.collection(compress(self.classes.tolist(), row)) for row in chosen]
+        if self.matrix is None:
+            return self.classes[chosen.argmax(axis=1)]
+        kind, values = self.matrix
+        marks = chosen.astype(values)
+        if kind is pd.DataFrame:
+            return pd.DataFrame(marks, columns=self.classes)
+        return kind(marks) if hasattr(kind, "toarray") else marks
+
+
+def _as_marks(y: Any) -> NDArray | None:
+    if issparse(y):
+        return y.toarray()
+    # As for scikit-learn, lists of equal length that hold only 0 and 1 are a matrix.
+    cells = np.asarray(y, dtype=object)
+    is_matrix = cells.ndim == 2 and cells.shape[1] > 1 and set(cells.flat) <= {0, 1}
+    return np.asarray(y) if is_matrix else None
+
+
+def _holds_collections(y: Any) -> bool:
+    # An array or a DataFrame of one column is a column of single labels.
+    is_column = getattr(y, "shape", ())[1:] == (1,)
+    return not is_column and isinstance(next(iter(y), None), (*_COLLECTIONS, np.ndarray))
+
+
+def _distinct(labels: NDArray) -> NDArray:
+    if pd.isna(labels).any():
+        raise InputError("y has missing labels. Leave those rows out.")
+    return np.unique(labels)
+
+
+def _named(classes: NDArray, options: DataOptions) -> tuple[list[str], list[LabelPath]]:
+    """Names help the model and show the taxonomy, so they stay unless two would be read as one."""
+    names = list(map(str, classes))
+    cells = pd.DataFrame({"text": "a", "label": [json.dumps([name]) for name in names]})
+    paths = [path for row in read_corpus(cells, options).rows for path in row.labels]
+    if len(set(map(caseless, paths))) == len(names):
+        return names, paths
+    names = [f"class {place}" for place in range(len(names))]
+    return names, [(name,) for name in names]
