@@ -6,7 +6,8 @@ import torch
 import transformers
 
 from taxotune.trainables.neural.encoder import pretrained_tokenizer
-from taxotune.trainables.portable.tracing import TracingError, states_graph, traced
+from taxotune.trainables.portable.graph import TracingError
+from taxotune.trainables.portable.tracing import states_graph, traced
 from taxotune.trainables.sentences.onnx_backend import OnnxBackend
 from taxotune.trainables.sentences.torch_backend import TorchBackend
 from taxotune.trainables.sentences.windows import padded

@@ -128,7 +128,7 @@ class ConditionalHead(Head):
         if not self.task.single_path:
             return self._down_the_path(F.logsigmoid(logits))
         parents, by_parent = self.parents.expand_as(logits), F.pad(torch.zeros_like(logits), (0, 1))
-        largest = by_parent.scatter_reduce(1, parents, logits.detach(), "amax", include_self=False)
+        largest = _largest_at(parents, logits.detach(), like=by_parent)
         shifted = logits - largest[:, self.parents]
         totals = by_parent.scatter_add(1, parents, shifted.exp())
         return self._down_the_path(shifted - totals[:, self.parents].log())
@@ -149,9 +149,14 @@ class MaxHead(Head):
         return F.logsigmoid(self._subtree_max(logits))
 
     def _subtree_max(self, logits: Tensor) -> Tensor:
-        ancestors = self.lineage.flatten().expand(len(logits), -1)
-        offered = logits.repeat_interleave(self.lineage.shape[1], dim=1)
-        return logits.scatter_reduce(1, ancestors, offered, "amax", include_self=False)
+        ancestors = self.lineage.flatten().expand(logits.shape[0], -1)
+        offered = logits[:, :, None].expand(-1, -1, self.lineage.shape[1]).flatten(1)
+        return _largest_at(ancestors, offered, like=logits)
+
+
+def _largest_at(columns: Tensor, values: Tensor, like: Tensor) -> Tensor:
+    # ONNX has no reduction that leaves out the first value, so that is the lowest one.
+    return torch.full_like(like, -torch.inf).scatter_reduce(1, columns, values, "amax")
 
 
 class _PerLevel(nn.Module):

@@ -15,6 +15,7 @@ from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, blend_down
 from taxotune.store.files import Files
 from taxotune.trainables.learner import Learner
+from taxotune.trainables.metadata_reader import MetadataReader
 from taxotune.trainables.neural.dropout import use_quick_dropout
 from taxotune.trainables.neural.heads import HEADS
 from taxotune.trainables.neural.loop import (
@@ -24,7 +25,7 @@ from taxotune.trainables.neural.loop import (
     mixed_precision,
     plan_batches,
 )
-from taxotune.trainables.neural.metadata_layer import MetadataLayer, MetadataReader
+from taxotune.trainables.neural.metadata_layer import MetadataLayer
 from taxotune.trainables.texts import Texts
 
 
@@ -139,7 +140,7 @@ class NeuralLearner(Learner):
         self.network.load_state_dict(safetensors.torch.load(files["network.safetensors"]))
 
     def _vectors_of(self, inputs: Inputs, texts: Texts) -> Callable[[Tensor, int], Tensor]:
-        metadata = self.metadata.read(texts, self.device)
+        metadata = [torch.tensor(part, device=self.device) for part in self.metadata.read(texts)]
         # Bound here and not read from `self`, which would tie the learner and its loop in a
         # cycle that keeps the weights in memory until the next full garbage collection.
         body, layer, dropout = self.body, self.network["metadata"], self.network["dropout"]

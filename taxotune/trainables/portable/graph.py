@@ -11,6 +11,10 @@ from threadpoolctl import threadpool_info
 _ERRORS_ONLY = 3
 
 
+class TracingError(Exception):
+    """A torch module does something that a graph cannot follow."""
+
+
 class Graph:
     """It keeps to as many threads as NumPy may use, unless it is given a number."""
 

@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from taxotune.store.files import Files
 from taxotune.trainables.neural.encoder import PADDING, hidden_states, token_matrix
-from taxotune.trainables.portable.graph import Graph
+from taxotune.trainables.neural.network import NeuralLearner
+from taxotune.trainables.portable.graph import Graph, TracingError
 from taxotune.trainables.portable.int8 import in_int8
+from taxotune.trainables.portable.networks import HEAD_INPUTS
 
 _OPSET = 20
 _COMMON_TOKENS = 6000
 # What Hugging Face's tokenizers give, in every language.
 _INPUTS = ["input_ids", "attention_mask", "special_tokens_mask"]
-
-
-class TracingError(Exception):
-    """The module does something that a graph cannot follow."""
 
 
 def states_graph(model: Any, tokenizer: Tokenizer, *, int8: bool) -> bytes:
@@ -33,6 +32,23 @@ def states_graph(model: Any, tokenizer: Tokenizer, *, int8: bool) -> bytes:
 def vectors_graph(body: nn.Module, tokenizer: Tokenizer, *, int8: bool) -> bytes:
     """From a module that takes a token matrix to a graph that gives one vector a text."""
     return _text_graph(body, tokenizer, _INPUTS, "vectors", int8)
+
+
+def head_files(trained: NeuralLearner, body: nn.Module | None = None, width: int = 0) -> Files:
+    """All that follows one vector a text. `body` is a part that goes first, and takes `width`."""
+    reader, random = trained.metadata, np.random.default_rng(0)
+
+    def sample(texts: int, tokens: int) -> dict[str, NDArray]:
+        arrays: list[NDArray] = [random.random((texts, width or trained.body.width), np.float32)]
+        if reader.features.blocks:
+            arrays.append(random.integers(reader.features.width, size=(texts, tokens)))
+            arrays.append(random.random((texts, tokens), np.float32))
+        if reader.names:
+            arrays.append(random.random((texts, reader.vectors.shape[1]), np.float32))
+        return dict(zip(HEAD_INPUTS, arrays, strict=False))
+
+    head = _Head(body or nn.Identity(), trained.network["metadata"], trained.head)
+    return reader.save() | {"head.onnx": traced(head, sample(2, 3), sample(5, 4), "log_scores")}
 
 
 def _text_graph(
@@ -83,6 +99,25 @@ def _tensors(inputs: Mapping[str, NDArray]) -> tuple[Tensor, ...]:
 
 def _open_axes(one: NDArray, other: NDArray) -> dict[int, str]:
     return {0: "texts"} | ({1: "positions"} if one.shape[1] != other.shape[1] else {})
+
+
+class Scaled(nn.Module):
+    def __init__(self, centre: NDArray, spread: NDArray, then: nn.Module) -> None:
+        super().__init__()
+        self.centre, self.spread, self.then = torch.tensor(centre), torch.tensor(spread), then
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.then((vectors - self.centre) / self.spread)
+
+
+class _Head(nn.Module):
+    def __init__(self, body: nn.Module, metadata: nn.Module, head: Any) -> None:
+        super().__init__()
+        self.body, self.metadata, self.head = body, metadata, head
+
+    def forward(self, vectors: Tensor, *metadata: Tensor) -> Tensor:
+        found = self.body(vectors)
+        return self.head.predict(found + self.metadata(*metadata) if metadata else found)
 
 
 class _States(nn.Module):

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, repeat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
+import mmh3
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.feature_extraction import FeatureHasher
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 _BUCKETS = 2**30
@@ -17,10 +17,20 @@ _SHORTEST_CHARACTER_NGRAM = 2
 _MOST_PIECES = 25_000
 
 
-def hashed_counts(token_lists: Iterable[Iterable[str]]) -> csr_array:
-    hasher = FeatureHasher(_BUCKETS, input_type="pair", dtype=np.float32, alternate_sign=False)
-    # Given strings, the hasher makes these pairs itself, in slower Python.
-    return csr_array(hasher.transform(zip(tokens, repeat(1)) for tokens in token_lists))
+def hashed_counts(token_lists: Iterable[Sequence[str]]) -> csr_array:
+    """In the buckets of scikit-learn's `FeatureHasher`, which stored models rely on."""
+    starts = [0]
+
+    def noting_ends() -> Iterator[Sequence[str]]:
+        for tokens in token_lists:
+            starts.append(starts[-1] + len(tokens))
+            yield tokens
+
+    hashes = np.fromiter(map(mmh3.hash, chain.from_iterable(noting_ends())), np.int32)
+    parts = (np.ones(len(hashes), np.float32), np.abs(hashes) % _BUCKETS, np.array(starts, "i4"))
+    counts = csr_array(parts, (len(starts) - 1, _BUCKETS))
+    counts.sum_duplicates()
+    return counts
 
 
 def word_counts(

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
-from sklearn.preprocessing import normalize
 
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.files import Files, checksum, pack_arrays, unpack_arrays
@@ -79,7 +78,9 @@ class Block:
             (counts.shape[0], len(self.buckets)),
         )
         matrix.eliminate_zeros()
-        return normalize(matrix, copy=False)
+        rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+        matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
+        return matrix
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
-from sklearn.ensemble import RandomForestRegressor
 
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, smoothed_votes
@@ -22,6 +21,8 @@ _LEAF = -1
 
 class Forest(OneShotLearner):
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
+        from sklearn.ensemble import RandomForestRegressor
+
         self.features = Features.fit(self.params, texts, _FEATURES_PER_BLOCK)
         inputs, outputs = self.features.transform(texts), targets.astype(np.float64)
         if outputs.shape[1] > _MOST_OUTPUTS:
