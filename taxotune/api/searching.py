@@ -26,6 +26,8 @@ def sweep(
     *,
     validation: Source | None = None,
     test: Source | None = None,
+    unlabelled: Source | None = None,
+    descriptions: Source | None = None,
     preset: Location | Sequence[Location] | None = None,
     on_progress: Callable[[Status], None] | None = None,
     **keywords: Any,
@@ -40,6 +42,7 @@ def sweep(
     files = [str(file) for file in (*presets, origin) if file]
     given = reduce(overruled, map(read_settings, files), dict[str, Any]())
     frames = {"data": None if origin else data, "validation": validation, "test": test}
+    frames |= {"unlabelled": unlabelled, "descriptions": descriptions}
     # The stored settings name each file. A DataFrame has no name.
     named = {
         k: v if isinstance(v, str | PathLike | None) else "(DataFrame)" for k, v in frames.items()

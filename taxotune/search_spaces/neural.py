@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from taxotune.search_spaces import sparse
-from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
 from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
 
 MLP_FEATURES_PER_BLOCK = 10_000
 HEAD_NAMES = ("flat", "level", "conditional", "max")
-CHARACTERS_PER_TOKEN = 4.0
 _MOST_FROZEN_STATE_BYTES = 2**29
 DEFAULTS: Params = COMMON_DEFAULTS | {"head": "conditional", "rare_labels": "none"}
 
@@ -40,7 +38,7 @@ def training_ranges(profile: Profile, batch_sizes: tuple[int, ...]) -> dict[str,
 def _encoder_ranges(profile: Profile) -> dict[str, Range]:
     positions = min(encoder.positions for encoder in profile.encoders)
     longest = min(positions, 512 if profile.gpu else 256)
-    typical = np.quantile(profile.characters, 0.75) / CHARACTERS_PER_TOKEN
+    typical = np.quantile(profile.tokens(profile.encoders[0].name), 0.75)
     shorter = [length for length in (256, 128, 64, 32) if length < min(typical, longest)]
     return {
         "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
@@ -154,10 +152,6 @@ def updates(params: Params, profile: Profile) -> int:
     return params["epochs"] * math.ceil(profile.rows / params["batch_size"])
 
 
-def _encoder_of(params: Params, profile: Profile) -> Encoder:
-    return next(encoder for encoder in profile.encoders if encoder.name == params["encoder"])
-
-
 def frozen_layers(params: Params, depth: int) -> int:
     return depth - max(1, round(params["trained_layers"] * depth))
 
@@ -172,12 +166,12 @@ def flops_per_second(profile: Profile) -> float:
 
 
 def _tokens_a_text(params: Params, profile: Profile) -> float:
-    return np.minimum(3 + profile.characters / CHARACTERS_PER_TOKEN, params["max_length"]).mean()
+    return np.minimum(profile.tokens(params["encoder"]), params["max_length"]).mean()
 
 
 def _layer_seconds(params: Params, profile: Profile) -> float:
     """One text through one layer, forwards."""
-    weights = _encoder_of(params, profile).layer_weights
+    weights = profile.encoder(params["encoder"]).layer_weights
     return 2 * weights * _tokens_a_text(params, profile) / flops_per_second(profile)
 
 
@@ -191,7 +185,7 @@ def mlp_cost(params: Params, profile: Profile) -> Cost:
 
 
 def embedding_cost(params: Params, profile: Profile) -> Cost:
-    encoder = _encoder_of(params, profile)
+    encoder = profile.encoder(params["encoder"])
     per_text = encoder.layers * _layer_seconds(params, profile)
     weights = (encoder.width + profile.labels) * (params["hidden"] + profile.labels)
     run = updates(params, profile) * (1e-3 + weights * params["batch_size"] * 1e-10)
@@ -200,7 +194,7 @@ def embedding_cost(params: Params, profile: Profile) -> Cost:
 
 
 def bert_cost(params: Params, profile: Profile) -> Cost:
-    encoder, layer = _encoder_of(params, profile), _layer_seconds(params, profile)
+    encoder, layer = profile.encoder(params["encoder"]), _layer_seconds(params, profile)
     frozen, word_vectors = frozen_layers(params, encoder.layers), params["train_word_vectors"]
     trained, tokens = encoder.layers - frozen, profile.rows * _tokens_a_text(params, profile)
     kept = frozen * (not word_vectors and keeps_frozen_states(1.25 * tokens, encoder.width))

@@ -12,6 +12,7 @@ from taxotune.errors import unknown_name
 from taxotune.scoring.decoding import RULES
 from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, overridden, searched_if
+from taxotune.search_spaces.tokens import token_counts
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Profile:
     characters: np.ndarray
     """The length of each text of a sample."""
     has_metadata: bool
+    texts: tuple[str, ...] = ()
+    """That sample."""
+    unlabelled: int = 0
     encoders: tuple[Encoder, ...] = ()
     word_vector_bytes: int = 0
     """The size of the user's file of them, if there is one."""
@@ -35,6 +39,13 @@ class Profile:
     @property
     def hierarchical(self) -> bool:
         return len(self.task.tree.levels) > 1
+
+    def encoder(self, name: str) -> Encoder:
+        return next(encoder for encoder in self.encoders if encoder.name == name)
+
+    def tokens(self, encoder: str | None) -> np.ndarray:
+        """The length of sampled texts to this encoder's tokenizer or, without one, in words."""
+        return token_counts(self.encoder(encoder) if encoder else None, self.texts)
 
 
 @dataclass(frozen=True)

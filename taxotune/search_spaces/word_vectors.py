@@ -12,7 +12,8 @@ _ECONOMIES: list[Params] = [{"filters": 64}, {"epochs": 10}, {"epochs": 6}, {"ep
 
 
 def _word_ranges(profile: Profile) -> dict[str, Range]:
-    needed = np.quantile(profile.characters, 0.95) / neural.CHARACTERS_PER_TOKEN
+    first = None if profile.word_vector_bytes else profile.encoders[0].name
+    needed = np.quantile(profile.tokens(first), 0.95)
     longest = next((length for length in (16, 32, 64) if length >= needed), 128)
     encoders = Choice(tuple(encoder.name for encoder in profile.encoders))
     source: dict[str, Range] = {} if profile.word_vector_bytes else {"encoder": encoders}

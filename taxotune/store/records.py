@@ -8,7 +8,7 @@ from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import Split
 from taxotune.corpus.task import Task
-from taxotune.corpus.taxonomy import Taxonomy
+from taxotune.corpus.taxonomy import LabelPath, Taxonomy
 
 BASELINE = "baseline"
 """Stands in for a family name. The untuned baseline is trial 0, and counts as no trial."""
@@ -25,6 +25,8 @@ class Dataset:
     options: DataOptions
     hierarchy: Taxonomy | None = None
     test_rows: list[Row] = field(default_factory=list)
+    unlabelled: list[Row] = field(default_factory=list)
+    descriptions: dict[LabelPath, str] = field(default_factory=dict)
 
     @cached_property
     def validation_task(self) -> Task:

@@ -93,6 +93,8 @@ class SweepFolder:
             "folds": data.split.fold_of_row.tolist(),
             "rows": data.rows,
             "test_rows": data.test_rows,
+            "unlabelled": data.unlabelled,
+            "descriptions": list(data.descriptions.items()),
         }
         self.folder.write(_DATA, gzip.compress(json.dumps(stored).encode(), 1))
         self.put_progress(start)
@@ -127,6 +129,8 @@ class SweepFolder:
             return Dataset(
                 rows=[_row(*row) for row in stored["rows"]],
                 test_rows=[_row(*row) for row in stored["test_rows"]],
+                unlabelled=[_row(*row) for row in stored.get("unlabelled", ())],
+                descriptions={tuple(path): text for path, text in stored.get("descriptions", ())},
                 task=Task.from_json(stored["task"]),
                 split=Split(np.array(stored["folds"], dtype=np.intp)),
                 options=options_from_json(self.settings),

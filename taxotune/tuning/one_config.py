@@ -103,8 +103,9 @@ def _dataset(config: Config, location: Location, source: Source | None) -> Datas
             ) from None
         return read_dataset(config, source)[0]
     if source is not None:
-        return read_dataset(config, source, hierarchy=sweep.data.hierarchy)[0]
-    if config.options != replace(sweep.data.options, hierarchy=None) or config.folds:
+        return read_dataset(config, source, earlier=sweep.data)[0]
+    more_files = config.unlabelled or config.descriptions
+    if config.options != replace(sweep.data.options, hierarchy=None) or config.folds or more_files:
         raise InputError(
             f"{location} takes its rows and folds from a sweep, so its data options cannot "
             "change. To read the data anew, give --data FILE."

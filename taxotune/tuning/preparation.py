@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from taxotune.corpus.extras import Descriptions, read_descriptions, read_unlabelled
 from taxotune.corpus.inspection import find_problems
 from taxotune.corpus.reading import Source, read_corpus
 from taxotune.corpus.rows import Corpus
@@ -32,13 +33,18 @@ def read_dataset(
     source: Source,
     validation: Source | None = None,
     test: Source | None = None,
+    unlabelled: Source | None = None,
+    descriptions: Source | None = None,
     *,
-    hierarchy: Taxonomy | None = None,
+    earlier: Dataset | None = None,
     test_share: float | None = None,
 ) -> tuple[Dataset, list[str]]:
-    """The dataset, and what the user should know about it."""
+    """The dataset, and what the user should know about it.
+
+    `earlier` lends its hierarchy, unlabelled texts and descriptions where none are given.
+    """
     options = settings.options
-    corpus = read_corpus(source, options, hierarchy=hierarchy)
+    corpus = read_corpus(source, options, hierarchy=earlier.hierarchy if earlier else None)
     name = str(source) if isinstance(source, str | PathLike) else "The data"
 
     def read_beside(other: Source, rationale: str | None = None) -> Corpus:
@@ -82,7 +88,18 @@ def read_dataset(
             f"{name} leaves no row to validate on: each label has just one text, or every "
             "validation text is also a training text. Check --label, or add rows."
         )
-    task = Task.of(rows)
+    labels = Taxonomy.from_paths(path for row in rows for path in row.labels)
+    extra = earlier.unlabelled if earlier else []
+    described = _still_described(earlier, labels) if earlier else {}
+    unlabelled = settings.unlabelled if unlabelled is None else unlabelled
+    descriptions = settings.descriptions if descriptions is None else descriptions
+    if unlabelled is not None:
+        extra, remarks = read_unlabelled(unlabelled, options, rows + test_rows)
+        notes += remarks
+    if descriptions is not None:
+        described, remarks = read_descriptions(descriptions, options, labels, corpus.hierarchy)
+        notes += remarks
+    task = Task.of(rows, described)
     if (Metric.parse(settings.metric).level or 0) > (depth := len(task.taxonomy.levels)):
         raise InputError(
             f"--metric {settings.metric} names a level that {name} lacks: it has {depth}."
@@ -94,8 +111,20 @@ def read_dataset(
         options=options,
         hierarchy=corpus.hierarchy,
         test_rows=test_rows,
+        unlabelled=extra,
+        descriptions=described,
     )
     return data, notes
+
+
+def _still_described(earlier: Dataset, labels: Taxonomy) -> Descriptions:
+    """A label that had rows and now has none was dropped, and its description goes with it."""
+    task = earlier.task
+    return {
+        path: text
+        for path, text in earlier.descriptions.items()
+        if path in labels or not task.counts[task.tree.column(path)]
+    }
 
 
 def with_checked_vectors(settings: S) -> S:
@@ -114,7 +143,8 @@ def with_checked_vectors(settings: S) -> S:
 def context_of(settings: SharedSettings, data: Dataset, encoders: list[Encoder]) -> Context:
     revisions = {encoder.name: encoder.revision for encoder in encoders if encoder.revision}
     files = {name: getattr(settings, name) for name in VECTOR_FILES}
-    return Context(data.task, settings.seed, revisions, **files)
+    extras = {"descriptions": data.descriptions, "unlabelled": data.unlabelled}
+    return Context(data.task, settings.seed, revisions, **files, **extras)
 
 
 def _searched(settings: SweepSettings) -> dict[str, bool]:
@@ -158,9 +188,11 @@ def profile_of(
         task=data.task,
         rows=len(data.split.training_rows(0)),
         characters=np.array([len(row.text) for row in sample]),
+        texts=tuple(row.text for row in sample),
         has_metadata=bool(sample[0].metadata),
         encoders=tuple(encoders),
         word_vector_bytes=Path(word_vectors).stat().st_size if word_vectors else 0,
+        unlabelled=len(data.unlabelled),
         gpu=gpu,
         threads=threads,
     )

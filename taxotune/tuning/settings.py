@@ -124,6 +124,10 @@ class SharedSettings(DataOptions):
 
     format: int = 2
     data: str | None = None
+    unlabelled: Annotated[str | None, _learning("FILE", "Texts without labels.")] = None
+    descriptions: Annotated[
+        str | None, _learning("FILE", "A table with the columns label and description.")
+    ] = None
     word_vectors: Annotated[str | None, _learning("FILE", "A fastText or GloVe text file.")] = None
     metadata_vectors: Annotated[
         str | None, _learning("FILE", "Vectors for the names in --metadata columns.")

@@ -54,3 +54,16 @@ def test_a_bad_override_is_named(spaces, given, message):
 def test_the_multilingual_encoder_goes_first_for_other_languages():
     assert "multilingual" in default_encoders(["Der Hund ist im Garten"], gpu=False)[0]
     assert "multilingual" in default_encoders(["The dog is in the garden"], gpu=False)[-1]
+
+
+def test_lengths_and_costs_come_from_the_tokenizer(encoder):
+    def planned(text):
+        data = toy.dataset([row._replace(text=f"{text} {i}") for i, row in enumerate(toy.rows())])
+        profile = profile_of(data, [find_encoder(encoder)], gpu=False, threads=1)
+        cnn, bert = (BUILT_IN[name].space(profile).starts[0] for name in ("cnn", "bert"))
+        return cnn["max_length"], BUILT_IN["bert"].cost(bert, profile).scoring
+
+    # Both have 48 characters, and these make 48 tokens or 6.
+    chinese, english = planned("退款" * 24), planned("receipt " * 6)
+    assert (chinese[0], english[0]) == (64, 16)
+    assert chinese[1] / english[1] == pytest.approx(51 / 9)

@@ -1,0 +1,109 @@
+"""What there is to learn from beside labelled rows: descriptions of labels, and bare texts."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+from taxotune.corpus.columns import find_columns
+from taxotune.corpus.formats.detection import Source, read_table
+from taxotune.corpus.formats.table import brief, counted
+from taxotune.corpus.label_cells import from_label_cell
+from taxotune.corpus.label_sets import HierarchyIndex
+from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.reading import read_inputs
+from taxotune.corpus.rows import Row
+from taxotune.corpus.spelling import match_key
+from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, display
+from taxotune.errors import InputError
+
+Descriptions = dict[LabelPath, str]
+_COLUMNS = DataOptions(text=("description",), label="label")
+_LABELS_LISTED = 5
+
+
+def read_descriptions(
+    source: Source, options: DataOptions, labels: Taxonomy, hierarchy: Taxonomy | None
+) -> tuple[Descriptions, list[str]]:
+    """By path, spelt as in `labels`, and what the user should know about them."""
+    if isinstance(source, Mapping) and all(isinstance(text, str) for text in source.values()):
+        source = {"label": list(source), "description": list(source.values())}
+    table = read_table(source, _COLUMNS, labelled=True)
+    try:
+        columns = find_columns(table, _COLUMNS, labelled=True)
+    except InputError:
+        raise InputError(
+            f"{table.name} needs the columns label and description, for --descriptions. "
+            f"It has: {', '.join(brief(name, 40) for name in table.columns[:10])}."
+        ) from None
+    index, found = hierarchy and HierarchyIndex(hierarchy), dict[LabelPath, list[str]]()
+    for number, cells in table.records:
+        place, text = table.place(number), cells[columns.text[0]].strip()
+        check_text_length(len(text), place)
+        try:
+            given = from_label_cell(cells[columns.label[0]], options) or []
+            paths = [index.complete(path) if index else _meant(path, labels) for path in given]
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        if text and not paths:
+            raise InputError(f"{place}: the description has no label. Fill it in.")
+        for path in paths if cells != table.columns else ():
+            check_taxonomy_depth(len(path), place)
+            found.setdefault(_spelt_as_in(labels, path), []).append(text)
+    if not found:
+        raise InputError(f"{table.name} describes no label. Add rows of label and description.")
+    tree, descriptions = labels.extended(found), Descriptions()
+    check_taxonomy_size(len(tree), table.name)
+    for path, texts in found.items():
+        # A new label that is only listed has its name to go by.
+        if text := " ".join(filter(None, texts)) or (path[-1] if path not in labels else ""):
+            descriptions[tree.nodes[tree.column(path)]] = text
+    return descriptions, table.notes + _notes_on_new(
+        [p for p in descriptions if p not in labels], labels
+    )
+
+
+def _meant(path: LabelPath, labels: Taxonomy) -> LabelPath:
+    """The end of a path, such as a bare name, stands for the one label that ends so."""
+    if path in labels:
+        return path
+    matches = [node for node in labels.nodes if caseless(node[-len(path) :]) == caseless(path)]
+    if len(matches) > 1:
+        options = " or ".join(repr(display(node)) for node in matches[:2])
+        raise InputError(f"{brief(display(path))} could be {options}. Write the whole path.")
+    return matches[0] if matches else path
+
+
+def _spelt_as_in(labels: Taxonomy, path: LabelPath) -> LabelPath:
+    if path in labels:
+        return labels.nodes[labels.column(path)]
+    return (*_spelt_as_in(labels, path[:-1]), path[-1]) if path else ()
+
+
+def _notes_on_new(new: list[LabelPath], labels: Taxonomy) -> list[str]:
+    def with_hint(name: str) -> str:
+        near = get_close_matches(name, map(display, labels.nodes), n=1, cutoff=0.85)
+        return brief(name) + (f" (or did you mean {brief(near[0])}?)" if near else "")
+
+    listed = ", ".join(with_hint(display(path)) for path in new[:_LABELS_LISTED])
+    more = ", ..." * (len(new) > _LABELS_LISTED)
+    note = (
+        f"No row has {counted(len(new), 'described label')}: {listed}{more}. Such a label is "
+        "learnt from its description alone, and validation cannot say how well."
+    )
+    return [note] if new else []
+
+
+def read_unlabelled(
+    source: Source, options: DataOptions, labelled: Iterable[Row]
+) -> tuple[list[Row], list[str]]:
+    """Each text once. One that is also in `labelled` is left out, so none is ever held out."""
+    inputs, taken = read_inputs(source, options), {match_key(row.text) for row in labelled}
+    distinct = {match_key(row.text): row for row in reversed(inputs.rows) if row.text.strip()}
+    if not distinct:
+        raise InputError(f"--unlabelled {brief(str(source), 200)} has no text. Check --text.")
+    rows = [row for key, row in distinct.items() if key not in taken]
+    notes = [f"Unlabelled file: {note}" for note in inputs.notes]
+    if repeats := len(distinct) - len(rows):
+        left_out = counted(repeats, "unlabelled text")
+        notes.append(f"Left out {left_out} that the labelled or test rows also have.")
+    return sorted(rows, key=lambda row: row.position or 0), notes
