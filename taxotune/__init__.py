@@ -7,6 +7,7 @@ from taxotune.errors import InputError, SweepError
 
 if TYPE_CHECKING:
     from taxotune.api.estimator import TaxotuneClassifier
+    from taxotune.api.improving import audit, compare, suggest
     from taxotune.api.models import Model, evaluate, explain, load, predict
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
     "api.estimator": ("TaxotuneClassifier",),
+    "api.improving": ("audit", "compare", "suggest"),
     "api.models": ("Model", "evaluate", "explain", "load", "predict"),
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),
@@ -26,9 +28,9 @@ _MODULES = {
 }
 
 __all__ = [
-    "Classifier", "InputError", "Model", "SweepError", "SweepResult", "TaxotuneClassifier", "best",
-    "evaluate", "explain", "inspect", "load", "percentile", "predict", "report", "resume", "score",
-    "serve", "status", "sweep", "train",
+    "Classifier", "InputError", "Model", "SweepError", "SweepResult", "TaxotuneClassifier", "audit",
+    "best", "compare", "evaluate", "explain", "inspect", "load", "percentile", "predict", "report",
+    "resume", "score", "serve", "status", "suggest", "sweep", "train",
 ]  # fmt: skip
 
 

@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from taxotune.corpus.formats.germeval import format_answers
+from taxotune.corpus.formulas import is_formula
 from taxotune.corpus.reading import Inputs
 from taxotune.corpus.taxonomy import LabelPath, display, with_ancestors
 from taxotune.errors import InputError
 from taxotune.models.records import Record, path_ends
 from taxotune.store.folder import Location
-from taxotune.store.tables import csv_bytes, is_formula
+from taxotune.store.tables import csv_bytes
 from taxotune.store.yaml_files import folder_and_name
 
 Piece = tuple[Inputs, list[Record]]

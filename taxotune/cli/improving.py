@@ -2,13 +2,16 @@
 
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Exit, Option
 
 import taxotune
 from taxotune.cli.flags import (
     AsJson,
     Command,
+    Dir,
     File,
+    ModelDir,
+    console,
     show,
     with_data_flags,
 )
@@ -16,6 +19,7 @@ from taxotune.cli.flags import (
 TestFile = Annotated[
     str | None, Option(metavar="FILE", help="A labelled file that chooses nothing.")
 ]
+CsvOut = Annotated[str, Option(metavar="FILE", help="A .csv file.")]
 
 
 @with_data_flags
@@ -26,4 +30,63 @@ def inspect(file: File, test: TestFile = None, as_json: AsJson = False, **option
     show(taxotune.inspect(file, test=test, **options), show_inspection, as_json=as_json)
 
 
-COMMANDS: list[Command] = [inspect]
+def audit(
+    folder: Dir,
+    out: CsvOut,
+    budget: Annotated[
+        str | None,
+        Option(
+            metavar="TIME",
+            help="For scoring rows that the sweep never held out. Default: half the sweep's time.",
+        ),
+    ] = None,
+) -> None:
+    """Rank the training rows by how likely their labels are wrong."""
+    from taxotune.api.improving import audit_files
+    from taxotune.cli.views.improving import show_audit
+
+    found = taxotune.audit(folder, out, budget=budget)
+    show_audit(found, console())
+    print(f"Wrote {', '.join(audit_files(found, out))}")
+
+
+@with_data_flags
+def suggest(
+    model: ModelDir,
+    file: File,
+    count: Annotated[int, Option(metavar="N", help="How many rows to pick.")],
+    out: CsvOut,
+    labelled: Annotated[
+        list[str] | None, Option(metavar="FILE", help="More texts to skip; repeat for more.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Pick the rows of a file that are most worth labelling."""
+    picked = taxotune.suggest(model, file, out, count=count, labelled=labelled, **options)
+    print(f"Wrote {len(picked):,} rows to {out}. Label them, and add them to the training data.")
+
+
+@with_data_flags
+def compare(
+    model_a: Annotated[str, Argument(metavar="MODEL_A", help="The model in use.")],
+    model_b: Annotated[str, Argument(metavar="MODEL_B", help="The model that may replace it.")],
+    file: File,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="As for sweep. Default: micro_f1.")
+    ] = None,
+    fail_if_worse: Annotated[
+        bool, Option("--fail-if-worse", help="Exit with 1 if B is worse beyond noise.")
+    ] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Compare two models on one labelled file."""
+    from taxotune.cli.views.improving import show_comparison
+
+    found = taxotune.compare(model_a, model_b, file, metric=metric, **options)
+    show(found, show_comparison, as_json=as_json)
+    if fail_if_worse and found["verdict"] == "worse":
+        raise Exit(1)
+
+
+COMMANDS: list[Command] = [inspect, audit, suggest, compare]

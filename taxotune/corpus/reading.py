@@ -11,6 +11,7 @@ from taxotune.corpus.columns import Columns, find_columns
 from taxotune.corpus.formats.detection import Source, read_table
 from taxotune.corpus.formats.pieces import read_pieces
 from taxotune.corpus.formats.table import Table, brief
+from taxotune.corpus.formulas import remove_guards
 from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_sets import HierarchyIndex, deepest, unify_case
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
@@ -76,6 +77,7 @@ def read_corpus(
 def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | None) -> Corpus:
     if options.hierarchy is not None:
         hierarchy = read_hierarchy(options.hierarchy)
+    remove_guards(table)
     columns = find_columns(table, options, labelled=True)
     labels = _LabelReader(table, columns, options, hierarchy)
     rows: list[Row] = []

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
+from taxotune.corpus import fingerprints
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import Taxonomy
@@ -48,6 +49,9 @@ class Manifest:
     abstention: Abstention | None = None
     shipment: Shipment | None = None
     """Only a sweep's `model/` has one. It is here so that one write changes both."""
+    trained_on: str = ""
+    tested_on: str = ""
+    """The fingerprints of those texts, by which `suggest` and `compare` know them."""
 
     @classmethod
     def of(cls, data: Dataset, member: Member, decoder: Decoder) -> "Manifest":
@@ -57,6 +61,8 @@ class Manifest:
             hierarchy=data.hierarchy,
             members=[member],
             decoder=decoder,
+            trained_on=fingerprints.packed(tuple(row.text for row in data.rows)),
+            tested_on=fingerprints.packed(tuple(row.text for row in data.test_rows)),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -70,6 +76,8 @@ class Manifest:
             "decoder": asdict(self.decoder),
             "abstention": self.abstention and asdict(self.abstention),
             "shipment": self.shipment and asdict(self.shipment),
+            "trained_on": self.trained_on,
+            "tested_on": self.tested_on,
         }
 
 
@@ -100,6 +108,8 @@ def read_manifest(folder: Folder) -> Manifest:
             decoder=decoder_from_json(saved["decoder"]),
             abstention=saved.get("abstention") and Abstention.from_json(saved["abstention"]),
             shipment=saved.get("shipment") and Shipment(**saved["shipment"]),
+            trained_on=saved.get("trained_on", ""),
+            tested_on=saved.get("tested_on", ""),
         )
 
 

@@ -2,10 +2,9 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
 
-_RUNS_AS_FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+@-]|[\t\r]")
+from taxotune.corpus.formulas import is_formula
 
 
 def csv_bytes(header: Sequence[object] | None, rows: Iterable[Sequence[object]]) -> bytes:
@@ -15,10 +14,6 @@ def csv_bytes(header: Sequence[object] | None, rows: Iterable[Sequence[object]])
         map(_inert, row) for row in (rows if header is None else [header, *rows])
     )
     return text.getvalue().encode()
-
-
-def is_formula(cell: object) -> bool:
-    return isinstance(cell, str) and _RUNS_AS_FORMULA.match(cell) is not None
 
 
 def _inert(cell: object) -> object:

@@ -1,0 +1,1 @@
+"""Improving the data: wrong labels, what to label next, and whether it helped."""

@@ -1,0 +1,47 @@
+"""The rows whose labels are likeliest to be wrong."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from taxotune.analysis.data_loop.confusions import written_labels
+from taxotune.corpus.rows import Row
+from taxotune.corpus.splits import duplicate_groups
+from taxotune.corpus.task import Task
+from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.tree_scores import Scores
+
+
+def suspects(
+    rows: Sequence[Row], task: Task, probabilities: Scores, chosen: LabelMatrix
+) -> pd.DataFrame:
+    """Every row, likeliest error first, indexed by its place among `rows`."""
+    gold = task.targets(rows)
+    belief = _belief(gold, probabilities, task, duplicate_groups(rows))
+    table = pd.DataFrame(
+        {
+            "row": [row.position for row in rows],
+            "text": [row.text for row in rows],
+            "given": written_labels(gold, task.taxonomy),
+            "suggested": written_labels(chosen, task.taxonomy),
+            "score": (1 - belief).round(6),
+        }
+    )
+    return table.iloc[np.argsort(belief, kind="stable")]
+
+
+def _belief(gold: LabelMatrix, probabilities: Scores, task: Task, groups: NDArray) -> NDArray:
+    """The probability of a row's least likely label and, with many labels, that none is missing."""
+    given = csr_array(gold)
+    rows, columns = given.nonzero()
+    own = probabilities[rows, columns].astype(float) if len(rows) else np.empty(0)
+    rival = csr_array(probabilities - given * probabilities).max(axis=1).toarray().ravel()
+    # No model saw a label that just one text has, so only a confident rival speaks against it.
+    texts = np.bincount(np.unique(np.c_[groups[rows], columns], axis=0)[:, 1])
+    own = np.where(texts[columns] > 1, own, 1 - rival[rows])
+    least = np.ones(len(groups))
+    np.minimum.at(least, rows, np.maximum(own, np.finfo(np.float32).tiny))
+    return least if task.single_path else least * (1 - rival)

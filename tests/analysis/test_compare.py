@@ -1,0 +1,66 @@
+import json
+
+import pytest
+import toy
+from typer.testing import CliRunner
+
+import taxotune
+from taxotune.cli.main import app
+from taxotune.corpus.rows import Row
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["one path", "many"])
+def home(request, tmp_path_factory):
+    """The model `old` never saw a greeting."""
+    home, rows = tmp_path_factory.mktemp("compare"), toy.rows(120, multi=request.param)
+    (home / "config.yaml").write_text("family: ridge\nfolds: 2")
+    without = [row for row in rows if ("greeting",) not in row.labels]
+    for name, own in {"old": without, "new": rows}.items():
+        taxotune.train(home / "config.yaml", home / name, data=toy.write_csv(home / "d.csv", own))
+    fresh = toy.rows(200, seed=1, multi=request.param)
+    toy.write_csv(home / "test.csv", [Row("no label"), *fresh])
+    return home
+
+
+def run(home, *arguments):
+    models = [str(home / name) for name in (*arguments[:2], "test.csv")]
+    return CliRunner().invoke(app, ["compare", *models, *arguments[2:]])
+
+
+def test_figures_and_rows_are_those_of_each_model_alone(home):
+    found = json.loads(run(home, "old", "new", "--json", "--metric", "macro_f1").stdout)
+    lines, right = toy.read_csv(home / "test.csv"), {}
+    for side, model in {"a": "old", "b": "new"}.items():
+        assert found[side] == pytest.approx(
+            taxotune.evaluate(home / model, home / "test.csv")["macro_f1"]
+        )
+        taxotune.predict(home / model, home / "test.csv", home / "p.csv")
+        right[side] = {
+            number
+            for number, one in enumerate(toy.read_csv(home / "p.csv"), start=1)
+            if one["predicted"] == one["label"]
+        }
+    assert found["fixed"] == sorted(right["b"] - right["a"]) != []
+    assert found["broken"] == sorted(right["a"] - right["b"])
+    assert all(one["text"] == lines[one["row"] - 1]["text"] for one in found["changes"])
+    assert 0 < found["interval"][0] < found["difference"] == found["b"] - found["a"]
+    assert (found["categories"][0]["label"], found["categories"][0]["a"]) == (["greeting"], 0)
+    assert found["labels_only_in"] == {"a": [], "b": [["greeting"]]}
+
+
+def test_only_a_loss_beyond_noise_fails(home):
+    for a, b, status, verdict in [
+        ("old", "new", 0, "B is better"),
+        ("new", "new", 0, "within noise"),
+        ("new", "old", 1, "B is worse"),
+    ]:
+        done = run(home, a, b, "--fail-if-worse")
+        assert done.exit_code == status and verdict in done.stdout
+    assert run(home, "new", "old").exit_code == 0
+    with pytest.raises(AssertionError, match="is worse"):
+        taxotune.compare(home / "new", home / "old", home / "test.csv", fail_if_worse=True)
+
+
+def test_training_texts_in_the_file_are_pointed_out(home):
+    notes = taxotune.compare(home / "old", home / "new", home / "d.csv")["notes"]
+    assert "Model B trained on 120 of these texts, which flatters it." in notes
