@@ -1,6 +1,10 @@
 """Reading attention out of a fine-tuned encoder. One text at a time, so no batch can affect it."""
 
+import copy
+import threading
 from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -10,6 +14,9 @@ from taxotune.corpus.rows import Span
 from taxotune.errors import InputError
 from taxotune.trainables.neural import encoder
 from taxotune.trainables.neural.bert import Bert, attention_weights
+
+_TWINS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+_TWINS_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,8 @@ def pooler_weights(learner: Bert, text: str) -> tuple[list[Span], NDArray]:
         states = encoder.hidden_states(learner.body.encoder, tokens)
         weights = attention_weights(learner.body.scorer(states)[:, :, 0], tokens)[0].cpu().numpy()
     real = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
-    return [encoding.offsets[index] for index in real], weights[real].astype(np.float64)
+    offsets = encoding.offsets
+    return [offsets[index] for index in real], weights[real].astype(np.float64)
 
 
 def self_attention(learner: Bert, text: str) -> AttentionMaps:
@@ -43,21 +51,24 @@ def self_attention(learner: Bert, text: str) -> AttentionMaps:
     inputs = {"input_ids": encoding.ids}
     if getattr(model.config, "type_vocab_size", 1) > 1:
         inputs["token_type_ids"] = encoding.type_ids
-    fast = model.config._attn_implementation
-    # SDPA returns no attention maps.
-    model.eval().set_attn_implementation("eager")
-    try:
-        with torch.inference_mode():
-            batch = {
-                name: torch.tensor([ids], device=learner.device) for name, ids in inputs.items()
-            }
-            layers = model(**batch, output_attentions=True).attentions
-    finally:
-        model.set_attn_implementation(fast)
+    batch = {name: torch.tensor([ids], device=learner.device) for name, ids in inputs.items()}
+    with torch.inference_mode():
+        layers = _with_maps(model)(**batch, output_attentions=True).attentions
     if not layers:
         raise InputError(
             f"{learner.params['encoder']} gives no attention maps. Use --method occlusion."
         )
     pairs = zip(encoding.offsets, encoding.sequence_ids, strict=True)
     spans = [(0, 0) if sequence is None else span for span, sequence in pairs]
-    return AttentionMaps(torch.cat(layers).cpu().numpy().astype(np.float64), spans, encoding.tokens)
+    maps = torch.cat(layers).cpu().numpy().astype(np.float64)
+    return AttentionMaps(maps, spans, encoding.tokens)
+
+
+def _with_maps(model: Any) -> Any:
+    """A twin over the same weights. SDPA gives no maps, and other threads may be using `model`."""
+    with _TWINS_LOCK:
+        if model not in _TWINS:
+            shared = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
+            _TWINS[model] = copy.deepcopy(model, shared).eval()
+            _TWINS[model].set_attn_implementation("eager")
+        return _TWINS[model]

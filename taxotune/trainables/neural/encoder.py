@@ -1,5 +1,6 @@
 """A pretrained encoder and its tokenizer, from the hub, a folder or a saved model."""
 
+import copy
 import json
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,6 +12,8 @@ import transformers
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 from torch import Tensor
+
+from taxotune.trainables.sentences.windows import tokenizer_from
 
 PADDING = -1
 # Encoders that are embeddings and then a stack of like layers, with the stack's attribute.
@@ -24,9 +27,10 @@ transformers.logging.disable_progress_bar()
 
 @lru_cache(maxsize=4)
 def pretrained_tokenizer(name: str, revision: str | None) -> Tokenizer:
-    return transformers.AutoTokenizer.from_pretrained(
+    loaded = transformers.AutoTokenizer.from_pretrained(
         name, revision=revision, trust_remote_code=False
-    ).backend_tokenizer
+    )
+    return tokenizer_from(loaded.backend_tokenizer.to_str())
 
 
 def pretrained_model(name: str, revision: str | None) -> Any:
@@ -49,28 +53,49 @@ def save_architecture(model: Any, tokenizer: Tokenizer) -> dict[str, bytes]:
 def restore_architecture(files: dict[str, bytes]) -> tuple[Any, Tokenizer]:
     config = transformers.AutoConfig.for_model(**json.loads(files["encoder.json"]))
     model = transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
-    return model, Tokenizer.from_str(files["tokenizer.json"].decode())
+    return model, tokenizer_from(files["tokenizer.json"].decode())
 
 
-def encode(tokenizer: Tokenizer, texts: Sequence[Any], max_length: int) -> list[Encoding]:
-    """`texts` holds strings, or pairs of them."""
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(max_length)
-    # A text that says "[SEP]" is just text.
-    tokenizer.encode_special_tokens = True
-    return tokenizer.encode_batch(list(texts))
+class Tokens:
+    """A text's tokens up to a length. The special ones that close it are kept.
+
+    The tokenizer could cut them itself, but only by a setting that all threads would share.
+    """
+
+    def __init__(self, encoding: Encoding, max_length: int) -> None:
+        self._encoding, self._cut = encoding, slice(0, 0)
+        if (extra := len(encoding) - max_length) > 0:
+            parts = encoding.sequence_ids
+            end = next(end for end in range(len(parts), 0, -1) if parts[end - 1] is not None)
+            self._cut = slice(end - extra, end)
+
+    def __len__(self) -> int:
+        return len(self._encoding) - (self._cut.stop - self._cut.start)
+
+    def __getattr__(self, field: str) -> list[Any]:
+        """Any list that `Encoding` has, such as `ids` or `offsets`."""
+        values = getattr(self._encoding, field)
+        del values[self._cut]
+        return values
+
+
+def encode(tokenizer: Tokenizer, texts: Sequence[Any], max_length: int) -> list[Tokens]:
+    """`texts` holds strings, or pairs of them. `tokenizer` comes from `tokenizer_from`."""
+    return [Tokens(encoding, max_length) for encoding in tokenizer.encode_batch(list(texts))]
 
 
 def characters_read(tokenizer: Tokenizer, text: str, max_length: int) -> int:
     (encoding,) = encode(tokenizer, [text], max_length)
-    return max(end for _, end in encoding.offsets) if len(encoding) == max_length else len(text)
+    if len(encoding) < max_length:
+        return len(text)
+    return max(end for _, end in encoding.offsets)
 
 
 def token_matrix(tokenizer: Tokenizer, texts: Sequence[str], max_length: int) -> NDArray[np.int32]:
     return as_matrix(encode(tokenizer, texts, max_length))
 
 
-def as_matrix(encodings: Sequence[Encoding]) -> NDArray[np.int32]:
+def as_matrix(encodings: Sequence[Tokens]) -> NDArray[np.int32]:
     """Texts x positions x (token id, whether it is part of the text), filled up with `PADDING`."""
     matrix = np.full((len(encodings), max(1, *map(len, encodings)), 2), PADDING, dtype=np.int32)
     # Tokenizers that add no special tokens give nothing for an empty text.
@@ -104,12 +129,11 @@ def hidden_states(
     # Given a mask of two dimensions, transformers waits for the device to see if it is needed.
     mask = states.new_zeros(present.shape).masked_fill(~present, -torch.inf)[:, None, None]
     stack = getattr(model, _PLAIN_STACKS[model.config.model_type])
-    whole = stack.layer
-    try:
-        stack.layer = whole[layers]
-        return stack(states, attention_mask=mask)[0]
-    finally:
-        stack.layer = whole
+    if layers != slice(None):
+        # A second stack over the same weights, since other threads may be running the first.
+        stack = copy.copy(stack)
+        stack._modules = stack._modules | {"layer": stack.layer[layers]}
+    return stack(states, attention_mask=mask)[0]
 
 
 def mean_pool(states: Tensor, tokens: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import Context
 from taxotune.trainables.neural import encoder
 from taxotune.trainables.neural.network import Inputs, NeuralLearner
+from taxotune.trainables.sentences.windows import tokenizer_from
 from taxotune.trainables.texts import Texts
 
 _WORD = re.compile(r"\w+|[^\w\s]")
@@ -85,7 +86,7 @@ class Vocabulary:
     @classmethod
     def restore(cls, params: Params, files: Files) -> "Vocabulary":
         saved = files.get("tokenizer.json")
-        tokenizer = Tokenizer.from_str(saved.decode()) if saved else None
+        tokenizer = tokenizer_from(saved.decode()) if saved else None
         return cls(params, tokenizer, unpack_arrays(files["vocabulary.safetensors"])["known"])
 
     def _codes(self, texts: Texts) -> NDArray:

@@ -10,15 +10,19 @@ Window = tuple[int, ...]
 _TEXTS_AT_ONCE = 1000
 
 
-class Cutter:
-    """Its tokenizer is set up once and never changed, so that threads can share it."""
+def tokenizer_from(tokenizer_json: str) -> Tokenizer:
+    """It is set up here and never changed, so that threads can share it."""
+    tokenizer = Tokenizer.from_str(tokenizer_json)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    # A text that says "[SEP]" is just text.
+    tokenizer.encode_special_tokens = True
+    return tokenizer
 
+
+class Cutter:
     def __init__(self, tokenizer_json: str, prompt: str) -> None:
-        self.tokenizer = tokenizer = Tokenizer.from_str(tokenizer_json)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        # A text that says "[SEP]" is just text.
-        tokenizer.encode_special_tokens = True
+        self.tokenizer = tokenizer = tokenizer_from(tokenizer_json)
         probe = tokenizer.encode("a")
         own = [place for place, part in enumerate(probe.sequence_ids) if part is not None]
         prompt_ids = tokenizer.encode(prompt.rstrip(), add_special_tokens=False).ids
