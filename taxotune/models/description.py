@@ -5,7 +5,7 @@ from typing import Any
 from taxotune.models.attribution import methods_of
 from taxotune.models.pages import render
 from taxotune.models.predictor import Predictor
-from taxotune.store.model_card import PRECISIONS_SHOWN, summary
+from taxotune.store.model_card import summary
 
 
 def described(predictor: Predictor) -> dict[str, Any]:
@@ -30,6 +30,6 @@ def notebook_view(predictor: Predictor) -> str:
     if abstention := predictor.manifest.abstention:
         right = abstention.whole[1]
         lines.append(f"It was right on {right.mean():.1%} of {len(right):,} held-out rows.")
-        figures = [(precision, *abstention.expected(precision)) for precision in PRECISIONS_SHOWN]
-        tables.append(pd.DataFrame(figures, columns=["precision", "coverage", "accepted_accuracy"]))
+        columns = ["precision", "coverage", "accepted_accuracy"]
+        tables.append(pd.DataFrame(abstention.table(), columns=columns))
     return render("notebook.html", title="A taxotune model", lines=lines, tables=tables)

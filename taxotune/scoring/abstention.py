@@ -56,11 +56,14 @@ class Abstention:
             left &= sure < cuts[0]
         return np.array(cuts)
 
-    def expected(self, precision: float) -> tuple[float, float | None]:
-        """The share of held-out rows that are accepted, and the share of those that are right."""
-        sure, right = self.whole
-        accepted = sure >= self.cuts(precision)[-1]
-        return float(accepted.mean()), float(right[accepted].mean()) if accepted.any() else None
+    def table(self) -> list[tuple[float, float, float | None]]:
+        """Some usual precisions, each with the held-out coverage and accepted accuracy."""
+        (sure, right), lines = self.whole, []
+        for precision in (0.8, 0.9, 0.95, 0.99):
+            kept = right[sure >= self.cuts(precision)[-1]]
+            accuracy = float(kept.mean()) if len(kept) else None
+            lines.append((precision, len(kept) / len(right), accuracy))
+        return lines
 
     def obstacle(self, precision: float) -> str | None:
         """Why no row can be accepted at this precision, if that is so."""

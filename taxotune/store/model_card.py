@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from taxotune.store.model_folder import Manifest, Member
 
 CARD = "README.md"
-PRECISIONS_SHOWN = (0.8, 0.9, 0.95, 0.99)
 _LABELS_SHOWN = 100
 
 _WORD_COUNTS = "hashed word counts and labels, from which the text's words can be recovered"
@@ -74,8 +73,7 @@ def _quality(manifest: "Manifest") -> list[str]:
     if (abstention := manifest.abstention) is None:
         return [f"It keeps no held-out scores, so it cannot take `--precision`. {fresh}"]
     right, table = abstention.whole[1], ["| `--precision` | Accepted | Right |", "|---|---|---|"]
-    for precision in PRECISIONS_SHOWN:
-        coverage, share = abstention.expected(precision)
+    for precision, coverage, share in abstention.table():
         table.append(f"| {precision} | {coverage:.1%} | {f'{share:.1%}' if share else '–'} |")
     return [
         f"All labels were right for {right.mean():.1%} of {len(right):,} held-out rows. "

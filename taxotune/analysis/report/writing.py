@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from taxotune.analysis.report import charts
+from taxotune.analysis.report.abstention_chart import abstention_chart
 from taxotune.analysis.results import Results
 from taxotune.analysis.standings import status_of
 from taxotune.models.pages import cell_text, render
@@ -62,6 +63,8 @@ def _page(results: Results) -> str:
         drawn["examples"] = charts.f1_by_examples(tables["categories"], results.shipped.name)
         drawn["time"] = charts.best_over_time(trials, results.metric)
         drawn["curves"] = charts.learning_curves(trials)
+        if abstention := results.shipped.manifest.abstention:
+            drawn["abstention"] = abstention_chart(abstention)
     if results.highlights:
         drawn["n"] = charts.amount_curve(tables["percentile"], "n", results.highlights["n"])
         drawn["m"] = charts.amount_curve(tables["top_words"], "m", results.highlights["m"])
