@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from taxotune.errors import InputError, SweepError
+from taxotune.errors import InputError, SweepError, naming_missing_packages
 
 if TYPE_CHECKING:
     from taxotune.api.estimator import TaxotuneClassifier
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
     from taxotune.api.serving import serve
+    from taxotune.api.shipping import export
     from taxotune.api.sources import inspect, score
     from taxotune.trainables.plugins import Classifier
 
@@ -23,19 +24,21 @@ _MODULES = {
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),
     "api.serving": ("serve",),
+    "api.shipping": ("export",),
     "api.sources": ("inspect", "score"),
     "trainables.plugins": ("Classifier",),
 }
 
 __all__ = [
     "Classifier", "InputError", "Model", "SweepError", "SweepResult", "TaxotuneClassifier", "audit",
-    "best", "compare", "evaluate", "explain", "inspect", "load", "percentile", "predict", "report",
-    "resume", "score", "serve", "status", "suggest", "sweep", "train",
+    "best", "compare", "evaluate", "explain", "export", "inspect", "load", "percentile", "predict",
+    "report", "resume", "score", "serve", "status", "suggest", "sweep", "train",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(f"taxotune.{module}"), name)
+            with naming_missing_packages():
+                return getattr(import_module(f"taxotune.{module}"), name)
     raise AttributeError(f"module 'taxotune' has no attribute {name!r}")

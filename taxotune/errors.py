@@ -1,6 +1,7 @@
 """What reaches a user as a message instead of a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,33 @@ class SweepError(RuntimeError):
 
 class Note(UserWarning):
     """Something that the user should know. From a trial, it reaches the notes of the sweep."""
+
+
+class MissingPackage(InputError, ImportError):
+    """What was asked for needs more than is installed, as it may with taxotune-slim."""
+
+
+@contextmanager
+def naming_missing_packages() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        module = (error.name or "taxotune").partition(".")[0]
+        if module == "taxotune":
+            raise
+        package = {"sklearn": "scikit-learn"}.get(module, module)
+        message = f"This needs {package}, which is not installed."
+        if module in ("torch", "transformers"):
+            message += " A model runs without it after `taxotune export`."
+        if module == "pyarrow":
+            message += " Run `pip install pyarrow`."
+        else:
+            message += (
+                " taxotune-slim only uses models. For everything, install the package taxotune in "
+                "its place: `pip install PATH` or `pip install git+URL`, with the folder or the "
+                "URL of its repository."
+            )
+        raise MissingPackage(message, name=error.name) from error
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +10,8 @@ from typer import Option
 from typer.core import TyperCommand, TyperGroup
 
 import taxotune
-from taxotune.cli import improving, searching, using
+from taxotune.cli import improving, searching, shipping, using
+from taxotune.errors import naming_missing_packages
 
 
 def _without_types(parameters: list[Any]) -> list[Any]:
@@ -31,6 +32,8 @@ class _Group(TyperGroup):
         return _without_types(super().get_params(ctx))
 
 
+_PACKAGES = ("taxotune", "taxotune-slim")
+
 app = typer.Typer(
     cls=_Group,
     help="Search for the best text classifier that your time budget allows.",
@@ -43,7 +46,8 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(version("taxotune"))
+        installed = (one for name in _PACKAGES for one in distributions(name=name))
+        print(next(installed).version)
         raise typer.Exit
 
 
@@ -59,6 +63,7 @@ def _main(
 for _task, _group in {
     "Find a model": searching,
     "Use a model": using,
+    "Ship a model": shipping,
     "Improve the data": improving,
 }.items():
     for _command in _group.COMMANDS:
@@ -68,7 +73,8 @@ for _task, _group in {
 def run() -> None:
     warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
     try:
-        app(prog_name="taxotune")
+        with naming_missing_packages():
+            app(prog_name="taxotune")
     except (taxotune.InputError, taxotune.SweepError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, taxotune.InputError) else 1)

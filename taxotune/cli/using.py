@@ -94,15 +94,4 @@ def score(
     show(taxotune.score(gold, answers, **options), show_scores, as_json=as_json)
 
 
-def serve(
-    model: ModelDir,
-    host: Annotated[
-        str, Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in, with no password.")
-    ] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="N", help="0 takes any free port.")] = 8000,
-) -> None:
-    """Answer HTTP requests, and show a page on which to try a text."""
-    taxotune.serve(model, host=host, port=port)
-
-
-COMMANDS: list[Command] = [predict, explain, evaluate, score, serve]
+COMMANDS: list[Command] = [predict, explain, evaluate, score]

@@ -1,7 +1,7 @@
 """A model folder: `model.json`, a folder of weights for each member that it names, and a card."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 from taxotune.corpus import fingerprints
 from taxotune.corpus.options import DataOptions
@@ -37,6 +37,8 @@ class Member:
     """Puts an ensemble's members on one scale."""
     highlights: dict[str, Any] = field(default_factory=dict)
     """The measured `percentile` n and `top_words` m."""
+    exported: Literal["int8", "float32"] | None = None
+    """What it computes in, if it comes from `export`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,83 @@
+"""Choosing between int8 and float32, and comparing an export with its original."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from taxotune.analysis.contenders import Judged
+from taxotune.corpus.rows import Row
+from taxotune.models.exporting import exported, likely_cost, made_up_rows
+from taxotune.models.predictor import Predictor
+from taxotune.scoring.metrics import Metric
+from taxotune.scoring.tree_scores import Scores
+from taxotune.store.files import Files
+from taxotune.store.model_folder import Manifest
+
+_MOST_COST = 0.005
+_TEXTS_TIMED = 25
+
+
+@dataclass(frozen=True)
+class _Answers:
+    predictor: Predictor
+    rows: list[Row]
+
+    @cached_property
+    def probabilities(self) -> Scores:
+        return self.predictor.probabilities(self.rows)
+
+    @cached_property
+    def judged(self) -> Judged:
+        return Judged.of(self.predictor.task, self.rows, self.predictor.decode(self.probabilities))
+
+    @property
+    def metric(self) -> str:
+        return "accuracy" if self.predictor.task.single_path else "micro_f1"
+
+    @property
+    def score(self) -> float:
+        judged = self.judged
+        return Metric(self.metric).against(judged.gold, judged.taxonomy)(judged.predicted)
+
+    def seconds_for_one_text(self) -> float:
+        def seconds(row: Row) -> float:
+            started = time.perf_counter()
+            self.predictor.probabilities([row])
+            return time.perf_counter() - started
+
+        return float(np.median([seconds(row) for row in self.rows[:_TEXTS_TIMED]]))
+
+
+def chosen_export(
+    original: Predictor, check_rows: list[Row], *, float32: bool
+) -> tuple[Manifest, list[Files], dict[str, Any]]:
+    """The manifest, each member's files, and the figures that `export` returns."""
+    before = _Answers(original, check_rows or made_up_rows(original.manifest))
+    labelled, cost = any(row.labels for row in check_rows), None
+    # Timed first, since tracing moves the original off a GPU.
+    figures: dict[str, Any] = {"seconds": {"original": before.seconds_for_one_text()}}
+    probabilities = before.probabilities
+    for int8 in (False,) if float32 else (True, False):
+        manifest, files = exported(original, int8=int8)
+        after = _Answers(Predictor.restore(manifest, files), before.rows)
+        numbers = "int8" if any(m.exported == "int8" for m in manifest.members) else "float32"
+        if numbers == "float32":
+            break
+        if labelled:
+            cost = before.score - after.score
+        else:
+            cost = likely_cost(probabilities, after.probabilities, original.task)
+        if round(cost, 6) <= _MOST_COST:
+            break
+    figures["seconds"]["exported"] = after.seconds_for_one_text()
+    figures |= {"numbers": numbers, "int8_cost": cost, "check": None}
+    if check_rows:
+        differs = (before.judged.predicted != after.judged.predicted).sum(axis=1) > 0
+        figures["check"] = {"rows": len(check_rows), "agreement": float(1 - differs.mean())}
+    if labelled:
+        figures["check"] |= {"metric": before.metric, "original": before.score}
+        figures["check"]["exported"] = after.score
+    return manifest, files, figures

@@ -1,0 +1,52 @@
+"""Making a model fit for production: without torch, or quicker."""
+
+from typing import Any
+
+from taxotune.analysis.export_choice import chosen_export
+from taxotune.api.models import Model, Texts, load
+from taxotune.corpus.reading import read_corpus
+from taxotune.corpus.rows import Row
+from taxotune.errors import InputError
+from taxotune.models.exporting import check_exportable
+from taxotune.store.folder import Folder, Location
+from taxotune.store.model_folder import read_manifest, write_manifest
+from taxotune.store.sweep_folder import check_vacant
+
+
+def export(
+    model: Location,
+    out: Location,
+    *,
+    float32: bool = False,
+    check: Texts | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write a model that needs no torch to the new folder `out`, and return how it compares.
+
+    Its encoders are in int8 unless that costs over half a point. The cost is measured on `check`
+    where that has labels, and estimated otherwise. The data options describe `check`.
+    """
+    source, target = Folder.at(model), Folder.at(out)
+    check_exportable(read_manifest(source), str(model))
+    check_vacant(target, "exported model")
+    loaded = load(model)
+    rows = [] if check is None else _rows_to_check(loaded, check, options)
+    manifest, files, figures = chosen_export(loaded._predictor, rows, float32=float32)
+    for member, own in zip(manifest.members, files, strict=True):
+        (target / member.folder).write_all(own)
+    write_manifest(target, manifest)
+    folders = {"original": source, "exported": target}
+    return figures | {"bytes": {name: sum(one.sizes().values()) for name, one in folders.items()}}
+
+
+def _rows_to_check(model: Model, source: Any, options: dict[str, Any]) -> list[Row]:
+    try:
+        hierarchy = model._predictor.manifest.hierarchy
+        return read_corpus(source, model._options(options), hierarchy=hierarchy).rows
+    except InputError:
+        # Texts alone will do, unless the user has said where the labels are.
+        if any(options.get(name) for name in ("label", "levels", "one_hot")):
+            raise
+    if not (rows := model._rows(source, options)):
+        raise InputError("--check has no texts. Give a file of texts, with labels if you can.")
+    return rows
