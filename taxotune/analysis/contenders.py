@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 
 from taxotune.analysis.shipping import ready_models
 from taxotune.analysis.uncertainty import Estimate, estimate
+from taxotune.corpus.matrices import cells, marked
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.models.predictor import combine
+from taxotune.scoring.decoder_fit import cross_fitted_top
 from taxotune.scoring.metrics import Metric
+from taxotune.scoring.ranking import REPORTED_RANKS, Top, top_ends
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, read_manifest
@@ -30,18 +33,21 @@ class Judged:
     predicted: LabelMatrix
     groups: NDArray[np.intp]
     """Rows of the same text share a number."""
+    top: Top | None = None
+    """What the metrics that rank need."""
 
     @classmethod
-    def of(cls, task: Task, rows: list[Row], chosen: LabelMatrix) -> "Judged":
+    def of(
+        cls, task: Task, rows: list[Row], chosen: LabelMatrix, top: Top | None = None
+    ) -> "Judged":
         """Labels that training never saw get columns of their own, and so count as missed."""
         taxonomy = task.taxonomy.extended(path for row in rows for path in row.labels)
-        known = len(task.taxonomy)
-        predicted = np.pad(chosen[:, :known], ((0, 0), (0, len(taxonomy) - known)))
-        gold = taxonomy.encode([row.labels for row in rows])
-        return cls(taxonomy, gold, predicted, duplicate_groups(rows))
+        gold = taxonomy.encode([row.labels for row in rows], sparse=task.wide)
+        predicted = marked(*cells(chosen[:, : len(task.taxonomy)]), gold.shape, sparse=task.wide)
+        return cls(taxonomy, gold, predicted, duplicate_groups(rows), top)
 
     def estimate(self, metric: Metric) -> Estimate:
-        return estimate(self.gold, self.predicted, self.taxonomy, metric, self.groups)
+        return estimate(self.gold, self.predicted, self.taxonomy, metric, self.groups, self.top)
 
 
 @dataclass(frozen=True)
@@ -94,18 +100,23 @@ class Contenders:
         chosen = sweep.ensemble_labels() if name == ENSEMBLE else labels[0]
         finals = [f for t in trials if (f := self._finals.get(t.family)) and f.trial == t.trial]
         finals = [final for final in finals if final.texts_per_second]
-        test = None
+        metric, test = Metric.parse(sweep.settings["metric"]), None
+        combined, k = combine(scores, members, data.validation_task), max(metric.k, *REPORTED_RANKS)
+        gold, rule = data.task.targets(self.rows), members[0].params["decoding"]
+        top = cross_fitted_top(combined, gold, data.validation_task, rule, k)
         if data.test_rows and len(finals) == len(trials):
             raw = combine([sweep.test_scores(trial.trial) for trial in trials], members, data.task)
-            test = Judged.of(data.task, data.test_rows, manifest.decoder.decode(raw, data.task))
+            test_top = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, k)[0]
+            decoded = manifest.decoder.decode(raw, data.task)
+            test = Judged.of(data.task, data.test_rows, decoded, test_top)
         return Contender(
             name=name,
             manifest=manifest,
             trials=trials,
             finals=finals if len(finals) == len(trials) else [],
-            validation=Judged.of(data.task, self.rows, chosen),
-            validation_scores=combine(scores, members, data.validation_task),
+            validation=Judged.of(data.task, self.rows, chosen, top),
+            validation_scores=combined,
             test=test,
             size=sum(size for m in members for size in (folder / m.folder).sizes().values()),
-            metric=Metric.parse(sweep.settings["metric"]),
+            metric=metric,
         )

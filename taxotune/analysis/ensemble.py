@@ -10,7 +10,7 @@ from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.models.predictor import combine
 from taxotune.scoring.calibration import calibrate, fit_calibration
-from taxotune.scoring.decoder_fit import cross_fit_parts, fit_decoder
+from taxotune.scoring.decoder_fit import by_parts, fit_decoder
 from taxotune.scoring.decoding import Decoder
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import Scores
@@ -47,11 +47,11 @@ def fit_ensemble(
         mean = _mean(chosen, rows, task)
         return Ensemble(chosen, fit_decoder(mean, gold[rows], task.take(rows), metric, rule))
 
-    labels = np.zeros_like(gold)
-    for part in cross_fit_parts(len(gold)):
+    def decode(part: np.ndarray) -> LabelMatrix:
         fitted = fit(~part)
-        labels[part] = fitted.decoder.decode(_mean(fitted.entrants, part, task), task.take(part))
-    return fit(np.ones(len(gold), dtype=bool)), labels
+        return fitted.decoder.decode(_mean(fitted.entrants, part, task), task.take(part))
+
+    return fit(np.ones(gold.shape[0], dtype=bool)), by_parts(gold.shape[0], decode)
 
 
 def _mean(entrants: Sequence[Entrant], rows: np.ndarray, task: Task) -> Scores:
@@ -66,8 +66,8 @@ def _weigh(
     task = task.take(rows)
     calibrations = [fit_calibration(entrant.scores[rows], gold[rows], task) for entrant in entrants]
     pairs = zip(entrants, calibrations, strict=True)
-    errors = np.stack([(calibrate(e.scores[rows], c, task) - gold[rows]).ravel() for e, c in pairs])
-    products = (errors @ errors.T).astype(float)
+    errors = [calibrate(e.scores[rows], c, task) - gold[rows] for e, c in pairs]
+    products = np.array([[(a * b).sum() for b in errors] for a in errors], dtype=float)
     products += (1e-3 * products.diagonal().min() + 1e-9) * np.eye(len(entrants))
     seconds, kept = np.array([e.seconds_per_text for e in entrants]), np.arange(len(entrants))
     while True:

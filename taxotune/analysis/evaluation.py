@@ -5,23 +5,27 @@ from typing import Any
 import numpy as np
 
 from taxotune.analysis.contenders import Judged
+from taxotune.corpus.matrices import stack
 from taxotune.corpus.rows import Row
 from taxotune.models.abstaining import verdicts
 from taxotune.models.predictor import Predictor
-from taxotune.scoring.metrics import summarise
+from taxotune.scoring.metrics import exactly_right, summarise
+from taxotune.scoring.ranking import REPORTED_RANKS, summarise_ranking, top_ends
 from taxotune.scoring.sureness import calibration_error, sureness
 
 
 def evaluation(predictor: Predictor, rows: list[Row], precision: float | None) -> dict[str, Any]:
-    task, chosen, sure, accepted = predictor.task, [], [], []
+    task, chosen, tops, sure, accepted = predictor.task, [], [], [], []
     for scored in predictor.scored(rows):
         chosen.append(scored.chosen)
+        tops.append(top_ends(scored.probabilities, task, max(REPORTED_RANKS))[0])
         sure.append(sureness(scored.probabilities, scored.chosen, task)[:, -1])
         if precision:
             accepted.append(verdicts(predictor, scored, precision).accepted)
-    judged = Judged.of(task, rows, np.vstack(chosen))
-    right = (judged.gold != judged.predicted).sum(axis=1) == 0
+    judged = Judged.of(task, rows, stack(chosen))
+    right = exactly_right(judged.gold, judged.predicted)
     figures = summarise(judged.gold, judged.predicted, judged.taxonomy)
+    figures |= summarise_ranking(stack(tops), judged.gold, judged.taxonomy)
     figures["calibration_error"] = calibration_error(np.concatenate(sure), right)
     if precision:
         kept = right[np.concatenate(accepted)]

@@ -8,6 +8,7 @@ from taxotune.analysis.ensemble import Entrant, fit_ensemble
 from taxotune.corpus.options import DataOptions
 from taxotune.models.abstaining import with_abstention
 from taxotune.models.predictor import Predictor, combine
+from taxotune.scoring.decoder_fit import validation_score
 from taxotune.scoring.metrics import Metric
 from taxotune.store.files import checksum
 from taxotune.store.folder import FORMAT
@@ -58,7 +59,8 @@ def ship_best(sweep: SweepFolder) -> None:
         "" if len(names) == len(seconds) else "Models over the prediction time limit are left out. "
     )
     gold = data.task.targets([data.rows[row] for row in data.split.validation_rows()])
-    if not sweep.settings["ensemble"] or len(names) < 2 or len(gold) < _FEWEST_ROWS_FOR_AN_ENSEMBLE:
+    too_few = len(names) < 2 or gold.shape[0] < _FEWEST_ROWS_FOR_AN_ENSEMBLE
+    if too_few or not sweep.settings["ensemble"]:
         ship_single(sweep, leader.family, reason.strip())
         return
     entrants = [
@@ -68,11 +70,12 @@ def ship_best(sweep: SweepFolder) -> None:
     ]
     metric = Metric.parse(sweep.settings["metric"])
     ensemble, labels = fit_ensemble(entrants, gold, data.validation_task, metric, limit)
-    score = metric.against(gold, data.task.taxonomy)(labels)
+    task, members = data.validation_task, [entrant.member for entrant in ensemble.entrants]
+    mean = combine([entrant.scores for entrant in ensemble.entrants], members, task)
+    score = validation_score(mean, labels, gold, task, metric, members[0].params["decoding"])
     if score <= leader.score or len(ensemble.entrants) < 2:
         ship_single(sweep, leader.family, f"{reason}An ensemble did no better ({score:.3f}).")
         return
-    members = [entrant.member for entrant in ensemble.entrants]
     manifest = replace(models[leader.family][1], members=members, decoder=ensemble.decoder)
     reason += (
         f"On rows that did not choose it, the ensemble scores {score:.3f}, "

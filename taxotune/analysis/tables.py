@@ -1,21 +1,23 @@
 """A sweep's results as tables. Figures are on the validation rows unless a column says test."""
 
-from collections import Counter
-from itertools import product
+from collections import Counter, defaultdict
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from taxotune.analysis.contenders import Contender, Contenders
+from taxotune.corpus.matrices import cells, row_max
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy, display
-from taxotune.models.records import path_ends
-from taxotune.scoring.metrics import averages, label_counts, precision_recall_f1, summarise
+from taxotune.scoring.metrics import Metric, label_counts, precision_recall_f1, summarise
 from taxotune.store.records import BASELINE
 
 _MOST_CONFUSIONS = 20
 _MOST_ERRORS = 25
+_RANKINGS = ("precision@1", "precision@5", "recall@5", "ndcg@5")
+_FREQUENCY_BANDS = (1, 2, 5, 20, 100)
 _LEVEL_FIGURES = ("micro_f1", "precision", "recall", "macro_f1", "weighted_f1", "accuracy")
 
 
@@ -77,28 +79,52 @@ def levels(contenders: Contenders) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def ranking(contenders: Contenders) -> pd.DataFrame:
+    """The metrics of each model's likeliest path ends, with their intervals."""
+    rows = []
+    for name, one in contenders.by_name.items():
+        for source, judged in {"validation": one.validation, "test": one.test}.items():
+            if judged is not None:
+                found = {metric: judged.estimate(Metric.parse(metric)) for metric in _RANKINGS}
+                rows += [(name, source, m, e.value, *e.interval) for m, e in found.items()]
+    return pd.DataFrame(rows, columns=["model", "rows", "metric", "score", "low", "high"])
+
+
+def frequencies(one: Contender, task: Task) -> pd.DataFrame:
+    """Results on path ends, by the number of texts that their model trained on."""
+    judged, rows = one.validation, []
+    gold, predicted = (judged.taxonomy.ends(labels) for labels in (judged.gold, judged.predicted))
+    found = [cells(labels) for labels in (gold * predicted, predicted, gold)]
+    bands = [np.digitize(task.count_at(*own), _FREQUENCY_BANDS) for own in found]
+    for band, (least, most) in enumerate(pairwise([0, *_FREQUENCY_BANDS, None])):
+        counts = [np.sum(own == band) for own in bands]
+        name = f"{least} to {most - 1}" if most and most > least + 1 else f"{least}"
+        labels = len(np.unique(found[2][1][bands[2] == band]))
+        if counts[1] or counts[2]:
+            figures = map(float, precision_recall_f1(*counts))
+            rows.append((name if most else f"{least} or more", labels, counts[2], *figures))
+    columns = ["training_texts", "labels", "support", "precision", "recall", "f1"]
+    return pd.DataFrame(rows, columns=columns)
+
+
 def branches(contenders: Contenders, taxonomy: Taxonomy) -> pd.DataFrame:
     """Micro F1 over each top-level label and all below it."""
-    rows = []
-    for top in taxonomy.levels[0]:
-        columns = taxonomy.lineage[:, 0] == top
-        row: dict[str, Any] = {"branch": display(taxonomy.nodes[top]), "labels": columns.sum()}
-        for name, one in contenders.by_name.items():
-            gold, predicted = one.validation.gold, one.validation.predicted
-            row["support"] = gold[:, top].sum()
-            row[name] = float(
-                averages("micro", *label_counts(gold[:, columns], predicted[:, columns]))[2]
-            )
-        rows.append(row)
-    return pd.DataFrame(rows)
+    tops, top_of = taxonomy.levels[0], taxonomy.lineage[:, 0]
+    table: dict[str, Any] = {"branch": [display(taxonomy.nodes[top]) for top in tops]}
+    table["labels"] = np.bincount(top_of)[tops]
+    for name, one in contenders.by_name.items():
+        counts = label_counts(one.validation.gold, one.validation.predicted)
+        table["support"] = counts[2][tops]
+        table[name] = precision_recall_f1(*(np.bincount(top_of, own)[tops] for own in counts))[2]
+    return pd.DataFrame(table)
 
 
 def confusions(one: Contender) -> pd.DataFrame:
     """Pairs of a missed label and a wrongly given one, in the same text."""
     judged, pairs = one.validation, Counter[tuple[str, str]]()
-    for gold, predicted in zip(judged.gold, judged.predicted, strict=True):
-        missed = _ends(gold & ~predicted, judged.taxonomy)
-        pairs.update(product(missed, _ends(predicted & ~gold, judged.taxonomy)))
+    missed = _ends(judged.gold > judged.predicted, judged.taxonomy)
+    for row, wrong in _ends(judged.predicted > judged.gold, judged.taxonomy).items():
+        pairs.update(product(missed[row], wrong))
     rows = [(*pair, count) for pair, count in pairs.most_common(_MOST_CONFUSIONS)]
     return pd.DataFrame(rows, columns=["missed", "predicted_instead", "texts"])
 
@@ -106,22 +132,21 @@ def confusions(one: Contender) -> pd.DataFrame:
 def confident_errors(one: Contender, texts: list[str], task: Task) -> pd.DataFrame:
     judged = one.validation
     probabilities = one.manifest.decoder.probabilities(one.validation_scores, task)
-    wrong = judged.predicted & ~judged.gold
-    confidence = np.where(wrong, probabilities[:, : wrong.shape[1]], 0).max(axis=1)
-    worst = [row for row in np.argsort(-confidence)[:_MOST_ERRORS] if wrong[row].any()]
+    wrong = judged.predicted > judged.gold
+    confidence = row_max(wrong * probabilities[:, : wrong.shape[1]])
+    worst = np.argsort(-confidence)[:_MOST_ERRORS]
+    worst = worst[wrong[worst].sum(axis=1) > 0]
+    gold, predicted = (_ends(m[worst], judged.taxonomy) for m in (judged.gold, judged.predicted))
     rows = [
-        (
-            texts[row],
-            *(
-                " | ".join(_ends(labels[row], judged.taxonomy))
-                for labels in (judged.gold, judged.predicted)
-            ),
-            float(confidence[row]),
-        )
-        for row in worst
+        (texts[row], " | ".join(gold[i]), " | ".join(predicted[i]), float(confidence[row]))
+        for i, row in enumerate(worst)
     ]
     return pd.DataFrame(rows, columns=["text", "label", "predicted", "confidence"])
 
 
-def _ends(labels: LabelMatrix, taxonomy: Taxonomy) -> list[str]:
-    return path_ends([taxonomy.nodes[column] for column in np.flatnonzero(labels)])
+def _ends(labels: LabelMatrix, taxonomy: Taxonomy) -> defaultdict[int, list[str]]:
+    """By row, as people write them."""
+    names = defaultdict(list)
+    for row, column in zip(*cells(taxonomy.ends(labels)), strict=True):
+        names[row].append(display(taxonomy.nodes[column]))
+    return names

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from scipy.special import betaincinv, stdtrit
 
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
-from taxotune.scoring.metrics import Metric
+from taxotune.scoring.metrics import Metric, exactly_right, ratio
+from taxotune.scoring.ranking import Top, mean_figure, ranking_figures
 
 _RESAMPLES = 1000
 _DRAWS_AT_ONCE = 2_000_000
@@ -60,22 +61,31 @@ def estimate(
     taxonomy: Taxonomy,
     metric: Metric,
     groups: NDArray[np.intp] | None = None,
+    top: Top | None = None,
 ) -> Estimate:
     """`groups` numbers the rows as `duplicate_groups` does. By default all texts differ."""
-    value, columns = metric.against(gold, taxonomy)(predicted), metric.columns(taxonomy)
-    gold, predicted = gold[:, columns], predicted[:, columns]
     groups = np.arange(gold.shape[0]) if groups is None else groups
+    value = metric.against(gold, taxonomy)(predicted, top)
+    if metric.ranks and top is not None:
+        return mean_estimate(ranking_figures(metric.name, metric.k, top, gold, taxonomy), groups)
+    columns = metric.columns(taxonomy)
+    # A label that is neither given nor predicted counts for nothing, and most of a wide task's are.
+    columns = columns[(gold.sum(axis=0) + predicted.sum(axis=0))[columns] > 0]
+    gold, predicted = gold[:, columns], predicted[:, columns]
     if metric.name == "accuracy":
-        return mean_estimate((gold != predicted).sum(axis=1) == 0, groups)
+        return mean_estimate(exactly_right(gold, predicted), groups)
     counted = [csr_array(m, dtype=np.float32) for m in (gold * predicted, predicted, gold)]
+    if metric.name == "micro_f1":
+        counted = [matrix.sum(axis=1)[:, None] for matrix in counted]
     resampled = _resample(lambda times: metric.f1(*(times @ m for m in counted)), groups)
     return Estimate(value, resampled, _worth(groups))
 
 
 def mean_estimate(values: NDArray, groups: NDArray[np.intp]) -> Estimate:
-    """For a score that is the mean of one value from 0 to 1 for each row."""
-    resampled = _resample(lambda times: times @ values / times.sum(axis=1), groups)
-    return Estimate(float(values.mean()), resampled, _worth(groups))
+    """For a score that is the mean of one value from 0 to 1 for each row. NaN leaves a row out."""
+    counted, own = ~np.isnan(values), np.nan_to_num(values)
+    resampled = _resample(lambda times: ratio(times @ own, times @ counted), groups)
+    return Estimate(mean_figure(values), resampled, _worth(groups))
 
 
 def _resample(score: Callable[[NDArray], NDArray], groups: NDArray[np.intp]) -> NDArray:

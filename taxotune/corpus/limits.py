@@ -4,10 +4,19 @@ from taxotune.errors import InputError
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_TAXONOMY_DEPTH = 20
-MAX_TAXONOMY_NODES = 50_000
+MAX_TAXONOMY_NODES = 500_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_ROWS = 5_000_000
 MAX_CELLS = 100_000_000
+
+MAX_DENSE_CELLS = 500_000_000
+"""Rows times labels, for a family that scores every label of every text."""
+
+
+def is_wide(rows: int, labels: int) -> bool:
+    """Whether each text should keep scores for its best labels alone."""
+    cells = rows * labels
+    return labels > 2000 or (labels > 500 and cells > 50_000_000) or cells > MAX_DENSE_CELLS
 
 
 def check_text_length(characters: int, place: str) -> None:

@@ -1,24 +1,28 @@
 """Which rows judge a trial, and which it may train on."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
 
+from taxotune.corpus.matrices import marked
 from taxotune.corpus.rows import Row
 from taxotune.corpus.spelling import match_key
-from taxotune.corpus.taxonomy import Taxonomy
+from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 
 NEVER_HELD_OUT = -1
 _DEFAULT_FOLDS = 5
 # With 1,000 rows a score has a standard error near 1.5 points, and a paired difference less.
 _ENOUGH_VALIDATION_ROWS = 1000
 _LARGEST_FOLD = 5000
+# So many even out when they are simply dealt in turn.
+_MOST_GROUPS_TO_BALANCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -84,30 +88,38 @@ def duplicate_groups(rows: Sequence[Row]) -> NDArray[np.intp]:
 
 def _stratify(rows: Sequence[Row], parts: int, seed: int) -> NDArray[np.intp]:
     """Deal out groups of equal texts, rarest label first, each to the fold that lacks it most."""
-    by_text = defaultdict(list)
-    for index, row in enumerate(rows):
-        by_text[match_key(row.text)].append(index)
-    groups = list(by_text.values())
-    label_sets = [[path for index in group for path in rows[index].labels] for group in groups]
-    # An empty label set is a class too.
-    ends = Counter(path for paths in label_sets for path in set(paths) or [()])
-    if max(ends.values(), default=0) < 2:
+    group_of_row = duplicate_groups(rows)
+    group_sizes = np.bincount(group_of_row)
+    labels, ends_repeat = _labels_of_groups(rows, group_of_row)
+    if not ends_repeat:
         # Every held-out text would have only labels that training never saw.
         return np.full(len(rows), NEVER_HELD_OUT, dtype=np.intp)
-    labels = Taxonomy.from_paths(path for paths in label_sets for path in paths).encode(label_sets)
-    labels = np.column_stack([labels, ~labels.any(axis=1)])
     counts = labels.sum(axis=0)
     rarest_first = np.argsort(counts, kind="stable")
-    rarest = rarest_first[labels[:, rarest_first].argmax(axis=1)]
-
-    fold_of_row = np.empty(len(rows), dtype=np.intp)
-    dealt = np.zeros((parts, labels.shape[1]), dtype=int)
-    sizes = np.zeros(parts, dtype=int)
-    shuffled = np.random.default_rng(seed).permutation(len(groups))
+    places = np.argsort(rarest_first)[labels.indices]
+    rarest = rarest_first[np.minimum.reduceat(places, labels.indptr[:-1])]
+    shuffled = np.random.default_rng(seed).permutation(len(group_sizes))
     # A label's only text is dealt too: fresh rows also have labels that training never saw.
-    for group in np.lexsort((shuffled, rarest, counts[rarest])):
-        fold = np.lexsort((sizes, dealt[:, rarest[group]]))[0]
-        fold_of_row[groups[group]] = fold
-        dealt[fold] += labels[group]
-        sizes[fold] += len(groups[group])
-    return fold_of_row
+    order = np.lexsort((shuffled, rarest, counts[rarest]))
+    if len(order) > _MOST_GROUPS_TO_BALANCE:
+        return (np.argsort(order) % parts)[group_of_row]
+
+    folds, sizes = np.empty_like(order), np.zeros(parts, dtype=int)
+    dealt = np.zeros((parts, len(counts)), dtype=int)
+    for group in order:
+        folds[group] = fold = np.lexsort((sizes, dealt[:, rarest[group]]))[0]
+        dealt[fold, labels.indices[labels.indptr[group] : labels.indptr[group + 1]]] += 1
+        sizes[fold] += group_sizes[group]
+    return folds[group_of_row]
+
+
+def _labels_of_groups(rows: Sequence[Row], groups: NDArray[np.intp]) -> tuple[LabelMatrix, bool]:
+    """Groups x labels, with a last column for no label; and whether two groups share a path."""
+    paths = [path for row in rows for path in row.labels]
+    tree = Taxonomy.from_paths(paths)
+    owners = groups.repeat([len(row.labels) for row in rows])
+    ends = np.array(list(map(cache(tree.column), paths)), np.intp)
+    labels = tree.closed(owners, ends, groups.max(initial=-1) + 1, sparse=True)
+    empty = labels.sum(axis=1) == 0
+    most_texts = marked(owners, ends, labels.shape, sparse=True).sum(axis=0).max(initial=0)
+    return hstack([labels, csr_array(empty[:, None])], "csr"), max(most_texts, empty.sum()) > 1

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taxotune.corpus.limits import is_wide
 from taxotune.corpus.rows import Row
-from taxotune.corpus.taxonomy import LabelMatrix, LabelPath, Taxonomy
+from taxotune.corpus.taxonomy import ROOT, LabelMatrix, LabelPath, Taxonomy
 
 STOP = ""
 """The name of a stop leaf, which no real label can have."""
@@ -27,27 +28,43 @@ class Task:
     allows_empty: bool
     counts: tuple[int, ...]
     """Training texts for each column of `tree`. A column may have none."""
+    wide: bool = False
+    """Whether there are so many labels that scores and label matrices are sparse."""
+    listed: bool = False
+    """Whether the user listed the labels, so that a model may know one without any text."""
+    inner_ends: tuple[int, ...] = ()
+    """The columns with children at which some text's path ends."""
 
     @classmethod
-    def of(cls, rows: Sequence[Row], extra_paths: Iterable[LabelPath] = ()) -> "Task":
-        """`extra_paths` are labels that the user listed, which need not have a row."""
-        paths = {path for row in rows for path in row.labels}
-        tree = Taxonomy.from_paths(paths).extended(extra_paths)
+    def of(
+        cls,
+        rows: Sequence[Row],
+        extra_paths: Iterable[LabelPath] = (),
+        hierarchy: Taxonomy | None = None,
+    ) -> "Task":
+        """`extra_paths` are labels that need not have a row; so is `hierarchy`, if it is wide."""
+        paths, listed = {path for row in rows for path in row.labels}, list(extra_paths)
+        tree = Taxonomy.from_paths(paths).extended(listed)
+        wide = is_wide(len(rows), len(tree))
+        if wide and hierarchy:
+            tree, listed = tree.extended(hierarchy.nodes), [*hierarchy.nodes]
+        inner_ends = sorted({tree.column(path) for path in paths} & set(tree.children))
         single_path = all(len(row.labels) == 1 for row in rows)
         if single_path:
-            inner_ends = [path for path in paths if tree.column(path) in tree.children]
-            tree = tree.extended((*path, STOP) for path in inner_ends)
+            tree = tree.extended((*tree.nodes[column], STOP) for column in inner_ends)
         allows_empty = any(not row.labels for row in rows)
-        counts = cls(tree, single_path, allows_empty, ()).targets(rows).sum(axis=0)
-        return cls(tree, single_path, allows_empty, tuple(counts.tolist()))
+        task = cls(tree, single_path, allows_empty, (), wide, bool(listed), tuple(inner_ends))
+        return replace(task, counts=tuple(task.targets(rows).sum(axis=0).tolist()))
 
     @cached_property
     def taxonomy(self) -> Taxonomy:
         """The labels alone: the leading columns of `tree`."""
-        return Taxonomy(node for node in self.tree.nodes if node[-1] != STOP)
+        labels = [node for node in self.tree.nodes if node[-1] != STOP]
+        return self.tree if len(labels) == len(self.tree) else Taxonomy(labels)
 
     def targets(self, rows: Sequence[Row]) -> LabelMatrix:
-        return self.tree.encode([[self._with_stop(path) for path in row.labels] for row in rows])
+        with_stops = cache(lambda paths: [self._with_stop(path) for path in paths])
+        return self.tree.encode([with_stops(row.labels) for row in rows], sparse=self.wide)
 
     def _with_stop(self, path: LabelPath) -> LabelPath:
         return (*path, STOP) if (*path, STOP) in self.tree else path
@@ -59,17 +76,26 @@ class Task:
     def held_out(self, targets: LabelMatrix, folds: NDArray[np.intp]) -> "HeldOutTask":
         """The task for the validation rows, which have these `targets` and lie in these `folds`."""
         tasks = [self.without(targets[folds == fold]) for fold in range(folds.max(initial=0) + 1)]
-        own = {field.name: getattr(self, field.name) for field in fields(Task)}
-        return HeldOutTask(**own, fold_tasks=tasks, folds=folds)
+        return HeldOutTask(
+            **{field.name: getattr(self, field.name) for field in fields(Task)},
+            folds=folds,
+            fold_counts=np.array([task.counts for task in tasks]),
+            fold_log_frequency=np.stack([task.log_frequency for task in tasks]),
+        )
 
     def take(self, rows: NDArray | slice) -> "Task":
         """The task for some of the rows. Only a `HeldOutTask` differs from row to row."""
         return self
 
-    @cached_property
-    def known(self) -> NDArray[np.bool_]:
-        """The columns that a model can know of. Only a `HeldOutTask` has others."""
-        return np.ones(len(self.tree), dtype=bool)
+    def count_at(self, rows: NDArray, columns: NDArray) -> NDArray[np.intp]:
+        return np.array(self.counts)[columns]
+
+    def knows(self, rows: NDArray, columns: NDArray) -> NDArray[np.bool_]:
+        """Whether a model can know of these labels. Only a `HeldOutTask` has any that it cannot."""
+        return np.ones(columns.shape, dtype=bool)
+
+    def log_frequency_at(self, rows: NDArray, columns: NDArray) -> NDArray[np.float32]:
+        return self.log_frequency[columns]
 
     @property
     def positive_counts(self) -> NDArray[np.float32]:
@@ -90,12 +116,21 @@ class Task:
             "single_path": self.single_path,
             "allows_empty": self.allows_empty,
             "counts": self.counts,
+            "wide": self.wide,
+            "listed": self.listed,
+            "inner_ends": self.inner_ends,
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Task":
-        tree = Taxonomy(saved["nodes"])
-        return cls(tree, saved["single_path"], saved["allows_empty"], tuple(saved["counts"]))
+        tree, counts = Taxonomy(saved["nodes"]), tuple(saved["counts"])
+        if (inner_ends := saved.get("inner_ends")) is None:
+            # Format 1 does not say. Paths end at least where the children leave texts over.
+            below = {node: sum(counts[c] for c in own) for node, own in tree.children.items()}
+            inner_ends = [node for node in below if node != ROOT and counts[node] > below[node]]
+        kind = saved["single_path"], saved["allows_empty"]
+        flags = saved.get("wide", False), saved.get("listed", False)
+        return cls(tree, *kind, counts, *flags, tuple(inner_ends))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,22 +140,23 @@ class HeldOutTask(Task):
     Counts over all rows would hold its own label, and tell calibration part of the answer.
     """
 
-    fold_tasks: Sequence[Task]
     folds: NDArray[np.intp]
+    fold_counts: NDArray[np.intp]
+    fold_log_frequency: NDArray[np.float32]
+    """These two are folds x columns."""
 
     def take(self, rows: NDArray | slice) -> "HeldOutTask":
         return replace(self, folds=self.folds[rows])
 
-    @cached_property
-    def log_frequency(self) -> np.ndarray:
-        return self._by_row([task.log_frequency for task in self.fold_tasks])
+    def count_at(self, rows: NDArray, columns: NDArray) -> NDArray[np.intp]:
+        return self._at(self.fold_counts, rows, columns)
 
-    @cached_property
-    def known(self) -> NDArray[np.bool_]:
+    def knows(self, rows: NDArray, columns: NDArray) -> NDArray[np.bool_]:
         """Not a label that only held-out rows have, unless the user has listed the labels."""
-        listed = 0 in self.counts
-        return self._by_row([listed | (task.positive_counts >= 1) for task in self.fold_tasks])
+        return self.listed | (self.count_at(rows, columns) > 0)
 
-    def _by_row(self, by_fold: list[NDArray]) -> NDArray:
-        """Texts x columns, unless all texts share one fold."""
-        return by_fold[0] if len(by_fold) == 1 else np.stack(by_fold)[self.folds]
+    def log_frequency_at(self, rows: NDArray, columns: NDArray) -> NDArray[np.float32]:
+        return self._at(self.fold_log_frequency, rows, columns)
+
+    def _at(self, by_fold: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
+        return by_fold[0, columns] if len(by_fold) == 1 else by_fold[self.folds[rows], columns]

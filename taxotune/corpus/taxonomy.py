@@ -1,20 +1,23 @@
 """The one label model: a tree whose nodes are identified by path."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from taxotune.corpus.matrices import Matrix, cells, marked
 
 LabelPath = tuple[str, ...]
-LabelMatrix = NDArray[np.bool_]
-"""Texts x nodes, closed under ancestors."""
+LabelMatrix = Matrix
+"""Texts x nodes, true or false, closed under ancestors. Sparse for a wide task."""
 
 ROOT = -1
 
 
 def caseless(path: LabelPath) -> LabelPath:
-    return tuple(name.casefold() for name in path)
+    return tuple(map(str.casefold, path))
 
 
 def with_ancestors(paths: Iterable[LabelPath]) -> set[LabelPath]:
@@ -44,10 +47,10 @@ class Taxonomy:
     def extended(self, paths: Iterable[LabelPath]) -> "Taxonomy":
         """Append the nodes that are missing, so that existing columns keep their place."""
         missing: dict[LabelPath, LabelPath] = {}
-        for node in sorted(with_ancestors(paths), key=lambda node: (len(node), node)):
+        for node in sorted(with_ancestors(set(paths)), key=lambda node: (len(node), node)):
             if node not in self:
                 missing.setdefault(caseless(node), node)
-        return Taxonomy((*self.nodes, *missing.values()))
+        return Taxonomy((*self.nodes, *missing.values())) if missing else self
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -67,7 +70,9 @@ class Taxonomy:
     @cached_property
     def children(self) -> dict[int, NDArray[np.intp]]:
         """The child columns of `ROOT` and of each inner node."""
-        return {int(p): np.flatnonzero(self.parents == p) for p in np.unique(self.parents)}
+        order = np.argsort(self.parents, kind="stable")
+        parents, starts = np.unique(self.parents[order], return_index=True)
+        return dict(zip(parents.tolist(), np.split(order, starts)[1:], strict=True))
 
     @cached_property
     def depth_first(self) -> NDArray[np.intp]:
@@ -76,16 +81,35 @@ class Taxonomy:
 
     @cached_property
     def leaves(self) -> NDArray[np.intp]:
-        return np.setdiff1d(np.arange(len(self)), self.parents)
+        return np.flatnonzero(self.is_leaf)
+
+    @cached_property
+    def is_leaf(self) -> NDArray[np.bool_]:
+        return ~np.isin(np.arange(len(self)), self.parents)
 
     @cached_property
     def lineage(self) -> NDArray[np.intp]:
         """Nodes x levels: each node's ancestor at each level, and itself from its own level on."""
-        depths = range(1, len(self.levels) + 1)
-        return np.array([[self.column(node[:d]) for d in depths] for node in self.nodes], np.intp)
+        lineage = np.arange(len(self))[:, None].repeat(len(self.levels), axis=1)
+        for above, level in enumerate(self.levels):
+            lineage[level, :above] = lineage[self.parents[level], :above]
+        return lineage
 
-    def encode(self, label_sets: Sequence[Iterable[LabelPath]]) -> LabelMatrix:
-        matrix = np.zeros((len(label_sets), len(self)), dtype=bool)
-        for row, paths in enumerate(label_sets):
-            matrix[row, [self.column(path) for path in with_ancestors(paths)]] = True
-        return matrix
+    def closed(self, rows: NDArray, nodes: NDArray, texts: int, *, sparse: bool) -> LabelMatrix:
+        """Each of `rows` has the node beside it, and that node's ancestors."""
+        return marked(rows[:, None], self.lineage[nodes], (texts, len(self)), sparse=sparse)
+
+    def ends(self, labels: LabelMatrix) -> LabelMatrix:
+        """The labels at which a text's paths end: those without a child among them."""
+        rows, nodes = cells(labels)
+        below = self.parents[nodes] != ROOT
+        parents = self.parents[nodes[below]]
+        return labels > marked(rows[below], parents, labels.shape, sparse=issparse(labels))
+
+    def encode(
+        self, label_sets: Sequence[Collection[LabelPath]], *, sparse: bool = False
+    ) -> LabelMatrix:
+        column = cache(self.column)
+        nodes = np.array([column(path) for paths in label_sets for path in paths], np.intp)
+        rows = np.arange(len(label_sets)).repeat([len(paths) for paths in label_sets])
+        return self.closed(rows, nodes, len(label_sets), sparse=sparse)

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
+from taxotune.corpus.matrices import scaled_rows, stack
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.calibration import calibrate
 from taxotune.scoring.decoding import Candidates
 from taxotune.scoring.novelty import Neighbourhood
-from taxotune.scoring.tree_scores import Scores, from_leaves
+from taxotune.scoring.tree_scores import Scores, from_leaves, in_form_of
 from taxotune.store.files import Files, checksum
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, Member, read_manifest, read_member
@@ -88,10 +88,12 @@ class Predictor:
             yield Scored(texts, _blank(texts), probabilities, self.decode(probabilities))
 
     def _stacked(self, parts: Iterable[Scores]) -> Scores:
-        return np.vstack([np.empty((0, len(self.task.tree)), np.float32), *parts])
+        return stack(
+            [in_form_of(self.task, np.empty((0, len(self.task.tree)), np.float32)), *parts]
+        )
 
     def _raw_scores(self, texts: Texts) -> Scores:
-        scores = [learner.score(texts) for learner in self.learners]
+        scores = [in_form_of(self.task, learner.score(texts)) for learner in self.learners]
         return combine(scores, self.manifest.members, self.task)
 
     def _probabilities(self, texts: Texts) -> Scores:
@@ -122,7 +124,9 @@ def _blank(texts: Texts) -> NDArray[np.bool_]:
 def _doubted(probabilities: Scores, rows: NDArray[np.bool_], task: Task) -> Scores:
     """No model has trained on an empty text, so only the order of its scores is kept."""
     trust = np.where(rows, np.float32(_TRUST_IN_A_BLANK), np.float32(1))[:, None]
-    if issparse(probabilities) or not task.single_path:
+    if task.wide:
+        return scaled_rows(probabilities, trust[:, 0])
+    if not task.single_path:
         return probabilities * trust
     even = from_leaves(np.zeros((1, len(task.tree.leaves))), task.tree)
     return trust * probabilities + (1 - trust) * even
@@ -133,7 +137,7 @@ def combine(scores: Sequence[Scores], members: Sequence[Member], task: Task) -> 
     if len(members) == 1:
         return scores[0]
     pairs = zip(scores, members, strict=True)
-    return np.sum([m.weight * calibrate(own, m.calibration, task) for own, m in pairs], axis=0)
+    return sum(m.weight * calibrate(own, m.calibration, task) for own, m in pairs)
 
 
 def save_member(learner: Learner, member: Member, model: Folder) -> Member:

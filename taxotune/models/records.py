@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.task import STOP, Task
+from taxotune.corpus.matrices import at, cells, side_by_side
+from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, LabelPath, caseless, display, with_ancestors
 from taxotune.models.attribution import Amount, Attribution
+from taxotune.scoring.ranking import top_ends
 from taxotune.scoring.tree_scores import Scores
 from taxotune.scoring.words import terms
 
@@ -19,25 +21,25 @@ _TOP_TERMS = 8
 
 def prediction_records(probabilities: Scores, chosen: LabelMatrix, task: Task) -> list[Record]:
     nodes, in_tree_order = task.taxonomy.nodes, task.taxonomy.depth_first
-    rows, places = np.nonzero(chosen[:, in_tree_order])
+    rows, places = cells(chosen[:, in_tree_order])
     columns = in_tree_order[places]
     labels = [list(nodes[column]) for column in columns.tolist()]
-    scores = probabilities[rows, columns].astype(float).round(6).tolist()
-    starts = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
+    scores = at(probabilities, rows, columns).astype(float).round(6).tolist()
+    starts = np.searchsorted(rows, np.arange(chosen.shape[0] + 1)).tolist()
     return [{"labels": labels[a:b], "scores": scores[a:b]} for a, b in pairwise(starts)]
 
 
 def top_labels(probabilities: Scores, task: Task, k: int) -> list[list[Record]]:
     """Each text's `k` likeliest path ends, best first."""
-    ends = task.tree.leaves
-    columns = ends[np.argsort(-probabilities[:, ends], axis=1, kind="stable")[:, :k]]
-    scores = np.take_along_axis(probabilities, columns, axis=1).astype(float).round(6)
+    nodes = task.taxonomy.nodes
+    columns, scores = top_ends(probabilities, task, min(k, side_by_side(probabilities)[1].shape[1]))
     return [
         [
-            {"label": [name for name in task.tree.nodes[column] if name != STOP], "score": score}
+            {"label": list(nodes[column]), "score": score}
             for column, score in zip(*row, strict=True)
+            if column >= 0
         ]
-        for row in zip(columns.tolist(), scores.tolist(), strict=True)
+        for row in zip(columns.tolist(), scores.astype(float).round(6).tolist(), strict=True)
     ]
 
 

@@ -1,15 +1,18 @@
 """Fitting a decoder for a metric, and judging it on rows that it was not fitted on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
+from taxotune.corpus.matrices import Matrix, dense, stack
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.calibration import calibrate, fit_calibration
 from taxotune.scoring.decoding import Candidates, Decoder
 from taxotune.scoring.metrics import Metric, ratio
+from taxotune.scoring.ranking import Top, top_ends
 from taxotune.scoring.tree_scores import Scores
 
 _THRESHOLDS = (0.03, 0.06, 0.1, 0.14, 0.18, 0.22, 0.26, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7)
@@ -23,22 +26,51 @@ def cross_fit_parts(rows: int) -> list[np.ndarray]:
     return [np.arange(rows) % _CROSS_FIT_PARTS == p for p in range(min(rows, _CROSS_FIT_PARTS))]
 
 
+def by_parts(rows: int, answer: Callable[[NDArray], Matrix]) -> Matrix:
+    """The answers for each part's mask, put back in the order of the rows."""
+    parts = cross_fit_parts(rows)
+    order = np.argsort(np.concatenate([np.flatnonzero(part) for part in parts]))
+    return stack([answer(part) for part in parts])[order]
+
+
 def cross_fitted_labels(
     scores: Scores, gold: LabelMatrix, task: Task, metric: Metric, rule: str
 ) -> LabelMatrix:
     """Decode each row with a decoder fitted on other rows, so that fitting inflates no score."""
-    predicted = np.zeros_like(gold)
-    for part in cross_fit_parts(len(gold)):
+
+    def decode(part: NDArray) -> LabelMatrix:
         decoder = fit_decoder(scores[~part], gold[~part], task.take(~part), metric, rule)
-        predicted[part] = decoder.decode(scores[part], task.take(part))
-    return predicted
+        return decoder.decode(scores[part], task.take(part))
+
+    return by_parts(gold.shape[0], decode)
+
+
+def cross_fitted_top(scores: Scores, gold: LabelMatrix, task: Task, rule: str, k: int) -> Top:
+    """Each row's `k` likeliest path ends, under a calibration fitted on other rows."""
+
+    def rank(part: NDArray) -> Top:
+        others = scores[~part], gold[~part], task.take(~part)
+        calibration = fit_calibration(*others) if rule != "fixed" and not part.all() else []
+        return top_ends(calibrate(scores[part], calibration, task.take(part)), task, k)[0]
+
+    return by_parts(gold.shape[0], rank)
+
+
+def validation_score(
+    scores: Scores, labels: LabelMatrix, gold: LabelMatrix, task: Task, metric: Metric, rule: str
+) -> float:
+    """By any metric. `labels` are the cross-fitted ones of `scores`."""
+    top = cross_fitted_top(scores, gold, task, rule, metric.k) if metric.ranks else None
+    return metric.against(gold, task.taxonomy)(labels, top)
 
 
 def fit_decoder(
     scores: Scores, gold: LabelMatrix, task: Task, metric: Metric, rule: str
 ) -> Decoder:
-    if rule == "fixed" or not len(gold):
+    if rule == "fixed" or not gold.shape[0]:
         return Decoder()
+    # No threshold changes a ranking, so they are set for the labels' sake.
+    metric = Metric("micro_f1") if metric.ranks else metric
     calibration = fit_calibration(scores, gold, task)
     search = _Search(Candidates(calibrate(scores, calibration, task), task), gold, metric)
     decoder = Decoder(calibration=calibration)
@@ -73,7 +105,8 @@ class _Search:
 
     def fit_sets(self, decoder: Decoder, rule: str) -> Decoder:
         if rule == "cardinality":
-            cut = np.quantile(self.candidates.probabilities, 1 - self.gold.mean())
+            values = self.candidates.values
+            cut = np.quantile(values, max(0, 1 - self.gold.sum() / values.size))
             return self.with_descent(replace(decoder, thresholds=[float(cut)]))
         if rule == "count":
             return self.with_descent(self.with_rarity(self.with_count_model(decoder)))
@@ -91,7 +124,7 @@ class _Search:
         return self.improve(decoder, ({"descend": depth} for depth in range(2, self.levels + 1)))
 
     def with_count_model(self, decoder: Decoder) -> Decoder:
-        expected = self.candidates.probabilities.sum(axis=1)
+        expected = self.candidates.values.sum(axis=1)
         inputs = np.column_stack([expected, np.ones_like(expected)])
         slope, intercept = np.linalg.lstsq(inputs, self.gold.sum(axis=1))[0].tolist()
         shifted = ({"count_model": [slope, intercept + shift]} for shift in (-0.6, -0.3, 0.3, 0.6))
@@ -100,14 +133,15 @@ class _Search:
     def with_label_thresholds(self, decoder: Decoder) -> Decoder:
         """Give each common label the cut that serves the metric best, the rest held still."""
         probabilities, gold = self.candidates.probabilities, self.gold
-        shared, support = self.candidates.cutoffs(decoder), gold.sum(axis=0)
+        rarity = np.exp(decoder.rarity * self.candidates.task.log_frequency)
+        shared, support = self.candidates.level_thresholds(decoder) * rarity, gold.sum(axis=0)
         # A label adds to micro F1 when it is right at least half F1 of the time.
         price = self.score(self.candidates.choose(decoder)) / 2
         own = {}
         for column in np.flatnonzero(support >= _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD).tolist():
-            cuts = np.array([shared[..., column].mean(), *_THRESHOLDS])
-            passed = probabilities[:, column] > cuts[:, None]
-            hits, predicted = (passed & gold[:, column]).sum(axis=1), passed.sum(axis=1)
+            cuts = np.array([shared[column], *_THRESHOLDS])
+            passed = dense(probabilities[:, [column]]) > cuts
+            hits, predicted = (passed & dense(gold[:, [column]])).sum(axis=0), passed.sum(axis=0)
             if self.metric.name in ("macro_f1", "weighted_f1"):
                 gains = ratio(hits, predicted + support[column])
             else:

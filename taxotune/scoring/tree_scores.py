@@ -2,19 +2,44 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from scipy.special import softmax
 
+from taxotune.corpus.matrices import Matrix, at, dense, stored_rows, with_values
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import Taxonomy
 
-Scores = NDArray[np.float32]
-"""Texts x columns of `Task.tree`, each between 0 and 1."""
+Scores = Matrix
+"""Texts x columns of `Task.tree`, each a float32 between 0 and 1.
+
+For a wide task it is sparse, and holds each text's best labels and their ancestors.
+"""
 
 _SMALLEST = 1e-7
+_LABELS_KEPT = 100
 
 
 def safe_log(scores: NDArray) -> NDArray:
     return np.log(np.maximum(scores, _SMALLEST))
+
+
+def in_form_of(task: Task, scores: Scores) -> Scores:
+    """A learner's scores, sparse if the task is wide and dense if it is not."""
+    if not task.wide:
+        return dense(scores)
+    if issparse(scores):
+        return scores
+    best = np.argsort(-scores, axis=1)[:, :_LABELS_KEPT]
+    rows = np.arange(len(scores)).repeat(best.shape[1])
+    kept = task.tree.closed(rows, best.ravel(), len(scores), sparse=True)
+    return with_values(kept, at(scores, stored_rows(kept), kept.indices))
+
+
+def only_known(scores: Scores, task: Task) -> Scores:
+    """With 0 for the labels that a model cannot know of."""
+    if issparse(scores):
+        return with_values(scores, scores.data * task.knows(stored_rows(scores), scores.indices))
+    return scores * task.knows(np.arange(len(scores))[:, None], np.arange(scores.shape[1]))
 
 
 def from_leaves(leaf_logits: NDArray, tree: Taxonomy) -> Scores:

@@ -20,17 +20,26 @@ def checksum(content: bytes) -> int:
 
 def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
     """Dense arrays and CSR matrices as one safetensors file."""
+    flat = flatten_arrays(arrays)
+    return safetensors.numpy.save({n: np.ascontiguousarray(array) for n, array in flat.items()})
+
+
+def unpack_arrays(content: bytes) -> dict[str, Any]:
+    return unflatten_arrays(safetensors.numpy.load(content))
+
+
+def flatten_arrays(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """With each CSR matrix taken apart into dense arrays."""
     flat: dict[str, Any] = {}
     for name, array in arrays.items():
         if issparse(array):
             flat |= {f"{name}/{part}": getattr(array, part) for part in _SPARSE_PARTS}
         else:
             flat[name] = array
-    return safetensors.numpy.save({n: np.ascontiguousarray(array) for n, array in flat.items()})
+    return flat
 
 
-def unpack_arrays(content: bytes) -> dict[str, Any]:
-    arrays: dict[str, Any] = safetensors.numpy.load(content)
+def unflatten_arrays(arrays: dict[str, Any]) -> dict[str, Any]:
     for name in [name.removesuffix("/indptr") for name in arrays if name.endswith("/indptr")]:
         data, indices, indptr, shape = (arrays.pop(f"{name}/{part}") for part in _SPARSE_PARTS)
         arrays[name] = csr_array((data, indices, indptr), tuple(shape))

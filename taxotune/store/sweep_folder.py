@@ -19,7 +19,7 @@ from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.errors import InputError
 from taxotune.scoring.tree_scores import Scores
-from taxotune.store.files import Files, checksum
+from taxotune.store.files import Files, checksum, flatten_arrays, unflatten_arrays
 from taxotune.store.folder import FORMAT, Folder, Location, check_format
 from taxotune.store.lease import is_held, leased
 from taxotune.store.model_folder import (
@@ -290,11 +290,12 @@ class SweepFolder:
 
     def _arrays(self, name: str) -> dict[str, np.ndarray]:
         with self.folder.reading(name):
-            return dict(np.load(io.BytesIO(self.folder.read(name)), allow_pickle=False))
+            content = io.BytesIO(self.folder.read(name))
+            return unflatten_arrays(dict(np.load(content, allow_pickle=False)))
 
     def _put_arrays(self, name: str, **arrays: Any) -> None:
         content = io.BytesIO()
-        np.savez_compressed(content, **arrays)
+        np.savez_compressed(content, **flatten_arrays(arrays))
         self.folder.write(name, content.getvalue())
 
 

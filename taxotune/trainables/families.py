@@ -1,5 +1,6 @@
 """The families. Learners are named, not imported, so that planning needs no torch."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -7,8 +8,10 @@ from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any, Literal
 
+from taxotune.corpus.limits import MAX_DENSE_CELLS
+from taxotune.corpus.task import Task
 from taxotune.errors import InputError, unknown_name
-from taxotune.search_spaces import neural, sparse, word_vectors
+from taxotune.search_spaces import neural, sparse, wide, word_vectors
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Cost, Profile, Space
 from taxotune.trainables import plugins
@@ -35,6 +38,26 @@ class Family:
     """The methods of explanation that its models support, the default first."""
     scout: str | None = None
     """A cheaper family whose score says whether this one's first trial is worth its time."""
+    wide: bool = False
+    """Whether it is made for wide tasks. Only such families are searched there by default."""
+    most_rows: float = math.inf
+    """Its time grows faster than the rows, so on more it is searched only if it is named."""
+    has_rungs: bool = True
+
+    def obstacle(self, task: Task, rows: int, *, named: bool) -> str | None:
+        """Why it steps aside on this data, if it does."""
+        if not self.wide and rows * len(task.tree) > MAX_DENSE_CELLS:
+            return (
+                f"{rows:,} rows times {len(task.tree):,} labels is over the limit of "
+                f"{MAX_DENSE_CELLS:,} for a family that scores every label"
+            )
+        if named:
+            return None
+        if task.wide and not self.wide:
+            return f"scoring all {len(task.tree):,} labels is slow. --families runs them anyway"
+        if rows > self.most_rows:
+            return f"too slow on over {self.most_rows:,} rows. --families runs them anyway"
+        return None
 
     def learner_class(self) -> LearnerClass:
         return resolve_name(self.learner) if isinstance(self.learner, str) else self.learner
@@ -76,9 +99,24 @@ BUILT_IN = {
     "ridge": _linear("ridge", sparse.ridge_space),
     "logistic": _linear("logistic", sparse.logistic_space),
     "knn": Family(
-        f"{_SPARSE}.neighbours:Neighbours", sparse.knn_space, sparse.knn_cost, seeded=False
+        f"{_SPARSE}.neighbours:Neighbours",
+        sparse.knn_space,
+        sparse.knn_cost,
+        seeded=False,
+        most_rows=30_000,
     ),
-    "forest": Family(f"{_SPARSE}.forest:Forest", sparse.forest_space, sparse.forest_cost),
+    "forest": Family(
+        f"{_SPARSE}.forest:Forest", sparse.forest_space, sparse.forest_cost, most_rows=30_000
+    ),
+    "shortlist": Family(
+        "taxotune.trainables.wide.shortlist:Shortlist",
+        wide.shortlist_space,
+        wide.shortlist_cost,
+        searched_by_default=False,
+        seeded=False,
+        wide=True,
+        has_rungs=False,
+    ),
     "mlp": Family(f"{_NEURAL}.mlp:Mlp", neural.mlp_space, neural.mlp_cost, trains_in_steps=True),
     "embedding": Family(
         f"{_NEURAL}.embedding:Embedding",
@@ -124,6 +162,11 @@ BUILT_IN = {
         **_ON_WORDS,
     ),
 }
+
+
+def baseline_of(task: Task) -> tuple[str, Params]:
+    """The family and the parameters of the untuned model that a sweep starts with."""
+    return ("shortlist", wide.UNTUNED) if task.wide else ("svm", sparse.UNTUNED)
 
 
 @cache

@@ -41,6 +41,9 @@ class Context:
 class Learner(ABC):
     """One model of one family. It knows nothing of Ray or of validation labels."""
 
+    takes_sparse = False
+    """Whether it takes a wide task's targets as they are. Other learners get them dense."""
+
     def __init__(self, params: Params, context: Context) -> None:
         self.params = params
         self.context = context
@@ -52,7 +55,7 @@ class Learner(ABC):
 
     @abstractmethod
     def score(self, texts: Texts) -> Scores:
-        """Texts x columns of `task.tree`."""
+        """Texts x columns of `task.tree`. Dense scores of a wide task are cut down afterwards."""
 
     @abstractmethod
     def save(self) -> Files:

@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from taxotune.corpus.matrices import dense, stack
 from taxotune.corpus.splits import Split
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
-from taxotune.scoring.decoder_fit import cross_fitted_labels, fit_decoder
+from taxotune.errors import InputError
+from taxotune.scoring.decoder_fit import cross_fitted_labels, fit_decoder, validation_score
 from taxotune.scoring.decoding import Decoder
 from taxotune.scoring.metrics import Metric
-from taxotune.scoring.tree_scores import Scores
+from taxotune.scoring.tree_scores import Scores, in_form_of, only_known
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.store.records import Dataset
@@ -37,7 +39,8 @@ class Rung:
 def rungs_of(family: Family, split: Split) -> list[Rung]:
     """Shares of a run on the first fold, then that fold in full, then every fold."""
     full, rows = Rung(split.folds, 1.0), len(split.training_rows(0))
-    if len(split.held_out_rows(0)) < _ROWS_TO_JUDGE_EARLY and not family.slow:
+    too_few = len(split.held_out_rows(0)) < _ROWS_TO_JUDGE_EARLY and not family.slow
+    if too_few or not family.has_rungs:
         return [full]
     shares = [1 / 9] if rows >= _ROWS_FOR_A_NINTH else []
     if family.trains_in_steps or (split.folds == 1 and rows >= _ROWS_FOR_A_THIRD):
@@ -68,7 +71,8 @@ class Problem:
 
     def train(self, learner: Learner, held_out_fold: int | None, share: float = 1.0) -> None:
         rows = self.split.training_rows(held_out_fold)
-        learner.train(self.texts.take(rows), self.targets[rows], share)
+        targets = self.targets[rows] if learner.takes_sparse else dense(self.targets[rows])
+        learner.train(self.texts.take(rows), targets, share)
 
 
 class Validation:
@@ -90,6 +94,10 @@ class Validation:
         me = weakref.proxy(self)
         self.context = replace(context, after_update=lambda: at_safe_point(me))
         self.problem, self.params = problem, params
+        if obstacle := family.obstacle(
+            problem.task, len(problem.split.training_rows(0)), named=True
+        ):
+            raise InputError(f"This family cannot be trained: {obstacle}.")
         self._learner_class = family.learner_class()
         self.rungs = rungs_of(family, problem.split)
         self.curve: list[float] = []
@@ -112,7 +120,7 @@ class Validation:
         self._gold = problem.targets[problem.split.validation_rows(rung.folds)]
         self._task = problem.task.held_out(self._gold, problem.split.validation_folds(rung.folds))
         # A model could find a label by its name, though only held-out rows say that it exists.
-        self.scores = np.vstack(self._finished_folds + partial) * self._task.known
+        self.scores = only_known(stack(self._finished_folds + partial), self._task)
         self.labels = cross_fitted_labels(self.scores, *self._fitting_arguments)
         self.curve.append(self.score_by(problem.metric))
         return self.curve[-1]
@@ -148,13 +156,14 @@ class Validation:
     def _score_fold(self, fold: int) -> Scores:
         problem = self.problem
         scores = self.learner.score(problem.texts.take(problem.split.held_out_rows(fold)))
-        if not np.isfinite(scores).all():
+        if not np.isfinite(scores.sum()):
             raise FloatingPointError("training diverged: the scores are not numbers")
-        return scores
+        return in_form_of(problem.task, scores)
 
     @property
     def _fitting_arguments(self) -> tuple[LabelMatrix, Task, Metric, str]:
         return self._gold, self._task, self.problem.metric, self.params["decoding"]
 
     def score_by(self, metric: Metric) -> float:
-        return metric.against(self._gold, self.problem.task.taxonomy)(self.labels)
+        judged = self.scores, self.labels, self._gold, self._task
+        return validation_score(*judged, metric, self.params["decoding"])

@@ -24,7 +24,6 @@ from taxotune.trainables.families import BUILT_IN, family_named
 from taxotune.trainables.learner import Context
 from taxotune.tuning.settings import VECTOR_FILES, SharedSettings, SweepSettings
 
-_MOST_CELLS = 500_000_000
 S = TypeVar("S", bound=SharedSettings)
 
 
@@ -64,11 +63,6 @@ def read_dataset(
         raise InputError(
             f"{name} has one class only ({only}). A classifier needs two: check --label."
         )
-    if len(rows) * (labels := len({path for row in rows for path in row.labels})) > _MOST_CELLS:
-        raise InputError(
-            f"{name} has {len(rows):,} rows and {labels:,} labels, over the limit of "
-            f"{_MOST_CELLS:,} for rows times labels. Check --label, or use fewer of either."
-        )
     if validation is None:
         split = split_rows(rows, folds=settings.folds, seed=settings.seed)
     elif settings.folds:
@@ -99,7 +93,9 @@ def read_dataset(
     if descriptions is not None:
         described, remarks = read_descriptions(descriptions, options, labels, corpus.hierarchy)
         notes += remarks
-    task = Task.of(rows, described)
+    task = Task.of(rows, described, corpus.hierarchy)
+    if isinstance(settings, SweepSettings):
+        notes += _stepping_aside(settings, task, len(split.training_rows(0)))
     if (Metric.parse(settings.metric).level or 0) > (depth := len(task.taxonomy.levels)):
         raise InputError(
             f"--metric {settings.metric} names a level that {name} lacks: it has {depth}."
@@ -147,20 +143,43 @@ def context_of(settings: SharedSettings, data: Dataset, encoders: list[Encoder])
     return Context(data.task, settings.seed, revisions, **files, **extras)
 
 
-def _searched(settings: SweepSettings) -> dict[str, bool]:
-    """The families and systems, each with whether it needs an encoder."""
+def _obstacles(settings: SweepSettings, task: Task, rows: int) -> dict[str, str | None]:
+    """The families and systems that are wanted, each with the reason why it steps aside, if any."""
     names = settings.named or [
-        name for name, family in BUILT_IN.items() if family.searched_by_default
+        name
+        for name, family in BUILT_IN.items()
+        if family.searched_by_default or (family.wide and task.wide)
     ]
     families = {name: family_named(settings.system(name).family) for name in names}
-    return {name: family.needs_encoder(settings.word_vectors) for name, family in families.items()}
+    return {n: one.obstacle(task, rows, named=bool(settings.named)) for n, one in families.items()}
+
+
+def _stepping_aside(settings: SweepSettings, task: Task, rows: int) -> list[str]:
+    obstacles = _obstacles(settings, task, rows)
+    notes = [
+        f"Skipped {', '.join(name for name in obstacles if obstacles[name] == reason)}: {reason}."
+        for reason in dict.fromkeys(filter(None, obstacles.values()))
+    ]
+    if all(obstacles.values()):
+        raise InputError(f"{' '.join(notes)} Leave out --families, or use fewer rows or labels.")
+    return notes
+
+
+def _searched(settings: SweepSettings, task: Task, rows: int) -> dict[str, bool]:
+    """The families and systems, each with whether it needs an encoder."""
+    return {
+        name: family_named(settings.system(name).family).needs_encoder(settings.word_vectors)
+        for name, obstacle in _obstacles(settings, task, rows).items()
+        if not obstacle
+    }
 
 
 def choose_encoders(
     settings: SweepSettings, data: Dataset, *, gpu: bool
 ) -> tuple[list[Encoder], list[str]]:
     """Default encoders that cannot be fetched are left out with a note; named ones must exist."""
-    wanting = [name for name, needs in _searched(settings).items() if needs]
+    searched = _searched(settings, data.task, len(data.split.training_rows(0)))
+    wanting = [name for name, needs in searched.items() if needs]
     if settings.systems and not wanting:
         # A preset's encoder is not fetched for a run of only its other systems.
         return [], []
@@ -208,5 +227,5 @@ def spaces_of(settings: SweepSettings, profile: Profile) -> dict[str, Space]:
         space = space.starting_at(system.start, f"systems.{name}.start") if system.start else space
         return space.overridden(given, f"space.{name}")
 
-    wanted = _searched(settings).items()
+    wanted = _searched(settings, profile.task, profile.rows).items()
     return {name: space_of(name) for name, needs in wanted if profile.encoders or not needs}

@@ -44,8 +44,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS
 CASES = {
     "line 2: the text has more characters": lambda: HEADER + MEGABYTE * 20 + b",a\n",
     "line 2: a label has more levels": lambda: HEADER + b"x," + b"a>" * 100_000 + b"a\n",
-    "line 50002: there are more labels": lambda: (
-        HEADER + b"".join(b"x,%d\n" % i for i in range(60_000))
+    "line 100002: there are more labels": lambda: (
+        b"text,label\n" + b"".join(b"a,%d > b > c > d > e\n" % i for i in range(100_001))
     ),
     "it has more rows": lambda: HEADER + b"\n" * 6_000_000,
     "it has more cells": lambda: b"text,label" + b"," * 20_000 + b"\n" + b"x,a\n" * 20_000,

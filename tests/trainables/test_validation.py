@@ -43,7 +43,8 @@ def test_each_validation_row_has_the_counts_of_its_own_training_rows():
     for place, row in enumerate(data.split.validation_rows()):
         training = [data.rows[i] for i in data.split.training_rows(data.split.fold_of_row[row])]
         own = replace(data.task, counts=tuple(data.task.targets(training).sum(axis=0)))
-        np.testing.assert_array_equal(data.validation_task.log_frequency[place], own.log_frequency)
+        found = data.validation_task.log_frequency_at(place, np.arange(len(own.tree)))
+        np.testing.assert_array_equal(found, own.log_frequency)
 
 
 @pytest.mark.parametrize(

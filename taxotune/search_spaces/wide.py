@@ -1,0 +1,87 @@
+"""The space and cost of the `shortlist` family."""
+
+import math
+
+import numpy as np
+
+from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, whole
+from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
+
+TITLE_CHARACTERS = 200
+INDEXING_PER_SEARCH = 0.1
+"""The time to index a text, over the time to search for one."""
+
+# While the reranker learns from a block of rows, the indexes lack it, and should lack little.
+_LARGEST_BLOCK_SHARE = 0.15
+# Parts of words take about 100 bytes of memory for each character of a title.
+_MOST_TITLE_CHARACTERS = 10_000_000
+_LONG_TEXT = 300
+
+_DEFAULTS: Params = COMMON_DEFAULTS | {
+    "word_ngrams": 2,
+    "char_ngrams": 5,
+    "min_df": 1,
+    "title_weight": 3,
+    "neighbours": 60,
+    "sharpness": 2.0,
+    "candidates": 100,
+    "rerank_rows": 12_000,
+}
+
+UNTUNED: Params = _DEFAULTS | {
+    "word_ngrams": 1,
+    "char_ngrams": 0,
+    "title_weight": 1,
+    "rerank_rows": 0,
+    "metadata_weight": 0.0,
+    "decoding": "global",
+}
+"""A wide task's baseline: the candidates that words give, in the order in which they come."""
+
+
+def shortlist_space(profile: Profile) -> Space:
+    characters = 5 if _title_characters(profile) <= _MOST_TITLE_CHARACTERS else 0
+    # Most word pairs of long texts occur once, and would triple the size of the model.
+    min_df = 2 if profile.characters.mean() > _LONG_TEXT else 1
+    rerank_rows = whole(3000, 40_000, log=True, least=0)
+    # Each setting of the features takes its own time and memory, so none is searched.
+    ranges: dict[str, Range] = {
+        "word_ngrams": Choice((2,), whole(1, 3)),
+        "char_ngrams": Choice((characters,), (0, 3, 4, 5, 6)),
+        "min_df": Choice((min_df,), whole(1, 5)),
+        "title_weight": Choice((3,), whole(1, 10)),
+        "neighbours": whole(15, 200, log=True),
+        "sharpness": Interval(0.5, 5),
+        "candidates": Choice((100,), whole(10, 1000)),
+        "rerank_rows": searched_if(profile.rows > 12_000, rerank_rows, 12_000),
+    }
+    return Space(
+        common_ranges(profile) | ranges,
+        _DEFAULTS | {"char_ngrams": characters, "min_df": min_df},
+        [{"rerank_rows": 30_000}],
+        [{"rerank_rows": 5000}, {"rerank_rows": 3000}],
+    )
+
+
+def reranking_blocks(params: Params, rows: int) -> tuple[int, int]:
+    """How many blocks of rows the reranker learns from, and the size of each."""
+    wanted = min(params["rerank_rows"], rows) if rows > 1 else 0
+    blocks = math.ceil(wanted / max(1, _LARGEST_BLOCK_SHARE * rows))
+    return blocks, wanted // max(blocks, 1)
+
+
+def shortlist_cost(params: Params, profile: Profile) -> Cost:
+    words = params["word_ngrams"] * float(profile.characters.mean()) / 7
+    pieces = max(0, params["char_ngrams"] - 1) * 0.7 * _title_characters(profile) / profile.rows
+    kinds = 1.5 if profile.hierarchical else 1
+    reading = words * 1.2e-6 + pieces * 3e-7 + 1e-5
+    search = kinds * (3e-4 + 4e-6 * (min(words, 100) + min(pieces, 100)))
+    indexing = kinds * profile.rows * (words + pieces) * 3e-7
+    blocks, size = reranking_blocks(params, profile.rows)
+    run = (blocks + 1) * indexing + blocks * size * (search + 2e-4) + profile.labels * 1e-4
+    key = [params[name] for name in ("word_ngrams", "char_ngrams", "title_weight")]
+    return Cost(run, reading * profile.rows, f"shortlist{key}", scoring=search + reading)
+
+
+def _title_characters(profile: Profile) -> float:
+    return float(np.minimum(profile.characters, TITLE_CHARACTERS).mean()) * profile.rows
