@@ -76,7 +76,7 @@ def _familiarity(predictor: Predictor, scored: Scored) -> NDArray:
     abstention = abstention_of(predictor)
     if predictor.neighbourhood:
         learner, neighbourhood = predictor.neighbourhood
-        distance = neighbourhood.distance(learner.sentence_vectors(scored.texts))
+        distance = neighbourhood.distance(learner.vectors(scored.texts))
     else:
         distance = abstention.vocabulary.distance(scored.texts.strings)
     doubt = abstention.peak.shortfall(novelty.peaks(scored.probabilities, predictor.task))

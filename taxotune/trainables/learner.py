@@ -72,7 +72,7 @@ class Learner(ABC):
         """Its labelled texts' sentence vectors, if it keeps them. They tell foreign texts best."""
         return None
 
-    def sentence_vectors(self, texts: Texts) -> NDArray:
+    def vectors(self, texts: Texts) -> NDArray:
         """Of unit length, like `training_vectors`, without which it is never called."""
         raise NotImplementedError
 
