@@ -69,13 +69,15 @@ class Model:
         return chain.from_iterable(records for _, records in pieces)
 
     def predict_proba(self, texts: Texts, **options: Any) -> "pd.DataFrame":
-        """Texts x labels. Columns are named like "LOC > city"."""
+        """Texts x labels. Columns are named like "LOC > city", and sparse for a wide task."""
         import pandas as pd
 
         scores = self._predictor.probabilities(self._rows(texts, options))
         names = list(map(display, self._predictor.task.taxonomy.nodes))
         index = texts.index if isinstance(texts, pd.DataFrame | pd.Series) else None
-        return pd.DataFrame(scores[:, : len(names)], index=index, columns=names)
+        if not self._predictor.task.wide:
+            return pd.DataFrame(scores[:, : len(names)], index=index, columns=names)
+        return pd.DataFrame.sparse.from_spmatrix(scores[:, : len(names)], index, names)
 
     def explain(
         self,

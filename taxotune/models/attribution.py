@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
+from taxotune.corpus.matrices import dense
 from taxotune.corpus.rows import Row, Span
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.errors import InputError, unknown_name
@@ -76,7 +77,8 @@ class Attribution:
         self.predictor, self.row = predictor, row
         self.words = words.find_words(row.text)
         probabilities = predictor.probabilities([row])
-        self.probabilities, self.chosen = probabilities[0], predictor.decode(probabilities)[0]
+        self.probabilities = dense(probabilities)[0]
+        self.chosen = dense(predictor.decode(probabilities))[0]
         self.columns = explained_columns(
             self.probabilities, self.chosen, predictor.task.tree.parents
         )
@@ -94,7 +96,8 @@ class Attribution:
         texts = [words.keep_only(self.row.text, self.words, marks & self.read) for marks in kept]
         distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
         scores = self.predictor.probabilities([self.row._replace(text=text) for text in distinct])
-        return scores[:, self.columns].mean(axis=1, dtype=float)[[distinct[text] for text in texts]]
+        own = dense(scores[:, self.columns]).mean(axis=1, dtype=float)
+        return own[[distinct[text] for text in texts]]
 
     def spans(self, marks: Marks) -> list[Span]:
         return [self.words[index] for index in np.flatnonzero(marks)]

@@ -18,6 +18,7 @@ _HELD = {
     "*features.json": "With some settings, frequent words and pieces of words, in plain text.",
     "*features.safetensors": "Hashes of the texts' words and runs of letters, and their rarity.",
     "linear.*": f"Fitted weights and, on small data, **each text's** {_WORD_COUNTS}.",
+    "*-index.*": f"**Each text's** {_WORD_COUNTS}.",
     "neighbours.*": f"**Each text's** {_WORD_COUNTS}.",
     "vocabulary.*": "Which words the texts have.",
     "metadata.*": "If there is metadata, hashes of its values, and quantiles of its numbers.",

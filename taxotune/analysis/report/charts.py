@@ -23,6 +23,7 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 _BLUE, _ORANGE, _GREY = "#1f6fb2", "#c2570c", "#8a8f98"
+_MOST_POINTS = 1000
 _MARKERS = "osD^vPX*<>"
 _PANELS_ACROSS = 5
 
@@ -116,6 +117,9 @@ def f1_by_examples(categories: pd.DataFrame, model: str) -> Markup:
     with _drawing(6, 3) as (figure, finish):
         axes = figure.subplots()
         for level, own in categories[categories["support"] > 0].groupby("level"):
+            # Thousands of rare labels share a few points, and each would take its room in the file.
+            if len(own) > _MOST_POINTS:
+                own = own.drop_duplicates(["examples", f"{model} f1"]).head(_MOST_POINTS)
             marker = _MARKERS[(level - 1) % len(_MARKERS)]
             axes.plot(
                 own["examples"], own[f"{model} f1"], marker, ms=4, alpha=0.6, label=f"level {level}"

@@ -11,6 +11,8 @@ from taxotune.analysis.standings import status_of
 from taxotune.models.pages import cell_text, render
 from taxotune.store.tables import csv_bytes
 
+_MOST_BRANCHES = 40
+_MOST_CATEGORIES = 1000
 _IN_LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -75,9 +77,21 @@ def _page(results: Results) -> str:
         tables=tables,
         board=readable_leaderboard(tables["leaderboard"]) if results.shipped else None,
         charts=drawn,
+        **(_excerpts(tables, results.shipped.name) if results.shipped else {}),
         data=results.sweep.data,
         status=status_of(trials, results.progress, results.metric),
     )
+
+
+def _excerpts(tables: dict[str, pd.DataFrame], model: str) -> dict[str, pd.DataFrame]:
+    """What the page shows of the tables that grow with the taxonomy."""
+    branches = tables["branches"]
+    if len(branches) > _MOST_BRANCHES:
+        # A branch with one or two texts is at the bottom by chance.
+        larger = branches[branches["support"] >= max(1, branches["support"].median())]
+        branches = larger.nsmallest(_MOST_BRANCHES, model)
+    categories = tables["categories"].nlargest(_MOST_CATEGORIES, "support").sort_index()
+    return {"branches": branches, "categories": categories}
 
 
 def _markdown(table: pd.DataFrame) -> str:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from taxotune.cli.views.progress import plain_table
 from taxotune.models.records import Record, path_ends
+from taxotune.scoring.ranking import RANKING_NAMES
 from taxotune.scoring.words import terms
 
 _FIGURES = ("micro_f1", "precision", "recall", "macro_f1", "weighted_f1", "accuracy")
@@ -51,6 +52,8 @@ def _show_figures(found: dict[str, Any], console: Console) -> None:
         console.print(
             f"{found['consistency']:.1%} of the predictions are consistent with the tree."
         )
+    for name in RANKING_NAMES if "ndcg_at" in found else ():
+        console.print(", ".join(f"{name}@{k} {x:.4f}" for k, x in found[f"{name}_at"].items()))
     if "calibration_error" in found:
         console.print(f"Calibration error: {found['calibration_error']:.3f}.")
     if found.get("coverage"):
