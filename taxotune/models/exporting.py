@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
+from taxotune.corpus.matrices import dense
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.errors import InputError
 from taxotune.models.predictor import Predictor
-from taxotune.scoring.tree_scores import safe_log
+from taxotune.scoring.tree_scores import Scores, safe_log
 from taxotune.store.files import Files, checksum
 from taxotune.store.model_folder import Manifest, Member
 from taxotune.trainables.families import BUILT_IN, family_named
@@ -69,7 +69,7 @@ def made_up_rows(manifest: Manifest) -> list[Row]:
     return [Row(text, metadata=("",) * len(manifest.options.metadata)) for text in texts]
 
 
-def likely_cost(before: Any, after: Any, task: Task) -> float:
+def likely_cost(before: Scores, after: Scores, task: Task) -> float:
     """The accuracy that a change of these probabilities would cost, judged without labels.
 
     Noise of size s in the log-odds between the two best answers turns some close calls, and the
@@ -77,7 +77,7 @@ def likely_cost(before: Any, after: Any, task: Task) -> float:
     the share of close calls. The noise is much the same on any texts, even made-up ones.
     """
     columns = task.tree.leaves if task.single_path else np.arange(len(task.tree))
-    before, after = (_dense(scores[:, columns]) for scores in (before, after))
+    before, after = (dense(scores[:, columns]) for scores in (before, after))
     best_two = np.argsort(-before, axis=1)[:, :2]
 
     def log_odds(scores: NDArray) -> NDArray:
@@ -85,7 +85,3 @@ def likely_cost(before: Any, after: Any, task: Task) -> float:
         return safe_log(own[:, 0]) - safe_log(own[:, -1] if task.single_path else 1 - own[:, 0])
 
     return float(_CLOSE_CALLS * np.mean((log_odds(after) - log_odds(before)) ** 2) / 8)
-
-
-def _dense(scores: Any) -> NDArray:
-    return scores.toarray() if issparse(scores) else scores

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 from scipy.sparse import issparse
 from scipy.special import expit, log_softmax
 
@@ -23,6 +22,8 @@ _NEWTON_STEPS = 25
 
 
 def fit_calibration(scores: Scores, gold: LabelMatrix, task: Task) -> Calibration:
+    # Slow to import, and a model that only predicts has no use for it.
+
     if _is_one_distribution(task):
         return [[_fit_scale(scores, gold, task)]]
     calibration, calibrated = [], scores.copy()

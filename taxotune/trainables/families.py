@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from taxotune.corpus.limits import MAX_DENSE_CELLS
 from taxotune.corpus.task import Task
-from taxotune.errors import InputError, unknown_name
+from taxotune.errors import InputError, naming_missing_packages, unknown_name
 from taxotune.search_spaces import neural, sparse, wide, word_vectors
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Cost, Profile, Space
@@ -59,8 +59,17 @@ class Family:
             return f"too slow on over {self.most_rows:,} rows. --families runs them anyway"
         return None
 
-    def learner_class(self) -> LearnerClass:
-        return resolve_name(self.learner) if isinstance(self.learner, str) else self.learner
+    exports: bool = False
+    """Whether its models can be made to run without torch and scikit-learn."""
+    exported_learner: str | None = None
+    """The `ExportedNetwork` that then stands in, where its own learner needs torch."""
+    student: bool = False
+    """Whether it is quick enough, in training and in use, for `distill` to try it."""
+
+    def learner_class(self, *, exported: bool = False) -> LearnerClass:
+        learner = self.exported_learner if exported and self.exported_learner else self.learner
+        with naming_missing_packages():
+            return resolve_name(learner) if isinstance(learner, str) else learner
 
     def needs_encoder(self, word_vectors_file: str | None) -> bool:
         return self.pretrained == "encoder" or bool(self.pretrained and not word_vectors_file)
@@ -89,9 +98,13 @@ _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default"
 _WORD_NETWORK = _SLOW_NETWORK | _ON_WORDS
 
 
+def _exported_as(learner: str) -> dict[str, Any]:
+    return {"exports": True, "exported_learner": f"taxotune.trainables.portable.networks:{learner}"}
+
+
 def _linear(loss: str, space: Callable[[Profile], Space]) -> Family:
     learner, cost = f"{_SPARSE}.linear:{loss.title()}", partial(sparse.linear_cost, loss)
-    return Family(learner, space, cost, seeded=False)
+    return Family(learner, space, cost, exports=True, student=True, seeded=False)
 
 
 BUILT_IN = {
@@ -102,28 +115,41 @@ BUILT_IN = {
         f"{_SPARSE}.neighbours:Neighbours",
         sparse.knn_space,
         sparse.knn_cost,
+        exports=True,
         seeded=False,
         most_rows=30_000,
     ),
     "forest": Family(
-        f"{_SPARSE}.forest:Forest", sparse.forest_space, sparse.forest_cost, most_rows=30_000
+        f"{_SPARSE}.forest:Forest",
+        sparse.forest_space,
+        sparse.forest_cost,
+        exports=True,
+        most_rows=30_000,
     ),
     "shortlist": Family(
         "taxotune.trainables.wide.shortlist:Shortlist",
         wide.shortlist_space,
         wide.shortlist_cost,
+        exports=True,
         searched_by_default=False,
         seeded=False,
         wide=True,
         has_rungs=False,
     ),
-    "mlp": Family(f"{_NEURAL}.mlp:Mlp", neural.mlp_space, neural.mlp_cost, trains_in_steps=True),
+    "mlp": Family(
+        f"{_NEURAL}.mlp:Mlp",
+        neural.mlp_space,
+        neural.mlp_cost,
+        trains_in_steps=True,
+        **_exported_as("ExportedMlp"),
+    ),
     "embedding": Family(
         f"{_NEURAL}.embedding:Embedding",
         neural.embedding_space,
         neural.embedding_cost,
         trains_in_steps=True,
         pretrained="encoder",
+        **_exported_as("ExportedEmbedding"),
     ),
     "bert": Family(
         f"{_NEURAL}.bert:Bert",
@@ -131,6 +157,7 @@ BUILT_IN = {
         neural.bert_cost,
         explains_by=("occlusion", "self-attention"),
         **_FINE_TUNED,
+        **_exported_as("ExportedBert"),
     ),
     "bert-attention": Family(
         f"{_NEURAL}.bert:BertAttention",
@@ -138,6 +165,7 @@ BUILT_IN = {
         neural.bert_cost,
         explains_by=("attention", "self-attention", "combined", "occlusion"),
         **_FINE_TUNED,
+        **_exported_as("ExportedBert"),
     ),
     "cnn": Family(
         f"{_PUBLISHED}.cnn:Cnn", word_vectors.cnn_space, word_vectors.cnn_cost, **_WORD_NETWORK

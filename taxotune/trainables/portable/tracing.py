@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from taxotune.store.files import Files
+from taxotune.trainables.neural.bert import Batch
 from taxotune.trainables.neural.encoder import PADDING, hidden_states, token_matrix
 from taxotune.trainables.neural.network import NeuralLearner
 from taxotune.trainables.portable.graph import Graph, TracingError
@@ -30,7 +31,7 @@ def states_graph(model: Any, tokenizer: Tokenizer, *, int8: bool) -> bytes:
 
 
 def vectors_graph(body: nn.Module, tokenizer: Tokenizer, *, int8: bool) -> bytes:
-    """From a module that takes a token matrix to a graph that gives one vector a text."""
+    """From a fine-tuned encoder under its pooler to a graph that gives one vector a text."""
     return _text_graph(body, tokenizer, _INPUTS, "vectors", int8)
 
 
@@ -125,8 +126,8 @@ class _States(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        return hidden_states(self.model, tokens)
+    def forward(self, batch: Batch) -> Tensor:
+        return hidden_states(self.model, *batch)
 
 
 class _FromNamedInputs(nn.Module):
@@ -136,7 +137,8 @@ class _FromNamedInputs(nn.Module):
 
     def forward(self, ids: Tensor, present: Tensor, special: Tensor | None = None) -> Tensor:
         is_text = present if special is None else 1 - special
-        return self.module(torch.stack([ids.masked_fill(present == 0, PADDING), is_text], dim=2))
+        tokens = torch.stack([ids.masked_fill(present == 0, PADDING), is_text], dim=2)
+        return self.module(Batch(tokens))
 
 
 def _sample(tokenizer: Tokenizer, lengths: list[int]) -> list[NDArray]:
