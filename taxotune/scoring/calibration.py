@@ -63,6 +63,9 @@ def _is_one_distribution(task: Task) -> bool:
 
 
 def _fit_scale(scores: Scores, gold: LabelMatrix, task: Task) -> float:
+    # Slow to import, and a model that only predicts has no use for it.
+    from scipy.optimize import minimize_scalar
+
     leaves = task.tree.leaves
     logits, known = safe_log(scores[:, leaves]), task.knows(np.arange(len(gold))[:, None], leaves)
     truth = gold[:, leaves] & known
