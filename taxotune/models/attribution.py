@@ -43,7 +43,9 @@ class Weighing:
 def methods_of(predictor: Predictor) -> Sequence[str]:
     """Those that the model supports, the default first."""
     members = predictor.manifest.members
-    return family_named(members[0].family).explains_by if len(members) == 1 else ("occlusion",)
+    if len(members) > 1 or members[0].exported:
+        return ("occlusion",)
+    return family_named(members[0].family).explains_by
 
 
 def checked_method(predictor: Predictor, method: str | None) -> str:
@@ -51,6 +53,11 @@ def checked_method(predictor: Predictor, method: str | None) -> str:
     if method is not None and method not in METHODS:
         raise unknown_name("method", method, METHODS)
     if method is not None and method not in supported:
+        if predictor.manifest.members[0].exported:
+            raise InputError(
+                f"--method {method} needs the original model: an exported one explains by "
+                "occlusion alone."
+            )
         needs = " or ".join(name for name, one in BUILT_IN.items() if method in one.explains_by)
         has = " + ".join(member.family for member in predictor.manifest.members)
         raise InputError(
