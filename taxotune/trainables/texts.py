@@ -3,15 +3,15 @@
 import hashlib
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.corpus.rows import Row
+from taxotune.corpus.rows import Row, Span
 
 T = TypeVar("T")
 CACHE_BYTES = 2**30
@@ -60,6 +60,8 @@ class Texts:
     pool_digest: str
     rows: NDArray[np.intp]
     cache: Cache
+    rationales: Mapping[int, Sequence[Span]] = field(default_factory=dict)
+    """People's marks by row of the pool. Like labels, they come with training rows only."""
 
     @classmethod
     def of(cls, rows: Sequence[Row], cache: Cache | None = None) -> "Texts":

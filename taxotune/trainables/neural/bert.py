@@ -2,18 +2,21 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.words import overlaps
 from taxotune.search_spaces.neural import frozen_layers, keeps_frozen_states
 from taxotune.store.files import Files
 from taxotune.trainables.neural import encoder, freezing
-from taxotune.trainables.neural.network import Inputs, NeuralLearner
+from taxotune.trainables.neural.network import Inputs, Losses, NeuralLearner
 from taxotune.trainables.texts import Texts
 
 _ATTENTION_WIDTH = 512
+_WEIGHT_OF_MARKS = 2.0
 
 
 class Batch(NamedTuple):
@@ -63,7 +66,7 @@ class AttendedEncoder(nn.Module):
 def attention_weights(scores: Tensor, tokens: Tensor) -> Tensor:
     """Eq. 5, over the text's own tokens; an empty text has only special ones."""
     real, present = tokens[:, :, 1] == 1, tokens[:, :, 0] != encoder.PADDING
-    counted = real.where(real.any(dim=1, keepdim=True), present)
+    counted = real | (present & ~real.any(dim=1, keepdim=True))
     return scores.float().masked_fill(~counted, -torch.inf).softmax(dim=1)
 
 
@@ -141,3 +144,29 @@ class Bert(NeuralLearner):
 class BertAttention(Bert):
     def pooled(self, model: Any) -> nn.Module:
         return AttendedEncoder(model)
+
+    def with_own_losses(self, losses: Losses, texts: Texts) -> Losses:
+        """The cross-entropy of the attention, against equal weights on what people marked."""
+        if not texts.rationales:
+            return losses
+        scorer, tokens = self.body.scorer, torch.tensor(self._tokens(texts), device=self.device)
+        wanted = torch.tensor(self._marked_shares(texts, tokens.shape[1]), device=self.device)
+
+        def with_marks(rows: Tensor, width: int) -> Tensor:
+            scores: list[Tensor] = []
+            with scorer.register_forward_hook(lambda _, __, output: scores.append(output)):
+                of_labels = losses(rows, width)
+            weights = attention_weights(scores[0][:, :, 0], tokens[rows, :width])
+            of_marks = -(wanted[rows, :width] * (weights + 1e-9).log()).sum(dim=1)
+            return of_labels + _WEIGHT_OF_MARKS * of_marks
+
+        return with_marks
+
+    def _marked_shares(self, texts: Texts, positions: int) -> NDArray:
+        """Texts x positions. A text with no marks within the length limit has only zeros."""
+        marked = np.zeros((len(texts), positions), dtype=np.float32)
+        encodings = encoder.encode(self.tokenizer, texts.strings, self.params["max_length"])
+        for own, row, encoding in zip(marked, texts.rows.tolist(), encodings, strict=True):
+            spans = texts.rationales.get(row, ())
+            own[: len(encoding)] = overlaps(encoding.offsets, spans).any(axis=1)
+        return marked / marked.sum(axis=1, keepdims=True).clip(min=1)

@@ -28,6 +28,9 @@ from taxotune.trainables.neural.loop import (
 from taxotune.trainables.neural.metadata_layer import MetadataLayer
 from taxotune.trainables.texts import Texts
 
+Losses = Callable[[Tensor, int], Tensor]
+"""See `Loop.losses`."""
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -70,6 +73,10 @@ class NeuralLearner(Learner):
 
     def rate_of(self, parameter_name: str) -> float:
         return self.params["learning_rate"]
+
+    def with_own_losses(self, losses: Losses, texts: Texts) -> Losses:
+        """The head's `losses`, and whatever else the family learns from."""
+        return losses
 
     def new_head(self, width: int, *, weighted: bool) -> Any:
         """A module with the `losses` and `predict` of a `Head`."""
@@ -170,7 +177,7 @@ class NeuralLearner(Learner):
         return Loop(
             self.network,
             [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()],
-            losses,
+            self.with_own_losses(losses, texts),
             plan_batches(
                 inputs.lengths, params["epochs"], params["batch_size"], self.context.seed, odds
             ),
