@@ -1,10 +1,9 @@
 """Spaces and costs of the families that train in steps."""
 
 import math
+from dataclasses import replace
 
-import numpy as np
-
-from taxotune.search_spaces import sparse
+from taxotune.search_spaces import sentences, sparse
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
 from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
 
@@ -32,19 +31,6 @@ def training_ranges(profile: Profile, batch_sizes: tuple[int, ...]) -> dict[str,
     return common_ranges(profile) | {
         "rare_labels": Choice(("none", "weights", "oversample")),
         "batch_size": Choice(batch_sizes, whole(1, 4096)),
-    }
-
-
-def _encoder_ranges(profile: Profile) -> dict[str, Range]:
-    positions = min(encoder.positions for encoder in profile.encoders)
-    longest = min(positions, 512 if profile.gpu else 256)
-    typical = np.quantile(profile.tokens(profile.encoders[0].name), 0.75)
-    shorter = [length for length in (256, 128, 64, 32) if length < min(typical, longest)]
-    return {
-        "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
-        "max_length": Choice(
-            (longest, *shorter), Interval(8, 8, whole=True, limits=(8, positions))
-        ),
     }
 
 
@@ -88,7 +74,7 @@ def embedding_space(profile: Profile) -> Space:
     default = {"hidden": 0, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.3}
     default |= {"dropout": 0.2, "epochs": min(30, epochs_for(1500, 64, profile))}
     return Space(
-        training_ranges(profile, (32, 64, 128)) | _encoder_ranges(profile) | ranges,
+        training_ranges(profile, (32, 64, 128)) | sentences.encoder_ranges(profile) | ranges,
         DEFAULTS | default,
         [
             *({"encoder": encoder.name} for encoder in profile.encoders),
@@ -125,7 +111,7 @@ def bert_attention_space(profile: Profile) -> Space:
     ]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
     return Space(
-        training_ranges(profile, (16, 32, 64)) | _encoder_ranges(profile) | ranges,
+        training_ranges(profile, (16, 32, 64)) | sentences.encoder_ranges(profile) | ranges,
         DEFAULTS | default | by_encoder[0],
         [*by_encoder, LUO_ET_AL],
         [
@@ -161,18 +147,12 @@ def keeps_frozen_states(tokens: float, width: int) -> bool:
     return 2 * tokens * width <= _MOST_FROZEN_STATE_BYTES
 
 
-def flops_per_second(profile: Profile) -> float:
-    return 2e13 if profile.gpu else 6e10 * profile.threads**0.8
-
-
-def _tokens_a_text(params: Params, profile: Profile) -> float:
-    return np.minimum(profile.tokens(params["encoder"]), params["max_length"]).mean()
-
-
 def _layer_seconds(params: Params, profile: Profile) -> float:
     """One text through one layer, forwards."""
     weights = profile.encoder(params["encoder"]).layer_weights
-    return 2 * weights * _tokens_a_text(params, profile) / flops_per_second(profile)
+    return (
+        2 * weights * sentences.tokens_read(params, profile) / sentences.flops_per_second(profile)
+    )
 
 
 def mlp_cost(params: Params, profile: Profile) -> Cost:
@@ -186,17 +166,15 @@ def mlp_cost(params: Params, profile: Profile) -> Cost:
 
 def embedding_cost(params: Params, profile: Profile) -> Cost:
     encoder = profile.encoder(params["encoder"])
-    per_text = encoder.layers * _layer_seconds(params, profile)
     weights = (encoder.width + profile.labels) * (params["hidden"] + profile.labels)
     run = updates(params, profile) * (1e-3 + weights * params["batch_size"] * 1e-10)
-    key = f"vectors of {encoder.name} at {params['max_length']}"
-    return Cost(run, 2 + 1.25 * profile.rows * per_text, key, False, per_text)
+    return replace(sentences.vector_cost(params, profile), run=run)
 
 
 def bert_cost(params: Params, profile: Profile) -> Cost:
     encoder, layer = profile.encoder(params["encoder"]), _layer_seconds(params, profile)
     frozen, word_vectors = frozen_layers(params, encoder.layers), params["train_word_vectors"]
-    trained, tokens = encoder.layers - frozen, profile.rows * _tokens_a_text(params, profile)
+    trained, tokens = encoder.layers - frozen, profile.rows * sentences.tokens_read(params, profile)
     kept = frozen * (not word_vectors and keeps_frozen_states(1.25 * tokens, encoder.width))
     # Forwards through what is not kept, backwards to the lowest trained part, and once more there.
     layers_run = encoder.layers - kept + (encoder.layers if word_vectors else trained) + trained

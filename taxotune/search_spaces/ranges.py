@@ -28,6 +28,8 @@ class Choice:
         return {"values": self.values}
 
     def checked(self, value: Any, name: str) -> Any:
+        if isinstance(value, str) and value in self.values:
+            return value
         if isinstance(self.others, Interval):
             return self.others.checked(value, name)
         allowed = tuple(dict.fromkeys(self.values + self.others))

@@ -59,6 +59,8 @@ class Cost:
     setup_is_per_fold: bool = True
     scoring: float = 0.0
     """For one text."""
+    once: Mapping[str, float] = field(default_factory=dict)
+    """More shared work, in pieces that a sweep pays for once each. The rows' vectors are first."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taxotune.search_spaces import neural
+from taxotune.search_spaces import neural, sentences
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
 from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
 
@@ -80,7 +80,7 @@ def _cost(params: Params, profile: Profile, run: float, scoring: float) -> Cost:
 
 def _network_cost(params: Params, profile: Profile, flops: float, scored: float = 1) -> Cost:
     """`flops` is for one text forwards in training, and `scored` times that in scoring."""
-    seconds = 1.5 * flops / neural.flops_per_second(profile)
+    seconds = 1.5 * flops / sentences.flops_per_second(profile)
     run = 3 * params["epochs"] * profile.rows * seconds + 8e-3 * neural.updates(params, profile)
     return _cost(params, profile, run + profile.rows / 4 * scored * seconds, scored * seconds)
 

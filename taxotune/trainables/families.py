@@ -11,7 +11,7 @@ from typing import Any, Literal
 from taxotune.corpus.limits import MAX_DENSE_CELLS
 from taxotune.corpus.task import Task
 from taxotune.errors import InputError, naming_missing_packages, unknown_name
-from taxotune.search_spaces import neural, sparse, wide, word_vectors
+from taxotune.search_spaces import kernel, neural, sparse, wide, word_vectors
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Cost, Profile, Space
 from taxotune.trainables import plugins
@@ -43,6 +43,10 @@ class Family:
     most_rows: float = math.inf
     """Its time grows faster than the rows, so on more it is searched only if it is named."""
     has_rungs: bool = True
+    embeds: bool = False
+    """Whether it runs an encoder's layers without training in steps. That too wants a GPU."""
+    reads_descriptions: bool = False
+    """Whether it can predict a label that has a description and no row."""
 
     def obstacle(self, task: Task, rows: int, *, named: bool) -> str | None:
         """Why it steps aside on this data, if it does."""
@@ -87,7 +91,7 @@ class Family:
 
     @property
     def wants_gpu(self) -> bool:
-        return self.trains_in_steps and self.pretrained is not None
+        return self.embeds or (self.trains_in_steps and self.pretrained is not None)
 
 
 _SPARSE, _NEURAL = "taxotune.trainables.sparse", "taxotune.trainables.neural"
@@ -95,6 +99,13 @@ _PUBLISHED = "taxotune.trainables.published"
 _SLOW_NETWORK: dict[str, Any] = {"trains_in_steps": True, "slow": True}
 _FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "embedding"}
 _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
+_KERNEL = "taxotune.trainables.kernel.learner"
+_ON_A_KERNEL: dict[str, Any] = {
+    "pretrained": "encoder",
+    "reads_descriptions": True,
+    "searched_by_default": False,
+    "exports": True,
+}
 _WORD_NETWORK = _SLOW_NETWORK | _ON_WORDS
 
 
@@ -134,7 +145,24 @@ BUILT_IN = {
         searched_by_default=False,
         seeded=False,
         wide=True,
+        reads_descriptions=True,
         has_rungs=False,
+    ),
+    "kernel": Family(
+        f"{_KERNEL}:Kernel",
+        kernel.kernel_space,
+        kernel.kernel_cost,
+        seeded=False,
+        embeds=True,
+        **_ON_A_KERNEL,
+    ),
+    "static": Family(
+        f"{_KERNEL}:Static",
+        kernel.static_space,
+        kernel.static_cost,
+        seeded=False,
+        student=True,
+        **_ON_A_KERNEL,
     ),
     "mlp": Family(
         f"{_NEURAL}.mlp:Mlp",

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import STOP
@@ -16,14 +17,19 @@ def readable(name: str) -> str:
     return " ".join(_JOINTS.sub(" ", name).split())
 
 
-def label_rows(context: Context, *, names: bool) -> list[Row]:
-    """A row for each description and, with `names`, for each label whose name has a word in it."""
+def label_rows(context: Context, *, names: bool) -> tuple[list[Row], NDArray[np.intp]]:
+    """A row for each description and each name with a letter in it, and which of them to use.
+
+    The rows are the same in every fold and trial, so that their vectors are computed once.
+    """
     task, described = context.task, context.descriptions
     rows = [Row(text, (path,)) for path, text in described.items()]
-    ends = task.tree.leaves if task.single_path else np.arange(len(task.tree))
-    for column in ends if names else ():
+    used = list(range(len(rows)))
+    for column in task.tree.leaves if task.single_path else np.arange(len(task.tree)):
         path = tuple(name for name in task.tree.nodes[column] if name != STOP)
-        # A label that only held-out rows have must stay unknown, or validation would flatter.
-        if (task.counts[column] or path in described) and any(map(str.isalpha, path[-1])):
+        if any(map(str.isalpha, path[-1])):
+            # A label that only held-out rows have must stay unknown, or validation would flatter.
+            if names and (task.counts[column] or path in described):
+                used.append(len(rows))
             rows.append(Row(", ".join(map(readable, path)), (path,)))
-    return rows
+    return rows, np.array(used, np.intp)

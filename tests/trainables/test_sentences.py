@@ -13,6 +13,7 @@ import transformers
 
 from taxotune.corpus.rows import Row
 from taxotune.trainables.sentences.encoder import SentenceEncoder, unit_length
+from taxotune.trainables.sentences.pretrained import frozen_encoder
 from taxotune.trainables.texts import Texts
 
 SENTENCES = ["please refund my money", "hello", "the screen is a bug again and again today"]
@@ -39,7 +40,7 @@ def with_modules(encoder, folder, files):
 
 
 def assert_vectors(folder, expected):
-    encoder = SentenceEncoder.pretrained(folder, None)
+    encoder = frozen_encoder((folder, None))
     for one in (encoder, SentenceEncoder.restore(encoder.save())):
         found = one.vectors(texts_of(SENTENCES), 32)
         np.testing.assert_allclose(found, unit_length(np.array(expected)), atol=1e-5)
@@ -88,7 +89,7 @@ def test_e5_gets_its_prompt(kind, tmp_path):
 
 
 def test_windows_reach_the_end_of_a_long_text(encoder):
-    sentences, start = SentenceEncoder.pretrained(encoder, None), "please " * 12
+    sentences, start = frozen_encoder((encoder, None)), "please " * 12
     texts = texts_of([f"{start}refund", f"{start}crash", "hello"])
     two, three = (sentences.vectors(texts, 8, windows) for windows in (2, 3))
     np.testing.assert_array_equal(two[0], two[1])
@@ -99,7 +100,7 @@ def test_windows_reach_the_end_of_a_long_text(encoder):
 
 
 def test_threads_can_share_an_encoder(encoder):
-    sentences = SentenceEncoder.restore(SentenceEncoder.pretrained(encoder, None).save())
+    sentences = SentenceEncoder.restore(frozen_encoder((encoder, None)).save())
     lengths = [8, 32] * 10
 
     def embed(length):

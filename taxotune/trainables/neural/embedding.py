@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.neural.network import Inputs, NeuralLearner
 from taxotune.trainables.sentences.encoder import SentenceEncoder
+from taxotune.trainables.sentences.pretrained import frozen_encoder, source_of
 from taxotune.trainables.texts import Texts
 
 
@@ -54,8 +55,7 @@ class Embedding(NeuralLearner):
 
     @cached_property
     def encoder(self) -> SentenceEncoder:
-        name = self.params["encoder"]
-        return SentenceEncoder.pretrained(name, self.context.revisions.get(name))
+        return frozen_encoder(source_of(self.params, self.context))
 
     @property
     def _reach(self) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
 
@@ -19,6 +19,7 @@ from taxotune.trainables.texts import Texts
 BACKENDS = {
     "encoder.safetensors": "taxotune.trainables.sentences.torch_backend:TorchBackend",
     "encoder.onnx": "taxotune.trainables.sentences.onnx_backend:OnnxBackend",
+    "static.safetensors": "taxotune.trainables.sentences.static_backend:StaticBackend",
 }
 """By the file that holds the weights. Each has a class method `restore(files)`."""
 
@@ -37,15 +38,17 @@ class Parts(NamedTuple):
     backend: Backend
     pooling: Pooling
 
+    def counted(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The positions that are pooled."""
+        if self.pooling.pools_prompt or not self.pooling.prompt:
+            return mask
+        return mask & (np.arange(mask.shape[1]) >= len(self.cutter.before))
+
 
 class SentenceEncoder:
     def __init__(self, identity: object, load: Callable[[], Parts]) -> None:
         """Encoders of equal `identity` give equal vectors, and share them through the cache."""
         self.identity, self._load = identity, load
-
-    @classmethod
-    def pretrained(cls, name: str, revision: str | None) -> "SentenceEncoder":
-        return cls((name, revision), partial(_pretrained_parts, name, revision))
 
     @classmethod
     def restore(cls, files: Files) -> "SentenceEncoder":
@@ -94,8 +97,7 @@ class SentenceEncoder:
         for rows in similar_lengths(lengths, backend.tokens_at_once):
             batch = [distinct[row] for row in rows]
             ids, mask = padded(batch)
-            skipped = 0 if pooling.pools_prompt or not pooling.prompt else len(cutter.before)
-            pooled = pooling(backend.states(ids, mask), mask & (np.arange(ids.shape[1]) >= skipped))
+            pooled = pooling(backend.states(ids, mask), self.parts.counted(mask))
             vectors |= zip(batch, unit_length(pooled) * lengths[rows, None], strict=True)
             pace.step(lengths[rows].sum())
         nothing = np.zeros(pooled.shape[1])
@@ -105,13 +107,3 @@ class SentenceEncoder:
 def unit_length(vectors: NDArray) -> NDArray[np.float32]:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return (vectors / lengths.clip(min=1e-12)).astype(np.float32, copy=False)
-
-
-@lru_cache(maxsize=2)
-def _pretrained_parts(name: str, revision: str | None) -> Parts:
-    from taxotune.trainables.neural.encoder import pretrained_model, pretrained_tokenizer
-    from taxotune.trainables.sentences.torch_backend import TorchBackend
-
-    pooling = Pooling.of(name, revision)
-    cutter = Cutter(pretrained_tokenizer(name, revision).to_str(), pooling.prompt)
-    return Parts(cutter, TorchBackend(pretrained_model(name, revision)), pooling)

@@ -1,0 +1,100 @@
+"""Spaces and costs of the families that put a kernel over sentence vectors and TF-IDF."""
+
+from dataclasses import replace
+
+from taxotune.search_spaces import sentences, sparse
+from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
+from taxotune.search_spaces.space import Cost, Profile, Space
+
+AUTO = "auto"
+"""Each fit chooses such a setting among `CHOICES`, by leave-one-out scores."""
+CHOICES = {
+    "gamma": (0.5, 1.0, 2.0, 4.0),
+    "tfidf_share": (0.03, 0.1, 0.25, 0.5, 0.75),
+    "penalty": (0.01, 0.03, 0.1, 0.3, 1.0, 3.0),
+}
+ROWS_TO_CHOOSE_ON = 1200
+USUAL_SHAPES_TRIED = 8
+_LANDMARKS = (4000, 2000, 1000)
+_TRUST_IN_A_GUESS = 0.2
+
+
+def exact_rows(params: Params) -> int:
+    """Up to this many, a weight for every row costs no more than landmarks would."""
+    return 2 * params["landmarks"]
+
+
+def unlabelled_rows(params: Params, labelled: int, offered: int) -> int:
+    """They fill the room that the exact form has left."""
+    return max(0, min(offered, exact_rows(params) - labelled)) if params["unlabelled_weight"] else 0
+
+
+def static_space(profile: Profile) -> Space:
+    """Few settings are searched: on little data, choosing among many would fit the noise."""
+    large = profile.rows > 2 * _LANDMARKS[-1]
+    has_room = profile.unlabelled > 0 and profile.rows < 2 * _LANDMARKS[0]
+    ranges: dict[str, Range] = {
+        "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
+        "word_ngrams": Choice((2,), whole(1, 1)),
+        "char_ngrams": Choice((5,), whole(2, 2, least=2)),
+        "char_weight": Choice((0.5, 0.0), share(0, 1)),
+        "gamma": Choice((AUTO,), Interval(1, 1, log=True)),
+        "tfidf_share": Choice((AUTO,), share(0, 1)),
+        "penalty": Choice((AUTO,), Interval(1, 1, limits=(0.003, 1000))),
+        "landmarks": Choice(_LANDMARKS if large else _LANDMARKS[:1], whole(8, 8, least=8)),
+        "label_names": Choice((True, False)),
+        "unlabelled_weight": Choice(
+            (0.0, _TRUST_IN_A_GUESS) if has_room else (0.0,), others=share(0, 1)
+        ),
+        "blend": searched_if(profile.hierarchical, Choice((0.0, 0.3), share(0, 1)), 0.0),
+    }
+    return Space(
+        sparse.feature_ranges(profile) | ranges,
+        sparse.FEATURE_DEFAULTS,
+        [{"unlabelled_weight": _TRUST_IN_A_GUESS}, {"blend": 0.3}, {"label_names": False}],
+        [{"landmarks": 2000}, {"char_weight": 0.0}, {"landmarks": 1000}],
+    )
+
+
+def kernel_space(profile: Profile) -> Space:
+    space = static_space(profile)
+    ranges = space.ranges | sentences.vector_ranges(profile)
+    likeliest = [{"encoder": encoder.name} for encoder in profile.encoders[:2]]
+    variations = [
+        *({"windows": count} for count in sentences.window_counts(profile)[:2]),
+        *likeliest,
+        *(one | {"unlabelled_weight": _TRUST_IN_A_GUESS} for one in likeliest),
+        *({"windows": count} for count in sentences.window_counts(profile)),
+        *space.variations,
+        *({"encoder": encoder.name} for encoder in profile.encoders),
+    ]
+    return Space(ranges, space.default, variations, sentences.ECONOMIES + space.economies)
+
+
+def static_cost(params: Params, profile: Profile) -> Cost:
+    extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
+    fit, scoring = _fitting_seconds(params, profile, extra)
+    a_text = 1e-4 + 4e-6 * float(profile.tokens(params["encoder"]).mean())
+    once = {f"token vectors of {params['encoder']}": 3 + (1.25 * profile.rows + extra) * a_text}
+    return Cost(fit, scoring=scoring + a_text, once=once)
+
+
+def kernel_cost(params: Params, profile: Profile) -> Cost:
+    extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
+    fit, scoring = _fitting_seconds(params, profile, extra)
+    vectors = sentences.vector_cost(params, profile, extra)
+    return replace(vectors, run=fit, scoring=vectors.scoring + scoring)
+
+
+def _fitting_seconds(params: Params, profile: Profile, unlabelled: int) -> tuple[float, float]:
+    """One fit with its validation, and scoring one text, both apart from the sentence vectors."""
+    rows, labels = profile.rows + unlabelled, profile.labels
+    width, exact = profile.encoder(params["encoder"]).width, rows <= exact_rows(params)
+    basis, sample = rows if exact else params["landmarks"], min(profile.rows, ROWS_TO_CHOOSE_ON)
+    nonzeros = sparse.nonzeros(params, profile) / profile.rows
+    choosing = USUAL_SHAPES_TRIED * (sample**3 / 8e9 + sample * labels * (6e-7 + sample / 4e9))
+    pairs = rows * basis * (2e-8 + nonzeros * 1e-10 + width / 6e10)
+    solving = basis**3 / 1.2e11 if exact else rows * basis**2 / 3e10 + basis**3 / 6e10
+    features = rows * nonzeros * 4e-7 + basis * nonzeros * labels * 5e-10
+    scoring = nonzeros * (8e-7 + labels * 1e-9) + basis * (5e-9 + (width + labels) / 3e10)
+    return choosing + pairs + solving + features + profile.rows / 4 * scoring, scoring

@@ -1,0 +1,77 @@
+"""What an encoder reads of a text, and what that costs, for every family that has one."""
+
+import numpy as np
+
+from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, whole
+from taxotune.search_spaces.space import Cost, Profile
+
+ECONOMIES: list[Params] = [
+    *({"windows": count} for count in (8, 4, 2, 1)),
+    *({"max_length": length} for length in (256, 128, 64, 32)),
+]
+_MOST_WINDOWS = (2, 4, 8, 16)
+# In 8 bits an encoder runs twice as fast, but converting it takes as long as this many tokens.
+_INT8_SPEED, _TOKENS_TO_CONVERT = 2.0, 8000
+_TOKENS_WORTH_CONVERTING = 40_000
+
+
+def flops_per_second(profile: Profile) -> float:
+    return 2e13 if profile.gpu else 6e10 * profile.threads**0.8
+
+
+def encoder_ranges(profile: Profile) -> dict[str, Range]:
+    positions = min(encoder.positions for encoder in profile.encoders)
+    longest, typical = _longest(profile), np.quantile(_tokens(profile), 0.75)
+    shorter = [length for length in (256, 128, 64, 32) if length < min(typical, longest)]
+    return {
+        "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
+        "max_length": Choice(
+            (longest, *shorter), Interval(8, 8, whole=True, limits=(8, positions))
+        ),
+    }
+
+
+def window_counts(profile: Profile) -> tuple[int, ...]:
+    """Doubling, for as long as more than a tenth of the texts would go on past the last."""
+    needed = np.quantile(_tokens(profile), 0.9) / _longest(profile)
+    return (1, *(count for count in _MOST_WINDOWS if count / 2 < needed))
+
+
+def vector_ranges(profile: Profile) -> dict[str, Range]:
+    """For a frozen encoder."""
+    texts = profile.rows + profile.unlabelled
+    tokens = texts * np.minimum(_tokens(profile), _longest(profile)).mean()
+    int8 = bool(tokens > _TOKENS_WORTH_CONVERTING and not profile.gpu)
+    return encoder_ranges(profile) | {
+        "windows": Choice(window_counts(profile), whole(1, 1)),
+        "int8": Choice((int8,), (False, True)),
+    }
+
+
+def tokens_read(params: Params, profile: Profile, window: int = 0) -> float:
+    """Of an average text, in one of its windows."""
+    length = params["max_length"]
+    return float((profile.tokens(params["encoder"]) - window * length).clip(0, length).mean())
+
+
+def vector_cost(params: Params, profile: Profile, unlabelled: int = 0) -> Cost:
+    """Embedding every row, and so many unlabelled texts, once for all folds and families."""
+    encoder, int8 = profile.encoder(params["encoder"]), params.get("int8", False)
+    a_token = 2 * encoder.layers * encoder.layer_weights / flops_per_second(profile)
+    name = f"{encoder.name}{' in int8' * int8}"
+    once, a_text = {}, 0.0
+    for window in range(params.get("windows", 1)):
+        seconds = tokens_read(params, profile, window) * a_token / (_INT8_SPEED if int8 else 1)
+        key = f"vectors of {name}, window {window} of {params['max_length']} tokens"
+        once[key], a_text = 1.25 * profile.rows * seconds, a_text + seconds
+        once |= {f"unlabelled {key}": unlabelled * seconds} if unlabelled else {}
+    once[f"loading {name}"] = 2 + int8 * _TOKENS_TO_CONVERT * a_token
+    return Cost(0, scoring=a_text, once=once)
+
+
+def _tokens(profile: Profile) -> np.ndarray:
+    return profile.tokens(profile.encoders[0].name)
+
+
+def _longest(profile: Profile) -> int:
+    return min(512 if profile.gpu else 256, *(encoder.positions for encoder in profile.encoders))

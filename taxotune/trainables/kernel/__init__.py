@@ -1,0 +1,1 @@
+"""Kernel ridge regression over sentence vectors and TF-IDF together."""

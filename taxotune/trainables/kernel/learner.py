@@ -1,0 +1,157 @@
+"""The `kernel` and `static` families. Only their encoder's back end may need torch to predict."""
+
+import json
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_expit
+
+from taxotune.corpus.rows import Row
+from taxotune.corpus.splits import duplicate_groups
+from taxotune.corpus.taxonomy import LabelMatrix
+from taxotune.scoring.tree_scores import Scores, blend_down
+from taxotune.search_spaces.kernel import AUTO, ROWS_TO_CHOOSE_ON, exact_rows, unlabelled_rows
+from taxotune.search_spaces.ranges import Params
+from taxotune.store.files import Files, checksum, pack_arrays, unpack_arrays
+from taxotune.trainables.kernel.guessing import weights_with_guesses
+from taxotune.trainables.kernel.leave_one_out import choose_shape
+from taxotune.trainables.kernel.points import Points, Shape
+from taxotune.trainables.kernel.solving import Ridge, landmark_weights
+from taxotune.trainables.label_texts import label_rows
+from taxotune.trainables.learner import OneShotLearner
+from taxotune.trainables.sentences.encoder import SentenceEncoder
+from taxotune.trainables.sentences.pretrained import (
+    frozen_encoder,
+    int8_encoder,
+    source_of,
+    static_encoder,
+)
+from taxotune.trainables.sparse.features import Features
+from taxotune.trainables.sparse.gram import Expansion
+from taxotune.trainables.texts import Texts
+
+# A label known by its description alone would seldom outscore those that have texts.
+_BOOST_WITHOUT_TEXTS = 2.5
+_STATIC_TOKENS = 8192
+
+
+class Kernel(OneShotLearner):
+    def fit(self, texts: Texts, targets: LabelMatrix) -> None:
+        vars(self).pop("_expansion", None)
+        self.encoder = self.encoder_for(texts)
+        named, used = label_rows(self.context, names=self.params["label_names"])
+        examples = _followed_by(texts, named, used)
+        self.features = Features.fit(self.params, examples)
+        parts = (texts, Texts.of(named, texts.cache).take(used))
+        vectors = np.vstack([self.vectors(part) for part in parts if len(part)])
+        points = Points(vectors, self.features.transform(examples))
+        goals = np.vstack([targets, self.task.targets(named)[used]]).astype(np.float32)
+        self.shape, self.slope = self._chosen_shape(examples, points, goals, len(texts))
+        self.basis, self.weights = self._solved(points, goals, texts)
+        self.labelled = int((_basis_rows(len(points), self.params) < len(texts)).sum())
+        self.weights[:, ~targets.any(axis=0)] *= _BOOST_WITHOUT_TEXTS
+
+    def score(self, texts: Texts) -> Scores:
+        by_meaning = self.shape.of_meaning(self.vectors(texts) @ self.basis.vectors.T)
+        by_wording = self._expansion.margins(self.features.transform(texts))
+        predictions = by_meaning @ self.weights + self.shape.tfidf_share * by_wording
+        logits = self.slope * (predictions - 0.5)
+        log_scores = logits if self.task.single_path else log_expit(logits)
+        return blend_down(log_scores, self.task, self.params["blend"])
+
+    def vectors(self, texts: Texts) -> NDArray[np.float32]:
+        reach = self.params["max_length"], self.params["windows"]
+        return self.encoder.vectors(texts, *reach, self.context.deadline)
+
+    def training_vectors(self) -> NDArray[np.float32]:
+        return self.basis.vectors[: self.labelled]
+
+    def save(self) -> Files:
+        chosen = json.dumps(
+            self.shape._asdict() | {"slope": self.slope, "labelled": self.labelled}
+        ).encode()
+        arrays = pack_arrays(vars(self.basis) | {"weights": self.weights})
+        own = {"kernel.json": chosen, "kernel.safetensors": arrays}
+        return self.encoder.save() | self.features.save() | own
+
+    def restore(self, files: Files) -> None:
+        self.encoder, self.features = SentenceEncoder.restore(files), Features.restore(files)
+        chosen, arrays = (
+            json.loads(files["kernel.json"]),
+            unpack_arrays(files["kernel.safetensors"]),
+        )
+        self.slope, self.weights = chosen.pop("slope"), arrays.pop("weights")
+        self.labelled = chosen.pop("labelled")
+        self.shape, self.basis = Shape(**chosen), Points(**arrays)
+
+    def encoder_for(self, texts: Texts) -> SentenceEncoder:
+        source = source_of(self.params, self.context)
+        return int8_encoder(source, texts.cache) if self.params["int8"] else frozen_encoder(source)
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(self.basis.tfidf, self.weights)
+
+    def _chosen_shape(
+        self, examples: Texts, points: Points, goals: NDArray, judged: int
+    ) -> tuple[Shape, float]:
+        """Only the first `judged` rows are real texts."""
+        fixed = {name: self.params[name] for name in Shape._fields if self.params[name] != AUTO}
+        rows = _sample(len(points), ROWS_TO_CHOOSE_ON)
+
+        def choose() -> list[float]:
+            groups = duplicate_groups([Row(text) for text in examples.take(rows).strings])
+            sample = points.take(rows), goals[rows], groups, rows < judged
+            shape, slope = choose_shape(*sample, self.task, fixed, self.context.deadline)
+            return [*shape, slope]
+
+        # Trials that differ only in how they decode, or in unlabelled texts, choose alike.
+        inputs = [checksum(a.tobytes()) for a in (points.vectors, points.tfidf.data, goals)]
+        *shape, slope = examples.shared_json(("kernel shape", fixed, inputs), choose)
+        return Shape(*shape), slope
+
+    def _solved(self, points: Points, goals: NDArray, texts: Texts) -> tuple[Points, NDArray]:
+        """The rows that have weights, and those weights."""
+        shape, params, context = self.shape, self.params, self.context
+        if len(points) > exact_rows(params):
+            basis = points.take(_basis_rows(len(points), params))
+            return basis, landmark_weights(shape, points, goals, basis, context.deadline)
+        if not (count := unlabelled_rows(params, len(texts), len(context.unlabelled))):
+            return points, Ridge(shape.kernel(*points.cosines(points)), shape.penalty).weights(
+                goals
+            )
+        offered = _sample(len(context.unlabelled), exact_rows(params))
+        extra = Texts.of([context.unlabelled[row] for row in offered], texts.cache)
+        extra = extra.take(_sample(len(extra), count))
+        basis = Points.joined([points, Points(self.vectors(extra), self.features.transform(extra))])
+        kernel, trust = shape.kernel(*basis.cosines(basis)), params["unlabelled_weight"]
+        return basis, weights_with_guesses(
+            kernel, goals, shape.penalty, trust, self.slope, self.task
+        )
+
+
+class Static(Kernel):
+    """For data that is too large to run an encoder's layers on, and for quick prediction."""
+
+    def encoder_for(self, texts: Texts) -> SentenceEncoder:
+        return static_encoder(source_of(self.params, self.context))
+
+    def vectors(self, texts: Texts) -> NDArray[np.float32]:
+        return self.encoder.vectors(texts, _STATIC_TOKENS, 1, self.context.deadline)
+
+
+def _followed_by(texts: Texts, named: list[Row], used: NDArray[np.intp]) -> Texts:
+    """`texts`, and then the `used` rows of `named`, which have no metadata."""
+    blank = ("",) * len(texts.pool_metadata[0])
+    pool = [Row(t, metadata=m) for t, m in zip(texts.pool, texts.pool_metadata, strict=True)]
+    joined = Texts.of(pool + [row._replace(metadata=blank) for row in named], texts.cache)
+    return joined.take(np.concatenate([texts.rows, len(pool) + used]))
+
+
+def _basis_rows(rows: int, params: Params) -> NDArray[np.intp]:
+    return _sample(rows, rows if rows <= exact_rows(params) else params["landmarks"])
+
+
+def _sample(rows: int, most: int) -> NDArray[np.intp]:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])

@@ -1,0 +1,77 @@
+"""The forms in which training uses a pretrained encoder. Nothing loads until it is needed."""
+
+import warnings
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from taxotune.errors import Note
+from taxotune.search_spaces.ranges import Params
+from taxotune.trainables.learner import Context
+from taxotune.trainables.sentences.encoder import Parts, SentenceEncoder
+from taxotune.trainables.sentences.pooling import Pooling
+from taxotune.trainables.sentences.static_backend import StaticBackend
+from taxotune.trainables.sentences.windows import Cutter
+from taxotune.trainables.texts import Cache
+
+Source = tuple[str, str | None]
+"""A name and a revision."""
+
+
+def source_of(params: Params, context: Context) -> Source:
+    return params["encoder"], context.revisions.get(params["encoder"])
+
+
+def frozen_encoder(source: Source) -> SentenceEncoder:
+    return SentenceEncoder(source, partial(_frozen_parts, *source))
+
+
+def int8_encoder(source: Source, cache: Cache) -> SentenceEncoder:
+    """Twice as fast on a CPU. `cache` lets all workers share one conversion."""
+    return SentenceEncoder(("int8", source), partial(_int8_parts, source, cache))
+
+
+def static_encoder(source: Source) -> SentenceEncoder:
+    """The mean of a text's token vectors."""
+    return SentenceEncoder(("static", source), partial(_static_parts, *source))
+
+
+@lru_cache(maxsize=2)
+def _frozen_parts(name: str, revision: str | None) -> Parts:
+    from taxotune.trainables.neural.encoder import pretrained_model, pretrained_tokenizer
+    from taxotune.trainables.sentences.torch_backend import TorchBackend
+
+    pooling = Pooling.of(name, revision)
+    cutter = Cutter(pretrained_tokenizer(name, revision).to_str(), pooling.prompt)
+    return Parts(cutter, TorchBackend(pretrained_model(name, revision)), pooling)
+
+
+def _int8_parts(source: Source, cache: Cache) -> Parts:
+    from taxotune.trainables.portable.graph import TracingError
+    from taxotune.trainables.portable.tracing import states_graph
+    from taxotune.trainables.sentences.onnx_backend import OnnxBackend
+
+    frozen: Any = _frozen_parts(*source)
+
+    def convert() -> np.ndarray:
+        graph = states_graph(frozen.backend.model, frozen.cutter.tokenizer, int8=True)
+        return np.frombuffer(graph, np.uint8)
+
+    try:
+        return frozen._replace(backend=OnnxBackend(cache.get(f"int8 {source}", convert).tobytes()))
+    except TracingError as error:
+        warnings.warn(Note(f"{source[0]} runs without int8, and so slower: {error}."), stacklevel=1)
+        return frozen
+
+
+@lru_cache(maxsize=1)
+def _static_parts(name: str, revision: str | None) -> Parts:
+    from taxotune.trainables.neural.encoder import pretrained_model, pretrained_tokenizer
+
+    cutter = Cutter(pretrained_tokenizer(name, revision).to_str(), prompt="")
+    weights = pretrained_model(name, revision).get_input_embeddings().weight
+    table = weights.detach().numpy().astype(np.float16)
+    # Every text has these, so they say nothing.
+    table[[*cutter.before, *cutter.after]] = 0
+    return Parts(cutter, StaticBackend(table), Pooling())
