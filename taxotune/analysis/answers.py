@@ -22,8 +22,9 @@ Books = dict[str, list[str]]
 
 def score_answers(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
     """By the official scorer's rules: no ancestor is added, and unknown labels are dropped."""
-    tree = read_hierarchy(options.hierarchy) if options.hierarchy else None
     truth, given = _gold_books(gold, options), read_answers(answers)
+    in_use = "\n".join({n for books in truth.values() for names in books.values() for n in names})
+    tree = read_hierarchy(options.hierarchy, options, in_use) if options.hierarchy else None
     if not (subtasks := [name for name in truth if name in given and truth[name]]):
         raise InputError(f"{gold} and {answers} have no subtask in common.")
     scores = {}
@@ -54,8 +55,10 @@ def score_answers(gold: FilePath, answers: FilePath, options: DataOptions) -> di
 
 def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
     """`answers` has a `labels` entry for each row of `gold`, in order, scored as it stands."""
-    corpus = read_corpus(gold, options)
     cells = [row.text for row in read_inputs(answers, DataOptions(text=("labels",))).rows]
+    parsed = {cell: from_label_cell(cell, options) or [] for cell in cells}
+    known = Taxonomy.from_paths(path for paths in parsed.values() for path in paths)
+    corpus = read_corpus(gold, options, known=known)
     if len(cells) == len(corpus.rows) + sum(corpus.skipped.values()):
         # `predict` keeps the rows that scoring skips.
         cells = [cells[row.position - 1] for row in corpus.rows if row.position]
@@ -64,7 +67,7 @@ def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -
             f"{answers} has {len(cells):,} predictions, and {gold} has {len(corpus.rows):,} "
             "labelled rows. Rows are matched by their order, so the two must be as many."
         )
-    label_sets = [from_label_cell(cell, options) or [] for cell in cells]
+    label_sets = [parsed[cell] for cell in cells]
     gold_sets = [row.labels for row in corpus.rows]
     taxonomy = Taxonomy.from_paths(path for paths in gold_sets + label_sets for path in paths)
     predicted = np.zeros((len(cells), len(taxonomy)), dtype=bool)

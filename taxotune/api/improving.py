@@ -195,10 +195,7 @@ def _on_the_same_rows(
     models: list[Model], data: Source, options: dict[str, Any]
 ) -> tuple[Side, Side, list[str]]:
     """Each model reads the file with its own options, as `evaluate` would."""
-    corpora = [
-        read_corpus(data, model._options(options), hierarchy=model._predictor.manifest.hierarchy)
-        for model in models
-    ]
+    corpora = [model._corpus(data, options) for model in models]
     shared = set.intersection(*({row.position for row in corpus.rows} for corpus in corpora))
     if not shared:
         raise InputError("No row has a text and a label for both models. Set --text and --label.")

@@ -10,7 +10,7 @@ from taxotune.api import outputs
 from taxotune.api.options import options_with
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import Inputs, Source, read_corpus, stream_inputs
-from taxotune.corpus.rows import Row
+from taxotune.corpus.rows import Corpus, Row
 from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError, Note
 from taxotune.models.abstaining import obstacle
@@ -112,6 +112,11 @@ class Model:
                 warnings.warn(note, stacklevel=2)
             yield inputs
 
+    def _corpus(self, data: Source, keywords: dict[str, Any]) -> Corpus:
+        manifest = self._predictor.manifest
+        options, known = self._options(keywords), manifest.task.taxonomy
+        return read_corpus(data, options, hierarchy=manifest.hierarchy, known=known)
+
     def _rows(self, texts: Any, keywords: dict[str, Any]) -> list[Row]:
         return [row for inputs in self._pieces(texts, keywords) for row in inputs.rows]
 
@@ -186,7 +191,7 @@ def explain(
     if out is not None and kind == ".html":
         from taxotune.models.highlight_page import highlight_page
 
-        gold = _gold_labels(texts, loaded._options(options), predictor)
+        gold = _gold_labels(loaded, texts, options)
         outputs.write(out, [highlight_page(predictor, rows, records, gold, amount).encode()])
     elif out is not None:
         outputs.write(out, [outputs.json_lines(records)])
@@ -202,17 +207,17 @@ def evaluate(
     loaded = load(model)
     predictor = loaded._predictor
     note = obstacle(predictor, Extras(precision=precision).precision)
-    corpus = read_corpus(data, loaded._options(options), hierarchy=predictor.manifest.hierarchy)
+    corpus = loaded._corpus(data, options)
     return evaluation(predictor, corpus.rows, precision) | {
         "skipped": corpus.skipped,
         "notes": corpus.notes + ([note] if note else []),
     }
 
 
-def _gold_labels(texts: Any, options: DataOptions, predictor: Predictor) -> dict[str, Any]:
+def _gold_labels(model: Model, texts: Any, options: dict[str, Any]) -> dict[str, Any]:
     """By text; nothing for a source without labels, which is as welcome as one with them."""
     try:
-        corpus = read_corpus(texts, options, hierarchy=predictor.manifest.hierarchy)
+        corpus = model._corpus(texts, options)
     except InputError:
         return {}
     return {row.text: row.labels for row in corpus.rows}

@@ -4,7 +4,6 @@ from typing import Any
 
 from taxotune.analysis.export_choice import chosen_export
 from taxotune.api.models import Model, Texts, load
-from taxotune.corpus.reading import read_corpus
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
 from taxotune.models.exporting import check_exportable
@@ -41,8 +40,7 @@ def export(
 
 def _rows_to_check(model: Model, source: Any, options: dict[str, Any]) -> list[Row]:
     try:
-        hierarchy = model._predictor.manifest.hierarchy
-        return read_corpus(source, model._options(options), hierarchy=hierarchy).rows
+        return model._corpus(source, options).rows
     except InputError:
         # Texts alone will do, unless the user has said where the labels are.
         if any(options.get(name) for name in ("label", "levels", "one_hot")):

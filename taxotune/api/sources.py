@@ -4,6 +4,7 @@ from typing import Any
 
 from taxotune.analysis.answers import score_answers, score_predictions
 from taxotune.api.options import options_with
+from taxotune.corpus.formats.files import rereadable
 from taxotune.corpus.formats.germeval import is_answer_file
 from taxotune.corpus.inspection import inspect_source
 from taxotune.corpus.reading import Source
@@ -17,5 +18,6 @@ def inspect(data: Source, *, test: Source | None = None, **options: Any) -> dict
 
 def score(gold: Location, answers: Location, **options: Any) -> dict[str, Any]:
     """Score any system's predictions: a GermEval answer file, or JSON Lines as `predict` writes."""
-    scorer = score_answers if is_answer_file(answers) else score_predictions
-    return scorer(gold, answers, options_with(options))
+    truth, given = rereadable(gold), rereadable(answers)
+    scorer = score_answers if is_answer_file(given) else score_predictions
+    return scorer(truth, given, options_with(options))

@@ -1,12 +1,12 @@
 """Finds the columns that the options name."""
 
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from taxotune.corpus.formats.table import Table, brief, empty_file
+from taxotune.corpus.nested import find_field
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.spelling import match_key, tidy
+from taxotune.corpus.spelling import match_key
 from taxotune.corpus.suggestions import suggest_flags
 from taxotune.errors import InputError
 
@@ -25,61 +25,66 @@ class Columns(NamedTuple):
 
 
 def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Columns:
-    if labelled and sum(map(bool, (options.label, options.levels, options.one_hot))) > 1:
-        raise InputError("Give only one of --label, --levels and --one-hot.")
-    options = _with_defaults(table, options)
-    names = {"text": options.text, "metadata": options.metadata}
+    names = {"text": _text_names(table, options), "metadata": options.metadata}
     if labelled:
-        names["label"] = (options.label,) if options.label else ()
-        names["levels"] = options.levels
+        names |= _label_names(table, options)
         names["rationale"] = (options.rationale,) if options.rationale else ()
-    found = {
-        flag: [_position(table, name) for name in names.get(flag, ())] for flag in Columns._fields
-    }
+    pattern = names.pop("one_hot", ())
+    found = {flag: [_find(table, name) for name in names.get(flag, ())] for flag in Columns._fields}
     missing = {
         flag: absent
         for flag, wanted in names.items()
-        if (absent := [name for name in wanted if _position(table, name) < 0])
+        if (absent := [name for name, at in zip(wanted, found[flag], strict=True) if at < 0])
     }
-    if labelled and options.one_hot:
-        taken, pattern = set().union(*found.values()), match_key(options.one_hot)
-        found["one_hot"] = [
-            position
-            for position, name in enumerate(table.columns)
-            if position not in taken and name.strip() and fnmatchcase(match_key(name), pattern)
-        ]
-        if not found["one_hot"]:
-            missing["one_hot"] = [options.one_hot]
+    if pattern:
+        found["one_hot"] = _matching(table, pattern[0], taken=set().union(*found.values()))
+        missing |= {} if found["one_hot"] else {"one_hot": list(pattern)}
     if missing:
         raise _not_found(table, missing, found)
     return Columns(**found)
 
 
-def _with_defaults(table: Table, options: DataOptions) -> DataOptions:
-    kind = table.read_as["format"]
-    # Such names come from a model that was trained on another kind of file.
-    has_no_names = kind in ("fasttext", "lines")
-    has_no_positions = options.no_header and "1" not in table.columns
-    if has_no_names or (has_no_positions and all(name.isdigit() for name in options.text)):
-        options = replace(options, text=(), label=None, levels=(), one_hot=None)
-    text = ("title", "body") if kind == "germeval" else ("text",)
-    if options.no_header and table.columns == ["1"]:
-        text = ("1",)
-    label = None if options.levels or options.one_hot else options.label or "label"
-    return replace(options, text=options.text or text, label=label)
+def _text_names(table: Table, options: DataOptions) -> tuple[str, ...]:
+    if options.text and not _are_of_another_file(table, options, "text", options.text):
+        return options.text
+    return ("1",) if options.no_header and table.columns == ["1"] else table.text
 
 
-def _position(table: Table, name: str) -> int:
-    """-1 for a column that is missing."""
-    for key in (tidy, match_key):
-        matches = [i for i, column in enumerate(table.columns) if key(column) == key(name)]
-        if len(matches) > 1:
-            raise InputError(
-                f"{table.name} has {len(matches)} columns {name!r}. Rename all but one."
-            )
-        if matches:
-            return matches[0]
-    return -1
+def _label_names(table: Table, options: DataOptions) -> dict[str, tuple[str, ...]]:
+    one_hot = (options.one_hot,) if options.one_hot else ()
+    given = {"label": options.labels, "levels": options.levels, "one_hot": one_hot}
+    if sum(map(bool, given.values())) > 1:
+        raise InputError("Give only one of --label, --levels and --one-hot.")
+    names = options.labels + options.levels + one_hot
+    is_usable = names and not _are_of_another_file(table, options, "label", names)
+    return given if is_usable else {"label": (table.label,)}
+
+
+def _are_of_another_file(
+    table: Table, options: DataOptions, role: str, names: tuple[str, ...]
+) -> bool:
+    """A model remembers the names in its training file, which may have been of another kind."""
+    if options.no_header and "1" not in table.columns and all(map(str.isdigit, options.text)):
+        return True
+    return role in table.settled and any(_find(table, name) < 0 for name in names)
+
+
+def _find(table: Table, name: str) -> int:
+    position = find_field(table, name)
+    parent, _, field = name.partition(".")
+    # A model that read `data.text` also reads a plain file's `text`.
+    is_of_a_tool = position < 0 and field and parent in ("data", "fields")
+    return table.position(field) if is_of_a_tool else position
+
+
+def _matching(table: Table, pattern: str, taken: set[int]) -> list[int]:
+    return [
+        position
+        for position, name in enumerate(table.columns)
+        if position not in taken
+        and name.strip()
+        and fnmatchcase(match_key(name), match_key(pattern))
+    ]
 
 
 def _not_found(
@@ -92,4 +97,7 @@ def _not_found(
     more = ", ..." if len(table.columns) > _LISTED_COLUMNS else ""
     flags = suggest_flags(table, missing, found)
     fix = f"Try: {flags}" if flags else "Add the column, or name another."
-    return InputError(f"{table.name} has no column {wanted}. Its columns: {listed}{more}. {fix}")
+    advice = f"{table.advice} " if table.advice else ""
+    return InputError(
+        f"{table.name} has no column {wanted}. Its columns: {listed}{more}. {advice}{fix}"
+    )

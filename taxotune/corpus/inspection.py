@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.columns import find_columns
-from taxotune.corpus.formats.detection import Source, read_table
+from taxotune.corpus.formats.detection import Source
 from taxotune.corpus.formats.table import brief, counted
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import corpus_from_table, read_corpus
+from taxotune.corpus.reading import read_corpus
 from taxotune.corpus.rows import Corpus
-from taxotune.corpus.spelling import match_key
-from taxotune.corpus.taxonomy import LabelPath, caseless, with_ancestors
+from taxotune.corpus.spelling import count_words, match_key, twin_key
+from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
 
 RARE_BELOW = 5
 _SAMPLE_ROWS = 5
@@ -23,21 +22,21 @@ _SAMPLE_ROWS = 5
 def inspect_source(
     source: Source, options: DataOptions, test: Source | None = None
 ) -> dict[str, Any]:
-    table = read_table(source, options, labelled=True)
-    corpus = corpus_from_table(table, options, None)
-    test_corpus = None if test is None else read_corpus(test, replace(options, rationale=None))
-    used = find_columns(table, options, labelled=True)._asdict()
-    columns = {role: [table.columns[i] for i in found] for role, found in used.items() if found}
+    corpus = read_corpus(source, options)
     counts = _label_counts(corpus)
+    test_corpus = None
+    if test is not None:
+        known = Taxonomy.from_paths(counts)
+        test_corpus = read_corpus(test, replace(options, rationale=None), known=known)
     per_level = Counter(map(len, counts))
-    words = [len(row.text.split()) for row in corpus.rows]
+    words = [count_words(row.text) for row in corpus.rows]
     quantiles = np.percentile(words, [0, 50, 95, 100], method="nearest").tolist()
     return {
         "rows": len(corpus.rows),
         "skipped": corpus.skipped,
         "labels_per_level": [per_level[depth] for depth in sorted(per_level)],
         "multi_label": any(len(row.labels) > 1 for row in corpus.rows),
-        "read_as": table.read_as | {"columns": columns},
+        "read_as": corpus.read_as,
         "sample": [
             {"text": row.text, "labels": list(map(list, row.labels))}
             for row in corpus.rows[:_SAMPLE_ROWS]
@@ -63,7 +62,18 @@ def find_problems(corpus: Corpus, test: Corpus | None = None) -> list[str]:
     counts = _label_counts(corpus)
     if len({row.labels for row in corpus.rows}) == 1:
         problems.append("Every row has the same labels, so there is nothing to learn.")
-    if rare := sorted((count, path) for path, count in counts.items() if count < RARE_BELOW):
+    if twins := _twins(counts):
+        pairs = [
+            f"{brief(path[-1], 40)} ({counts[path]:,}) and {brief(twin[-1], 40)} ({counts[twin]:,})"
+            for path, twin in twins.items()
+        ]
+        problems.append(
+            f"Near twins: {counted(len(twins), 'label')} spelt almost like a commoner one, yet "
+            f"counted apart: {'; '.join(pairs[:5] + ['...'] * (len(pairs) > 5))}. If they mean "
+            "the same, correct them in the file."
+        )
+    rare = sorted((n, path) for path, n in counts.items() if n < RARE_BELOW and path not in twins)
+    if rare:
         problems.append(
             f"Rare labels: {len(rare):,} of {len(counts):,} with fewer than {RARE_BELOW} rows "
             f"({_examples(path[-1] for _, path in rare)})."
@@ -83,6 +93,17 @@ def find_problems(corpus: Corpus, test: Corpus | None = None) -> list[str]:
             f"({_examples(path[-1] for path in unseen)})."
         )
     return problems
+
+
+def _twins(counts: Counter[LabelPath]) -> dict[LabelPath, LabelPath]:
+    """Each label that has a commoner sibling of nearly its name, and that sibling."""
+    commonest: dict[LabelPath, LabelPath] = {}
+    twins = {}
+    for path in sorted(counts, key=lambda path: (-counts[path], path)):
+        twin = commonest.setdefault((*path[:-1], twin_key(path[-1]) or path[-1]), path)
+        if twin != path:
+            twins[path] = twin
+    return twins
 
 
 def _reading_problems(corpus: Corpus) -> list[str]:

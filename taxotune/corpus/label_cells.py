@@ -1,36 +1,109 @@
 """What the label cells of one row say. `None` stands for cells that are empty."""
 
-import ast
-import json
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from taxotune.corpus.formats.json_records import DECODER
-from taxotune.corpus.formats.table import as_text, brief
-from taxotune.corpus.limits import MAX_TEXT_CHARACTERS
+from taxotune.corpus.formats.table import Numeral, as_text, brief
+from taxotune.corpus.nested import parse_nested
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import Span
 from taxotune.corpus.spelling import tidy
 from taxotune.corpus.taxonomy import LabelPath
 from taxotune.errors import InputError
 
-_LIST_START = re.compile(
-    r"""\[\s*+(\]$|[\["']|-?[0-9.]++\s*+\]$|[^\],]*+,.*\]$)|[({]\s*["']""", re.DOTALL
+NESTED_START = re.compile(
+    r"""\[\s*+(\]$|[\[{"']|np\.|(-?[0-9.]++\s*+)++\]$|[^\],]*+,.*\]$)|[({]\s*["']|\{\}$""",
+    re.DOTALL,
 )
-_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s+(?=['"]))?""")
 _YES = re.compile(r"\+?1([.,]0*)?(e\+?0+)?|true|yes|y|x|wahr")
 _NO = re.compile(r"[+-]?0([.,]0*)?(e\+?0+)?|false|no|n|falsch|")
+_LIST_KEYS = ("choices", "taxonomy")
+# The URI comes first: Annif may give a subject's name in some rows only.
+_NAME_KEYS = ("uri", "label", "labels", "name", "term", "category", "tag", "text", "value", "id")
+_SPAN_KEYS = (("start", "end"), ("start_offset", "end_offset"), ("begin", "end"))
 
 
 def from_label_cell(cell: str, options: DataOptions) -> list[LabelPath] | None:
     cell = cell.strip()
-    if _LIST_START.match(cell):
-        paths = [_list_item(item, options) for item in _parse_list(cell)]
-        return [path for path in paths if path]
-    names = cell.split(options.label_separator) if options.label_separator else [cell]
-    return [split_path(name, options) for name in names if name.strip()] or None
+    if not NESTED_START.match(cell):
+        separator = options.label_separator.replace("\\n", "\n")
+        names = cell.split(separator) if separator else [cell]
+        return [split_path(name, options) for name in names if name.strip()] or None
+    if (value := parse_nested(cell)) is None:
+        raise InputError(f'{brief(cell)} is not a valid list. Write it like ["a", "b"].')
+    return None if value == {} else from_value(value, options)
+
+
+def from_value(value: Any, options: DataOptions) -> list[LabelPath]:
+    """The labels in a name, an object, or a list of names, paths and objects."""
+    paths = []
+    for item in value if isinstance(value, list) else [value]:
+        if _is_span(item):
+            raise InputError(
+                f"{brief(as_text(item))} marks a span within the text, but a label is for a whole "
+                "text. Name a column with such labels by --label, or export them."
+            )
+        if isinstance(item, dict):
+            paths += from_value(_labels_in_object(item), options)
+        elif not isinstance(item, list):
+            paths += [split_path(as_text(item), options)] if as_text(item).strip() else []
+        elif all(isinstance(name, str) and name.strip() for name in item):
+            paths += [tuple(map(tidy, item))] if item else []
+        else:
+            raise _no_label(item)
+    return paths
+
+
+def _is_span(item: Any) -> bool:
+    if isinstance(item, dict):
+        return any(all(isinstance(item.get(key), Numeral) for key in keys) for keys in _SPAN_KEYS)
+    kinds = [isinstance(part, Numeral) for part in item[:3]] if isinstance(item, list) else []
+    return kinds == [True, True, False]
+
+
+def _labels_in_object(item: dict[str, Any]) -> Any:
+    for key in _LIST_KEYS:
+        if isinstance(item.get(key), list):
+            return item[key]
+    scores = {key: as_score(value) for key, value in item.items() if value is not None}
+    name = next((key for key in _NAME_KEYS if key in scores), None)
+    # {"label": 1, "user": 1} is a label by its number, but {"text": 1, "image": 0} are scores.
+    if item and None not in scores.values() and name not in ("label", "id"):
+        return [key for key, score in scores.items() if score and score >= 0.5]
+    if name is None and len(item) != 1:
+        raise _no_label(item)
+    name = name or next(iter(item))
+    # spaCy's older files list every label, each with a value of 0 or 1.
+    weights = [scores.get(key) for key in ("value", "score") if key != name]
+    return [] if any(weight is not None and weight < 0.5 for weight in weights) else item[name]
+
+
+def as_score(value: Any) -> float | None:
+    """A number from 0 to 1, or true or false; `None` for anything else."""
+    text = as_text(value).lower()
+    try:
+        score = float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return None
+    return score if 0 <= score <= 1 else None
+
+
+def _no_label(item: Any) -> InputError:
+    return InputError(
+        f"{brief(as_text(item))} is no label. List names or paths of names, or pick a field of "
+        "each object with --label COLUMN.FIELD."
+    )
+
+
+def as_label_cell(paths: Iterable[LabelPath], options: DataOptions) -> str:
+    """The cell that reads as these labels: a bare name where that does."""
+    listed = [path[0] if len(path) == 1 else path for path in paths]
+    if len(listed) == 1 and isinstance(name := listed[0], str):
+        is_split = options.label_separator and options.label_separator in name
+        if options.levels or not (is_split or NESTED_START.match(name)):
+            return name
+    return as_text(listed)
 
 
 def from_level_cells(cells: Sequence[str], columns: Sequence[str]) -> list[LabelPath] | None:
@@ -41,6 +114,10 @@ def from_level_cells(cells: Sequence[str], columns: Sequence[str]) -> list[Label
         empty, filled = columns[names.index("")], columns[len(names) - 1]
         raise InputError(f"{empty!r} is empty but {filled!r} is not. Fill in every level above it.")
     return [tuple(names)] if names else None
+
+
+def is_mark(cell: str) -> bool:
+    return any(pattern.fullmatch(cell.strip().lower()) for pattern in (_YES, _NO))
 
 
 def from_one_hot_cells(
@@ -62,52 +139,11 @@ def split_path(label: str, options: DataOptions) -> LabelPath:
     return names if names and all(names) else (tidy(label),)
 
 
-def _list_item(item: Any, options: DataOptions) -> LabelPath:
-    if isinstance(item, list) and all(isinstance(name, str) and name.strip() for name in item):
-        return tuple(map(tidy, item))
-    if isinstance(item, list | dict):
-        raise InputError(f"{brief(as_text(item))} is no label. List names, or paths of names.")
-    return split_path(as_text(item), options) if as_text(item).strip() else ()
-
-
-def _parse_list(cell: str) -> list[Any]:
-    try:
-        try:
-            items = DECODER.decode(cell)
-        except json.JSONDecodeError:
-            items = _parse_python(cell[:MAX_TEXT_CHARACTERS])
-    # Python's parser raises MemoryError for deep nesting.
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        items = None
-    if not isinstance(items, list):
-        raise InputError(f'{brief(cell)} is not a valid list. Write it like ["a", "b"].')
-    return items
-
-
-def _parse_python(cell: str) -> Any:
-    # NumPy prints arrays without commas, and Python would join the neighbouring strings.
-    source = _QUOTED.sub(lambda quoted: quoted[1] + ("," if quoted[2] else ""), cell)
-    lines = source.encode().splitlines()
-
-    def value(node: ast.expr) -> Any:
-        if isinstance(node, ast.List | ast.Tuple | ast.Set):
-            return [value(item) for item in node.elts]
-        literal = ast.literal_eval(node)
-        if isinstance(literal, float):
-            return lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
-        return as_text(literal)
-
-    with warnings.catch_warnings(action="ignore"):
-        return value(ast.parse(source, mode="eval").body)
-
-
 def parse_rationale(cell: str, text: str) -> tuple[Span, ...] | None:
     if not cell.strip():
         return None
     try:
-        spans = tuple(
-            (int(start), int(end)) for start, end in map(_pair, _parse_list(cell.strip()))
-        )
+        spans = tuple((int(start), int(end)) for start, end in map(_pair, parse_nested(cell)))
     except (ValueError, TypeError):
         raise InputError(
             f"the rationale {brief(cell)} is not a list of spans. Write it like [[0, 4], [9, 15]]."

@@ -3,9 +3,52 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from taxotune.corpus.formats.table import brief, counted
+from taxotune.corpus import label_cells
+from taxotune.corpus.columns import Columns
+from taxotune.corpus.formats.table import Table, brief, counted
+from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.spelling import label_key
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, display, with_ancestors
 from taxotune.errors import InputError
+
+
+class LabelReader:
+    """Parses each distinct set of label cells once, and holds the tree to its limits."""
+
+    def __init__(
+        self, table: Table, columns: Columns, options: DataOptions, hierarchy: Taxonomy | None
+    ) -> None:
+        self._table, self._columns, self._options = table, columns, options
+        self._positions = columns.label + columns.levels + columns.one_hot
+        self._names = [table.columns[position] for position in self._positions]
+        self._index = None if hierarchy is None else HierarchyIndex(hierarchy)
+        self._parsed: dict[tuple[str, ...], tuple[LabelPath, ...] | None] = {}
+        self._nodes: set[LabelPath] = set()
+
+    def read(self, record: list[str], number: int) -> tuple[LabelPath, ...] | None:
+        cells = tuple([record[position] for position in self._positions])
+        if cells not in self._parsed:
+            with self._table.at(number):
+                paths = self._parse(cells)
+            place = self._table.place(number)
+            for path in paths or ():
+                check_taxonomy_depth(len(path), place)
+                self._nodes |= with_ancestors([caseless(path)])
+                check_taxonomy_size(len(self._nodes), place)
+            self._parsed[cells] = None if paths is None else tuple(paths)
+        return self._parsed[cells]
+
+    def _parse(self, cells: tuple[str, ...]) -> list[LabelPath] | None:
+        if self._columns.levels:
+            paths = label_cells.from_level_cells(cells, self._names)
+        elif self._columns.one_hot:
+            paths = label_cells.from_one_hot_cells(cells, self._names, self._options)
+        else:
+            slots = [label_cells.from_label_cell(cell, self._options) for cell in cells]
+            filled = [own for own in slots if own is not None]
+            paths = [path for own in filled for path in own] if filled else None
+        return list(map(self._index.complete, paths)) if paths and self._index else paths
 
 
 class HierarchyIndex:
@@ -13,9 +56,12 @@ class HierarchyIndex:
 
     def __init__(self, hierarchy: Taxonomy) -> None:
         self._endings = {caseless(node): node for node in hierarchy.nodes}
+        self._rivals: dict[LabelPath, LabelPath] = {}
         for node in hierarchy.nodes:
-            for start in range(1, len(node)):
-                self._endings.setdefault(caseless(node[start:]), node)
+            for ending in (caseless(node[start:]) for start in range(1, len(node))):
+                first = self._endings.setdefault(ending, node)
+                if first != node and len(first) > len(ending):
+                    self._rivals[ending] = node
 
     def complete(self, path: LabelPath) -> LabelPath:
         """The path from the top, with the given names still spelt as given."""
@@ -27,21 +73,38 @@ class HierarchyIndex:
                 f"the hierarchy lacks the label {brief(display(path), 120)}.{hint} "
                 "Correct the label, or add it to the hierarchy."
             )
+        if rival := self._rivals.get(caseless(path)):
+            raise InputError(
+                f"the label {brief(display(path), 120)} may be {display(node)!r} or "
+                f"{display(rival)!r}. Write more of its path."
+            )
         return node[: len(node) - len(path)] + path
 
 
-def unify_case(
-    counts: Mapping[LabelPath, int], hierarchy: Taxonomy | None
+def unify_spellings(
+    counts: Mapping[LabelPath, int], hierarchy: Taxonomy | None, known: Taxonomy | None
 ) -> tuple[dict[LabelPath, LabelPath], list[str]]:
     """Each path in the hierarchy's spelling, or else the commonest, and notes on what changed."""
+
+    def key_of(path: LabelPath) -> LabelPath:
+        return caseless(path) if hierarchy else tuple(map(label_key, path))
+
     votes: defaultdict[LabelPath, Counter[str]] = defaultdict(Counter)
     for path, count in counts.items():
         for node in with_ancestors([path]):
-            votes[caseless(node)][node[-1]] += count
-    chosen = {key: max(sorted(names), key=names.__getitem__) for key, names in votes.items()}
-    chosen |= {caseless(node): node[-1] for node in (hierarchy.nodes if hierarchy else ())}
+            votes[key_of(node)][node[-1]] += count
+    # The shortest comes first, so that 1 wins over 1.0.
+    chosen = {
+        key: min(names, key=lambda name: (len(name.casefold()), -names[name], name))
+        for key, names in votes.items()
+    }
+    # Letter case never matters to a model, but it may know 1.0 as 1.
+    for node in known.nodes if known else ():
+        if chosen.get(key_of(node), node[-1]).casefold() != node[-1].casefold():
+            chosen[key_of(node)] = node[-1]
+    chosen |= {key_of(node): node[-1] for node in (hierarchy.nodes if hierarchy else ())}
     respelt = {
-        path: tuple(chosen[caseless(path[:depth])] for depth in range(1, len(path) + 1))
+        path: tuple(chosen[key_of(path[:depth])] for depth in range(1, len(path) + 1))
         for path in counts
     }
     changes = sorted({(n, chosen[key]) for key in votes for n in votes[key] if n != chosen[key]})
@@ -49,7 +112,9 @@ def unify_case(
         return respelt, []
     examples = ", ".join(f"{brief(old)} as {brief(new)}" for old, new in changes[:5])
     merged = counted(len(changes), "label spelling")
-    return respelt, [f"Merged {merged} that only letter case sets apart: read {examples}."]
+    is_case = all(old.casefold() == new.casefold() for old, new in changes)
+    cause = "letter case" if is_case else "letter case or a closing .0"
+    return respelt, [f"Merged {merged} that only {cause} sets apart: read {examples}."]
 
 
 def deepest(paths: Iterable[LabelPath]) -> tuple[LabelPath, ...]:

@@ -24,14 +24,18 @@ class DataOptions:
     text: Annotated[
         tuple[str, ...], Flag("COLUMN", "A text column; repeat for more. Default: text.", True)
     ] = ()
-    label: Annotated[str | None, Flag("COLUMN", "The label column. Default: label.")] = None
+    label: Annotated[
+        str | tuple[str, ...] | None,
+        Flag("COLUMN", "A label column; repeat for more. Default: label.", True),
+    ] = None
     levels: Annotated[
         tuple[str, ...], Flag("A,B,C", "A label column for each level, top first.")
     ] = ()
     one_hot: Annotated[str | None, Flag("GLOB", "The 0/1 label columns, such as 'label_*'.")] = None
     label_separator: Annotated[str, Flag("TEXT", "Between the labels in a cell. Default: |")] = "|"
     path_separator: Annotated[str, Flag("TEXT", "Between the levels of a label. Default: >")] = ">"
-    hierarchy: Annotated[str | None, Flag("FILE", "Lines of parent, tab, child.")] = None
+    skip_empty_lists: Annotated[bool, Flag("", "Take [] to mean not labelled yet.")] = False
+    hierarchy: Annotated[str | None, Flag("FILE", "Lines of parent, tab, child; or paths.")] = None
     metadata: Annotated[
         tuple[str, ...], Flag("COLUMN", "Names, codes, dates or numbers; repeat for more.", True)
     ] = ()
@@ -44,6 +48,13 @@ class DataOptions:
     quote: Annotated[str | None, Flag("CHAR", "Overrule the detected quote.")] = None
     sheet: Annotated[str | None, Flag("NAME", "The Excel sheet to read.")] = None
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """`label` is stored as a plain name unless there are several."""
+        if not self.label:
+            return ()
+        return (self.label,) if isinstance(self.label, str) else self.label
+
 
 def flags_of(kind: type[DataOptions]) -> dict[str, tuple[Flag, Any]]:
     """By name, each option's flag and its default."""
@@ -54,6 +65,8 @@ def flags_of(kind: type[DataOptions]) -> dict[str, tuple[Flag, Any]]:
 def as_stored(name: str, given: Any) -> Any:
     """An option that holds several values may be given one or, if not repeatable, `a,b,c`."""
     kind, flag = get_args(next(field.type for field in fields(DataOptions) if field.name == name))
+    if name == "label" and isinstance(given, list | tuple) and len(given) < 2:
+        return given[0] if given else None
     if get_origin(kind) is not tuple or isinstance(given, list | tuple):
         return given
     if flag.repeatable or not isinstance(given, str):

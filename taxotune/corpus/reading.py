@@ -3,24 +3,26 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
-from taxotune.corpus import label_cells
 from taxotune.corpus.columns import Columns, find_columns
 from taxotune.corpus.formats.detection import Source, read_table
 from taxotune.corpus.formats.pieces import read_pieces
 from taxotune.corpus.formats.table import Table, brief
 from taxotune.corpus.formulas import remove_guards
 from taxotune.corpus.hierarchy import read_hierarchy
-from taxotune.corpus.label_sets import HierarchyIndex, deepest, unify_case
-from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
+from taxotune.corpus.label_cells import parse_rationale
+from taxotune.corpus.label_columns import restate_labels
+from taxotune.corpus.label_sets import LabelReader, deepest, unify_spellings
+from taxotune.corpus.limits import check_text_length
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import TEXT_JOINER, Corpus, Row
-from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
+from taxotune.corpus.taxonomy import Taxonomy
+from taxotune.corpus.tools.detection import unwrap_export
 from taxotune.errors import InputError
 
-__all__ = ["Inputs", "Source", "corpus_from_table", "read_corpus", "read_inputs", "stream_inputs"]
+__all__ = ["Inputs", "Source", "read_corpus", "read_inputs", "stream_inputs"]
 
 _LIKE_A_PATH = re.compile(r"[\w./\\~:-]{1,200}\.\w{1,7}")
 
@@ -31,21 +33,19 @@ class Inputs:
     """Every record in order, without labels."""
     columns: list[str]
     cells: list[list[str]]
-    """The user's own table, a list for each row."""
+    """The user's own table, a list for each row. A text from a nested field is a further column."""
     notes: list[str]
 
 
 def read_inputs(source: Source, options: DataOptions) -> Inputs:
-    return _inputs(read_table(source, options, labelled=False), options)
+    pieces = list(_inputs([read_table(source, options, labelled=False)], options))
+    return replace(pieces[0], notes=[note for piece in pieces for note in piece.notes])
 
 
 def stream_inputs(source: Source, options: DataOptions) -> Iterator[Inputs]:
-    """`read_inputs` in pieces, of which there is at least one."""
+    """`read_inputs` in pieces, of which there is at least one. The last may have no rows."""
     _refuse_bare_text(source)
-    position = 1
-    for table in read_pieces(source, options):
-        yield _inputs(table, options, position)
-        position += len(table.records)
+    return _inputs(read_pieces(source, options), options)
 
 
 def _refuse_bare_text(source: Source) -> None:
@@ -58,59 +58,30 @@ def _refuse_bare_text(source: Source) -> None:
         )
 
 
-def _inputs(table: Table, options: DataOptions, first_position: int = 1) -> Inputs:
-    is_bare = table.read_as["format"] == "texts"
-    columns = find_columns(table, DataOptions() if is_bare else options, labelled=False)
-    rows = list(_unlabelled_rows(table, columns, first_position))
-    if is_bare and options.metadata:
-        rows = [row._replace(metadata=("",) * len(options.metadata)) for row in rows]
-    return Inputs(rows, table.columns, [cells for _, cells in table.records], table.notes)
+def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[Inputs]:
+    whole, position = Table("", [], [], {}), 1
+    for table in tables:
+        width = len(table.columns)
+        if table.read_as["format"] == "texts":
+            for name in options.metadata:
+                table.put_column(name, table.cells_of(name))
+        unwrap_export(table, options, labelled=False)
+        columns = find_columns(table, options, labelled=False)
+        # Every piece must give the same field, whichever looks likeliest in it.
+        options = replace(options, text=tuple(table.columns[at] for at in columns.text))
+        kept = [*range(width), *(at for at in columns.text if at >= width)]
+        whole.columns = [table.columns[at] for at in kept]
+        cells = [[record[at] for at in kept] for _, record in table.records]
+        yield Inputs(list(_rows(table, columns, position)), whole.columns, cells, table.notes)
+        position += len(table.records)
+        for key, (count, first) in table.flagged.items():
+            earlier, first = whole.flagged.get(key, (0, first))
+            whole.flagged[key] = earlier + count, first
+    if whole.flagged:
+        yield Inputs([], whole.columns, [], whole.all_notes())
 
 
-def read_corpus(
-    source: Source, options: DataOptions, *, hierarchy: Taxonomy | None = None
-) -> Corpus:
-    """`hierarchy` stands in where the options name no hierarchy file."""
-    return corpus_from_table(read_table(source, options, labelled=True), options, hierarchy)
-
-
-def corpus_from_table(table: Table, options: DataOptions, hierarchy: Taxonomy | None) -> Corpus:
-    if options.hierarchy is not None:
-        hierarchy = read_hierarchy(options.hierarchy)
-    remove_guards(table)
-    columns = find_columns(table, options, labelled=True)
-    labels = _LabelReader(table, columns, options, hierarchy)
-    rows: list[Row] = []
-    skipped: Counter[str] = Counter()
-    for row, (number, cells) in zip(_unlabelled_rows(table, columns), table.records, strict=True):
-        place = table.place(number)
-        if cells == table.columns and not options.no_header:
-            skipped["repeated header"] += 1
-        elif not row.text.strip():
-            skipped["no text"] += 1
-        elif (paths := labels.read(cells, place)) is None:
-            skipped["no label"] += 1
-        else:
-            rationale = None
-            for position in columns.rationale:
-                try:
-                    rationale = label_cells.parse_rationale(cells[position], row.text)
-                except InputError as error:
-                    raise InputError(f"{place}: {error}") from None
-            rows.append(row._replace(labels=paths, rationale=rationale))
-    if not rows:
-        reasons = "".join(f" ({reason}: {count:,})" for reason, count in skipped.items())
-        raise InputError(
-            f"{table.name} has no row with both a text and a label{reasons}. "
-            "Give a labelled file, or check --text and --label."
-        )
-    respelt, notes = unify_case(Counter(path for row in rows for path in row.labels), hierarchy)
-    final = {paths: deepest(map(respelt.__getitem__, paths)) for paths in {r.labels for r in rows}}
-    rows = [row._replace(labels=final[row.labels]) for row in rows]
-    return Corpus(rows, dict(skipped), table.notes + notes, hierarchy)
-
-
-def _unlabelled_rows(table: Table, columns: Columns, first_position: int = 1) -> Iterator[Row]:
+def _rows(table: Table, columns: Columns, first_position: int = 1) -> Iterator[Row]:
     for position, (number, cells) in enumerate(table.records, first_position):
         text = TEXT_JOINER.join([cells[column] for column in columns.text])
         check_text_length(len(text), table.place(number))
@@ -118,38 +89,67 @@ def _unlabelled_rows(table: Table, columns: Columns, first_position: int = 1) ->
         yield Row(text, metadata=metadata, position=position, place=table.place_within(number))
 
 
-class _LabelReader:
-    """Parses each distinct set of label cells once, and holds the tree to its limits."""
+def read_corpus(
+    source: Source,
+    options: DataOptions,
+    *,
+    hierarchy: Taxonomy | None = None,
+    known: Taxonomy | None = None,
+) -> Corpus:
+    """`hierarchy` stands in where the options name no hierarchy file.
 
-    def __init__(
-        self, table: Table, columns: Columns, options: DataOptions, hierarchy: Taxonomy | None
-    ) -> None:
-        self._columns, self._options = columns, options
-        self._positions = columns.label + columns.levels + columns.one_hot
-        self._names = [table.columns[position] for position in self._positions]
-        self._index = None if hierarchy is None else HierarchyIndex(hierarchy)
-        self._parsed: dict[tuple[str, ...], tuple[LabelPath, ...] | None] = {}
-        self._nodes: set[LabelPath] = set()
+    `known` are the labels of a model or of its training rows. Where the source can spell a label
+    in two ways, such as a class's number and its name, theirs is taken.
+    """
+    table = read_table(source, options, labelled=True)
+    remove_guards(table)
+    if not options.no_header:
+        repeated = [i for i, (_, cells) in enumerate(table.records) if cells == table.columns]
+        table.left_out |= dict.fromkeys(repeated, "repeated header")
+    unwrap_export(table, options, labelled=True)
+    columns = find_columns(table, options, labelled=True)
+    if options.hierarchy is not None:
+        hierarchy = read_hierarchy(options.hierarchy, options, _all_labels(table, columns))
+    names = {node[-1] for tree in (hierarchy, known) if tree for node in tree.nodes}
+    columns = restate_labels(table, columns, options, names)
+    rows, skipped = _labelled_rows(table, columns, LabelReader(table, columns, options, hierarchy))
+    counts = Counter(path for row in rows for path in row.labels)
+    respelt, notes = unify_spellings(counts, hierarchy, known)
+    final = {paths: deepest(map(respelt.__getitem__, paths)) for paths in {r.labels for r in rows}}
+    rows = [row._replace(labels=final[row.labels]) for row in rows]
+    used = {role: [table.columns[i] for i in own] for role, own in columns._asdict().items() if own}
+    read_as = table.read_as | {"columns": used}
+    return Corpus(rows, skipped, table.all_notes() + notes, hierarchy, read_as)
 
-    def read(self, record: list[str], place: str) -> tuple[LabelPath, ...] | None:
-        cells = tuple([record[position] for position in self._positions])
-        if cells not in self._parsed:
-            try:
-                paths = self._parse(cells)
-            except InputError as error:
-                raise InputError(f"{place}: {error}") from None
-            for path in paths or ():
-                check_taxonomy_depth(len(path), place)
-                self._nodes |= with_ancestors([caseless(path)])
-                check_taxonomy_size(len(self._nodes), place)
-            self._parsed[cells] = None if paths is None else tuple(paths)
-        return self._parsed[cells]
 
-    def _parse(self, cells: tuple[str, ...]) -> list[LabelPath] | None:
-        if self._columns.levels:
-            paths = label_cells.from_level_cells(cells, self._names)
-        elif self._columns.one_hot:
-            paths = label_cells.from_one_hot_cells(cells, self._names, self._options)
+def _all_labels(table: Table, columns: Columns) -> str:
+    cells = {cells[at] for _, cells in table.records for at in columns.label + columns.levels}
+    return "\n".join([*cells, *table.columns])
+
+
+def _labelled_rows(
+    table: Table, columns: Columns, labels: LabelReader
+) -> tuple[list[Row], dict[str, int]]:
+    rows: list[Row] = []
+    skipped: Counter[str] = Counter()
+    for index, row in enumerate(_rows(table, columns)):
+        number, cells = table.records[index]
+        if index in table.left_out:
+            skipped[table.left_out[index]] += 1
+        elif not row.text.strip():
+            skipped["no text"] += 1
+        elif (paths := labels.read(cells, number)) is None:
+            skipped["no label"] += 1
         else:
-            paths = label_cells.from_label_cell(cells[0], self._options)
-        return list(map(self._index.complete, paths)) if paths and self._index else paths
+            rationale = None
+            for position in columns.rationale:
+                with table.at(number):
+                    rationale = parse_rationale(cells[position], row.text)
+            rows.append(row._replace(labels=paths, rationale=rationale))
+    if not rows:
+        reasons = "".join(f" ({reason}: {count:,})" for reason, count in skipped.items())
+        raise InputError(
+            f"{table.name} has no row with both a text and a label{reasons}. "
+            "Give a labelled file, or check --text and --label."
+        )
+    return rows, dict(skipped)

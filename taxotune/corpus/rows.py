@@ -1,7 +1,7 @@
 """A corpus as every reader returns it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy
 
@@ -37,3 +37,5 @@ class Corpus:
     """Whatever else the reader changed or assumed, as sentences for the user."""
     hierarchy: Taxonomy | None = None
     """The tree of `--hierarchy`, which turns bare label names into paths."""
+    read_as: dict[str, Any] = field(default_factory=dict)
+    """The format and its settings, and under `columns` the names that were used."""

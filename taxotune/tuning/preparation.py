@@ -47,9 +47,9 @@ def read_dataset(
     name = str(source) if isinstance(source, str | PathLike) else "The data"
 
     def read_beside(other: Source, rationale: str | None = None) -> Corpus:
-        return read_corpus(
-            other, replace(options, hierarchy=None, rationale=rationale), hierarchy=corpus.hierarchy
-        )
+        own = replace(options, hierarchy=None, rationale=rationale)
+        known = Taxonomy.from_paths({path for row in corpus.rows for path in row.labels})
+        return read_corpus(other, own, hierarchy=corpus.hierarchy, known=known)
 
     tested = None if test is None else read_beside(test)
     notes, rows = find_problems(corpus, tested), corpus.rows

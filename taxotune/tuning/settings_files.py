@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from taxotune.corpus.formats.rasa import is_rasa_file
 from taxotune.corpus.options import DataOptions, as_stored, flags_of
 from taxotune.errors import InputError, unknown_name
 from taxotune.store.folder import FORMAT, Location, check_format
@@ -16,7 +17,9 @@ S = TypeVar("S", bound=SharedSettings)
 
 
 def is_settings_file(source: object) -> bool:
-    return isinstance(source, str | Path) and str(source).lower().endswith((".yaml", ".yml"))
+    if not isinstance(source, str | Path) or not str(source).lower().endswith((".yaml", ".yml")):
+        return False
+    return not is_rasa_file(source)
 
 
 def read_settings(location: Location) -> dict[str, Any]:

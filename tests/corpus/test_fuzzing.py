@@ -33,7 +33,7 @@ READERS = [
     lambda file: inspect_source(file, DataOptions()),
     lambda file: read_inputs(file, DataOptions()),
     read_answers,
-    read_hierarchy,
+    lambda path: read_hierarchy(path, DataOptions()),
 ]
 
 

@@ -1,14 +1,15 @@
 import pytest
 
 from taxotune.corpus.hierarchy import read_hierarchy
+from taxotune.corpus.options import DataOptions
 from taxotune.errors import InputError
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, in_use=""):
         (tmp_path / "tree.txt").write_bytes(content.encode())
-        return read_hierarchy(tmp_path / "tree.txt")
+        return read_hierarchy(tmp_path / "tree.txt", DataOptions(), in_use)
 
     return read
 

@@ -22,9 +22,7 @@ def test_a_sweep_stores_which_file_each_row_is_from(tmp_path):
     (validation := tmp_path / "v.csv").write_text("text,label\nthree,b\n")
     settings = SweepSettings()
     data, _ = read_dataset(settings, training, validation)
-    SweepFolder(Folder.at(tmp_path / "s")).create(
-        settings.model_dump(mode="json"), [], data, Progress()
-    )
+    SweepFolder(Folder.at(tmp_path / "s")).create({}, [], data, Progress())
     stored = SweepFolder.open(tmp_path / "s").data.rows
     assert [(row.position, row.in_validation_file) for row in stored] == [
         (1, False),

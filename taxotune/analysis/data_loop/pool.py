@@ -81,7 +81,7 @@ def _label_places(columns: Sequence[str], options: DataOptions) -> list[int]:
         read = set(map(match_key, [*(options.text or ["text"]), *options.metadata]))
         pattern = match_key(options.one_hot)
         return [i for i, key in enumerate(keys) if key not in read and fnmatchcase(key, pattern)]
-    names = set(map(match_key, options.levels or [options.label or "label"]))
+    names = set(map(match_key, options.levels or options.labels or ["label"]))
     return [place for place, key in enumerate(keys) if key in names]
 
 
@@ -124,6 +124,6 @@ def worksheet(
 def _label_columns(manifest: Manifest) -> Sequence[str]:
     options, taxonomy = manifest.options, manifest.task.taxonomy
     if not options.one_hot:
-        return options.levels or [options.label or "label"]
+        return options.levels or options.labels or ["label"]
     names = [options.path_separator.join(node) for node in taxonomy.nodes]
     return [name for name in names if fnmatchcase(match_key(name), match_key(options.one_hot))]

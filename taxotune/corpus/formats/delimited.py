@@ -6,15 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import clevercsv
-
-from taxotune.corpus.formats.table import (
-    HEADER_SEARCH_ROWS,
-    Record,
-    Table,
-    named_columns,
-    table_from_grid,
-)
+from taxotune.corpus.formats.grid import HEADER_SEARCH_ROWS, named_columns, table_from_grid
+from taxotune.corpus.formats.table import Record, Table
 from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_table_size
 from taxotune.corpus.options import DataOptions
 from taxotune.errors import InputError
@@ -57,6 +50,8 @@ def named_in_line(line: str, options: DataOptions) -> int:
 
 
 def _dialect(text: str, options: DataOptions) -> _Dialect:
+    import clevercsv
+
     delimiter = _character(options.delimiter, "--delimiter")
     quote = _character(options.quote, "--quote")
     lines = re.split("\r\n?|\n", text[:_SAMPLE_CHARACTERS].replace("\0", ""))

@@ -7,12 +7,15 @@ from typing import Any, TypeAlias
 
 from taxotune.corpus.formats.delimited import DELIMITERS, named_in_line, read_delimited
 from taxotune.corpus.formats.files import ZIP_MAGIC, decode, detect_encoding, read_bytes
+from taxotune.corpus.formats.folders import read_folder
 from taxotune.corpus.formats.frames import read_parquet
 from taxotune.corpus.formats.germeval import read_books
+from taxotune.corpus.formats.grid import HEADER_SEARCH_ROWS
 from taxotune.corpus.formats.json_records import read_json
 from taxotune.corpus.formats.lines import FASTTEXT_LABEL, read_fasttext, read_plain_lines
 from taxotune.corpus.formats.objects import read_object
-from taxotune.corpus.formats.table import HEADER_SEARCH_ROWS, Table, empty_file
+from taxotune.corpus.formats.rasa import NLU_KEY, read_rasa
+from taxotune.corpus.formats.table import Table, empty_file
 from taxotune.corpus.options import DataOptions
 
 Source: TypeAlias = str | os.PathLike[str] | Any
@@ -25,6 +28,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _READERS: dict[str, Callable[[str, str], Table]] = {
     "germeval": read_books,
     "json": read_json,
+    "rasa": read_rasa,
     "fasttext": read_fasttext,
     "lines": read_plain_lines,
 }
@@ -33,6 +37,8 @@ _READERS: dict[str, Callable[[str, str], Table]] = {
 def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table:
     if not isinstance(source, str | os.PathLike):
         return read_object(source, options)
+    if os.path.isdir(os.path.expanduser(source)):
+        return read_folder(source, options, labelled=labelled)
     name = str(source)
     data, suffix = read_bytes(source)
     if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
@@ -72,6 +78,9 @@ def format_of(text: str, suffix: str, options: DataOptions, *, labelled: bool) -
         return "germeval"
     if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
         return "json"
+    is_nlu = suffix not in _TABLE_SUFFIXES and "- intent:" in start and NLU_KEY.search(start)
+    if is_nlu or suffix in (".yml", ".yaml"):
+        return "rasa"
     top = [line for line in start.splitlines()[:HEADER_SEARCH_ROWS] if line.strip()] or [""]
     has_header = named_in_line(top[0], options) or any(named_in_line(t, options) > 1 for t in top)
     is_table = suffix in _TABLE_SUFFIXES or has_header

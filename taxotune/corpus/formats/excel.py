@@ -7,21 +7,18 @@ import zipfile
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
-from taxotune.corpus.formats.table import (
-    HEADER_SEARCH_ROWS,
-    Record,
-    Table,
-    as_text,
-    named_columns,
-    table_from_grid,
-)
+from taxotune.corpus.formats.grid import HEADER_SEARCH_ROWS, named_columns, table_from_grid
+from taxotune.corpus.formats.sheets import SHEET_COLUMN, are_classes, could_be_classes, join_sheets
+from taxotune.corpus.formats.table import Record, Table, as_text
 from taxotune.corpus.limits import check_table_size, check_unpacked_size
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.spelling import match_key
 from taxotune.errors import InputError, unknown_name
 
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
 
 
@@ -31,25 +28,49 @@ def read_excel(data: bytes, name: str, options: DataOptions) -> Table:
         check_unpacked_size(sum(member.file_size for member in members), name)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            sheet = _choose_sheet(book.worksheets, options)
-            records = _records(sheet, name)
+            return _read_sheets(book.worksheets, name, options)
     except InputError:
         raise
     # openpyxl reports damage with whatever its zip and XML parsers raise.
     except Exception as error:
         raise InputError(f"{name} is not a readable workbook ({error}). Save it again.") from None
-    table = Table(name, [], records, {"format": "excel", "sheet": sheet.title}, unit="row")
-    if len(book.worksheets) > 1 and options.sheet is None:
-        table.notes.append(f"Read only the sheet {sheet.title!r}; --sheet picks another.")
-    return table_from_grid(table, options)
+
+
+def _read_sheets(sheets: list[Any], name: str, options: DataOptions) -> Table:
+    chosen = _choose_sheet(sheets, options)
+    table = _sheet_table(chosen, name, options)
+    if len(sheets) == 1 or options.sheet is not None:
+        return table
+    labels = [*options.labels, *options.levels] or ["label"]
+    if not options.one_hot and not any(map(table.has, labels)):
+        alike = {
+            sheet.title: table if sheet is chosen else _sheet_table(sheet, name, options)
+            for sheet in sheets
+            if sheet.sheet_state == "visible" and _is_alike(sheet, table, options)
+        }
+        if len(alike) > 1:
+            joined = join_sheets(alike, [sheet.title for sheet in sheets])
+            if list(map(match_key, labels)) == [SHEET_COLUMN] or are_classes(joined, list(alike)):
+                return joined
+            if could_be_classes(list(alike)):
+                table.advice = f"If each sheet is a class, pass --label {SHEET_COLUMN}."
+    table.notes.insert(0, f"Read only the sheet {chosen.title!r}; --sheet picks another.")
+    return table
+
+
+def _top(sheet: Any) -> list[list[str]]:
+    rows = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
+    return [list(map(as_text, row)) for row in rows]
+
+
+def _is_alike(sheet: Any, table: Table, options: DataOptions) -> bool:
+    wanted = set() if options.no_header else set(map(match_key, table.columns)) - {""}
+    return any(any(cells) and wanted <= set(map(match_key, cells)) for cells in _top(sheet))
 
 
 def _choose_sheet(sheets: list[Any], options: DataOptions) -> Any:
     def fit(sheet: Any) -> tuple[int, bool, bool]:
-        top = [
-            list(map(as_text, row))
-            for row in sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
-        ]
+        top = _top(sheet)
         named = max((named_columns(cells, options) for cells in top), default=0)
         return named, any(map(any, top)), sheet.sheet_state == "visible"
 
@@ -60,6 +81,13 @@ def _choose_sheet(sheets: list[Any], options: DataOptions) -> Any:
     if options.sheet is not None:
         raise unknown_name("sheet", options.sheet, [sheet.title for sheet in sheets])
     return max(sheets, key=fit)
+
+
+def _sheet_table(sheet: Any, name: str, options: DataOptions) -> Table:
+    records = _records(sheet, name)
+    _fill_merged(records, sheet)
+    table = Table(name, [], records, {"format": "excel", "sheet": sheet.title}, unit="row")
+    return table_from_grid(table, options)
 
 
 def _records(sheet: Any, name: str) -> list[Record]:
@@ -74,6 +102,18 @@ def _records(sheet: Any, name: str) -> list[Record]:
     while records and not records[-1][1]:
         records.pop()
     return [(number, cells + [""] * (width - len(cells))) for number, cells in records]
+
+
+def _fill_merged(records: list[Record], sheet: Any) -> None:
+    """Excel keeps a merged cell's value in its first row only. Each row beside it gets it too."""
+    # openpyxl lists merged cells only when it holds a whole workbook in memory.
+    with sheet._get_source() as source:
+        merged = _MERGED.findall(source.read())
+    for reference in merged:
+        column, top, _, bottom = range_boundaries(reference.decode())
+        rows = [cells for _, cells in records[top - 1 : bottom] if column <= len(cells)]
+        for cells in filter(any, rows[1:]):
+            cells[column - 1] = rows[0][column - 1]
 
 
 def _shown(cell: Any) -> str:

@@ -27,6 +27,22 @@ ZIP_MAGIC = b"PK\x03\x04"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii", "cp1252")
 
 
+class _Piped(str):
+    """A pipe's name, with all that came through it."""
+
+    content: bytes
+
+
+def rereadable(path: FilePath) -> FilePath:
+    """A pipe gives its content only once. What this returns can be read again and again."""
+    is_there = isinstance(path, str | os.PathLike) and os.path.exists(path)
+    if not is_there or os.path.isfile(path) or os.path.isdir(path):
+        return path
+    piped = _Piped(os.fspath(path))
+    piped.content = Path(path).read_bytes()
+    return piped
+
+
 def read_bytes(path: FilePath) -> tuple[bytes, str]:
     """The unpacked content, and the suffix of the file inside, such as `.csv`."""
     with opened(path) as (stream, suffix):
@@ -43,7 +59,8 @@ def opened(path: FilePath) -> Iterator[tuple[Any, str]]:
     file = Path(os.path.expanduser(path))
     with ExitStack() as stack:
         try:
-            raw = stack.enter_context(file.open("rb"))
+            raw = io.BytesIO(path.content) if isinstance(path, _Piped) else file.open("rb")
+            stack.enter_context(raw)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         try:

@@ -27,7 +27,7 @@ _DEPTH = re.compile(r"""\bd\s*=\s*["']?([0-9]{1,9})""")
 
 
 def read_books(text: str, name: str) -> Table:
-    table = Table(name, [*_FIELDS, "label"], [], {"format": "germeval"})
+    table = Table(name, [*_FIELDS, "label"], [], {"format": "germeval"}, text=("title", "body"))
     fields: dict[str, str] = {}
     paths: list[list[str]] = []
     topics: list[tuple[int, str]] = []

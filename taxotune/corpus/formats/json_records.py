@@ -50,6 +50,9 @@ def fill_from_objects(table: Table, values: Sequence[tuple[int, Any]]) -> Table:
     for number, record in values:
         if type(record) is str:
             record = {"text": record}
+        # spaCy's examples are pairs: [text, {"cats": ...}].
+        if isinstance(record, list | tuple) and list(map(type, record)) == [str, dict]:
+            record = {"text": record[0], **record[1]}
         if not isinstance(record, Mapping):
             example = '{"text": "...", "label": "..."}'
             raise InputError(f"{table.place(number)}: write each record as an object, {example}.")
@@ -90,13 +93,23 @@ def _values(text: str, table: Table, line: int) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
+def _is_one_record(document: dict[str, Any]) -> bool:
+    """A line of `predict`, a chat or a task of Label Studio looks like a whole table."""
+    messages = document.get("messages")
+    first = messages[0] if isinstance(messages, list) and messages else None
+    is_chat = isinstance(first, dict) and first.keys() == {"role", "content"}
+    is_task = isinstance(document.get("data"), dict) and "annotations" in document
+    return is_chat or is_task or {"labels", "scores"} <= document.keys()
+
+
 def _listed_records(document: Any) -> list[Any] | None:
     """The records of a list, of a list under one key, or of whole columns as pandas saves them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None
-    # One line of `predict` looks like two columns.
-    if document.keys() <= {"labels", "scores"}:
+    if _is_one_record(document):
         return None
+    if isinstance(rasa := document.get("rasa_nlu_data"), dict):
+        return _listed_records(rasa.get("common_examples"))
     values = list(document.values())
     lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1 and "text" not in document:

@@ -13,11 +13,11 @@ _LABEL_AND_SPACE = re.compile(FASTTEXT_LABEL.pattern + r"\s*")
 def read_plain_lines(text: str, name: str, first_line: int = 1) -> Table:
     records = [(number, [line]) for number, line in numbered_lines(text.rstrip("\r\n"), first_line)]
     notes = ["Found no header, so each line is one text."] if first_line == 1 else []
-    return Table(name, ["text"], records, {"format": "lines"}, notes=notes)
+    return Table(name, ["text"], records, {"format": "lines"}, notes=notes, settled={"text"})
 
 
 def read_fasttext(text: str, name: str, first_line: int = 1) -> Table:
-    table = Table(name, ["text", "label"], [], {"format": "fasttext"})
+    table = Table(name, ["text", "label"], [], {"format": "fasttext"}, settled={"text", "label"})
     for number, line in numbered_lines(text.rstrip("\r\n"), first_line):
         labels = FASTTEXT_LABEL.findall(line)
         if "" in labels:

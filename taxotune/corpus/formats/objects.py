@@ -80,7 +80,7 @@ def _item_pieces(source: Iterable[Any], size: int | None) -> Iterator[Table]:
     numbered = enumerate(chain(first, items), 1)
     while True:
         records = [(number, [_text(item, number)]) for number, item in islice(numbered, size)]
-        yield Table("the list", ["text"], records, {"format": "texts"}, unit="item")
+        yield Table("the list", ["text"], records, {"format": "texts"}, "item", settled={"text"})
         if size is None or len(records) < size:
             return
 

@@ -19,10 +19,11 @@ from taxotune.corpus.formats.files import (
     undecodable,
 )
 from taxotune.corpus.formats.frames import parquet_pieces
+from taxotune.corpus.formats.grid import fit_to_columns, table_from_grid, usual_width
 from taxotune.corpus.formats.json_records import read_json
 from taxotune.corpus.formats.lines import read_fasttext, read_plain_lines
 from taxotune.corpus.formats.objects import object_pieces
-from taxotune.corpus.formats.table import Table, fit_to_columns, table_from_grid
+from taxotune.corpus.formats.table import Table
 from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_unpacked_size
 from taxotune.corpus.options import DataOptions
 
@@ -117,11 +118,16 @@ def _grouped(items: Iterable[T], is_filled: Callable[[T], Any]) -> Iterator[list
 
 def _delimited(file: _TextFile, options: DataOptions) -> Iterator[Table]:
     table, records = delimited.open_delimited(file.start, file.lines(), file.name, options)
+    width = 0
+    if options.no_header:
+        # It takes a pass over all records to know how many columns there are.
+        width = usual_width(records)
+        _, records = delimited.open_delimited(file.start, file.lines(), file.name, options)
     for group in _grouped(records, lambda record: record[1]):
         if table.columns:
-            table = fit_to_columns(replace(table, records=group, notes=[]), options)
+            table = fit_to_columns(replace(table, records=group, notes=[], flagged={}), options)
         else:
-            table = table_from_grid(replace(table, records=group), options)
+            table = table_from_grid(replace(table, records=group), options, width)
         yield table
 
 

@@ -1,21 +1,19 @@
 """What every format is read into: named columns of text cells."""
 
 import json
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, time
-from statistics import median_high
 
-from taxotune.corpus.limits import check_table_size
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.spelling import match_key
+from taxotune.corpus.spelling import match_key, tidy
 from taxotune.errors import InputError
 
 Record = tuple[int, list[str]]
 """The line or row at which a record starts, and its cells."""
 
-HEADER_SEARCH_ROWS = 30
+_SPLIT = re.compile(r"(.*[ _-])?(train|test|dev|val|valid|validation|eval)(ing)?.?(set)?", re.I)
 
 
 @dataclass
@@ -28,12 +26,75 @@ class Table:
     notes: list[str] = field(default_factory=list)
     class_names: dict[str, list[str]] = field(default_factory=dict)
     """By column, the names that its numbers stand for."""
+    places: list[str] = field(default_factory=list)
+    """Each record's place, where a number cannot say it. Records are then numbered from 1."""
+    text: tuple[str, ...] = ("text",)
+    label: str = "label"
+    """With `text`, the columns to read where the options name none."""
+    settled: set[str] = field(default_factory=set)
+    """Of "text" and "label", those that the format leaves no doubt about."""
+    parents: tuple[str, ...] = ()
+    """Columns of objects whose fields go by their own names."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    """By index, the records that are not to be learnt from, and why."""
+    advice: str = ""
+    """For the message about a missing column."""
+    flagged: dict[tuple[str, str], tuple[int, str]] = field(default_factory=dict)
+    """By finding and advice, the count and the first place, which add up over a file's pieces."""
+
+    def flag(self, finding: str, number: int, advice: str) -> None:
+        count, first = self.flagged.get((finding, advice), (0, self.place_within(number)))
+        self.flagged[finding, advice] = count + 1, first
+
+    def all_notes(self) -> list[str]:
+        return self.notes + [
+            f"Found {finding} in {counted(count, 'row')}, first in {first}; {advice}."
+            for (finding, advice), (count, first) in self.flagged.items()
+        ]
+
+    def _matches(self, name: str) -> list[int]:
+        for key in (tidy, match_key):
+            if matches := [i for i, column in enumerate(self.columns) if key(column) == key(name)]:
+                return matches
+        return []
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def position(self, name: str) -> int:
+        """-1 for a column that is missing."""
+        if len(matches := self._matches(name)) > 1:
+            raise InputError(
+                f"{self.name} has {len(matches)} columns {name!r}. Rename all but one."
+            )
+        return matches[0] if matches else -1
+
+    def cells_of(self, name: str) -> list[str]:
+        """Empty cells for a column that is missing."""
+        matches = self._matches(name)
+        return [cells[matches[0]] if matches else "" for _, cells in self.records]
+
+    def put_column(self, name: str, values: Sequence[str]) -> int:
+        if name not in self.columns:
+            self.columns = [*self.columns, name]
+        position = self.columns.index(name)
+        for (_, cells), value in zip(self.records, values, strict=True):
+            cells[position : position + 1] = [value]
+        return position
+
+    @contextmanager
+    def at(self, number: int) -> Iterator[None]:
+        """Put a record's place before the message of an `InputError`."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.place(number)}: {error}") from None
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.place_within(number)}"
 
     def place_within(self, number: int) -> str:
-        return f"{self.unit} {number}"
+        return self.places[number - 1] if self.places else f"{self.unit} {number}"
 
 
 class Numeral(str):
@@ -53,13 +114,16 @@ def as_text(value: object) -> str:
     if hasattr(value, "tolist"):
         return as_text(value.tolist())
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_as_json(k)}: {_as_json(v)}" for k, v in value.items()) + "}"
+        pairs = (f"{_as_json(str(key))}: {_as_json(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple | set | frozenset):
         return "[" + ", ".join(map(_as_json, value)) + "]"
     return str(value)
 
 
 def _as_json(value: object) -> str:
+    if isinstance(value, bool | None):
+        return json.dumps(value)
     text = as_text(value)
     is_number = isinstance(value, Numeral) or type(value) in (int, float)
     is_nested = not isinstance(value, str) and text.startswith(("[", "{"))
@@ -78,84 +142,9 @@ def position_names(width: int) -> list[str]:
     return [str(position) for position in range(1, width + 1)]
 
 
-def named_columns(cells: Sequence[str], options: DataOptions) -> int:
-    """How many of the columns that the options ask for are named among the cells."""
-    wanted = {*(options.text or ["text"]), *options.levels, options.label or "label"}
-    return len(set(map(match_key, wanted)) & set(map(match_key, cells)))
-
-
-def table_from_grid(table: Table, options: DataOptions) -> Table:
-    """Name the columns of raw records, and give every record one cell for each."""
-    records = table.records
-    while records and not records[-1][1]:
-        records.pop()
-    first = next((i for i, (_, cells) in enumerate(records) if "".join(cells).strip()), None)
-    if first is None:
-        raise empty_file(table.name)
-    if options.no_header:
-        widths = Counter(len(cells) for _, cells in records if cells)
-        table.columns = position_names(widths.most_common(1)[0][0])
-        if "text" in map(match_key, records[first][1]):
-            table.notes.append("The first row looks like a header, but --no-header makes it data.")
-    else:
-        header = first + _find_header(records[first : first + HEADER_SEARCH_ROWS], options)
-        number, table.columns = records[header]
-        if header > first:
-            title = brief(" ".join(records[first][1]).strip())
-            table.notes.append(f"The header is {table.unit} {number}; left out the title {title}.")
-        table.records = records[header + 1 :]
-    return fit_to_columns(table, options)
-
-
-def fit_to_columns(table: Table, options: DataOptions) -> Table:
-    records, width = table.records, len(table.columns)
-    check_table_size(len(records), width, table.name)
-    # Only where there is one column is a blank line a record.
-    table.records = [record for record in records if width == 1 or _is_record(record[1])]
-    # A header with none of the wanted names gets the more useful message about missing columns.
-    _fit_to_width(table, strict=options.no_header or named_columns(table.columns, options) > 0)
-    return table
+def names_splits(names: Collection[str]) -> bool:
+    return sum(bool(_SPLIT.fullmatch(name)) for name in names) >= max(2, len(names) - 1)
 
 
 def empty_file(name: str) -> InputError:
     return InputError(f"{name} is empty. Give a file with a text in each row.")
-
-
-def _is_record(cells: list[str]) -> bool:
-    return len(cells) > 1 or bool("".join(cells).strip())
-
-
-def _find_header(top: Sequence[Record], options: DataOptions) -> int:
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
-    matches = [named_columns(cells, options) for _, cells in top]
-    best = matches.index(max(matches))
-    # One match under a row as wide as itself is more likely a value, such as the label "text".
-    is_widest_so_far = max(filled[:best], default=0) < max(filled[best], 2)
-    if matches[best] > 1 or (matches[best] and is_widest_so_far):
-        return best
-    usual = median_high(count for count in filled if count)
-    return next(index for index, count in enumerate(filled) if count >= min(usual, 2))
-
-
-def _fit_to_width(table: Table, *, strict: bool) -> None:
-    width = len(table.columns)
-    unnamed = [position for position, name in enumerate(table.columns) if not name.strip()]
-    short, stray = [], []
-    for number, cells in table.records:
-        if strict and len(cells) > width and "".join(cells[width:]).strip():
-            raise InputError(
-                f"{table.place(number)}: {len(cells)} cells for {counted(width, 'column')}. Put "
-                "quotes around a text that holds the delimiter, or set --delimiter or --quote."
-            )
-        if 0 < len(cells) < width - len(unnamed):
-            short.append(number)
-        cells[width:] = [""] * (width - len(cells))
-        # An unnamed first column is the index that pandas and R write.
-        if unnamed and any(cells[position].strip() for position in unnamed if position):
-            stray.append(number)
-    for numbers, fault in (short, "too few cells"), (stray, "a cell under no column name"):
-        if numbers:
-            table.notes.append(
-                f"Found {fault} in {counted(len(numbers), 'row')}, first in {table.unit} "
-                f"{numbers[0]}; check that no cells have shifted."
-            )
