@@ -9,14 +9,14 @@ import numpy as np
 
 from taxotune.analysis.contenders import Judged
 from taxotune.corpus.rows import Row
-from taxotune.models.exporting import exported, likely_cost, made_up_rows
+from taxotune.models.exporting import exported, has_new_graph, likely_cost, made_up_rows
 from taxotune.models.predictor import Predictor
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.files import Files
 from taxotune.store.model_folder import Manifest
 
-_MOST_COST = 0.005
+MOST_COST = 0.005
 _TEXTS_TIMED = 25
 
 
@@ -63,16 +63,16 @@ def chosen_export(
     for int8 in (False,) if float32 else (True, False):
         manifest, files = exported(original, int8=int8)
         after = _Answers(Predictor.restore(manifest, files), before.rows)
-        numbers = "int8" if any(m.exported == "int8" for m in manifest.members) else "float32"
-        if numbers == "float32":
+        if not (int8 and has_new_graph(original.manifest, manifest)):
             break
         if labelled:
-            cost = before.score - after.score
+            cost = round(before.score - after.score, 6)
         else:
             cost = likely_cost(probabilities, after.probabilities, original.task)
-        if round(cost, 6) <= _MOST_COST:
+        if cost <= MOST_COST:
             break
     figures["seconds"]["exported"] = after.seconds_for_one_text()
+    numbers = "int8" if any(m.exported == "int8" for m in manifest.members) else "float32"
     figures |= {"numbers": numbers, "int8_cost": cost, "check": None}
     if check_rows:
         differs = (before.judged.predicted != after.judged.predicted).sum(axis=1) > 0

@@ -40,10 +40,12 @@ def exported(original: Predictor, *, int8: bool) -> tuple[Manifest, list[Files]]
     members, files = [], []
     for member, learner in zip(original.manifest.members, original.learners, strict=True):
         files.append(own := _member_files(member, learner, int8))
-        # Only encoders are rounded. All else is small or quick as it is.
-        numbers = "int8" if int8 and "encoder.onnx" in own else "float32"
+        # Only encoders are rounded, and some families do that before they train.
+        rounded = "encoder.onnx" in (own if int8 else member.checksums)
         checksums = {name: checksum(content) for name, content in own.items()}
-        members.append(replace(member, exported=numbers, checksums=checksums))
+        members.append(
+            replace(member, exported="int8" if rounded else "float32", checksums=checksums)
+        )
     return replace(original.manifest, members=members, shipment=None), files
 
 
@@ -59,6 +61,12 @@ def _member_files(member: Member, learner: Learner, int8: bool) -> Files:
             f"The encoder {member.params.get('encoder')} of the {member.family} model cannot be "
             f"exported: {error}. BERT, DistilBERT, MPNet, RoBERTa and XLM-R encoders can."
         ) from error
+
+
+def has_new_graph(original: Manifest, export: Manifest) -> bool:
+    """Whether an encoder was converted, and so could have been rounded."""
+    pairs = zip(original.members, export.members, strict=True)
+    return any("encoder.onnx" in new.checksums.keys() - old.checksums for old, new in pairs)
 
 
 def made_up_rows(manifest: Manifest) -> list[Row]:

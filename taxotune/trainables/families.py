@@ -47,6 +47,12 @@ class Family:
     """Whether it runs an encoder's layers without training in steps. That too wants a GPU."""
     reads_descriptions: bool = False
     """Whether it can predict a label that has a description and no row."""
+    exports: bool = False
+    """Whether its models can be made to run without torch and scikit-learn."""
+    exported_learner: str | None = None
+    """The `ExportedNetwork` that then stands in, where its own learner needs torch."""
+    student: bool = False
+    """Whether it is quick enough, in training and in use, for `distill` to try it."""
 
     def obstacle(self, task: Task, rows: int, *, named: bool) -> str | None:
         """Why it steps aside on this data, if it does."""
@@ -62,13 +68,6 @@ class Family:
         if rows > self.most_rows:
             return f"too slow on over {self.most_rows:,} rows. --families runs them anyway"
         return None
-
-    exports: bool = False
-    """Whether its models can be made to run without torch and scikit-learn."""
-    exported_learner: str | None = None
-    """The `ExportedNetwork` that then stands in, where its own learner needs torch."""
-    student: bool = False
-    """Whether it is quick enough, in training and in use, for `distill` to try it."""
 
     def learner_class(self, *, exported: bool = False) -> LearnerClass:
         learner = self.exported_learner if exported and self.exported_learner else self.learner

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,9 @@ from taxotune.scoring.tree_scores import Scores
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.files import Files
 from taxotune.trainables.texts import Texts
+
+if TYPE_CHECKING:
+    from taxotune.trainables.sentences.encoder import SentenceEncoder
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Context:
     descriptions: Mapping[LabelPath, str] = field(default_factory=dict)
     """By node of `task.tree`. Like `unlabelled`, it is there for training only."""
     unlabelled: Sequence[Row] = ()
+    frozen_encoder: "SentenceEncoder | None" = None
+    """One that is loaded already, for a learner that would load the same and leave it as it is."""
     deadline: float = math.inf
     """The `time.monotonic()` by which this run, and `later_runs` more like it, must end."""
     later_runs: int = 0

@@ -4,6 +4,7 @@ from typing import Any
 
 from rich.console import Console
 
+from taxotune.analysis.export_choice import MOST_COST
 from taxotune.cli.views.progress import plain_table
 
 
@@ -25,14 +26,45 @@ def show_export(found: dict[str, Any], console: Console) -> None:
 
 
 def _reason(found: dict[str, Any], *, measured: bool) -> str:
-    if (cost := found["int8_cost"]) is None:
+    if (cost := found["int8_cost"]) is None and found["numbers"] == "int8":
+        return "The sweep trained on an encoder in int8 already, and that stays as it is."
+    if cost is None:
         return "Nothing was rounded to int8."
     points = f"{100 * cost:.2f} points" if cost > 0 else "nothing"
     costs = f"costs {points} on this file" if measured else f"should cost about {points}"
     advice = "" if measured else " To measure that, give --check a labelled file."
-    if found["numbers"] == "int8":
+    if cost <= MOST_COST:
         return f"The encoder is in int8, which {costs}.{advice}"
     return f"The encoder stays in float32, since int8 {costs}.{advice}"
+
+
+def show_distilled(found: dict[str, Any], console: Console) -> None:
+    teacher, student = found["teacher"], found["student"]
+    files = [name for name in ("validation", "test") if student[name] is not None]
+    table = plain_table(found["metric"], *files, "a text", "texts a second")
+    for name, one in [("teacher", teacher), ("student", student)]:
+        scores = [f"{one[file]:.3f}" for file in files]
+        speed = _milliseconds(one["seconds"]), f"{1 / one['seconds']:,.0f}"
+        table.add_row(f"{name}: {' + '.join(one['families'])}", *scores, *speed)
+    console.print(table)
+    console.print(f"The student is {teacher['seconds'] / student['seconds']:,.1f} times as fast.")
+    console.print(_schooling(found))
+    if student["seconds"] > found["max_predict_time"]:
+        console.print("It kept to --max-predict-time when it was chosen, but not when timed again.")
+
+
+def _schooling(found: dict[str, Any]) -> str:
+    learnt, offered = found["learnt_from"], found["unlabelled"]
+    if learnt:
+        return (
+            f"It learnt from the teacher's answers to {learnt:,} of {offered:,} unlabelled texts. "
+            "Its validation score comes from teachers that never saw the rows that it is scored on."
+        )
+    if not offered:
+        return "The teacher had no texts to label. With --unlabelled FILE the student gains most."
+    if found["students_scored"]:
+        return "No student beat this model of the sweep, which is quick enough as it is."
+    return "This is the sweep's best quick model: no student could be trained within the limits."
 
 
 def _milliseconds(seconds: float) -> str:

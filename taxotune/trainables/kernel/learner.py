@@ -86,6 +86,8 @@ class Kernel(OneShotLearner):
         self.shape, self.basis = Shape(**chosen), Points(**arrays)
 
     def encoder_for(self, texts: Texts) -> SentenceEncoder:
+        if self.context.frozen_encoder:
+            return self.context.frozen_encoder
         source = source_of(self.params, self.context)
         return int8_encoder(source, texts.cache) if self.params["int8"] else frozen_encoder(source)
 

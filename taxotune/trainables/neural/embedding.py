@@ -55,7 +55,7 @@ class Embedding(NeuralLearner):
 
     @cached_property
     def encoder(self) -> SentenceEncoder:
-        return frozen_encoder(source_of(self.params, self.context))
+        return self.context.frozen_encoder or frozen_encoder(source_of(self.params, self.context))
 
     @property
     def _reach(self) -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""Teaching a quick model with the answers of a sweep's shipped one."""
