@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
     from taxotune.api.serving import serve
-    from taxotune.api.shipping import export
+    from taxotune.api.shipping import distill, export
     from taxotune.api.sources import inspect, score
     from taxotune.trainables.plugins import Classifier
 
@@ -24,15 +24,15 @@ _MODULES = {
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),
     "api.serving": ("serve",),
-    "api.shipping": ("export",),
+    "api.shipping": ("distill", "export"),
     "api.sources": ("inspect", "score"),
     "trainables.plugins": ("Classifier",),
 }
 
 __all__ = [
     "Classifier", "InputError", "Model", "SweepError", "SweepResult", "TaxotuneClassifier", "audit",
-    "best", "compare", "evaluate", "explain", "export", "inspect", "load", "percentile", "predict",
-    "report", "resume", "score", "serve", "status", "suggest", "sweep", "train",
+    "best", "compare", "distill", "evaluate", "explain", "export", "inspect", "load", "percentile",
+    "predict", "report", "resume", "score", "serve", "status", "suggest", "sweep", "train",
 ]  # fmt: skip
 
 

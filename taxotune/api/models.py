@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from taxotune.api import outputs
 from taxotune.api.options import options_with
+from taxotune.corpus.formats.objects import needs_no_reading
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import Inputs, Source, read_corpus, stream_inputs
 from taxotune.corpus.rows import Corpus, Row
@@ -17,7 +18,7 @@ from taxotune.models.abstaining import obstacle
 from taxotune.models.attribution import checked_method
 from taxotune.models.description import notebook_view
 from taxotune.models.predictions import Extras, amount_to_mark, explanations, predictions
-from taxotune.models.predictor import Predictor
+from taxotune.models.predictor import TEXTS_AT_ONCE, Predictor
 from taxotune.models.records import Record
 from taxotune.store.folder import Folder, Location
 
@@ -65,7 +66,13 @@ class Model:
         **options: Any,
     ) -> Iterator[Record]:
         """What `predict` gives, one by one. A large file or an iterator is read bit by bit."""
-        pieces = self._predicted(texts, Extras(top_k, precision), options)
+        extras, manifest = Extras(top_k, precision), self._predictor.manifest
+        if needs_no_reading(texts) and not (options or precision or manifest.options.metadata):
+            # Making a table of short texts takes as long as a sparse model takes to score them.
+            batches = (texts[at : at + TEXTS_AT_ONCE] for at in range(0, len(texts), TEXTS_AT_ONCE))
+            found = (predictions(self._predictor, list(map(Row, one)), extras) for one in batches)
+            return chain.from_iterable(found)
+        pieces = self._predicted(texts, extras, options)
         return chain.from_iterable(records for _, records in pieces)
 
     def predict_proba(self, texts: Texts, **options: Any) -> "pd.DataFrame":

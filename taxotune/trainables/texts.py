@@ -81,11 +81,11 @@ class Texts:
 
     @property
     def strings(self) -> list[str]:
-        return [self.pool[row] for row in self.rows]
+        return [self.pool[row] for row in self.rows.tolist()]
 
     @property
     def metadata(self) -> list[tuple[str, ...]]:
-        return [self.pool_metadata[row] for row in self.rows]
+        return [self.pool_metadata[row] for row in self.rows.tolist()]
 
     @cached_property
     def digest(self) -> str:

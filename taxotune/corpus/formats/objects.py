@@ -1,18 +1,21 @@
 """Sources in Python: tables of any library, a dict of columns, and lists of texts or dicts."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from numbers import Number
-from typing import Any
+from typing import Any, TypeGuard
 
 from taxotune.corpus.formats.frames import arrow_table, read_frame
 from taxotune.corpus.formats.json_records import fill_from_objects
 from taxotune.corpus.formats.table import Table, as_text, brief
+from taxotune.corpus.limits import MAX_TEXT_CHARACTERS
 from taxotune.corpus.options import DataOptions
 from taxotune.errors import InputError
 
 _ITEMS_IN_A_PIECE = 2000
+_HALF_A_PAIR = re.compile("[\\ud800-\\udfff]")
 
 
 def read_object(source: Any, options: DataOptions) -> Table:
@@ -68,6 +71,14 @@ def _dicts_of(columns: Mapping[Any, Any]) -> list[Any]:
     if len(set(lengths.values())) > 1:
         raise InputError(f"The dict's columns differ in length: {lengths}. Make them as long.")
     return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+
+
+def needs_no_reading(source: object) -> TypeGuard[list[str]]:
+    """Whether it is a list of strings in which a table would find nothing to mend or refuse."""
+    if not isinstance(source, list) or set(map(type, source)) != {str}:
+        return False
+    is_short = max(map(len, source)) <= MAX_TEXT_CHARACTERS
+    return is_short and not any(map(_HALF_A_PAIR.search, filterfalse(str.isascii, source)))
 
 
 def _item_pieces(source: Iterable[Any], size: int | None) -> Iterator[Table]:
