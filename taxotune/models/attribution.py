@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logit
 
 from taxotune.corpus.matrices import dense
 from taxotune.corpus.rows import Row, Span
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.errors import InputError, unknown_name
+from taxotune.models.occlusion import occlusion_weights
 from taxotune.models.predictor import Predictor
 from taxotune.scoring import words
 from taxotune.scoring.tree_scores import Scores
@@ -20,15 +20,21 @@ from taxotune.scoring.words import Marks
 from taxotune.trainables.families import BUILT_IN, family_named
 
 METHODS = ("attention", "self-attention", "combined", "occlusion")
-_MOST_OCCLUSIONS = 400
 
 
 @dataclass(frozen=True)
 class Amount:
-    """How much to mark. The defaults stand in for a model on which it was never measured."""
+    """How much to mark. The defaults stand in for what a model does not state."""
 
     percentile: float = 20
     top_words: int = 3
+    cut: float | None = None
+    """If given, it takes the place of the percentile."""
+
+    def of(self, weights: NDArray) -> Marks:
+        if self.cut is None:
+            return words.within_percentile(weights, self.percentile)
+        return words.above_cut(weights, self.cut)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Weighing:
 def methods_of(predictor: Predictor) -> Sequence[str]:
     """Those that the model supports, the default first."""
     members = predictor.manifest.members
-    if len(members) > 1 or members[0].exported:
+    if len({member.family for member in members}) > 1 or members[0].exported:
         return ("occlusion",)
     return family_named(members[0].family).explains_by
 
@@ -116,6 +122,7 @@ class Attribution:
 
     @property
     def _encoder(self) -> Any:
+        """In an ensemble of one family, the heaviest member speaks for all."""
         return self.predictor.learners[0]
 
     def _before(self, end: int) -> Marks:
@@ -134,7 +141,7 @@ class Attribution:
         weights, pieces = self._by_word(spans, token_weights)
 
         def select(amount: Amount) -> Marks:
-            return pieces @ words.within_percentile(token_weights, amount.percentile)
+            return pieces @ amount.of(token_weights)
 
         return Weighing(weights, self.read, select)
 
@@ -156,17 +163,14 @@ class Attribution:
 
     @cached_property
     def _occlusion(self) -> Weighing:
-        """The fall in log-odds without a word; in a very long text, without a run of words."""
         read, count = self.read, int(self.read.sum())
-        runs = np.array_split(np.arange(count), max(1, min(count, _MOST_OCCLUSIONS)))
-        without = [~np.isin(np.arange(len(read)), run) for run in runs]
-        log_odds = logit(self.confidence_with([read, *without]).clip(1e-6, 1 - 1e-6))
-        weights = np.zeros(len(read))
-        weights[:count] = np.repeat(log_odds[0] - log_odds[1:], [len(run) for run in runs])
+        families = [family_named(member.family) for member in self.predictor.manifest.members]
+        slow = any(family.wants_gpu and family.pretrained == "encoder" for family in families)
+        weights = occlusion_weights(self.confidence_with, read, slow=slow)
 
         def select(amount: Amount) -> Marks:
             marks = np.zeros(len(read), dtype=bool)
-            marks[:count] = words.within_percentile(weights[:count], amount.percentile)
+            marks[:count] = amount.of(weights[:count])
             return marks & (weights > 0)
 
         return Weighing(weights, read, select)

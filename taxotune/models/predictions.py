@@ -1,7 +1,7 @@
 """From rows to what `predict` says of each: the one path for files, lists and the server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 from taxotune.corpus.rows import Row
@@ -61,7 +61,7 @@ def amount_to_mark(predictor: Predictor, percentile: float | None, top_words: in
         raise InputError(f"--percentile is {percentile:g}, but must be from 0 to 100.")
     if top_words is not None and top_words < 1:
         raise InputError(f"--top-words is {top_words}, but must be at least 1.")
-    measured = Amount(**predictor.manifest.members[0].highlights)
-    return Amount(
-        measured.percentile if percentile is None else percentile, top_words or measured.top_words
-    )
+    amount = Amount(**predictor.manifest.members[0].highlights)
+    if percentile is not None:
+        amount = replace(amount, percentile=percentile, cut=None)
+    return replace(amount, top_words=top_words or amount.top_words)

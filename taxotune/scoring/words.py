@@ -46,6 +46,11 @@ def within_percentile(weights: NDArray, n: float) -> Marks:
     return gaps <= np.percentile(gaps, n)
 
 
+def above_cut(weights: NDArray, cut: float) -> Marks:
+    """The weights that reach this share of the largest. Their number ignores the text's length."""
+    return weights >= cut * weights.max(initial=0)
+
+
 def heaviest(weights: NDArray, m: int, eligible: Marks) -> Marks:
     """The top m of the eligible. Of equal weights the earlier goes first."""
     ranked = [index for index in np.argsort(-weights, kind="stable") if eligible[index]]

@@ -17,6 +17,7 @@ from taxotune.store.model_card import CARD, card_text
 from taxotune.store.records import Dataset, Shipment
 
 MANIFEST = "model.json"
+UNMEASURED_HIGHLIGHTS = {"cut": 0.5}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +36,11 @@ class Member:
     weight: float = 1.0
     calibration: Calibration = field(default_factory=list)
     """Puts an ensemble's members on one scale."""
-    highlights: dict[str, Any] = field(default_factory=dict)
-    """The measured `percentile` n and `top_words` m."""
+    highlights: dict[str, Any] = field(default_factory=UNMEASURED_HIGHLIGHTS.copy)
+    """The `cut` and, where they were measured, `percentile` n and `top_words` m.
+
+    Format 1 always states them, and never with a cut.
+    """
     exported: Literal["int8", "float32"] | None = None
     """What it computes in, if it comes from `export`."""
 

@@ -1,16 +1,19 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 import toy
 import yaml
+from scipy.special import expit
 
 import taxotune
 from taxotune.analysis.percentile import choose, study_highlights
 from taxotune.corpus.rows import Row
-from taxotune.models.attribution import METHODS, Amount, Attribution
+from taxotune.models.attribution import METHODS, Amount, Attribution, methods_of
+from taxotune.models.occlusion import occlusion_weights
 from taxotune.models.predictor import Predictor
 from taxotune.scoring.words import find_words
 from taxotune.store.folder import Folder
@@ -101,6 +104,32 @@ def test_offsets_run_through_several_text_columns(attention_model, tmp_path):
 def test_occlusion_finds_the_cues_in_the_shipped_model(swept):
     records = taxotune.explain(swept.folder / "model", swept.test, method="occlusion", percentile=0)
     assert np.mean([set(" ".join(record["terms"]).split()) <= CUES for record in records]) > 0.85
+
+
+def test_a_format_1_model_marks_as_it_did(pytestconfig):
+    model = taxotune.load(pytestconfig.rootpath / "tests/store/format-1/sweep/model")
+    texts = [row.text for row in toy.rows(20)]
+    assert model.explain(texts) == model.explain(texts, percentile=20)
+
+
+def test_an_ensemble_of_attention_models_still_explains_by_attention(predictor):
+    manifest = replace(predictor.manifest, members=predictor.manifest.members * 2)
+    assert methods_of(replace(predictor, manifest=manifest))[0] == "attention"
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_occlusion_reaches_the_end_of_a_long_text_in_few_steps_if_they_are_slow(slow):
+    effects, scored = np.zeros(1000), []
+    effects[[3, 500, 998]] = [1, -2, 3]
+
+    def confidence_with(kept):
+        scored.extend(kept)
+        return expit(np.array(kept) @ effects)
+
+    weights = occlusion_weights(confidence_with, np.ones(1000, bool), slow=slow)
+    assert weights[[3, 998]] == pytest.approx([1, 3]) and weights[500] < 0
+    assert (weights > 0.5).sum() <= 8
+    assert len(scored) == (62 if slow else 401)
 
 
 def test_n_is_the_smallest_within_one_standard_error_of_the_best():

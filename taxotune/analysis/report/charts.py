@@ -132,7 +132,7 @@ def f1_by_examples(categories: pd.DataFrame, model: str) -> Markup:
 
 
 def amount_curve(curve: pd.DataFrame, amount: str, chosen: float) -> Markup:
-    """`amount` is "n" or "m"."""
+    """`amount` is "cut", "n" or "m"."""
     with _drawing(9 if "f1" in curve else 5, 2.9) as (figure, finish):
         panels = figure.subplots(1, 1 + ("f1" in curve), squeeze=False)[0]
         x = curve[amount]

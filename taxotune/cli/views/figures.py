@@ -81,10 +81,13 @@ def show_percentile(found: dict[str, Any], console: Console) -> None:
         "random_sufficiency",
     ]
     for key, points, columns in [
+        ("cut", found.get("cut_curve"), on_curves + by_people),
         ("n", found["curve"], on_curves + by_people),
         ("m", found["m_curve"], on_curves + by_people),
         ("method", found["methods"], [*by_method, "gain", *by_people[2:]]),
     ]:
+        if not points:
+            continue
         titles = (
             "random" if name.startswith("random") else name.replace("standard_", "")
             for name in columns
@@ -101,6 +104,11 @@ def show_percentile(found: dict[str, Any], console: Console) -> None:
         if not point["beats_random"]:
             console.print(f"{point['method']} is no better than random words here.")
     console.print(f"n = {found['n']} and m = {found['m']}, by {found['criterion']}.", style="bold")
+    if found.get("cut"):
+        console.print(
+            f"explain marks the words with at least {found['cut']:.0%} of a text's top weight. "
+            f"For the paper's rule, give it --percentile {found['n']}."
+        )
 
 
 def show_highlights(records: list[Record], console: Console, by: str | None = None) -> None:

@@ -29,7 +29,8 @@ def _conclude(results: Results, console: Console) -> None:
     folder = str(results.sweep.folder).removeprefix(os.getcwd() + os.sep).partition("?")[0]
     if found := results.highlights:
         verdict = "" if found["beats_random"] else ", which is no better than random words here"
-        console.print(f"\nbert-attention marks words at n = {found['n']}{verdict}:", style="bold")
+        amount = f"a cut of {found['cut']}" if found.get("cut") else f"n = {found['n']}"
+        console.print(f"\nbert-attention marks words at {amount}{verdict}:", style="bold")
         show_highlights(found["examples"], console, by="attention")
     if "systems" in results.tables:
         _show_systems(results.tables["systems"], console)
