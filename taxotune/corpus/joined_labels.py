@@ -11,9 +11,12 @@ _SEPARATORS = ("\n", ";", ",", "；", "，", "、", "#", " ", "+", "/")
 
 
 def joined_labels_note(cells: Iterable[str]) -> str | None:
+    """`cells` has each label cell as often as the file does."""
+    counts = Counter(cells)
+    are_unique = len(counts) > counts.total() / 2
     labels = {
         label.strip().casefold(): label.strip()
-        for cell in cells
+        for cell in counts
         if not NESTED_START.match(cell)
         for label in cell.split(DataOptions.label_separator)
     }
@@ -21,7 +24,7 @@ def joined_labels_note(cells: Iterable[str]) -> str | None:
         parts = {key: list(filter(None, map(str.strip, key.split(separator)))) for key in labels}
         joined = [own for own in parts.values() if len(own) > 1]
         alone = {own[0] for own in parts.values() if len(own) == 1}
-        if joined and (_stand_alone(joined, alone, separator) or _mix(joined, alone, separator)):
+        if _stand_alone(joined, alone, separator) or _mix(joined, alone, separator, are_unique):
             example = next(labels[key] for key, own in parts.items() if len(own) > 1)
             typed = separator.replace("\n", "\\n")
             return (
@@ -36,17 +39,24 @@ def _stand_alone(joined: list[list[str]], alone: set[str], separator: str) -> bo
     """Whether most are made only of parts that are also labels, or of URIs."""
     proven = sum(all(part in alone or "://" in part for part in own) for own in joined)
     # "Science Fiction" beside "Science" and "Fiction" is one label.
-    return proven >= max(len(joined) / 2, 2 if separator == " " else 1)
+    may_be_chance = separator == " " and proven == 1 and "://" not in joined[0][0]
+    return proven >= max(len(joined) / 2, 1) and not may_be_chance
 
 
-def _mix(joined: list[list[str]], alone: set[str], separator: str) -> bool:
+def _mix(joined: list[list[str]], alone: set[str], separator: str, are_unique: bool) -> bool:
     """Whether the parts mix freely, as tags do and the pieces of names and paths do not."""
-    uses = Counter(part for own in joined for part in own) + Counter(alone)
+    uses = Counter(part for own in joined for part in own)
     first, later = {own[0] for own in joined}, {part for own in joined for part in own[1:]}
-    if len(joined) < max(5, len(alone)) or len(first & later) < len(first) / 4:
+    are_roots = len(first) <= len(joined) / 2 and len(first & later) < len(first) / 4
+    if are_roots or len(joined) < max(5, len(alone)):
         return False
-    if separator == " ":
-        # The words of long names mix too, but hardly ever into twice as many names as words.
+    if separator in " +/":
+        # The words of long names mix too, but seldom stand alone or make many more names.
         are_codes = all(any(char in "0123456789._:" for char in part) for part in uses)
-        return are_codes or len(uses) <= (len(joined) + len(alone)) / 2
-    return sum(count for count in uses.values() if count > 1) >= uses.total() / 3
+        stand_alone = sum(uses[part] for part in alone) >= uses.total() / 4
+        return are_codes or stand_alone or len(uses) <= len(joined) / 2
+    if len(uses) <= uses.total() / 2:
+        return True
+    # Among thousands of tags few recur. Names such as "Lee, Ann" all have as many parts.
+    are_short = sum(len(part.split()) for part in uses) <= 3 * len(uses)
+    return are_unique and are_short and len(set(map(len, joined))) > 1

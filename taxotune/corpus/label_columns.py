@@ -37,8 +37,8 @@ def restate_labels(
             _name_classes(table, position, names, options)
     # Any other separator is the user's own word on the matter.
     if options.label_separator == DataOptions.label_separator:
-        cells = [cell for position in columns.label for cell in _distinct(table, position)]
-        table.notes += filter(None, [joined_labels_note(cells)])
+        cells = (own[position] for position in columns.label for _, own in table.records)
+        table.notes += filter(None, [joined_labels_note(filter(str.strip, cells))])
     return columns
 
 

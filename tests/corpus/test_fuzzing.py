@@ -17,6 +17,9 @@ SEEDS = {
     "fast.txt": "__label__a __label__b>c some text\n__label__a more\n",
     "table.csv": 'text,label\n"x, y",a|b\nz,"[\'a\', 1.5]"\n',
     "lines.jsonl": '{"text": "x", "label": ["a"]}\n{"text": "y", "label": 1}\n',
+    "tasks.json": '[{"data": {"t": "x"}, "annotations": [{"result": [{"from_name": "q", '
+    '"value": {"taxonomy": [["a", "b"]]}}]}]}]',
+    "nlu.yml": "nlu:\n- intent: a\n  examples: |\n    - [x](e)\n- intent: b\n  examples: [text: y]",
     "answers.txt": "subtask_a\n1\ta\nsubtask_b\n1\ta\tb\n",
 }
 PIECES = [

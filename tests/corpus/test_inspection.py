@@ -44,6 +44,12 @@ def test_figures_and_problems(tmp_path):
         assert problem.startswith(start)
 
 
+def test_a_near_twin_is_named_and_not_called_rare():
+    labels = ["billing"] * 5 + ["billing.", "ｂｉｌｌｉｎｇ"] + ["C", "C++", "A", "A-"] * 5
+    (problem,) = inspect_source(frame(*enumerate(labels)), DataOptions())["problems"]
+    assert "'billing.' (1) and 'billing' (5); 'ｂｉｌｌｉｎｇ' (1) and 'billing' (5)." in problem
+
+
 def test_clean_data_has_no_problems():
     found = inspect_source(
         frame(*((f"t{i}", "a > b" if i % 2 else "c") for i in range(10))), DataOptions()
