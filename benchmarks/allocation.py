@@ -19,8 +19,10 @@ from benchmarks.curves import DRAWS, prepared
 from taxotune.search_spaces.space import Space
 from taxotune.store.records import Trial
 from taxotune.trainables.families import family_named
-from taxotune.tuning.planning.arm import Arm
+from taxotune.tuning.planning.arm import Arm, Ground
 from taxotune.tuning.planning.planner import Planner
+from taxotune.tuning.planning.timetable import Timetable
+from taxotune.tuning.prepared import Entry
 from taxotune.tuning.running.scheduler import FamilyAsha
 from taxotune.tuning.running.trainable import REDUCTION
 
@@ -34,6 +36,7 @@ class Recorded:
     def __init__(self, records, random):
         self.records, self.random, self.serial = records, random, itertools.count()
         self.queue = self.of_kind("start")
+        self.starts = []
 
     def of_kind(self, kind):
         return [number for number, record in enumerate(self.records) if record["kind"] == kind]
@@ -52,6 +55,9 @@ class Recorded:
 
 
 class RecordedArm(Arm):
+    def on_fewer_rows(self, params, _):
+        return params
+
     def economised(self, params, allowance):
         """Only a family's first config has its cut-down forms on record."""
         for cut in self.study.of_kind("cut") if params["record"] == 0 else []:
@@ -60,16 +66,18 @@ class RecordedArm(Arm):
         return params
 
 
-class Taxotune(Planner):
-    stops_early = True
-
-    def _leaves_time_for_finals(self, *_):
+class WithoutLastFits(Timetable):
+    def leaves_time_for_finals(self, *_):
         return True
 
-    def _next_final(self, *_):
+    def next_final(self, *_):
         return None
 
-    _refit_at_risk = _next_final
+    refit_at_risk = next_final
+
+
+class Taxotune(Planner):
+    stops_early = True
 
 
 class EqualShares(Planner):
@@ -79,18 +87,17 @@ class EqualShares(Planner):
 
     def candidates(self):
         def spent(arm):
-            return arm.seconds_spent + sum(job.estimate for job in self._jobs(arm))
+            return arm.seconds_spent + sum(job.estimate for job in self.table.jobs(arm))
 
         return sorted(self.arms.values(), key=spent)
 
     def next_job(self, slots):
-        for arm in self.candidates() * 3 if len(self.running) < slots[False] else []:
+        for arm in self.candidates() * 3 if self.table.has_room(False, slots) else []:
             params = arm.study.propose()
-            if (seconds := arm.study.records[params["record"]]["passed"][-1]) <= self._left:
-                self._last_number += 1
-                job = arm.job("trial", self._last_number, params, estimate=seconds)
-                self.running[job.kind, job.trial] = (job, 0)
-                return job
+            if (seconds := arm.study.records[params["record"]]["passed"][-1]) <= self.table.left:
+                self.next_number += 1
+                job = arm.job("trial", self.next_number, params, estimate=seconds)
+                return self.table.start(job, slots)
         return None
 
 
@@ -112,20 +119,20 @@ class Replay:
         records = list(map(json.loads, Path(curves).read_text().splitlines()))
         self.records = {f: [r for r in records if r["family"] == f] for f in DRAWS[name]}
 
-    def arm(self, name, random, paid):
+    def arm(self, name, random, ground):
         family, records = family_named(name), self.records[name]
         # The planner sees the family's own rough estimates, and never the recorded times.
         costs = [family.cost(record["params"], self.profile) for record in records]
         family = replace(family, cost=lambda params, _: costs[params["record"]])
-        study, split = Recorded(records, random), self.problem.split
-        return RecordedArm(name, name, family, Space({}, {}), study, self.profile, split, 1.0, paid)
+        entry = Entry(name, name, family, Space({}, {}))
+        return RecordedArm(entry, Recorded(records, random), ground)
 
     def run(self, policy, budget, workers, seed):
         """The best score, the trials that ended, and the share of time that workers were busy."""
         random, now, events, asha = np.random.default_rng(seed), 0.0, [], FamilyAsha([])
-        paid, rows = set(), len(self.problem.split.validation_rows())
-        arms = {name: self.arm(name, random, paid) for name in self.records}
-        planner = policy(arms, lambda: now, budget, None, rows, 0, frozenset(), lambda _: None)
+        ground = Ground(self.profile, self.problem.split)
+        arms = {name: self.arm(name, random, ground) for name in self.records}
+        planner = policy(WithoutLastFits(arms, lambda: now, budget), None, lambda _: None)
 
         def climb(job, rungs):
             record = self.records[job.family][job.params["record"]]
@@ -150,7 +157,7 @@ class Replay:
                 climb(job, rungs + 1)
                 continue
             status = "complete" if rungs == len(arm.rungs) else "pruned"
-            planner.ended(job)
+            planner.table.ended(job)
             arm.record(replace(trial, status=status, estimate=arm.work(job.params, rungs)))
         ended = [trial for arm in arms.values() for trial in arm.trials]
         best = max((arm.best.score for arm in arms.values() if arm.best), default=0)

@@ -98,13 +98,13 @@ class Contenders:
         sweep, data, members = self._sweep, self._sweep.data, manifest.members
         scores, labels = zip(*(sweep.validation(trial.trial) for trial in trials), strict=True)
         chosen = sweep.ensemble_labels() if name == ENSEMBLE else labels[0]
-        finals = [f for t in trials if (f := self._finals.get(t.family)) and f.trial == t.trial]
-        finals = [final for final in finals if final.texts_per_second]
+        measured = {final.trial: final for final in self._finals.values() if final.texts_per_second}
+        finals = [measured[trial.trial] for trial in trials if trial.trial in measured]
         metric, test = Metric.parse(sweep.settings["metric"]), None
         combined, k = combine(scores, members, data.validation_task), max(metric.k, *REPORTED_RANKS)
         gold, rule = data.task.targets(self.rows), members[0].params["decoding"]
         top = cross_fitted_top(combined, gold, data.validation_task, rule, k)
-        if data.test_rows and len(finals) == len(trials):
+        if data.test_rows and sum(final.is_tested for final in finals) == len(trials):
             raw = combine([sweep.test_scores(trial.trial) for trial in trials], members, data.task)
             test_top = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, k)[0]
             decoded = manifest.decoder.decode(raw, data.task)

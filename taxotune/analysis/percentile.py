@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.analysis.shipping import ready_models, ship_best
+from taxotune.analysis.shipping import ready_models, ship_single
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
 from taxotune.models.attribution import Amount, Attribution, methods_of
@@ -171,5 +171,6 @@ def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
         predictor, found = measure_model(Predictor.load(model), sweep.data, _SECONDS_ON_DEMAND)
         write_manifest(model, predictor.manifest)
         sweep.put_final(family, replace(final, highlights=found))
-        ship_best(sweep)
+        if (shipment := sweep.shipment()) and shipment.families == [family]:
+            ship_single(sweep, family, shipment.reason)
     return found

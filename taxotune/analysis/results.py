@@ -57,10 +57,26 @@ class Results:
     @property
     def winner(self) -> str:
         assert self.shipped is not None
-        if self.shipped.name != ENSEMBLE:
-            return self.shipped.name
-        pairs = zip(self.shipped.trials, self.shipped.manifest.members, strict=True)
-        return "an ensemble of " + ", ".join(f"{t.family} ({m.weight:.0%})" for t, m in pairs)
+        names = []
+        for trial, member in zip(self.shipped.trials, self.shipped.manifest.members, strict=True):
+            encoder = str(member.params.get("encoder") or "").rpartition("/")[2]
+            names.append(f"{trial.family} on {encoder}" if encoder else trial.family)
+            names[-1] += f" ({member.weight:.0%})" * (self.shipped.name == ENSEMBLE)
+        return "an ensemble of " * (len(names) > 1) + ", ".join(names)
+
+    def shortfalls(self) -> list[str]:
+        """The finishing steps that the shipped model went without."""
+        assert self.shipped is not None
+        finals, lines = {final.trial: final for final in self.sweep.finals().values()}, []
+        for trial, member in zip(self.shipped.trials, self.shipped.manifest.members, strict=True):
+            lacks = list(finals[trial.trial].skipped.values()) if trial.trial in finals else []
+            if trial.trial not in finals and self.progress.state != "running":
+                lacks = ["it was not refitted on all rows"] * (member.held_out_fold is not None)
+                lacks += ["it has no test score"] * bool(self.sweep.data.test_rows)
+                lacks += ["the sweep ended before its last fit"]
+            if lacks:
+                lines.append(f"Skipped for {trial.family}: {'; '.join(lacks)}.")
+        return lines
 
     def verdict(self) -> list[str]:
         """How good the shipped model is, and how sure that is."""
@@ -74,22 +90,24 @@ class Results:
             "the figure is optimistic."
         ]
         if baseline and baseline is not shipped:
+            method = "nearest neighbours" if self.sweep.data.task.wide else "a linear SVM"
             gain = shipped.score.minus(baseline.score)
             low, high = gain.interval
             lines.append(
-                f"Against the untuned baseline (TF-IDF and a linear SVM, "
+                f"Against the untuned baseline (TF-IDF and {method}, "
                 f"{baseline.score.value:.3f}): {100 * gain.value:+.1f} points ({100 * low:+.1f} to "
                 f"{100 * high:+.1f}){', a tie' if shipped.score.ties_with(baseline.score) else ''}."
             )
         if test := shipped.test_score:
             low, high = test.interval
-            other = baseline and baseline.test_score
+            other = baseline and baseline is not shipped and baseline.test_score
             lines.append(
                 f"Test {self.metric}: {test.value:.3f} ({max(0, low):.3f} to {high:.3f}, "
                 f"{len(self.sweep.data.test_rows):,} rows)"
                 + (f"; the baseline has {other.value:.3f}." if other else ".")
             )
-        return lines + [line for line in [self.contenders.shipment.reason] if line]
+        reason = self.contenders.shipment.reason
+        return lines + [reason] * bool(reason) + self.shortfalls()
 
     def advice(self) -> list[str]:
         """What to try next."""

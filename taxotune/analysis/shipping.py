@@ -1,30 +1,28 @@
-"""Choosing `DIR/model`, and writing each family's best config."""
+"""Choosing `DIR/model`. The test file has no say."""
 
 import math
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from taxotune.analysis.ensemble import Entrant, fit_ensemble
-from taxotune.corpus.options import DataOptions
+from taxotune.analysis.configs import config_of
+from taxotune.analysis.ensemble import Entrant, choose_model
 from taxotune.models.abstaining import with_abstention
 from taxotune.models.predictor import Predictor, combine
-from taxotune.scoring.decoder_fit import validation_score
 from taxotune.scoring.metrics import Metric
-from taxotune.store.files import checksum
-from taxotune.store.folder import FORMAT
-from taxotune.store.model_folder import Manifest, write_manifest
-from taxotune.store.records import BASELINE, Final, Shipment, Trial, best_trials
+from taxotune.store.model_folder import Manifest, Member, write_manifest
+from taxotune.store.records import ENSEMBLE, Shipment, Trial, best_trials
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.store.yaml_files import yaml_text
 from taxotune.trainables.families import BUILT_IN
 
-_FEWEST_ROWS_FOR_AN_ENSEMBLE = 30
+Models = dict[str, tuple[Trial, Manifest]]
 
 
-def ready_models(sweep: SweepFolder, trials: list[Trial]) -> dict[str, tuple[Trial, Manifest]]:
-    """The families whose best trial has its model in place, best first."""
-    found = {name: (t, sweep.family_manifest(name)) for name, t in best_trials(trials).items()}
-    return {n: (t, m) for n, (t, m) in found.items() if m and m.members[0].trial == t.trial}
+def ready_models(sweep: SweepFolder, trials: list[Trial]) -> Models:
+    """Each family's model with the trial that made it, best first."""
+    manifests = {name: m for name in best_trials(trials) if (m := sweep.family_manifest(name))}
+    in_place = {manifest.members[0].trial for manifest in manifests.values()}
+    ranked = best_trials([trial for trial in trials if trial.trial in in_place])
+    return {name: (trial, manifests[name]) for name, trial in ranked.items()}
 
 
 def ship_single(sweep: SweepFolder, family: str, reason: str = "") -> None:
@@ -33,103 +31,78 @@ def ship_single(sweep: SweepFolder, family: str, reason: str = "") -> None:
     sweep.ship(manifest, Shipment(families=[family], reason=reason))
 
 
-def ship_best(sweep: SweepFolder) -> None:
-    """Ship the best single model, or an ensemble that beats it. The test file has no say."""
-    models, finals = ready_models(sweep, sweep.trials()), sweep.finals()
-    for name, (_, manifest) in models.items():
+def ship_best(
+    sweep: SweepFolder,
+    untrained: Sequence[Entrant] = (),
+    train: Callable[[Entrant], Member] | None = None,
+) -> None:
+    """Ship the best single model, whatever made it, or an ensemble that beats it.
+
+    The ensemble may also take trials that have no model yet, which `train` then makes.
+    """
+    trials = sweep.trials()
+    models = ready_models(sweep, trials)
+    for name, (trial, manifest) in models.items():
         if manifest.abstention is None:
-            write_manifest(sweep.family_model(name), abstaining(sweep, manifest))
-    names = [name for name in models if name != BASELINE]
-    if not names:
-        ship_single(sweep, BASELINE, "No trial ran to its end, so this is the untuned baseline.")
-        return
-    for name in names:
-        sweep.put_best_config(name, best_config(sweep, name, ".."))
+            write_manifest(sweep.family_model(name), _abstaining(sweep, manifest))
+        if not trial.is_baseline:
+            sweep.put_best_config(name, config_of(sweep, manifest, trial.score, ".."))
     limit = sweep.settings["max_predict_time"] or math.inf
-    seconds = {
-        name: _seconds_per_text(sweep, name, models[name][0], finals) if limit < math.inf else 0
-        for name in names
-    }
-    if not (names := [name for name in names if seconds[name] <= limit]):
-        fastest = min(seconds, key=seconds.__getitem__)
-        ship_single(sweep, fastest, "No model predicts within the time limit; this is the fastest.")
+    (leader, *others), reasons = _eligible(sweep, models, limit)
+    if not any(trial.counts for trial in trials):
+        reasons.append("No trial ran to its end, so this is the untuned baseline.")
+    others += [one for one in untrained if one.name in {leader.name, *(e.name for e in others)}]
+    chosen = None
+    if sweep.settings["ensemble"]:
+        labels = sweep.validation(leader.member.trial or 0)[1]
+        metric = Metric.parse(sweep.settings["metric"])
+        chosen, why = choose_model([leader, *others], labels, sweep.data, metric, limit)
+        reasons += why
+    if chosen is None:
+        ship_single(sweep, leader.name, " ".join(reasons))
+        sweep.remove_best_config(ENSEMBLE)
         return
-    leader, data = models[names[0]][0], sweep.data
-    reason = (
-        "" if len(names) == len(seconds) else "Models over the prediction time limit are left out. "
-    )
-    gold = data.task.targets([data.rows[row] for row in data.split.validation_rows()])
-    too_few = len(names) < 2 or gold.shape[0] < _FEWEST_ROWS_FOR_AN_ENSEMBLE
-    if too_few or not sweep.settings["ensemble"]:
-        ship_single(sweep, leader.family, reason.strip())
-        return
-    entrants = [
-        Entrant(name, manifest.members[0], sweep.validation(trial.trial)[0], seconds[name])
-        for name, (trial, manifest) in models.items()
-        if name in names
-    ]
-    metric = Metric.parse(sweep.settings["metric"])
-    ensemble, labels = fit_ensemble(entrants, gold, data.validation_task, metric, limit)
-    task, members = data.validation_task, [entrant.member for entrant in ensemble.entrants]
-    mean = combine([entrant.scores for entrant in ensemble.entrants], members, task)
-    score = validation_score(mean, labels, gold, task, metric, members[0].params["decoding"])
-    if score <= leader.score or len(ensemble.entrants) < 2:
-        ship_single(sweep, leader.family, f"{reason}An ensemble did no better ({score:.3f}).")
-        return
-    manifest = replace(models[leader.family][1], members=members, decoder=ensemble.decoder)
-    reason += (
-        f"On rows that did not choose it, the ensemble scores {score:.3f}, "
-        f"and {leader.family} alone {leader.score:.3f}."
-    )
-    families = [entrant.name for entrant in ensemble.entrants]
-    sweep.ship(abstaining(sweep, manifest), Shipment(families=families, reason=reason), labels)
+    members = []
+    for entrant in chosen.entrants:
+        member = entrant.member if entrant.is_trained or not train else train(entrant)
+        members.append(
+            replace(member, weight=entrant.member.weight, calibration=entrant.member.calibration)
+        )
+    manifest = replace(models[leader.name][1], members=members, decoder=chosen.decoder)
+    families = [entrant.name for entrant in chosen.entrants]
+    shipment = Shipment(families=families, reason=" ".join(reasons), score=chosen.score)
+    sweep.ship(_abstaining(sweep, manifest), shipment, chosen.labels)
+    sweep.put_best_config(ENSEMBLE, config_of(sweep, manifest, chosen.score, ".."))
 
 
-def abstaining(sweep: SweepFolder, manifest: Manifest) -> Manifest:
+def _eligible(sweep: SweepFolder, models: Models, limit: float) -> tuple[list[Entrant], list[str]]:
+    """The families' models that may ship, best first, and why any others may not."""
+    finals, entrants, reasons = {f.trial: f for f in sweep.finals().values()}, [], []
+    for name, (trial, manifest) in models.items():
+        speed = finals[trial.trial].texts_per_second if trial.trial in finals else 0
+        if not speed and limit < math.inf:
+            speed = Predictor.load(sweep.family_model(name)).texts_per_second(sweep.data.rows)
+        scores = sweep.validation(trial.trial)[0]
+        entrants.append(Entrant(name, manifest.members[0], scores, 1 / (speed or math.inf)))
+    quick = [entrant for entrant in entrants if entrant.seconds_per_text <= limit]
+    if not quick:
+        fastest = min(entrants, key=lambda entrant: entrant.seconds_per_text)
+        return [fastest], ["No model predicts within the time limit; this is the fastest."]
+    if len(quick) < len(entrants):
+        reasons.append("Models over the prediction time limit are left out.")
+    reading = [name for name, family in BUILT_IN.items() if family.reads_descriptions]
+    if 0 in sweep.data.task.counts and (able := [e for e in quick if e.member.family in reading]):
+        quick = able
+        reasons.append("Models that cannot predict a label from its description are left out.")
+    # A member that was never measured would cost the ensemble its speed and its test score.
+    measured = {trial for trial, final in finals.items() if final.is_tested}
+    if quick[0].member.trial in measured:
+        quick = [entrant for entrant in quick if entrant.member.trial in measured]
+    return quick, reasons
+
+
+def _abstaining(sweep: SweepFolder, manifest: Manifest) -> Manifest:
     """With the abstention that follows from the stored scores of its members' trials."""
     scores = [sweep.validation(member.trial or 0)[0] for member in manifest.members]
     held_out = combine(scores, manifest.members, sweep.data.validation_task)
     return with_abstention(manifest, held_out, sweep.data)
-
-
-def _seconds_per_text(
-    sweep: SweepFolder, family: str, best: Trial, finals: dict[str, Final]
-) -> float:
-    final = finals.get(family)
-    if final and final.trial == best.trial and final.texts_per_second:
-        return 1 / final.texts_per_second
-    return 1 / Predictor.load(sweep.family_model(family)).texts_per_second(sweep.data.rows)
-
-
-def decoder_checksum(params: dict[str, Any], metric: str) -> int:
-    return checksum(repr((sorted(params.items()), metric)).encode())
-
-
-def best_config(sweep: SweepFolder, family: str, sweep_location: str) -> str:
-    """A config from which `train` makes the family's model again."""
-    manifest = sweep.family_manifest(family)
-    assert manifest is not None
-    member = manifest.members[0]
-    # Reading results must not need the package of a family from outside.
-    vector_files = BUILT_IN[member.family].vector_files if member.family in BUILT_IN else []
-    usual = asdict(DataOptions())
-    options = {
-        name: value for name, value in asdict(manifest.options).items() if value != usual[name]
-    }
-    config = {
-        "format": FORMAT,
-        "family": member.family,
-        "params": member.params,
-        "revision": member.revision,
-        "metric": sweep.settings["metric"],
-        "seed": member.seed,
-        "threads": member.threads,
-        **options,
-        **{name: sweep.settings.get(name) for name in vector_files},
-        "sweep": sweep_location,
-        "held_out_fold": member.held_out_fold,
-        "highlights": member.highlights,
-        "decoder": asdict(manifest.decoder),
-        "decoder_fitted_for": decoder_checksum(member.params, sweep.settings["metric"]),
-    }
-    return yaml_text({key: value for key, value in config.items() if value not in (None, {})})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from taxotune.store.records import BASELINE, Progress, Trial, best_trials
+from taxotune.store.records import ENSEMBLE, Progress, Trial, best_trials
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +39,9 @@ def status_of(
 ) -> Status:
     best = best_trials(trials)
     families = []
-    for family in dict.fromkeys([*best, *(trial.family for trial in trials)]):
-        own = [trial for trial in trials if trial.family == family]
+    searched = [trial for trial in trials if not trial.is_baseline]
+    for family in dict.fromkeys([*best_trials(searched), *(trial.family for trial in searched)]):
+        own = [trial for trial in searched if trial.family == family]
         states = [trial.status for trial in own]
         standing = Standing(
             family=family,
@@ -51,7 +52,8 @@ def status_of(
             running=states.count("running") if progress.state == "running" else 0,
             seconds=sum(trial.seconds for trial in own),
         )
-        families += [standing] if family != BASELINE else []
+        families.append(standing)
+    searched_names = {ENSEMBLE, *(standing.family for standing in families)}
     return Status(
         state=progress.state,
         metric=metric,
@@ -59,8 +61,8 @@ def status_of(
         budget=progress.budget,
         trials_done=sum(trial.counts for trial in trials),
         trials_wanted=progress.trials,
-        baseline=best[BASELINE].score if BASELINE in best else None,
+        baseline=next((trial.score for trial in best.values() if trial.is_baseline), None),
         families=families,
-        finishing=[family for family in finishing if family != BASELINE],
+        finishing=[family for family in finishing if family in searched_names],
         notes=list(progress.notes),
     )

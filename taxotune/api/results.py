@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from taxotune.analysis.shipping import best_config, ready_models
+from taxotune.analysis.configs import config_of
+from taxotune.analysis.shipping import ready_models
 from taxotune.analysis.standings import Status, status_of
 from taxotune.errors import InputError, unknown_name
 from taxotune.store.folder import Location
-from taxotune.store.records import BASELINE
+from taxotune.store.model_folder import read_manifest
 from taxotune.store.sweep_folder import SweepFolder
 
 if TYPE_CHECKING:
@@ -67,14 +68,18 @@ def status(folder: Location) -> Status:
 
 
 def best(folder: Location, *, family: str | None = None) -> str:
-    """A family's best config, by default the leader's, as YAML that `train` runs from anywhere."""
+    """The shipped model's config, or a family's best, as YAML that `train` runs from anywhere."""
     sweep = SweepFolder.open(folder)
-    families = [name for name in ready_models(sweep, sweep.trials()) if name != BASELINE]
-    if not families:
+    models, shipment = ready_models(sweep, sweep.trials()), sweep.shipment()
+    if not (models and shipment):
         raise InputError(f"No trial in {folder} has run to its end yet. See `taxotune status`.")
-    if family is not None and family.casefold() not in families:
-        raise unknown_name("family, or one without a complete trial here:", family, families)
-    return best_config(sweep, family.casefold() if family else families[0], str(sweep.folder))
+    if family is None and len(shipment.families) > 1:
+        manifest = read_manifest(sweep.shipped_model)
+        return config_of(sweep, manifest, shipment.score, str(sweep.folder))
+    if (name := shipment.families[0] if family is None else family.casefold()) not in models:
+        raise unknown_name("family, or one without a complete trial here:", family or name, models)
+    trial, manifest = models[name]
+    return config_of(sweep, manifest, trial.score, str(sweep.folder))
 
 
 def report(folder: Location) -> SweepResult:

@@ -1,7 +1,7 @@
 """Running sweeps, and training one config."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from os import PathLike
 from typing import Any
@@ -14,6 +14,7 @@ from taxotune.corpus.reading import Source
 from taxotune.errors import InputError
 from taxotune.store.folder import Folder, Location
 from taxotune.store.sweep_folder import SweepFolder
+from taxotune.tuning.inheritance import inherited_settings
 from taxotune.tuning.one_config import train_config
 from taxotune.tuning.settings import SweepSettings
 from taxotune.tuning.settings_files import is_settings_file, read_settings, validated
@@ -47,9 +48,10 @@ def sweep(
     named = {
         k: v if isinstance(v, str | PathLike | None) else "(DataFrame)" for k, v in frames.items()
     }
-    settings = validated(
-        SweepSettings, overruled(given, given_only({**keywords, **named})), " with ".join(files)
-    )
+    given = overruled(given, given_only({**keywords, **named}))
+    if earlier := given.get("from_") or given.get("from"):
+        given = overruled(inherited_settings(earlier), given)
+    settings = validated(SweepSettings, given, " with ".join(files))
     if settings.data is None:
         raise InputError(
             f"{origin} names no data. Add a line `data: FILE`, or run "
@@ -79,9 +81,11 @@ def resume(
     )
 
 
-def train(config: Location, out: Location, *, data: Source | None = None) -> Model:
-    """Train the one config in a YAML file, on its own data or on `data`, into a new folder."""
-    return Model(train_config(config, Folder.at(out), data))
+def train(
+    config: Location | Mapping[str, Any], out: Location, *, data: Source | None = None
+) -> Model:
+    """Train a config, from a YAML file or a dict, on its own data or `data`, into a new folder."""
+    return Model(train_config(config, Folder.at(out), data).predictor)
 
 
 def _ignore(_: Status) -> None:

@@ -69,9 +69,11 @@ def report(folder: Dir) -> None:
 
 def best(
     folder: Dir,
-    family: Annotated[str | None, Option(metavar="NAME", help="Default: the leading one.")] = None,
+    family: Annotated[
+        str | None, Option(metavar="NAME", help="Default: the shipped model.")
+    ] = None,
 ) -> None:
-    """Print the best config, ready for `train`."""
+    """Print the shipped model's config, ready for `train`."""
     print(taxotune.best(folder, family=family), end="")
 
 
@@ -81,7 +83,12 @@ def train(
     data: Annotated[str | None, Option(metavar="FILE", help="Train on this file instead.")] = None,
 ) -> None:
     """Train one config, without a search."""
-    taxotune.train(config, out, data=data)
+    from taxotune.store.folder import Folder
+    from taxotune.tuning.one_config import train_config
+
+    trained = train_config(config, Folder.at(out), data)
+    if trained.validation_score is not None:
+        print(f"Validation {trained.metric}: {trained.validation_score:.3f}")
     print(f"Wrote the model to {out}")
 
 

@@ -22,7 +22,7 @@ from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, Member, read_manifest, read_member
 from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context, Learner
-from taxotune.trainables.texts import Texts
+from taxotune.trainables.texts import Cache, Texts
 
 TEXTS_AT_ONCE = 2000
 TEXTS_TIMED = 200
@@ -54,7 +54,7 @@ class Predictor:
     def restore(cls, manifest: Manifest, files: Iterable[Files]) -> "Predictor":
         learners = []
         for member, own in zip(manifest.members, files, strict=True):
-            kind = family_named(member.family).learner_class()
+            kind = family_named(member.family).learner_class(exported=bool(member.exported))
             learners.append(kind(member.params, Context(manifest.task)))
             learners[-1].restore(own)
         return cls(manifest, learners)
@@ -75,9 +75,9 @@ class Predictor:
                 return learner, Neighbourhood(vectors)
         return None
 
-    def raw_scores(self, rows: Sequence[Row]) -> Scores:
-        """What the decoder takes."""
-        return self._stacked(map(self._raw_scores, _batches(rows)))
+    def raw_scores(self, rows: Sequence[Row], cache: Cache | None = None) -> Scores:
+        """What the decoder takes. Models that share a `cache` embed the same rows once."""
+        return self._stacked(map(self._raw_scores, _batches(rows, cache)))
 
     def probabilities(self, rows: Sequence[Row]) -> Scores:
         return self._stacked(map(self._probabilities, _batches(rows)))
@@ -112,8 +112,10 @@ class Predictor:
         return Candidates(probabilities, self.task).choose(self.manifest.decoder)
 
 
-def _batches(rows: Sequence[Row]) -> Iterator[Texts]:
-    return (Texts.of(rows[at : at + TEXTS_AT_ONCE]) for at in range(0, len(rows), TEXTS_AT_ONCE))
+def _batches(rows: Sequence[Row], cache: Cache | None = None) -> Iterator[Texts]:
+    return (
+        Texts.of(rows[at : at + TEXTS_AT_ONCE], cache) for at in range(0, len(rows), TEXTS_AT_ONCE)
+    )
 
 
 def _blank(texts: Texts) -> NDArray[np.bool_]:

@@ -1,6 +1,6 @@
 """What a sweep writes down about itself."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -63,8 +63,12 @@ class Trial:
         return self.curve[-1]
 
     @property
+    def is_baseline(self) -> bool:
+        return self.family == BASELINE
+
+    @property
     def counts(self) -> bool:
-        return self.status in ("complete", "pruned") and self.family != BASELINE
+        return self.status in ("complete", "pruned") and not self.is_baseline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +81,13 @@ class Final:
     seconds: float = 0.0
     seed_scores: list[float] = field(default_factory=list)
     highlights: dict[str, Any] | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The steps that it went without, each with the words that say so."""
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether the scores of the sweep's test rows, if it has any, are stored."""
+        return bool(self.texts_per_second) and "test" not in self.skipped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +102,19 @@ class Progress:
     notes_on_data: int = 0
     """So many come first, and outlast a resume. The rest are about the latest run."""
 
+    def extended(self, budget: float | None, trials: int | None, done: int) -> "Progress":
+        """For a further run that adds `budget` and `trials`, after `done` trials."""
+        seconds, count = self.budget, self.trials
+        if budget or trials:
+            # A limit that has been reached would end the run at once, whatever the other gains.
+            finished = self.state == "finished"
+            seconds = None if finished or (seconds or 0) <= self.elapsed else seconds
+            count = None if finished or (count or 0) <= done else count
+            seconds = budget + (seconds or self.elapsed) if budget else seconds
+            count = trials + (count or done) if trials else count
+        notes = self.notes[: self.notes_on_data]
+        return replace(self, state="running", budget=seconds, trials=count, notes=notes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Shipment:
@@ -99,6 +123,8 @@ class Shipment:
     families: list[str]
     """That of each member, in order. One family may give several."""
     reason: str
+    score: float | None = None
+    """An ensemble's, on the validation rows."""
     labels: str = ENSEMBLE
     """The file in `scores/` with an ensemble's cross-fitted labels."""
 
@@ -107,6 +133,6 @@ def best_trials(trials: list[Trial]) -> dict[str, Trial]:
     """Each family's best complete trial, best first. Of equals, the first to end stays."""
     complete = [trial for trial in trials if trial.status == "complete"]
     best: dict[str, Trial] = {}
-    for trial in sorted(complete, key=lambda t: (-t.score, t.family == BASELINE, t.ended, t.trial)):
+    for trial in sorted(complete, key=lambda t: (-t.score, t.is_baseline, t.ended, t.trial)):
         best.setdefault(trial.family, trial)
     return best

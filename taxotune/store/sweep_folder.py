@@ -250,6 +250,12 @@ class SweepFolder:
     def put_best_config(self, family: str, text: str) -> None:
         self.folder.write(f"best/{family}.yaml", text.encode())
 
+    def remove_best_config(self, family: str) -> None:
+        self.folder.remove(f"best/{family}.yaml")
+
+    def report_page(self) -> str:
+        return self.folder.read("report.html").decode()
+
     def put_results(self, files: Files) -> None:
         """The report, its tables and the studies: all of them can be made again."""
         self.folder.write_all(files)
@@ -306,7 +312,7 @@ def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]
             *(t.host, json.dumps(t.params), len(t.curve), t.error),
         ]
         for t in trials
-        if t.status != "running" and t.family != BASELINE
+        if t.status != "running" and not t.is_baseline
     ]
 
 

@@ -1,6 +1,7 @@
 """One config, trained fold by fold and rung by rung, and scored on the rows held out."""
 
 import json
+import math
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -28,6 +29,9 @@ from taxotune.trainables.texts import Cache, Texts
 _ROWS_TO_JUDGE_EARLY = 200
 _ROWS_FOR_A_THIRD = 1500
 _ROWS_FOR_A_NINTH = 15_000
+
+ROW_SHARE = "row_share"
+"""No family's parameter. A sweep adds it to a trial that the budget allows only some rows."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,10 @@ class Problem:
 
     def train(self, learner: Learner, held_out_fold: int | None, share: float = 1.0) -> None:
         rows = self.split.training_rows(held_out_fold)
+        if part := learner.params.get(ROW_SHARE):
+            rows = np.sort(
+                np.random.default_rng(0).permutation(rows)[: math.ceil(part * len(rows))]
+            )
         targets = self.targets[rows] if learner.takes_sparse else dense(self.targets[rows])
         learner.train(self.texts.take(rows), targets, share)
 
@@ -99,7 +107,7 @@ class Validation:
         ):
             raise InputError(f"This family cannot be trained: {obstacle}.")
         self._learner_class = family.learner_class()
-        self.rungs = rungs_of(family, problem.split)
+        self.rungs = rungs_of(family, problem.split)[-1 if ROW_SHARE in params else 0 :]
         self.curve: list[float] = []
         self._finished_folds: list[Scores] = []
         self._learner_fold: int | None = None

@@ -1,5 +1,6 @@
 """How many trials share a card, by the memory that they were measured to take."""
 
+import socket
 from collections.abc import Sequence
 
 # The process's CUDA context, which torch does not count.
@@ -10,13 +11,16 @@ _SHARE_PLANNED = 0.5
 _MOST_TRIALS_A_CARD = 3
 
 
-def release() -> None:
-    """Hand back what this process's last job left cached, and measure afresh."""
+def take_card() -> list[str]:
+    """Hand back what this process's last job left cached, and measure afresh. Returns notes."""
     import torch
 
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
+    if torch.cuda.is_available():
+        return []
+    return [f"torch cannot use the GPU on {socket.gethostname()}, so its trials run on the CPU."]
 
 
 def peak_share() -> float:

@@ -1,93 +1,195 @@
 """Writes down what jobs did, and keeps the best models in place while the sweep runs."""
 
-import json
-from dataclasses import fields, replace
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
 
 from taxotune.analysis.shipping import ship_single
-from taxotune.store.model_folder import read_manifest, remove_unused_members, write_manifest
-from taxotune.store.records import BASELINE, Final, Trial, best_trials
+from taxotune.store.model_folder import (
+    MANIFEST,
+    members_in,
+    read_manifest,
+    remove_unused_members,
+    write_manifest,
+)
+from taxotune.store.records import Final, Progress, Trial
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.jobs import Job
+from taxotune.tuning.messages import Job, Report
+from taxotune.tuning.planning.arm import Arm, Ground
 from taxotune.tuning.planning.planner import Planner
-from taxotune.tuning.worker import Report
+from taxotune.tuning.planning.study import Study
+from taxotune.tuning.planning.timetable import Timetable
+from taxotune.tuning.prepared import Prepared
 
-_TRIAL_FIELDS = {field.name for field in fields(Trial)}
+# `trials.csv` grows with the trials, so it gets this share of the time and no more.
+_SHARE_FOR_THE_TABLE = 0.02
+_ENSEMBLE_SECONDS_PER_SCORE = 1e-6
+_REPORT_SECONDS_PER_SCORE = 1e-7
 
 
 class Ledger:
-    def __init__(self, sweep: SweepFolder, planner: Planner, trials: list[Trial]) -> None:
-        self.sweep, self.planner = sweep, planner
-        self.trials = {trial.trial: trial for trial in trials}
-        for trial in trials:
-            if trial.status == "running":
-                self._put(replace(trial, status="interrupted"))
-        sweep.put_trials_table(list(self.trials.values()))
-        # A process that was killed may have recorded a trial and not yet put its model in place.
-        for family in planner.arms:
-            self._adopt_best(family)
+    def __init__(
+        self,
+        sweep: SweepFolder,
+        prepared: Prepared,
+        progress: Progress,
+        clock: Callable[[], float],
+        slowness: float = 1.0,
+    ) -> None:
+        """It takes up from the sweep's records, wherever a kill has left them."""
+        self.sweep, self.notes = sweep, progress.notes
+        self.trials = {trial.trial: trial for trial in sweep.trials()}
+        self.shipped_the_best = False
+        self.listeners: list[Callable[[Trial], None]] = []
+        """Each is told of every trial that ends."""
+        self._table_is_behind, self._table_due = True, 0.0
+        sweep.put_ranges({name: space.described() for name, space in prepared.spaces.items()})
+        ground = Ground(
+            prepared.profile, prepared.data.split, len(prepared.data.test_rows), slowness
+        )
+        arms = self._arms(prepared, ground)
+        deadline, ensemble_seconds = _deadline(progress, prepared, ground)
+        self.table = Timetable(arms, clock, deadline, ensemble_seconds)
+        ends_early = not (prepared.settings.use_whole_budget or progress.trials)
+        self.planner = Planner(
+            self.table, progress.trials, self.note, sweep.next_trial_number(), ends_early
+        )
+        for trial in [trial for trial in self.trials.values() if trial.status == "running"]:
+            self._put(replace(trial, status="interrupted"))
+        for arm in arms.values():
+            self._adopt_best(arm)
+        self._ship_the_leader()
+        self.write_table(force=True)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def started(self, job: Job) -> None:
         if job.kind == "trial":
             self._put(Trial(trial=job.trial, family=job.family, params=job.params))
 
-    def progressed(self, job: Job, report: Report) -> None:
-        self._put(self._updated(job, report))
+    def reported(self, job: Job, report: Report, *, last: bool) -> None:
+        """The last report of a trial that is still "running" is that of one that ASHA stopped."""
+        for note in report.notes:
+            self.note(note)
+        if last:
+            self.table.ended(job)
+        if job.kind == "trial":
+            self._trial_reported(job, report, last=last)
+        elif job.kind == "final":
+            self._final_reported(job, report, last=last)
+        else:
+            self.shipped_the_best = report.status == "complete"
+        if job.kind != "trial" and report.status == "failed":
+            self.note(f"The last fit of {job.family} failed: {report.error}")
 
-    def ended(self, job: Job, report: Report) -> None:
-        self.planner.ended(job)
-        (self._end_trial if job.kind == "trial" else self._end_final)(job, report)
+    def write_table(self, *, force: bool = False) -> None:
+        if self._table_is_behind and (force or time.monotonic() >= self._table_due):
+            started = time.monotonic()
+            self.sweep.put_trials_table([self.trials[number] for number in sorted(self.trials)])
+            self._table_is_behind = False
+            self._table_due = started + (time.monotonic() - started) / _SHARE_FOR_THE_TABLE
+
+    def _arms(self, prepared: Prepared, ground: Ground) -> dict[str, Arm]:
+        arms, finals = {}, self.sweep.finals()
+        for index, entry in enumerate(prepared.entries):
+            # The same seed after a resume would propose the same configs again.
+            seed = (prepared.settings.seed + 7919 * len(self.trials) + 104729 * index) % 2**32
+            by_chance = 2 if entry.family.slow else 6
+            study = Study(entry.space, seed=seed, random_trials=by_chance, first=entry.inherited)
+            arms[entry.name] = arm = Arm(entry, study, ground)
+            # A refit or a test score that had no time before gets another chance.
+            if (final := finals.get(entry.name)) and final.refitted and final.is_tested:
+                arm.final = final
+            models = self.sweep.family_model(entry.name)
+            in_place, staged = [member.trial for member in members_in(models)], models.names()
+            for trial in sorted(self.trials.values(), key=lambda trial: trial.ended):
+                if trial.family == entry.name and trial.status in ("running", "interrupted"):
+                    arm.to_rerun.append(trial)
+                    study.take(trial.params)
+                elif trial.family == entry.name:
+                    folder = f"{trial.family}-{trial.trial}"
+                    is_staged = folder in staged and models.has(f"{folder}/{MANIFEST}")
+                    arm.remember(trial, has_model=is_staged or trial.trial in in_place)
+        return arms
 
     def _put(self, trial: Trial) -> None:
         self.sweep.put_trial(trial)
         self.trials[trial.trial] = trial
 
-    def _updated(self, job: Job, report: Report) -> Trial:
-        return replace(
-            self.trials[job.trial], **{k: report[k] for k in _TRIAL_FIELDS & set(report)}
-        )
-
-    def _end_trial(self, job: Job, report: Report) -> None:
-        arm, trial = self.planner.arms[job.family], self._updated(job, report)
-        trial = replace(trial, ended=self.planner.clock())
-        if trial.status == "running":
-            trial = replace(trial, status="pruned")
-        if (trial.status in ("complete", "pruned") and not trial.resumed) or trial.seconds_short:
+    def _trial_reported(self, job: Job, report: Report, *, last: bool) -> None:
+        shared = ("curve", "seconds", "seconds_short", "resumed", "gpu_share", "host", "error")
+        trial = replace(self.trials[job.trial], **{name: getattr(report, name) for name in shared})
+        if not last:
+            self.trials[job.trial] = trial
+            return
+        arm, status = self.table.arms[job.family], report.status
+        trial = replace(trial, status="pruned" if status == "running" else status)
+        if (status in ("complete", "running") and not trial.resumed) or trial.seconds_short:
             rungs = None if trial.seconds_short else len(trial.curve)
             trial = replace(trial, estimate=arm.work(job.params, rungs))
-        self._put(trial)
+        self._put(trial := replace(trial, ended=self.table.clock()))
         arm.record(trial)
-        self.sweep.put_trials_table(sorted(self.trials.values(), key=lambda t: t.trial))
-        if trial.status != "interrupted":
+        if trial.seconds_short and not self.table.ranked() and not arm.family.pretrained:
+            # There is no model yet, so it goes again, on as many rows as its measured pace allows.
+            arm.to_rerun.append(trial)
+        self._table_is_behind = True
+        self.write_table()
+        if status != "interrupted":
             self.sweep.remove_checkpoint(job.trial)
-        if trial.status != "pruned" and (not trial.curve or trial.score > job.to_beat):
-            self._adopt_best(job.family)
+            for tell in self.listeners:
+                tell(trial)
+        if status != "running" and (status != "complete" or trial.score > job.to_beat):
+            self._adopt_best(arm)
+            self._ship_the_leader()
 
-    def _end_final(self, job: Job, report: Report) -> None:
-        arm = self.planner.arms[job.family]
-        if report["status"] == "complete":
-            arm.final = Final(**json.loads(report["final"]) | {"seconds": report["seconds"]})
-            self._adopt(job.family, report["member"])
-            self.sweep.put_final(job.family, arm.final)
-        elif report["status"] == "failed":
-            arm.final = Final(trial=job.trial, refitted=False, texts_per_second=0)
-        if report["status"] != "interrupted" and report.get("error"):
-            self.planner.note(f"The last fit of {job.family} failed: {report['error']}")
+    def _final_reported(self, job: Job, report: Report, *, last: bool) -> None:
+        arm = self.table.arms[job.family]
+        if report.member:
+            self._adopt(arm, report.member)
+        if report.final and report.status in ("running", "complete"):
+            self.sweep.put_final(job.family, replace(report.final, seconds=report.seconds))
+        if report.member:
+            self._ship_the_leader(arm)
+        if last:
+            arm.final = report.final or Final(trial=job.trial, refitted=False, texts_per_second=0)
 
-    def _adopt_best(self, family: str) -> None:
-        best, manifest = self.planner.arms[family].best, self.sweep.family_manifest(family)
-        if best and (manifest is None or manifest.members[0].trial != best.trial):
-            self._adopt(family, f"{family}-{best.trial}")
+    def _adopt_best(self, arm: Arm) -> None:
+        in_place = [member.trial for member in members_in(self.sweep.family_model(arm.name))]
+        if arm.best and arm.best.trial not in in_place:
+            self._adopt(arm, f"{arm.name}-{arm.best.trial}")
         else:
-            self._tidy(family)
+            self._tidy(arm)
 
-    def _adopt(self, family: str, member_folder: str) -> None:
-        model = self.sweep.family_model(family)
+    def _adopt(self, arm: Arm, member_folder: str) -> None:
+        model = self.sweep.family_model(arm.name)
         write_manifest(model, read_manifest(model / member_folder))
-        self._tidy(family)
-        ranked = list(best_trials(list(self.trials.values())))
-        if family == next((name for name in ranked if name != BASELINE), BASELINE):
-            ship_single(self.sweep, family)
+        self._tidy(arm)
 
-    def _tidy(self, family: str) -> None:
-        under_way = frozenset(job.member_folder for job, _ in self.planner.running.values())
-        remove_unused_members(self.sweep.family_model(family), keep=under_way)
+    def _tidy(self, arm: Arm) -> None:
+        under_way = frozenset(job.member_folder for job in self.table.jobs(arm))
+        remove_unused_members(self.sweep.family_model(arm.name), keep=under_way)
+
+    def _ship_the_leader(self, changed: Arm | None = None) -> None:
+        """So `model/` is there from the first trial on. The ensemble is chosen at the end."""
+        if (leader := next(iter(self.table.ranked()), None)) and leader.best:
+            shipped = [member.trial for member in members_in(self.sweep.shipped_model)]
+            if leader is changed or leader.best.trial not in shipped:
+                ship_single(self.sweep, leader.name)
+
+
+def _deadline(progress: Progress, prepared: Prepared, ground: Ground) -> tuple[float, float | None]:
+    """When trials and last fits end, and the seconds that the ensemble has after that.
+
+    Stopping Ray and writing the report come out of the budget too.
+    """
+    scores = ground.machine_slowness * len(prepared.entries) * ground.validation_cells
+    ensemble = 2 + scores * _ENSEMBLE_SECONDS_PER_SCORE if prepared.settings.ensemble else None
+    if progress.budget is None:
+        return math.inf, ensemble
+    this_run = max(0, progress.budget - progress.elapsed)
+    closing = min(8 + 0.01 * this_run, 60) + scores * _REPORT_SECONDS_PER_SCORE
+    ensemble = ensemble and min(0.15 * this_run, ensemble + 0.01 * this_run)
+    return progress.budget - min(0.25 * this_run, closing) - (ensemble or 0), ensemble

@@ -1,76 +1,87 @@
 """Carries out jobs, a step at a time. It knows the store and the learners, and nothing of Ray."""
 
-import json
-import math
 import os
 import socket
 import time
+import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
-from taxotune.analysis.percentile import measure_model
+from taxotune.analysis.ensemble import Entrant
+from taxotune.analysis.shipping import ship_best
+from taxotune.errors import Note
 from taxotune.models.predictor import Predictor, save_member
+from taxotune.scoring.decoding import Decoder
 from taxotune.store.folder import StorageError
-from taxotune.store.model_folder import Manifest, Member, write_manifest
-from taxotune.store.records import BASELINE, Final
+from taxotune.store.model_folder import Manifest, Member, remove_unused_members, write_manifest
+from taxotune.store.records import Final
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.pace import OutOfTime
 from taxotune.trainables.texts import Cache
 from taxotune.trainables.threads import limited_threads
-from taxotune.trainables.validation import Problem, Validation
+from taxotune.trainables.validation import ROW_SHARE, Problem, Validation
 from taxotune.tuning import gpu_memory
-from taxotune.tuning.jobs import Job, Workload
+from taxotune.tuning.last_fit import STEPS, LastFit
+from taxotune.tuning.messages import Job, Report, Workload
 
 _MOST_USEFUL_THREADS = 8
-
-Report = dict[str, Any]
-"""Fields of a `Trial`, or a `final`. A `status` of "running" says that more steps follow."""
 
 
 class Worker:
     def __init__(self, workload: Workload, cache: Cache) -> None:
         self.workload = workload
         self.sweep = SweepFolder(workload.folder)
+        self.sweep.data = workload.data
         self.problem = Problem.of(workload.data, workload.metric, cache)
 
-    def steps(self, job: Job) -> Iterator[Report]:
-        """A report after each rung. A failure is a report too, so that the process lives on."""
-        if job.on_gpu:
-            gpu_memory.release()
-        seconds, steps = 0.0, self._trial(job) if job.kind == "trial" else self._final(job)
-        report: Report = {"status": "running"}
-        while report["status"] == "running":
+    def reports(self, job: Job) -> Iterator[Report]:
+        """One after each rung or step. A failure is a report too, so that the process lives on."""
+        work = {"trial": self._trial, "final": self._final, "ensemble": self._ensemble}[job.kind]
+        report, steps, seconds = Report(), work(job), 0.0
+        notes = gpu_memory.take_card() if job.on_gpu else []
+        while report.status == "running":
             started = time.monotonic()
-            try:
-                family_named(job.learner).learner_class()
-                # Imports are paid once a process, and would distort the cost of its first trial.
-                started = time.monotonic()
-                with limited_threads(self._threads(job)):
-                    report = next(steps)
-            except OutOfTime as stop:
-                report = {"status": "interrupted", "seconds_short": stop.seconds_needed}
-                report["error"] = str(stop)
-            except StorageError as error:
-                report = {"status": "interrupted", "error": str(error), "storage_failed": True}
-            except Exception as error:
-                report = {"status": "failed", "error": _described(error)}
+            with warnings.catch_warnings(record=True, action="always", category=Note) as warned:
+                try:
+                    for one in job.offers if job.kind == "ensemble" else [job]:
+                        family_named(one.learner).learner_class()
+                    # Imports are paid once a process, and would distort its first trial's cost.
+                    started = time.monotonic()
+                    with limited_threads(self._threads(job)):
+                        report = next(steps)
+                except Exception as error:
+                    report = _after(error, replace(report, member=""))
             seconds += time.monotonic() - started
-            report |= {"seconds": seconds, "host": socket.gethostname()}
-            yield report | ({"gpu_share": gpu_memory.peak_share()} if job.on_gpu else {})
+            notes += [str(one.message) for one in warned if one.category is Note]
+            yield replace(
+                report,
+                seconds=seconds,
+                host=socket.gethostname(),
+                gpu_share=gpu_memory.peak_share() if job.on_gpu else 0.0,
+                notes=tuple(dict.fromkeys(notes)),
+            )
 
     def _threads(self, job: Job) -> int:
         # On a cluster most of the idle slots are on other nodes.
         own = self.workload.threads
         return max(own, min(own * job.slots, os.cpu_count() or 1, _MOST_USEFUL_THREADS))
 
-    def _context(self, seed_offset: int = 0) -> Context:
-        workload = self.workload
-        deadline = time.monotonic() + workload.deadline - time.time()
-        return replace(
-            workload.context, seed=workload.context.seed + seed_offset, deadline=deadline
+    def _context(self, job: Job) -> Context:
+        deadline = time.monotonic() + self.workload.deadline - time.time() - job.leaves
+        return replace(self.workload.context, deadline=deadline)
+
+    def _member(self, job: Job, held_out_fold: int | None) -> Member:
+        return Member(
+            folder=job.member_folder,
+            family=job.learner,
+            params=job.params,
+            seed=self.workload.context.seed,
+            threads=self._threads(job),
+            revision=self.workload.context.revisions.get(job.params.get("encoder", "")),
+            trial=job.trial,
+            held_out_fold=held_out_fold,
         )
 
     def _trial(self, job: Job) -> Iterator[Report]:
@@ -87,84 +98,100 @@ class Worker:
                 self.sweep.put_checkpoint(job.trial, validation.save_progress())
                 last_saved = time.monotonic()
 
-        family, context = family_named(job.learner), self._context()
-        if job.family == BASELINE:
-            # It is the model of last resort.
-            context = replace(context, deadline=math.inf)
+        family, context = family_named(job.learner), self._context(job)
         validation = Validation(self.problem, family, job.params, context, save_now_and_then)
-        if checkpoint := self.sweep.checkpoint(job.trial):
+        # One that is cut to fewer rows may have been on others when it saved its progress.
+        if checkpoint := ROW_SHARE not in job.params and self.sweep.checkpoint(job.trial):
             validation.restore_progress(checkpoint)
         while True:
             score = validation.climb()
+            report = Report(curve=list(validation.curve), resumed=bool(checkpoint))
             if validation.complete:
                 break
-            yield {
-                "status": "running",
-                "curve": list(validation.curve),
-                "resumed": bool(checkpoint),
-            }
+            yield report
         self.sweep.put_validation(job.trial, validation.scores, validation.labels)
         if score > job.to_beat:
-            self._save_trial_model(job, validation)
-        yield {"status": "complete", "curve": validation.curve, "resumed": bool(checkpoint)}
-
-    def _save_trial_model(self, job: Job, validation: Validation) -> None:
-        data, model = self.workload.data, self.sweep.family_model(job.family)
-        member = Member(
-            folder=job.member_folder,
-            family=job.learner,
-            params=job.params,
-            seed=self.workload.context.seed,
-            threads=self.workload.threads,
-            revision=self.workload.context.revisions.get(job.params.get("encoder", "")),
-            trial=job.trial,
-            held_out_fold=data.split.folds - 1,
-        )
-        manifest = Manifest.of(
-            data, save_member(validation.learner, member, model), validation.decoder()
-        )
-        # The sweep's own process decides whether this becomes the family's model.
-        write_manifest(model / job.member_folder, manifest)
+            data, models = self.workload.data, self.sweep.family_model(job.family)
+            member = self._member(job, data.split.folds - 1)
+            member = save_member(validation.learner, member, models)
+            # The sweep's own process decides whether this becomes the family's model.
+            write_manifest(models / member.folder, Manifest.of(data, member, validation.decoder()))
+        yield replace(report, status="complete")
 
     def _final(self, job: Job) -> Iterator[Report]:
-        data, family = self.workload.data, family_named(job.learner)
-        model = self.sweep.family_model(job.family)
-        predictor, highlights = Predictor.load(model), None
-        if job.highlight_seconds:
-            predictor, highlights = measure_model(predictor, data, job.highlight_seconds)
-        member = predictor.manifest.members[0]
-        learner, seed_scores, trouble = predictor.learners[0], [], ""
-        try:
-            if job.refit and member.held_out_fold is not None:
-                refitted = family.learner_class()(job.params, self._context())
-                self.problem.train(refitted, held_out_fold=None)
-                unsaved = replace(
-                    member, folder=job.member_folder, held_out_fold=None, threads=self._threads(job)
-                )
-                learner, member = refitted, save_member(refitted, unsaved, model)
-            for offset in range(1, job.seeds + 1):
-                rerun = Validation(self.problem, family, job.params, self._context(offset))
-                seed_scores.append(rerun.run())
-        except StorageError:
-            raise
-        except Exception as error:
-            # What is done so far stands: the trial's own model is a whole one.
-            trouble = "" if isinstance(error, OutOfTime) else _described(error)
-        predictor = Predictor(replace(predictor.manifest, members=[member]), [learner])
-        final = Final(
-            trial=job.trial,
-            refitted=member.held_out_fold is None,
-            texts_per_second=predictor.texts_per_second(data.rows),
-            seed_scores=seed_scores,
-            highlights=highlights,
+        fit = self._last_fit(job, Predictor.load(self.sweep.family_model(job.family)))
+        if (earlier := self.sweep.finals().get(job.family)) and earlier.trial == job.trial:
+            fit.found(highlights=earlier.highlights)
+        steps = [step for step in STEPS if step.name in job.steps]
+        for step in steps:
+            before = fit.manifest
+            try:
+                step.run(fit, job.steps[step.name])
+                fit.found(skipped={k: v for k, v in fit.final.skipped.items() if k != step.name})
+            except StorageError:
+                raise
+            except Exception as error:
+                # What is done so far stands: the trial's own model is a whole one.
+                why = _after(error, Report()).error
+                fit.found(skipped=fit.final.skipped | {step.name: f"{step.lack} ({why})"})
+            if changed := fit.manifest is not before:
+                write_manifest(fit.models / fit.member.folder, fit.manifest)
+            yield Report(
+                status="complete" if step is steps[-1] else "running",
+                final=fit.final,
+                member=fit.member.folder if changed else "",
+            )
+
+    def _last_fit(self, job: Job, predictor: Predictor) -> LastFit:
+        """Every step counts as skipped until it is done, since the job may be cut short."""
+        skipped = {
+            step.name: f"{step.lack} (that needs about {seconds:.0f} s, which the budget lacked)"
+            for step in STEPS
+            if (seconds := (job.steps | job.unaffordable).get(step.name))
+        }
+        refitted = predictor.manifest.members[0].held_out_fold is None
+        return LastFit(
+            *(self.sweep, self.sweep.family_model(job.family), self.workload.data, self.problem),
+            family=family_named(job.learner),
+            context=self._context(job),
+            refit_as=self._member(job, held_out_fold=None),
+            predictor=predictor,
+            final=Final(trial=job.trial, refitted=refitted, texts_per_second=0, skipped=skipped),
         )
-        if data.test_rows:
-            self.sweep.put_test_scores(job.trial, predictor.raw_scores(data.test_rows))
-        write_manifest(model / member.folder, predictor.manifest)
-        # As text, since Tune flattens and logs every number of a result.
-        report = {"final": json.dumps(asdict(final)), "member": member.folder, "error": trouble}
-        yield report | {"status": "complete"}
+
+    def _ensemble(self, job: Job) -> Iterator[Report]:
+        """No other job is under way, so this one can ship."""
+        offers = {offer.trial: offer for offer in job.offers}
+
+        def train(entrant: Entrant) -> Member:
+            offer = replace(offers[entrant.member.trial or 0], leaves=job.leaves)
+            untrained = Manifest.of(self.workload.data, entrant.member, Decoder())
+            fit = self._last_fit(offer, Predictor(untrained, []))
+            for step in STEPS:
+                if step.name in offer.steps:
+                    step.run(fit, offer.steps[step.name])
+            self.sweep.put_final(f"{offer.family}.{offer.trial}", replace(fit.final, skipped={}))
+            return fit.member
+
+        untrained = [
+            Entrant(
+                offer.family,
+                self._member(offer, self.workload.data.split.folds - 1),
+                self.sweep.validation(offer.trial)[0],
+                offer.seconds_per_text,
+            )
+            for offer in job.offers
+        ]
+        ship_best(self.sweep, untrained, train)
+        for family in {offer.family for offer in job.offers}:
+            remove_unused_members(self.sweep.family_model(family))
+        yield Report(status="complete")
 
 
-def _described(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"[:500]
+def _after(error: Exception, report: Report) -> Report:
+    if isinstance(error, OutOfTime):
+        short = error.seconds_needed
+        return replace(report, status="interrupted", error=str(error), seconds_short=short)
+    if isinstance(error, StorageError):
+        return replace(report, status="interrupted", error=str(error), storage_failed=True)
+    return replace(report, status="failed", error=f"{type(error).__name__}: {error}"[:500])

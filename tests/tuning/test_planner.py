@@ -2,8 +2,10 @@
 
 import heapq
 import math
+from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import toy
 
@@ -12,10 +14,12 @@ from taxotune.search_spaces.space import Cost, Space
 from taxotune.store.records import Final, Trial
 from taxotune.trainables.families import Family
 from taxotune.tuning.gpu_memory import trials_a_card
-from taxotune.tuning.planning.arm import Arm
+from taxotune.tuning.planning.arm import Arm, Ground
 from taxotune.tuning.planning.planner import Planner
 from taxotune.tuning.planning.study import Study
+from taxotune.tuning.planning.timetable import Timetable
 from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.prepared import Entry
 from taxotune.tuning.running.scheduler import FamilyAsha
 
 DATA = toy.dataset(toy.rows(60), folds=2)
@@ -27,43 +31,66 @@ SPACE = Space(
 )
 
 
+def arm_of(name, family, ground, space=SPACE, **details):
+    study = Study(space, seed=0, random_trials=1000)
+    return Arm(Entry(name, name, family, space, **details), study, ground)
+
+
 def simulate(
-    families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE, scoring=0, workers=2
-):
+    families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE, scoring=0, workers=2,
+    ends_early=False, test_rows=0, rows=30,
+):  # fmt: skip
     """`families` gives each one's score, seconds for a run, and any seconds of shared work.
 
-    Returns (end, job) and notes.
+    That is what the planner is told. A job really takes `slower` times as long, give or take a
+    tenth, whatever the planner estimated. Returns (end, job with its real seconds), and notes.
     """
-    now, events, done, notes, arms = 0.0, [], [], [], {}
-    profile = profile_of(DATA, [], gpu=False, threads=1)
+    now, events, done, notes, arms, set_up = 0.0, [], [], [], {}, set()
+    profile = replace(profile_of(DATA, [], gpu=False, threads=1), rows=rows)
+    ground, random = Ground(profile, DATA.split, test_rows), np.random.default_rng(0)
+    ground.validation_rows = 1000
     for name, (_, seconds, *setup) in families.items():
         cost = Cost(seconds, sum(setup), "key" * len(setup), scoring=scoring * (seconds > 20))
         family = Family(
             "",
             None,
-            lambda p, _, cost=cost: replace(cost, run=cost.run * p["size"]),
+            lambda p, on, cost=cost: replace(
+                cost, run=cost.run * p["size"] * min(1, on.rows / rows)
+            ),
             True,
             slow=seconds > 20,
+            pretrained="encoder" if seconds > 20 and name != "large" else None,
             scout="scout" if name == "dear" else None,
         )
-        study = Study(space, seed=0, random_trials=1000)
-        arms[name] = Arm(name, name, family, space, study, profile, DATA.split, 1.0)
-    planner = Planner(
-        arms, lambda: now, deadline, trials, 1000, 0, frozenset(asked_for), notes.append
-    )
+        arms[name] = arm_of(name, family, ground, space, asked_for=name in asked_for)
+    planner = Planner(Timetable(arms, lambda: now, deadline), trials, notes.append, 1, ends_early)
+
+    def real_seconds(job):
+        _, run, *setup = families[job.family]
+        run, a_text = run * job.params["size"], scoring * (run > 20)
+        if job.kind == "trial":
+            seconds = 0.3 + 2 * (
+                run * job.params.get("row_share", 1) + sum(setup) * (job.family not in set_up)
+            )
+            set_up.add(job.family)
+        else:
+            by_step = {"refit": run + sum(setup), "speed": 0.5 + 200 * a_text}
+            by_step |= {"test": test_rows * a_text, "seeds": 4 * run}
+            seconds = sum(by_step.get(step, 0) for step in job.steps)
+        return slower * seconds * random.uniform(0.9, 1.1)
+
     while True:
         while job := planner.next_job({False: workers, True: 0}):
-            arm = arms[job.family]
-            seconds = slower * job.estimate / arm.slowness
+            seconds = real_seconds(job)
             heapq.heappush(events, (now + seconds, job.trial, job.kind, seconds, job))
         if not events:
-            return done, notes
+            return done, notes + [planner.ending()] * ends_early
         now, *_, seconds, job = heapq.heappop(events)
-        planner.ended(job)
-        done.append((now, job))
+        planner.table.ended(job)
+        done.append((now, replace(job, estimate=seconds)))
         arm, score = arms[job.family], families[job.family][0] + 0.01 * job.params["x"]
         if job.kind == "final":
-            arm.final = Final(trial=job.trial, refitted=job.refit, texts_per_second=1)
+            arm.final = Final(trial=job.trial, refitted="refit" in job.steps, texts_per_second=1)
         else:
             trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=[score])
             arm.record(
@@ -82,7 +109,7 @@ def test_the_budget_is_used_and_kept_and_the_leader_is_refitted(slower):
     )
     assert 540 < done[-1][0] <= 600
     last = next(job for _, job in reversed(done) if job.family == "strong" and job.kind == "final")
-    assert last.refit
+    assert "refit" in last.steps
     assert time_spent(done, "strong") > 8 * time_spent(done, "weak")
 
 
@@ -97,13 +124,15 @@ def test_a_lone_worker_refits_the_leader_before_a_first_trial_that_may_overrun()
     families = {"quick": (0.9, 1), "slow": (0.6, 60), "slower": (0.6, 62)}
     done, _ = simulate(families, 300, slower=1.25, workers=1)
     assert {job.family for _, job in done if job.kind == "trial"} == set(families)
-    assert any(job.refit and job.family == "quick" and end < 300 for end, job in done)
+    assert any("refit" in job.steps and job.family == "quick" and end < 300 for end, job in done)
 
 
 @pytest.mark.parametrize("deadline", [160, 180, 200])
 def test_a_refitted_model_is_not_given_up_for_a_trial_that_leaves_no_time_for_another(deadline):
     done, _ = simulate({"quick": (0.9, 0.5, 30), "slow": (0.6, 35)}, deadline, workers=1)
-    assert [job.refit for _, job in done if (job.family, job.kind) == ("quick", "final")][-1]
+    assert [
+        "refit" in job.steps for _, job in done if (job.family, job.kind) == ("quick", "final")
+    ][-1]
 
 
 def test_the_cheapest_family_starts_first_and_every_family_starts():
@@ -157,6 +186,36 @@ def test_trials_are_counted_exactly_and_a_small_space_runs_out():
     assert len(set(found)) == len(found) == 8
 
 
+@pytest.mark.parametrize("slower", [1, 2])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_leader_gets_its_refit_and_its_test_score(slower, workers):
+    families = {"quick": (0.6, 1), "strong": (0.8, 25)}
+    done, _ = simulate(families, 600, slower=slower, workers=workers, scoring=0.02, test_rows=2000)
+    end, last = [(end, job) for end, job in done if job.family == "strong"][-1]
+    assert end <= 600
+    assert {"refit", "test"} <= set(last.steps)
+
+
+def test_data_too_large_for_the_budget_gives_a_model_on_some_rows_and_says_what_all_would_take():
+    one_config = SPACE.overridden({"size": 1.0, "x": 0}, "")
+    done, notes = simulate({"large": (0.9, 200)}, 100, space=one_config, rows=100_000)
+    (end, job), *_ = done
+    assert end < 60
+    assert 0.05 < job.params["row_share"] < 0.12
+    assert "For all of them, give --budget 18m" in notes[0]
+
+
+def test_it_ends_early_and_says_why_once_every_family_has_settled():
+    families = {"near": (0.8, 1), "far": (0.4, 1)}
+    done, (ending,) = simulate(families, 1200, ends_early=True)
+    trials = Counter(job.family for _, job in done if job.kind == "trial")
+    assert done[-1][0] < 300
+    assert trials["near"] > 40 and trials["far"] < 8
+    assert "stopped improving" in ending and "--use-whole-budget" in ending
+    assert "no further trial fits" in simulate(families, 30, ends_early=True)[1][-1]
+    assert "limit of trials, 5" in simulate(families, 1200, trials=5, ends_early=True)[1][-1]
+
+
 def test_rungs_are_kept_by_family_and_remember_earlier_runs():
     earlier = [Trial(trial=1, family="svm", params={}, status="complete", curve=[0.8, 0.9])]
     scheduler, poor = FamilyAsha(earlier), {"rung": 1, "score": 0.3}
@@ -169,9 +228,8 @@ def test_a_family_that_waits_for_a_gpu_keeps_its_trial():
     arms = {}
     for name, pretrained in {"quick": None, "a": "encoder", "b": "encoder"}.items():
         family = Family("", None, lambda *_: Cost(1), True, pretrained)
-        study = Study(SPACE, seed=0, random_trials=1000)
-        arms[name] = Arm(name, name, family, SPACE, study, profile, DATA.split, 1.0)
-    planner = Planner(arms, lambda: 0, math.inf, 3, 1000, 0, frozenset(), print)
+        arms[name] = arm_of(name, family, Ground(profile, DATA.split))
+    planner = Planner(Timetable(arms, lambda: 0, math.inf), 3, print)
     started = list(iter(lambda: planner.next_job({False: 8, True: 1}), None))
     assert [(job.family, job.first) for job in started] == [("quick", True), ("a", True)]
 

@@ -1,4 +1,3 @@
-import json
 import math
 from unittest.mock import Mock
 
@@ -14,7 +13,7 @@ from taxotune.trainables.families import BUILT_IN
 from taxotune.trainables.learner import Context
 from taxotune.trainables.sparse.linear import Svm
 from taxotune.trainables.texts import Cache
-from taxotune.tuning.jobs import Job, Workload
+from taxotune.tuning.messages import Job, Workload
 from taxotune.tuning.preparation import profile_of
 from taxotune.tuning.worker import Worker
 
@@ -39,7 +38,7 @@ def reports(folder, family, encoder, deadline=math.inf, **details):
         trial_timeout=None,
         deadline=deadline,
     )
-    return list(Worker(workload, Cache()).steps(job))
+    return list(Worker(workload, Cache()).reports(job))
 
 
 @pytest.fixture
@@ -60,13 +59,11 @@ def test_the_saved_model_gives_the_scores_that_ranked_it(sweep, family, encoder)
         scores[-len(held_out) :], abs=1e-3
     )
     gold = DATA.task.targets(DATA.rows)[DATA.split.validation_rows()]
-    assert last["curve"][-1] == pytest.approx(
-        2 * (gold & labels).sum() / (gold.sum() + labels.sum())
-    )
+    assert last.curve[-1] == pytest.approx(2 * (gold & labels).sum() / (gold.sum() + labels.sum()))
 
 
 def test_a_trial_that_is_no_better_saves_no_model(sweep, encoder):
-    assert reports(sweep.folder, "svm", encoder, to_beat=1)[-1]["status"] == "complete"
+    assert reports(sweep.folder, "svm", encoder, to_beat=1)[-1].status == "complete"
     assert sweep.family_model("svm").is_vacant()
 
 
@@ -76,18 +73,19 @@ def test_a_refit_that_fails_leaves_the_trials_model_measured(sweep, encoder, mon
     model = sweep.family_model("svm")
     model.write("model.json", (model / "svm-1").read("model.json"))
     monkeypatch.setattr(Svm, step, Mock(side_effect=MemoryError("all rows")))
-    (report,) = reports(sweep.folder, "svm", encoder, kind="final", refit=True)
-    final = json.loads(report["final"])
-    assert (report["member"], report["error"]) == ("svm-1", "MemoryError: all rows")
-    assert (final["refitted"], final["texts_per_second"] > 0) == (False, True)
+    found = reports(sweep.folder, "svm", encoder, kind="final", steps={"refit": 1, "speed": 1})
+    final = found[-1].final
+    assert [report.member for report in found] == ["", ""]
+    assert final.skipped == {"refit": "it was not refitted on all rows (MemoryError: all rows)"}
+    assert (final.refitted, final.texts_per_second > 0) == (False, True)
 
 
 def test_a_trial_past_the_deadline_gives_up(sweep, encoder):
     (report,) = reports(sweep.folder, "bert", encoder, deadline=0)
-    assert (report["status"], report["seconds_short"] > 0) == ("interrupted", True)
+    assert (report.status, report.seconds_short > 0) == ("interrupted", True)
 
 
 def test_storage_that_a_worker_cannot_see_is_reported_before_any_training(tmp_path, encoder):
     (report,) = reports(Folder.at(tmp_path / "on-the-head-only"), "svm", encoder)
-    assert report["storage_failed"]
-    assert "every node mounts" in report["error"]
+    assert report.storage_failed
+    assert "every node mounts" in report.error

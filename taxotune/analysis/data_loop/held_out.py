@@ -53,7 +53,7 @@ def score_every_row(sweep: SweepFolder, context: Context, seconds: float) -> Hel
             "A larger --budget brings it in."
         )
     while True:
-        ensemble, _ = fit_ensemble(
+        ensemble = fit_ensemble(
             affordable, gold, data.validation_task, rest.problem.metric, seconds
         )
         scores = []

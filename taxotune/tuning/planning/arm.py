@@ -6,12 +6,12 @@ from typing import Any
 
 from taxotune.corpus.splits import Split
 from taxotune.search_spaces.ranges import Params
-from taxotune.search_spaces.space import Profile, Space
+from taxotune.search_spaces.space import Cost, Profile
 from taxotune.store.records import Final, Trial
-from taxotune.trainables.families import Family
-from taxotune.trainables.validation import rungs_of
-from taxotune.tuning.jobs import Job
+from taxotune.trainables.validation import ROW_SHARE, rungs_of
+from taxotune.tuning.messages import Job, Kind
 from taxotune.tuning.planning.study import Study
+from taxotune.tuning.prepared import Entry
 
 _SECONDS_PER_TRIAL = 0.3
 _SECONDS_PER_DECODED_CELL = 1e-6
@@ -19,25 +19,46 @@ _SECONDS_PER_DECODED_CELL = 1e-6
 _PRIOR_SECONDS = 5.0
 _FAILURES_AT_FIRST = 3
 _FAILURES_AFTER_A_SUCCESS = 10
+_FEWEST_ROWS = 500
+_CELLS_OF_A_WIDE_ROW = 400
+_NEAR = 0.15
+# A family has settled after this many trials with no real gain: more, the nearer the leader it is.
+_PATIENCE_FAR_BEHIND, _PATIENCE_IN_THE_LEAD = 3, 40
+_REAL_GAIN_IN_STANDARD_ERRORS = 0.2
+
+
+@dataclass
+class Ground:
+    """What all arms of a sweep have in common."""
+
+    profile: Profile
+    split: Split
+    test_rows: int = 0
+    machine_slowness: float = 1.0
+    paid: set[str] = field(default_factory=set)
+    """The shared work that is in the cache."""
+
+    def __post_init__(self) -> None:
+        self.validation_rows = len(self.split.validation_rows())
+        scored = _CELLS_OF_A_WIDE_ROW if self.profile.task.wide else self.profile.labels
+        self.validation_cells = self.validation_rows * scored
+
+    def noise(self, score: float) -> float:
+        """About the standard error of a validation score."""
+        return max(0.01, math.sqrt(score * (1 - score) / self.validation_rows))
 
 
 @dataclass
 class Arm:
-    name: str
-    learner: str
-    family: Family
-    space: Space
+    entry: Entry
     study: Study
-    profile: Profile
-    split: Split
-    machine_slowness: float
-    paid: set[str] = field(default_factory=set)
-    """The shared work that is in the cache. All arms have the same set."""
+    ground: Ground
     trials: list[Trial] = field(default_factory=list)
     """Those that have ended, in that order."""
     trials_counted: int = 0
     seconds_spent: float = 0.0
     best: Trial | None = None
+    """Of those whose model is there."""
     to_rerun: list[Trial] = field(default_factory=list)
     final: Final | None = None
     retired: bool = False
@@ -46,23 +67,26 @@ class Arm:
     rests_until: float = 0.0
     """Set when none of several configs fitted the time left: proposing more costs time too."""
     _failures_in_a_row: int = 0
-    _trials_since_best: int = 0
+    _trials_without_gain: int = 0
+    _score_at_last_gain: float = -1.0
     _measured: float = 0.0
     _estimated: float = 0.0
     _proposed: Params | None = None
 
     def __post_init__(self) -> None:
-        self.rungs = rungs_of(self.family, self.split)
-        self._decoded_cells = len(self.split.validation_rows()) * self.profile.labels
-
-    @property
-    def on_gpu(self) -> bool:
-        return self.profile.gpu and self.family.wants_gpu
+        self.name, self.family = self.entry.name, self.entry.family
+        self.on_gpu = self.ground.profile.gpu and self.family.wants_gpu
+        self.starts = list(self.study.starts)
+        self.rungs = rungs_of(self.family, self.ground.split)
 
     @property
     def needs_final(self) -> bool:
         best = self.best
         return best is not None and (self.final is None or self.final.trial != best.trial)
+
+    @property
+    def has_starts_left(self) -> bool:
+        return bool(self.study.starts) or self._proposed in self.starts
 
     @property
     def keeps_failing(self) -> bool:
@@ -74,7 +98,7 @@ class Arm:
     def slowness(self) -> float:
         """Measured seconds for each estimated one."""
         prior = _PRIOR_SECONDS
-        return (self._measured + prior * self.machine_slowness) / (self._estimated + prior)
+        return (self._measured + prior * self.ground.machine_slowness) / (self._estimated + prior)
 
     def next_config(self) -> Params | None:
         """That of a cut trial, or else a new one. It stays the same until it is dropped."""
@@ -91,54 +115,93 @@ class Arm:
         else:
             self._proposed = None
 
-    def job(self, kind: Any, number: int, params: Params, **details: Any) -> Job:
-        own: dict[str, Any] = {"family": self.name, "learner": self.learner, "on_gpu": self.on_gpu}
-        return Job(kind=kind, trial=number, params=params, **own, **details)
+    def job(self, kind: Kind, number: int, params: Params, **details: Any) -> Job:
+        details |= {"family": self.name, "learner": self.entry.learner, "on_gpu": self.on_gpu}
+        return Job(kind=kind, trial=number, params=params, **details)
 
-    def unpaid_setup(self, params: Params) -> str | None:
-        key = self.family.cost(params, self.profile).setup_key
-        return key if key and key not in self.paid else None
+    def cost(self, params: Params) -> Cost:
+        profile = self.ground.profile
+        if ROW_SHARE in params:
+            profile = replace(profile, rows=math.ceil(params[ROW_SHARE] * profile.rows))
+        return self.family.cost(params, profile)
+
+    def inputs(self, params: Params) -> tuple[str, ...]:
+        """Names the features or vectors that a config reads."""
+        cost = self.cost(params)
+        return cost.setup_key, *cost.once
+
+    def unpaid(self, params: Params) -> dict[str, float]:
+        """The shared work that is not in the cache yet, by key."""
+        cost = self.cost(params)
+        pieces = {cost.setup_key: cost.setup, **cost.once}
+        return {key: work for key, work in pieces.items() if key and key not in self.ground.paid}
 
     def work(self, params: Params, rungs: int | None = None) -> float:
         """The estimate for the first `rungs` rungs, before any correction."""
-        cost, reached = self.family.cost(params, self.profile), self.rungs[:rungs]
+        cost, reached = self.cost(params), self.rungs[-1:] if ROW_SHARE in params else self.rungs
+        reached = reached[:rungs]
         runs = reached[-1].folds * reached[-1].share
         if not self.family.trains_in_steps:
             runs += sum(rung.share for rung in reached[:-1] if rung.share < 1)
-        setups = (runs if cost.setup_is_per_fold else 1) if self.unpaid_setup(params) else 0
-        decoding = self._decoded_cells * _SECONDS_PER_DECODED_CELL
-        return _SECONDS_PER_TRIAL + decoding + runs * cost.run + setups * cost.setup
+        unpaid = self.unpaid(params)
+        later_folds = cost.setup_is_per_fold * (runs - 1) * unpaid.get(cost.setup_key, 0)
+        decoding = self.ground.validation_cells * _SECONDS_PER_DECODED_CELL
+        return _SECONDS_PER_TRIAL + decoding + runs * cost.run + sum(unpaid.values()) + later_folds
 
     def seconds(self, params: Params) -> float:
         return self.slowness * self.work(params)
 
     def refit_seconds(self, params: Params) -> float:
-        cost = self.family.cost(params, replace(self.profile, rows=len(self.split.fold_of_row)))
+        ground = self.ground
+        cost = self.family.cost(params, replace(ground.profile, rows=len(ground.split.fold_of_row)))
         return self.slowness * (cost.run + cost.setup * cost.setup_is_per_fold)
+
+    def seconds_per_text(self, params: Params) -> float:
+        return self.slowness * self.family.cost(params, self.ground.profile).scoring
 
     def scoring_seconds(self, params: Params, texts: int) -> float:
         """Loading the model included."""
         loading = 2.0 if self.family.pretrained else 0.5
-        return self.slowness * (loading + texts * self.family.cost(params, self.profile).scoring)
+        return self.slowness * loading + texts * self.seconds_per_text(params)
+
+    def test_seconds(self, params: Params) -> float:
+        """Frozen sentence vectors of the test texts, once made, serve every family."""
+        rows, cost = self.ground.test_rows, self.cost(params)
+        shared = self.shared_test_work(params) in self.ground.paid
+        return rows and 0.1 + rows * self.slowness * (
+            min(1e-3, cost.scoring) if shared else cost.scoring
+        )
+
+    def shared_test_work(self, params: Params) -> str | None:
+        cost = self.cost(params)
+        vectors = next(iter(cost.once), "" if cost.setup_is_per_fold else cost.setup_key)
+        return f"test {vectors}" if vectors and not self.family.slow else None
 
     def economised(self, params: Params, allowance: float) -> Params:
         """`params`, cut down no further than it takes to fit, or as far as it goes."""
-        for change in self.space.allowed_economies():
+        for change in self.entry.space.allowed_economies():
             if self.seconds(params) <= allowance:
                 break
             params = min(params, params | change, key=self.work)
         return params
 
-    def remember(self, trial: Trial) -> None:
+    def on_fewer_rows(self, params: Params, allowance: float) -> Params:
+        """`params`, on no smaller a share of the rows than it takes to fit."""
+        share = params.get(ROW_SHARE, 1.0)
+        while self.seconds(params) > allowance and share * self.ground.profile.rows > _FEWEST_ROWS:
+            params = params | {ROW_SHARE: (share := float(f"{0.8 * share:.2g}"))}
+        return params
+
+    def remember(self, trial: Trial, *, has_model: bool = True) -> None:
         """A trial of an earlier run, whose cache is gone and whose trouble may be over."""
         self.trials.append(trial)
         self.study.record(trial)
         self.trials_counted += trial.counts
         self.seconds_spent += trial.seconds
-        self._trials_since_best += 1
         self.gpu_share = max(self.gpu_share, trial.gpu_share)
-        if trial.status == "complete" and (self.best is None or trial.score > self.best.score):
-            self.best, self._trials_since_best = trial, 0
+        complete = has_model and trial.status == "complete"
+        if complete and (self.best is None or trial.score > self.best.score):
+            self.best = trial
         if trial.estimate:
             self._measured += trial.seconds + trial.seconds_short
             self._estimated += trial.estimate
@@ -146,15 +209,30 @@ class Arm:
     def record(self, trial: Trial) -> None:
         self.remember(trial)
         self._failures_in_a_row = self._failures_in_a_row + 1 if trial.status == "failed" else 0
-        if trial.curve and (key := self.unpaid_setup(trial.params)):
-            self.paid.add(key)
+        self._trials_without_gain += 1
+        if self.best:
+            least = _REAL_GAIN_IN_STANDARD_ERRORS * self.ground.noise(self.best.score)
+            if self.best.score > self._score_at_last_gain + least:
+                self._score_at_last_gain, self._trials_without_gain = self.best.score, 0
+        if trial.curve:
+            self.ground.paid.update(self.unpaid(trial.params))
 
-    def promise(self, leader: float, noise: float) -> float:
-        """How much time this family deserves: more when near the leader or still improving."""
-        best = self.best
-        if best is None:
+    def nearness(self, leader: float) -> float:
+        """1 in the lead, and towards 0 the more standard errors it is behind."""
+        if self.best is None:
             return 1.0
         # A family that has hardly been tuned may still close a gap of several points.
         headroom = 0.02 / len(self.trials) ** 0.5
-        nearness = math.exp(-(leader - best.score) / (noise + headroom))
-        return (0.02 + nearness) / (1 + self._trials_since_best / 20)
+        return math.exp(-(leader - self.best.score) / (self.ground.noise(leader) + headroom))
+
+    def promise(self, leader: float) -> float:
+        """How much time this family deserves: more when near the leader or still improving."""
+        return (0.02 + self.nearness(leader)) / (1 + self._trials_without_gain / 20)
+
+    def is_near(self, leader: float) -> bool:
+        return self.nearness(leader) >= _NEAR
+
+    def has_settled(self, leader: float) -> bool:
+        """Whether more trials are unlikely to change what ships. Starting configs all run."""
+        patience = max(_PATIENCE_FAR_BEHIND, _PATIENCE_IN_THE_LEAD * self.nearness(leader))
+        return self._trials_without_gain >= patience and not (self.to_rerun or self.has_starts_left)

@@ -1,49 +1,44 @@
-"""What is done with a family's best trial at the end, and how long that takes."""
+"""Which finishing steps a trial gets, and when the jobs that do them would end."""
 
 import heapq
 import math
 from collections.abc import Iterable
+from enum import IntEnum
 
-from taxotune.models.predictor import TEXTS_TIMED
-from taxotune.store.records import Trial
-from taxotune.tuning.jobs import Job
+from taxotune.search_spaces.ranges import Params
+from taxotune.tuning.last_fit import STEPS
+from taxotune.tuning.messages import Job
 from taxotune.tuning.planning.arm import Arm
 
-# Shares of the budget.
-_LEADERS_REFIT = 0.5
-_OTHER_REFIT = 0.06
-_SEED_RERUNS = 0.02
-_HIGHLIGHTS = 0.08
 
-# Even the smallest study of highlights scores about this many variants of texts.
-_FEWEST_VARIANTS = 600
-_MOST_HIGHLIGHT_SECONDS = 120.0
-_FRESH_SEEDS = 2
-_FINALISTS = 3
+class Place(IntEnum):
+    """How likely a family's model is to ship. It picks one of a step's `shares`."""
+
+    LEADER = 0
+    NEAR = 1
+    BEHIND = 2
 
 
 def final_job(
-    arm: Arm, best: Trial, *, ranking: list[str], budget: float, left: float, test_rows: int
+    arm: Arm, trial: int, params: Params, *, place: Place, budget: float, left: float
 ) -> Job:
-    """As much of refitting, explaining and rerunning as the time left allows."""
-    params = best.params
-    seconds = arm.scoring_seconds(params, TEXTS_TIMED + test_rows)
-    explains = arm.family.has_attention
-    seconds += (least := explains * arm.scoring_seconds(params, _FEWEST_VARIANTS))
-    share = _LEADERS_REFIT if arm.name in ranking[:1] else _OTHER_REFIT
-    refit = arm.refit_seconds(params) <= min(share * budget, left - seconds)
-    seconds += refit * arm.refit_seconds(params)
-    longer = min(_HIGHLIGHTS * budget, _MOST_HIGHLIGHT_SECONDS, left - seconds)
-    seconds += (longer := explains * max(0, longer))
-    reruns = _FRESH_SEEDS * arm.seconds(params)
-    rerun = budget < math.inf and reruns <= min(_SEED_RERUNS * budget, left - seconds)
-    rerun &= arm.family.seeded and arm.name in ranking[:_FINALISTS]
+    """As many of the steps as the time left allows."""
+    steps, unaffordable = {}, {}
+    for step in sorted(STEPS, key=lambda step: step.rank):
+        if not (cost := step.cost(arm, params)) or (step.needs_budget and budget == math.inf):
+            continue
+        allowance = min(left, step.shares[place] * budget)
+        if cost > allowance:
+            unaffordable[step.name] = cost
+        else:
+            steps[step.name] = max(cost, min(allowance, step.most_seconds))
+            left -= steps[step.name]
     return arm.job(
-        *("final", best.trial, params),
-        estimate=seconds + rerun * reruns,
-        refit=refit,
-        seeds=rerun * _FRESH_SEEDS,
-        highlight_seconds=least + longer,
+        *("final", trial, params),
+        estimate=sum(steps.values()),
+        steps=steps,
+        unaffordable=unaffordable,
+        seconds_per_text=arm.seconds_per_text(params),
     )
 
 

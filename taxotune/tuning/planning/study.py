@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import optuna
@@ -21,11 +22,14 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Study:
-    def __init__(self, space: Space, *, seed: int, random_trials: int) -> None:
+    def __init__(
+        self, space: Space, *, seed: int, random_trials: int, first: Sequence[Params] = ()
+    ) -> None:
         self._space = space
         self._distributions = {name: _distribution(r) for name, r in space.ranges.items()}
-        self._starts = space.starts
-        self._default = self._starts[0]
+        self.starts = [*first, *space.starts]
+        """The starting configs that are yet to be proposed."""
+        self._default = space.starts[0]
         self._taken: set[str] = set()
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=random_trials)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
@@ -33,14 +37,15 @@ class Study:
 
     def propose(self) -> Params | None:
         """A config that no trial has had: the starting ones first. `None` when none is left."""
-        while self._starts:
-            if self.is_new(start := self._starts.pop(0)):
+        while self.starts:
+            if self.is_new(start := self.starts.pop(0)):
                 return start
         # In a small space TPE keeps returning to its best configs, so chance finds the rest.
         tries = [self._study] * _DRAWS_TO_FIND_A_NEW_CONFIG
         for study in tries + [self._blind] * _RANDOM_DRAWS_BEFORE_GIVING_UP:
             draft = study.ask(self._distributions)
-            # A draft may yet be cut down or dropped. `record` adds what really ran.
+            # A draft may yet be cut down or dropped, and this is the one state that TPE ignores.
+            # `record` adds what really ran, and only that reaches `studies_journal`.
             study.tell(draft, state=TrialState.FAIL)
             if self.is_new(params := {name: draft.params[name] for name in self._distributions}):
                 return params
@@ -68,7 +73,8 @@ def studies_journal(spaces: dict[str, Space], trials: list[Trial]) -> bytes:
         storage = JournalStorage(JournalFileBackend(str(path)))
         for family, space in spaces.items():
             study = optuna.create_study(storage=storage, study_name=family, direction="maximize")
-            study.add_trials(_frozen(trial, space) for trial in trials if trial.family == family)
+            ended = (t for t in trials if t.family == family and (t.counts or t.status == "failed"))
+            study.add_trials(_frozen(trial, space) for trial in ended)
         return path.read_bytes()
 
 

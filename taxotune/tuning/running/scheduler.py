@@ -22,8 +22,10 @@ class FamilyAsha(FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         job = trial.config["job"]
-        decision = self.judge(job["family"], job["trial"], result)
-        return self.CONTINUE if job["first"] else decision
+        if job.kind != "trial":
+            return self.CONTINUE
+        decision = self.judge(job.family, job.trial, result)
+        return self.CONTINUE if job.first else decision
 
     def judge(self, family: str, number: int, result: dict[str, Any]) -> str:
         if family not in self._by_family:

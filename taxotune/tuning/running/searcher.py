@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,9 @@ from ray.tune.search import Searcher
 
 from taxotune.store.folder import StorageError
 from taxotune.tuning.gpu_memory import trials_a_card
-from taxotune.tuning.jobs import Job
 from taxotune.tuning.ledger import Ledger
+from taxotune.tuning.messages import Job, Report
 from taxotune.tuning.running.hardware import Hardware
-from taxotune.tuning.worker import Report
 
 _SECONDS_BETWEEN_PLANS = 1.0
 
@@ -25,7 +24,8 @@ class PlannedSearcher(Searcher):
         # Given a metric, Tune would demand it of failed trials and final jobs too.
         super().__init__()
         self._ledger, self._hardware, self._shelf = ledger, hardware, shelf
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, tuple[Job, Report]] = {}
+        """By Tune's id, each with its latest report."""
         self._next_plan = 0.0
         self.failure: Exception | None = None
 
@@ -40,26 +40,33 @@ class PlannedSearcher(Searcher):
         if job is None:
             self._next_plan = time.monotonic() + _SECONDS_BETWEEN_PLANS
             return None if self._jobs else Searcher.FINISHED
-        self._jobs[trial_id] = job
+        self._jobs[trial_id] = job, Report()
         with self.keeping_failure():
             self._ledger.started(job)
         resources = self._hardware.resources(sharing, on_gpu=job.on_gpu)
-        return {"job": asdict(job), "shelf": self._shelf, "resources": resources}
+        # Tune's loggers show the plain values.
+        shown = {"family": job.family, "trial": job.trial, "params": job.params}
+        return shown | {"job": job, "shelf": self._shelf, "resources": resources}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        job, report = self._jobs[trial_id][0], result["report"]
+        self._jobs[trial_id] = job, replace(report, member="")
         with self.keeping_failure():
-            self._ledger.progressed(self._jobs[trial_id], result)
+            self._ledger.reported(job, report, last=False)
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         lost = "WorkerDied: its process ended on every try, perhaps for lack of memory"
-        report: Report = {"status": "failed", "error": lost} if error or result is None else result
+        died = replace(self._jobs[trial_id][1], status="failed", error=lost)
+        self._end(trial_id, died if error or result is None else result["report"])
+
+    def _end(self, trial_id: str, report: Report) -> None:
         self._next_plan = 0.0
         with self.keeping_failure():
-            self._ledger.ended(self._jobs.pop(trial_id), report)
-            if report.get("storage_failed"):
-                raise StorageError(report["error"])
+            self._ledger.reported(self._jobs.pop(trial_id)[0], report, last=True)
+            if report.storage_failed:
+                raise StorageError(report.error)
 
     @contextmanager
     def keeping_failure(self) -> Iterator[None]:
@@ -71,8 +78,8 @@ class PlannedSearcher(Searcher):
 
     def abandon(self) -> None:
         """Record the jobs that were under way when Tune stopped."""
-        for trial_id in list(self._jobs):
-            self.on_trial_complete(trial_id, {"status": "interrupted"})
+        for trial_id, (_, latest) in list(self._jobs.items()):
+            self._end(trial_id, replace(latest, status="interrupted"))
 
     def get_state(self) -> dict[str, Any]:
         """Tune's snapshots need nothing from here: a sweep resumes from its own records."""

@@ -5,7 +5,7 @@ from typing import Any
 import ray
 
 from taxotune.trainables.texts import Cache, size_in_bytes
-from taxotune.tuning.jobs import Workload
+from taxotune.tuning.messages import Workload
 
 _SHARED_BYTES = 3 * 2**29
 

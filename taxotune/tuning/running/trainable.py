@@ -8,9 +8,9 @@ from typing import Any
 import ray
 from ray import tune
 
-from taxotune.tuning.jobs import Job
+from taxotune.tuning.messages import Job, Report
 from taxotune.tuning.running.shelf import SharedCache
-from taxotune.tuning.worker import Report, Worker
+from taxotune.tuning.worker import Worker
 
 REDUCTION = 3
 """ASHA lets one trial in this many pass a rung."""
@@ -34,15 +34,16 @@ class JobTrainable(tune.Trainable):
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._job = Job(**new_config["job"])
-        self._steps = self._worker.steps(self._job)
+        self._job: Job = new_config["job"]
+        self._steps = self._worker.reports(self._job)
         return True
 
-    def step(self) -> Report:
+    def step(self) -> dict[str, Any]:
         report = self._watched_step()
-        if curve := report.get("curve"):
-            report |= {"score": curve[-1], "rung": REDUCTION ** (len(curve) - 1)}
-        return report | {"done": report["status"] != "running"}
+        result = {"report": report, "seconds": report.seconds, "done": report.status != "running"}
+        if report.curve:
+            result |= {"score": report.curve[-1], "rung": REDUCTION ** (len(report.curve) - 1)}
+        return result
 
     def _watched_step(self) -> Report:
         """A hung step cannot be stopped from inside, so its process ends, and the retry reports."""
@@ -54,7 +55,7 @@ class JobTrainable(tune.Trainable):
         host: Any = ray.get(self._shelf.look_up.remote(key))
         if host:
             error = f"TimeoutError: no result in {limit:.0f} s; trial_timeout sets the limit"
-            return {"status": "failed", "error": error, "seconds": limit, "host": ray.get(host[0])}
+            return Report(status="failed", error=error, seconds=limit, host=ray.get(host[0]))
 
         def end_process() -> None:
             ray.get(self._shelf.keep.remote(key, socket.gethostname(), 0))

@@ -35,8 +35,9 @@ def run_tuner(
     searcher: PlannedSearcher,
     earlier: list[Trial],
     should_stop: Callable[[], bool],
-    loggers: tuple[str, ...],
     logs: Folder,
+    *,
+    tensorboard: bool,
 ) -> None:
     with tempfile.TemporaryDirectory(prefix="taxotune-") as scratch, _quietly():
         tune.Tuner(
@@ -56,7 +57,7 @@ def run_tuner(
                 verbose=0,
                 # A notebook would otherwise get Tune's own status table.
                 progress_reporter=tune.CLIReporter(),
-                callbacks=[_logger(name) for name in loggers],
+                callbacks=[tune.logger.TBXLoggerCallback()] if tensorboard else [],
                 failure_config=tune.FailureConfig(max_failures=_RETRIES_AFTER_A_LOST_WORKER),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
@@ -68,15 +69,7 @@ def run_tuner(
 
 def _trial_name(trial: Any) -> str:
     job = trial.config["job"]
-    return f"{job['family']}-{job['kind']}-{job['trial']}"
-
-
-def _logger(name: str) -> tune.Callback:
-    if name == "tensorboard":
-        return tune.logger.TBXLoggerCallback()
-    from ray.air.integrations.mlflow import MLflowLoggerCallback
-
-    return MLflowLoggerCallback(experiment_name="taxotune")
+    return f"{job.family}-{job.kind}-{job.trial}"
 
 
 @contextmanager

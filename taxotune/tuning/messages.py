@@ -1,0 +1,78 @@
+"""What passes between the sweep's own process and its workers."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from taxotune.search_spaces.ranges import Params
+from taxotune.store.folder import Folder
+from taxotune.store.records import Dataset, Final, Status
+from taxotune.trainables.learner import Context
+
+Kind = Literal["trial", "final", "ensemble"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload:
+    """What all jobs of a sweep share. It travels through the object store."""
+
+    folder: Folder
+    data: Dataset
+    metric: str
+    context: Context
+    threads: int
+    checkpoint_every: float
+    trial_timeout: float | None
+    deadline: float
+    """The `time.time()` at which the workers stop."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    kind: Kind
+    """A final job takes a family's best trial through the steps of `last_fit`."""
+    trial: int
+    family: str
+    learner: str = ""
+    """The family that trains it, where `family` names a system."""
+    params: Params = field(default_factory=dict)
+    on_gpu: bool = False
+    estimate: float = 0.0
+    leaves: float = 0.0
+    """It gives up rather than end later than so many seconds before the deadline."""
+    to_beat: float = -1.0
+    """A trial saves its model only if it scores higher."""
+    first: bool = False
+    """A family's first trial is never stopped early: it is the figure before tuning."""
+    steps: dict[str, float] = field(default_factory=dict)
+    """A final job's steps, with the seconds planned for each."""
+    unaffordable: dict[str, float] = field(default_factory=dict)
+    """The steps that it goes without, with the seconds that each would take."""
+    seconds_per_text: float = 0.0
+    """A guess at its model's speed, until that is measured."""
+    offers: tuple["Job", ...] = ()
+    """For the ensemble: the final jobs of further trials, to be run if they are chosen."""
+    slots: int = 1
+    """Whose threads it may use: the last job of all takes those of the idle workers too."""
+
+    @property
+    def member_folder(self) -> str:
+        return f"{self.family}-{self.trial}{'-refit' if 'refit' in self.steps else ''}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """A job's state after a rung or a step. While it is "running", more reports follow."""
+
+    status: Status = "running"
+    seconds: float = 0.0
+    host: str = ""
+    gpu_share: float = 0.0
+    curve: list[float] = field(default_factory=list)
+    resumed: bool = False
+    final: Final | None = None
+    member: str = ""
+    """A folder among the family's models, which is to become the family's model."""
+    notes: tuple[str, ...] = ()
+    error: str = ""
+    seconds_short: float = 0.0
+    storage_failed: bool = False

@@ -1,0 +1,80 @@
+"""A sweep in MLflow: one run with its settings, report and model, and a child for each trial."""
+
+import tempfile
+import time
+from dataclasses import asdict
+from importlib.util import find_spec
+from typing import Any
+
+from taxotune.analysis.results import Results
+from taxotune.errors import InputError
+from taxotune.store.folder import Folder
+from taxotune.store.records import Trial
+from taxotune.tuning.settings import SweepSettings
+
+_EXPERIMENT = "taxotune"
+
+
+def check_installed(settings: SweepSettings) -> None:
+    if "mlflow" in settings.loggers and not find_spec("mlflow"):
+        raise InputError("loggers: mlflow is not installed. Run `pip install mlflow`.")
+
+
+class MlflowLog:
+    def __init__(self, settings: SweepSettings, name: str) -> None:
+        import mlflow
+
+        self._client, self._metric = mlflow.MlflowClient(), settings.metric.replace("@", "_at_")
+        known = self._client.get_experiment_by_name(_EXPERIMENT)
+        self._experiment = (
+            known.experiment_id if known else self._client.create_experiment(_EXPERIMENT)
+        )
+        usual = asdict(SweepSettings())
+        given = {name: value for name, value in asdict(settings).items() if value != usual[name]}
+        self._run = self._new_run(name, given | {"metric": settings.metric}, {})
+
+    def trial_ended(self, trial: Trial) -> None:
+        tags = {"mlflow.parentRunId": self._run, "status": trial.status}
+        params = {"family": trial.family} | trial.params
+        run = self._new_run(f"{trial.family}-{trial.trial}", params, tags)
+        self._log(run, {self._metric: trial.curve, "seconds": [trial.seconds]})
+        self._client.set_terminated(run, "FAILED" if trial.status == "failed" else "FINISHED")
+
+    def sweep_ended(self, results: Results) -> None:
+        import mlflow.pyfunc
+
+        client, sweep = self._client, results.sweep
+        client.log_text(self._run, sweep.report_page(), "report.html")
+        if shipped := results.shipped:
+            scores = {"validation": shipped.score, "test": shipped.test_score}
+            self._log(self._run, {f"{k}_{self._metric}": [s.value] for k, s in scores.items() if s})
+            client.set_tag(self._run, "winner", results.winner)
+            with tempfile.TemporaryDirectory() as scratch:
+                # The sweep may be in object storage, and MLflow takes a model from disk.
+                for name in sweep.shipped_model.sizes():
+                    Folder.at(scratch).write(f"data/{name}", sweep.shipped_model.read(name))
+                mlflow.pyfunc.save_model(
+                    f"{scratch}/model",
+                    loader_module="taxotune.api.mlflow_model",
+                    data_path=f"{scratch}/data",
+                    # Naming taxotune here would have MLflow install a stranger's package.
+                    pip_requirements=[],
+                )
+                client.log_artifacts(self._run, f"{scratch}/model", "model")
+        client.set_terminated(
+            self._run, "FINISHED" if results.progress.state == "finished" else "KILLED"
+        )
+
+    def _new_run(self, name: str, params: dict[str, Any], tags: dict[str, str]) -> str:
+        from mlflow.entities import Param
+
+        run = self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        self._client.log_batch(run, params=[Param(key, str(one)) for key, one in params.items()])
+        return run
+
+    def _log(self, run: str, series: dict[str, list[float]]) -> None:
+        from mlflow.entities import Metric
+
+        now = int(1000 * time.time())
+        points = [(name, *point) for name, values in series.items() for point in enumerate(values)]
+        self._client.log_batch(run, [Metric(name, x, now, step) for name, step, x in points])

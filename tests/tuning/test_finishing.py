@@ -1,0 +1,155 @@
+"""Whole sweeps in this process: what ships, what is said of it, and what is made from it."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import toy
+import without_ray
+import yaml
+
+import taxotune
+from taxotune.search_spaces.encoders import find_encoder
+from taxotune.store.records import Progress
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.tuning import one_config
+from taxotune.tuning.inheritance import inherited_settings
+from taxotune.tuning.planning.arm import Arm
+from taxotune.tuning.prepared import prepare_again
+
+FORMAT_1 = Path(__file__).parents[1] / "store/format-1/sweep"
+
+
+@pytest.fixture
+def files(tmp_path):
+    train = toy.write_csv(tmp_path / "d.csv", toy.rows(120, noise=0.2))
+    return train, toy.write_csv(tmp_path / "t.csv", toy.rows(40, seed=1))
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Half of the labels show only in word pairs and half in parts of words, and no trial of
+    `svm` reads both. So the best model is an ensemble of two trials of that one family."""
+    home, rows = tmp_path_factory.mktemp("mixed"), ["text,label"]
+    for index, n in enumerate(np.random.default_rng(0).permutation(240) + 1000):
+        cues = [f"a b {n}x", f"b a {n}x", f"{n}qqqq{n} a", f"{n}zzzz{n} a"]
+        rows.append(f"{cues[index % 4]},{'pqrs'[index % 4]}")
+    (home / "d.csv").write_text("\n".join(rows[:201]))
+    (home / "t.csv").write_text("\n".join(rows[:1] + rows[201:]))
+    fixed = {"C": 1, "balance": 0, "word_ngrams": 2, "char_ngrams": 4}
+    space = {"svm": fixed | {"char_weight": [0, 1]}}
+    sweep = without_ray.create(
+        home / "d.csv", home / "run", home / "t.csv", families="svm", space=space, trials=2, folds=2
+    )
+    return home, without_ray.run(sweep, report=True)
+
+
+def test_an_ensemble_takes_a_trial_that_was_not_its_familys_best(mixed):
+    home, results = mixed
+    shipped = results.shipped
+    assert sorted(trial.trial for trial in shipped.trials) == [1, 2]
+    assert shipped.score.value > 0.95 > 0.85 > max(trial.score for trial in shipped.trials)
+    assert all(member.held_out_fold is None for member in shipped.manifest.members)
+    assert (
+        shipped.test_score.value
+        == taxotune.evaluate(home / "run/model", home / "t.csv")["micro_f1"]
+    )
+    assert results.shortfalls() == []
+    assert not list(home.glob("run/models/svm/svm-*"))[1:]
+
+
+def test_best_and_train_make_the_shipped_ensemble_again(mixed, tmp_path):
+    home, _ = mixed
+    config = taxotune.best(home / "run")
+    assert config.startswith("# An ensemble of svm, svm")
+    again = taxotune.train(yaml.safe_load(config), tmp_path / "again")
+    assert again.predict(home / "t.csv") == taxotune.predict(home / "run/model", home / "t.csv")
+    printed = toy.run(
+        "train",
+        home / "run/best/ensemble.yaml",
+        "--out",
+        tmp_path / "new",
+        "--data",
+        home / "d.csv",
+    )
+    assert float(printed.stdout.split()[2]) > 0.95
+    assert len(json.loads((tmp_path / "new/model.json").read_text())["members"]) == 2
+
+
+def test_a_sweep_from_an_earlier_one_starts_with_what_shipped_and_takes_new_labels(mixed, tmp_path):
+    home, before = mixed
+    more = "".join(f"\nnovel thing {n},t" for n in range(20))
+    (tmp_path / "d.csv").write_text((home / "d.csv").read_text() + more)
+    settings = inherited_settings(home / "run") | {"families": "ridge,svm"}
+    sweep = without_ray.create(
+        tmp_path / "d.csv", tmp_path / "run", **settings, from_=str(home / "run"), trials=3
+    )
+    first = without_ray.run(sweep).trials[1:3]
+    assert sorted(trial.params["char_weight"] for trial in first) == [0, 1]
+    assert all(trial.params in [old.params for old in before.shipped.trials] for trial in first)
+    assert taxotune.predict(tmp_path / "run/model", ["novel thing"])[0]["labels"] == [["t"]]
+
+
+def test_the_baseline_ships_when_no_trial_beats_it(files, tmp_path):
+    space = {"knn": {"neighbours": 100, "sharpness": 0}}
+    sweep = without_ray.create(files[0], tmp_path / "run", families="knn", space=space, trials=1)
+    results = without_ray.run(sweep)
+    assert results.winner == "baseline"
+    assert yaml.safe_load(taxotune.best(tmp_path / "run"))["family"] == "svm"
+    assert results.progress.notes == ["The search ended at its limit of trials, 1."]
+
+
+def test_a_shipped_model_without_a_refit_or_a_test_score_says_so(files, tmp_path, monkeypatch):
+    monkeypatch.setattr(Arm, "seconds_per_text", lambda *_: 0.0)
+    cost = Arm.cost
+    monkeypatch.setattr(Arm, "cost", lambda *given: replace(cost(*given), scoring=1e3))
+    sweep = without_ray.create(
+        *files[:1], tmp_path / "run", files[1], families="ridge", trials=1, budget=60
+    )
+    results = without_ray.run(sweep, report=True)
+    assert results.shipped.test_score is None
+    assert "it has no test score" in results.verdict()[-1]
+    assert "which the budget lacked" in (tmp_path / "run/report.html").read_text()
+
+
+def test_a_released_sweep_resumes_with_the_families_that_it_began_with(tmp_path):
+    sweep = SweepFolder.open(shutil.copytree(FORMAT_1, tmp_path / "run"))
+    sweep.settings["families"] = []
+    assert sorted(prepare_again(sweep, None).spaces) == ["forest", "knn", "ridge"]
+
+
+@pytest.mark.parametrize(
+    ("state", "more", "limits"),
+    [
+        ("interrupted", (None, None), (100, 9)),
+        ("interrupted", (50, None), (150, 9)),
+        ("finished", (50, None), (90, None)),
+        ("finished", (None, 2), (None, 7)),
+    ],
+)
+def test_a_resumed_sweep_has_the_budget_that_was_left_and_what_is_added(state, more, limits):
+    after = Progress(state=state, elapsed=40, budget=100, trials=9).extended(*more, done=5)
+    assert (after.elapsed, after.budget, after.trials) == (40, *limits)
+
+
+@pytest.mark.parametrize(
+    ("edited", "pinned"), [({"epochs": 2}, "abc"), ({"encoder": "other"}, None)]
+)
+def test_the_revision_stays_while_the_encoder_does(
+    files, tmp_path, encoder, monkeypatch, edited, pinned
+):
+    asked = []
+
+    def find(name, revision):
+        asked.append(revision)
+        raise taxotune.InputError(find_encoder(encoder).name)
+
+    monkeypatch.setattr(one_config, "find_encoder", find)
+    config = {"family": "embedding", "params": {"encoder": "first"} | edited}
+    config |= {"revision": "abc", "revision_of": "first", "decoder_fitted_for": 1}
+    with pytest.raises(taxotune.InputError):
+        taxotune.train(config, tmp_path / "model", data=files[0])
+    assert asked == [pinned]
