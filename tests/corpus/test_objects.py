@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -52,6 +54,11 @@ def test_a_column_of_any_kind_needs_no_name(source):
 def test_a_table_of_any_kind(source):
     assert texts_of(source) == TEXTS
     assert [row.labels[0][0] for row in read_corpus(source, DataOptions()).rows] == ["a", "b", "a"]
+
+
+def test_an_endless_iterator_is_read_bit_by_bit():
+    for item in ("a", {"text": "a"}):
+        assert next(stream_inputs(itertools.repeat(item), DataOptions())).rows[0].text == "a"
 
 
 def test_missing_values_are_empty_and_numbers_are_spelt():

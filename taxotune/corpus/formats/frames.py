@@ -41,7 +41,7 @@ def parquet_pieces(stream: Any, name: str, rows: int) -> Iterator[Table]:
     with _parquet_file(stream, name) as file:
         first_row = 1
         for batch in file.iter_batches(rows, use_threads=False):
-            yield arrow_table(batch, name, "parquet", first_row=first_row)
+            yield arrow_table(batch, name, "parquet", first_row)
             first_row += len(batch)
 
 
@@ -55,16 +55,14 @@ def _parquet_file(stream: Any, name: str) -> Iterator[Any]:
         raise InputError(f"{name} is not readable as Parquet ({error}). Save it again.") from None
 
 
-def arrow_table(
-    content: Any, name: str, kind: str, schema: Any = None, *, first_row: int = 1
-) -> Table:
+def arrow_table(content: Any, name: str, kind: str, first_row: int = 1) -> Table:
     records = _records([column.to_pylist() for column in content.columns], first_row)
     table = Table(name, content.column_names, records, {"format": kind}, unit="row")
-    table.class_names = _class_names(schema or content.schema)
+    table.class_names = class_names(content.schema)
     return table
 
 
-def _class_names(schema: Any) -> dict[str, list[str]]:
+def class_names(schema: Any) -> dict[str, list[str]]:
     """Hugging Face stores a ClassLabel as a number, and the names in the schema."""
     described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     found = {}

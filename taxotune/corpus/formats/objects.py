@@ -7,7 +7,7 @@ from itertools import chain, filterfalse, islice
 from numbers import Number
 from typing import Any, TypeGuard
 
-from taxotune.corpus.formats.frames import arrow_table, read_frame
+from taxotune.corpus.formats.frames import arrow_table, class_names, read_frame
 from taxotune.corpus.formats.json_records import fill_from_objects
 from taxotune.corpus.formats.table import Table, as_text, brief
 from taxotune.corpus.limits import MAX_TEXT_CHARACTERS
@@ -19,13 +19,16 @@ _HALF_A_PAIR = re.compile("[\\ud800-\\udfff]")
 
 
 def read_object(source: Any, options: DataOptions) -> Table:
-    return next(object_pieces(source, options, size=None))
+    table = next(object_pieces(source, options, size=None))
+    if schema := getattr(getattr(source, "features", None), "arrow_schema", None):
+        table.class_names = class_names(schema)
+    return table
 
 
 def object_pieces(
     source: Any, options: DataOptions, size: int | None = _ITEMS_IN_A_PIECE
 ) -> Iterator[Table]:
-    """At least one table. An iterator of texts is taken `size` at a time."""
+    """At least one table. An iterator is taken `size` at a time."""
     if hasattr(source, "collect_schema") and hasattr(source, "collect"):
         source = source.collect()
     if hasattr(source, "iloc") and hasattr(source, "columns"):
@@ -33,7 +36,8 @@ def object_pieces(
     elif (table := _through_arrow(source)) is not None:
         yield table
     elif isinstance(source, Mapping):
-        yield _from_dicts(_dicts_of(source), "the dict")
+        table = Table("the dict", list(map(str, source)), [], {"format": "dicts"}, "item")
+        yield fill_from_objects(table, list(enumerate(_dicts_of(source), 1)))
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
         yield from _item_pieces(source, size)
     else:
@@ -47,8 +51,7 @@ def _through_arrow(source: Any) -> Table | None:
     """`None` for anything but a table. A single column is read as a list of its items."""
     if hasattr(source, "with_format") and hasattr(source, "features") and isinstance(source, Sized):
         # A Hugging Face Dataset applies its selection and order of rows only when it is sliced.
-        content = source.with_format("arrow")[:]
-        return arrow_table(content, "the Dataset", "dataset", source.features.arrow_schema)
+        return arrow_table(source.with_format("arrow")[:], "the Dataset", "dataset")
     is_table = hasattr(source, "schema") or not isinstance(source, Iterable)
     if not (is_table and hasattr(source, "__arrow_c_stream__")):
         return None
@@ -84,11 +87,11 @@ def needs_no_reading(source: object) -> TypeGuard[list[str]]:
 def _item_pieces(source: Iterable[Any], size: int | None) -> Iterator[Table]:
     items = map(_plain, source)
     first = list(islice(items, 1))
-    if first and isinstance(first[0], Mapping):
-        # A key may first appear in the last dict, and every piece must have the same columns.
-        yield _from_dicts([*first, *items], "the list")
-        return
     numbered = enumerate(chain(first, items), 1)
+    if first and not _is_one_text(first[0]):
+        # Any dict may bring a new key. A list is read whole, so that all of them become columns.
+        yield from _dict_pieces(numbered, None if isinstance(source, Sized) else size)
+        return
     while True:
         records = [(number, [_text(item, number)]) for number, item in islice(numbered, size)]
         yield Table("the list", ["text"], records, {"format": "texts"}, "item", settled={"text"})
@@ -96,9 +99,20 @@ def _item_pieces(source: Iterable[Any], size: int | None) -> Iterator[Table]:
             return
 
 
-def _from_dicts(items: list[Any], name: str) -> Table:
-    table = Table(name, [] if items else ["text"], [], {"format": "dicts"}, unit="item")
-    return fill_from_objects(table, list(enumerate(items, 1)))
+def _is_one_text(item: Any) -> bool:
+    is_spacy_pair = isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], dict)
+    return not (isinstance(item, Mapping) or is_spacy_pair)
+
+
+def _dict_pieces(numbered: Iterator[tuple[int, Any]], size: int | None) -> Iterator[Table]:
+    columns: list[str] = []
+    while items := list(islice(numbered, size)):
+        table = fill_from_objects(
+            Table("the list", [*columns], [], {"format": "dicts"}, "item"), items
+        )
+        table.columns = columns = columns or table.columns
+        table.records = [(number, cells[: len(columns)]) for number, cells in table.records]
+        yield table
 
 
 def _text(item: Any, number: int) -> str:
