@@ -173,7 +173,7 @@ def compare(
     """
     metric = (metric or "micro_f1").casefold()
     parsed, models = Metric.parse(metric), [load(model_a), load(model_b)]
-    a, b, notes = _on_the_same_rows(models, data, options)
+    a, b, notes = _on_the_same_rows(models, data, parsed, options)
     depth = min(len(side.judged.taxonomy.levels) for side in (a, b))
     if (parsed.level or 0) > depth:
         raise InputError(
@@ -192,7 +192,7 @@ def compare(
 
 
 def _on_the_same_rows(
-    models: list[Model], data: Source, options: dict[str, Any]
+    models: list[Model], data: Source, metric: Metric, options: dict[str, Any]
 ) -> tuple[Side, Side, list[str]]:
     """Each model reads the file with its own options, as `evaluate` would."""
     corpora = [model._corpus(data, options) for model in models]
@@ -217,5 +217,6 @@ def _on_the_same_rows(
         trained_on = fingerprints.unpacked(model._predictor.manifest.trained_on)
         if seen := sum(fingerprints.fingerprint(row.text) in trained_on for row in rows):
             notes.append(f"Model {name} trained on {seen:,} of these texts, which flatters it.")
-    a, b = Side.of(models[0]._predictor, first), Side.of(models[1]._predictor, second)
+    a = Side.of(models[0]._predictor, first, metric)
+    b = Side.of(models[1]._predictor, second, metric)
     return a, b, list(dict.fromkeys(notes))

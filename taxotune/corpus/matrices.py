@@ -92,6 +92,6 @@ def keep_largest(matrix: csr_array, count: int) -> csr_array:
     for row in np.flatnonzero(np.diff(starts) > count).tolist():
         own = values[starts[row] : starts[row + 1]]
         own[own.argpartition(-count)[:-count]] = 0
-    kept = with_values(matrix, values)
-    kept.eliminate_zeros()
-    return kept
+    kept = np.flatnonzero(values)
+    starts = np.searchsorted(kept, starts).astype(starts.dtype)
+    return csr_array((values[kept], matrix.indices[kept], starts), matrix.shape)

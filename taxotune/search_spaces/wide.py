@@ -22,6 +22,7 @@ _DEFAULTS: Params = COMMON_DEFAULTS | {
     "char_ngrams": 5,
     "min_df": 1,
     "title_weight": 3,
+    "title_words": False,
     "neighbours": 60,
     "sharpness": 2.0,
     "candidates": 100,
@@ -41,8 +42,9 @@ UNTUNED: Params = _DEFAULTS | {
 
 def shortlist_space(profile: Profile) -> Space:
     characters = 5 if _title_characters(profile) <= _MOST_TITLE_CHARACTERS else 0
+    long_texts = bool(profile.characters.mean() > _LONG_TEXT)
     # Most word pairs of long texts occur once, and would triple the size of the model.
-    min_df = 2 if profile.characters.mean() > _LONG_TEXT else 1
+    min_df = 2 if long_texts else 1
     rerank_rows = whole(3000, 40_000, log=True, least=0)
     # Each setting of the features takes its own time and memory, so none is searched.
     ranges: dict[str, Range] = {
@@ -50,6 +52,7 @@ def shortlist_space(profile: Profile) -> Space:
         "char_ngrams": Choice((characters,), (0, 3, 4, 5, 6)),
         "min_df": Choice((min_df,), whole(1, 5)),
         "title_weight": Choice((3,), whole(1, 10)),
+        "title_words": Choice((long_texts,), (False, True)),
         "neighbours": whole(15, 200, log=True),
         "sharpness": Interval(0.5, 5),
         "candidates": Choice((100,), whole(10, 1000)),
@@ -57,7 +60,7 @@ def shortlist_space(profile: Profile) -> Space:
     }
     return Space(
         common_ranges(profile) | ranges,
-        _DEFAULTS | {"char_ngrams": characters, "min_df": min_df},
+        _DEFAULTS,
         [{"rerank_rows": 30_000}],
         [{"rerank_rows": 5000}, {"rerank_rows": 3000}],
     )

@@ -12,7 +12,8 @@ from taxotune.analysis.data_loop.confusions import written_labels
 from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import caseless
 from taxotune.models.predictor import Predictor
-from taxotune.scoring.metrics import Metric, summarise
+from taxotune.scoring.metrics import Metric, exactly_right, summarise
+from taxotune.scoring.ranking import top_ends
 
 
 @dataclass(frozen=True)
@@ -23,18 +24,20 @@ class Side:
     seconds: float
 
     @classmethod
-    def of(cls, predictor: Predictor, rows: list[Row]) -> "Side":
+    def of(cls, predictor: Predictor, rows: list[Row], metric: Metric) -> "Side":
         # The first text pays for what a model prepares once.
         predictor.raw_scores(rows[:1])
         started = time.perf_counter()
-        chosen = predictor.decode(predictor.probabilities(rows))
+        probabilities = predictor.probabilities(rows)
+        chosen = predictor.decode(probabilities)
         seconds = time.perf_counter() - started
-        return cls(predictor, rows, Judged.of(predictor.task, rows, chosen), seconds)
+        top = top_ends(probabilities, predictor.task, metric.k)[0] if metric.ranks else None
+        return cls(predictor, rows, Judged.of(predictor.task, rows, chosen, top), seconds)
 
     @property
     def right(self) -> np.ndarray:
         """Whether each row's whole label set is right."""
-        return (self.judged.gold != self.judged.predicted).sum(axis=1) == 0
+        return exactly_right(self.judged.gold, self.judged.predicted)
 
     def labels_beyond(self, other: "Side") -> list[list[str]]:
         own, others = self.predictor.task.taxonomy, other.predictor.task.taxonomy

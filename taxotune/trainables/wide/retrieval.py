@@ -10,7 +10,6 @@ from sparse_dot_topn import sp_matmul_topn
 from taxotune.corpus.matrices import keep_largest, row_max, scaled_rows, with_values
 
 _ENTRIES_OF_A_FEATURE = 400
-_FEATURES_OF_A_QUERY = 100
 _FEATURES_OF_A_CENTROID = 300
 _RULES_OF_A_FEATURE = 20
 # A word that one text has gives that text's labels a third, and not certainty.
@@ -36,10 +35,9 @@ def index_of_texts(inputs: csr_array, targets: dict[str, csr_array]) -> Index:
 
 
 def search_texts(
-    index: Index, inputs: csr_array, neighbours: int, sharpness: float
+    index: Index, queries: csr_array, neighbours: int, sharpness: float
 ) -> tuple[Sources, np.ndarray]:
     """What the training texts say, and the similarity of the nearest one."""
-    queries = keep_largest(inputs, _FEATURES_OF_A_QUERY)
     similar = best_products(queries, index["texts"], neighbours)
     nearest = row_max(similar)
     weights = with_values(similar, relative(similar).data ** np.float32(sharpness))
@@ -59,7 +57,6 @@ def index_of_names(names: csr_array, descriptions: csr_array) -> Index:
 
 def search_names(index: Index, inputs: csr_array) -> Sources:
     """The share of a label's name that a text holds, and its cosine to the description."""
-    inputs = keep_largest(inputs, _FEATURES_OF_A_QUERY)
     queries = {"ends names": _binary(inputs), "ends descriptions": inputs}
     return {name: best_products(queries[name], part, _LABELS_FOUND) for name, part in index.items()}
 

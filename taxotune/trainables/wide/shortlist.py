@@ -23,6 +23,7 @@ from taxotune.trainables.wide.views import View, label_texts, view_names
 _TEXTS_AT_ONCE = 1000
 _WRONG_SHARE = 0.25
 _MOST_HIDDEN_SHARE = 0.1
+_FEWEST_SECOND_TEXTS = 30
 
 Inputs = list[tuple[csr_array, csr_array]]
 """What each view's `inputs` gave."""
@@ -42,7 +43,9 @@ class Shortlist(OneShotLearner):
         blocks, size = reranking_blocks(self.params, len(texts))
         work = (blocks + 1) * INDEXING_PER_SEARCH * len(texts) + blocks * size
         pace = Pace(work * (1 + self.context.later_runs), self.context.deadline)
-        cases = list(self._cases(inputs, targets, pace)) if blocks else []
+        # Where labels have one text each, a held-out text's label would never be in the indexes.
+        learnable = np.sum(ends.sum(axis=0).clip(min=1) - 1) >= _FEWEST_SECOND_TEXTS
+        cases = list(self._cases(inputs, targets, pace)) if blocks and learnable else []
         self.reranker = None
         if any(right.any() for _, right in cases):
             evidence, right = map(np.concatenate, zip(*cases, strict=True))

@@ -1,10 +1,11 @@
-"""The two ways in which texts and label names are read: by words, and by parts of words."""
+"""The ways in which a text is read: by its words, its title's words, and the parts of those."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from scipy.sparse import csr_array
 
+from taxotune.corpus.matrices import keep_largest
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import STOP
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy
@@ -16,11 +17,18 @@ from taxotune.trainables.sparse.features import Features
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.wide.retrieval import Index, index_of_names
 
-WORDS, CHARACTERS = "words", "characters"
+_FEATURES_OF_A_TEXT = 100
+WORDS, TITLE, CHARACTERS = "words", "title", "characters"
+_CHANGES: dict[str, Params] = {
+    WORDS: {},
+    TITLE: {"metadata_weight": 0.0, "min_df": 1},
+    CHARACTERS: {"char_weight": 1.0, "metadata_weight": 0.0, "min_df": 2},
+}
 
 
 def view_names(params: Params) -> list[str]:
-    return [WORDS, CHARACTERS] if params["char_ngrams"] else [WORDS]
+    wanted = {WORDS: True, TITLE: params["title_words"], CHARACTERS: params["char_ngrams"]}
+    return [name for name in wanted if wanted[name]]
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,7 @@ class View:
     def fit(cls, name: str, params: Params, texts: Texts, labels: tuple[Texts, Texts]) -> "View":
         """`labels` is what `label_texts` gives."""
         own = params | {"tokens": "words", "sublinear_tf": True, "char_weight": 0.0}
-        if name == CHARACTERS:
-            own |= {"char_weight": 1.0, "metadata_weight": 0.0, "min_df": 2}
+        own |= _CHANGES[name]
         features = Features.fit(own, _as_read(name, params["title_weight"], texts))
         name_features = Features.fit(own | {"min_df": 1, "metadata_weight": 0.0}, labels[1])
         index = index_of_names(*map(name_features.transform, labels))
@@ -46,15 +53,17 @@ class View:
     def inputs(self, texts: Texts) -> tuple[csr_array, csr_array]:
         """In the features of the training texts, and in those of the names."""
         read = _as_read(self.name, self.title_weight, texts)
-        return self.features.transform(read), self.name_features.transform(read)
+        own, as_names = self.features.transform(read), self.name_features.transform(read)
+        return keep_largest(own, _FEATURES_OF_A_TEXT), keep_largest(as_names, _FEATURES_OF_A_TEXT)
 
     def save(self) -> Files:
-        files = self.features.save(self.name) | self.name_features.save(f"{self.name}-of-names")
+        files = self.features.save(f"{self.name}-features")
+        files |= self.name_features.save(f"{self.name}-name-features")
         return files | {f"{self.name}-to-names.safetensors": pack_arrays(self.name_index)}
 
     @classmethod
     def restore(cls, name: str, params: Params, files: Files) -> "View":
-        features = [Features.restore(files, own) for own in (name, f"{name}-of-names")]
+        features = [Features.restore(files, f"{name}{own}-features") for own in ("", "-name")]
         index = unpack_arrays(files[f"{name}-to-names.safetensors"])
         return cls(name, params["title_weight"], features[0], features[1], index)
 
@@ -73,7 +82,7 @@ def label_texts(
 
 def _as_read(view: str, title_weight: int, texts: Texts) -> Texts:
     """A text's first line is its title. Parts of words are dear, so only the title has them."""
-    if view == CHARACTERS:
+    if view != WORDS:
         return _changed(texts, "title", _title)
     return _changed(
         texts,

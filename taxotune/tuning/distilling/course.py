@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from taxotune.analysis.contenders import Contender, Contenders, Judged
+from taxotune.analysis.contenders import Contender, Contenders
+from taxotune.analysis.data_loop.two_models import Side
 from taxotune.analysis.shipping import abstaining
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
@@ -62,8 +63,9 @@ def distill_sweep(
     student = _saved(choice.predictor, out)
     test = None
     if shipped.test and shipped.test_score:
-        chosen = student.decode(student.probabilities(data.test_rows))
-        test = Judged.of(data.task, data.test_rows, chosen).estimate(shipped.metric).value
+        test = (
+            Side.of(student, data.test_rows, shipped.metric).judged.estimate(shipped.metric).value
+        )
     return {
         "metric": sweep.settings["metric"],
         "teacher": _figures(teacher, shipped.score.value, _test(shipped), teacher_seconds),

@@ -15,6 +15,7 @@ from taxotune.corpus.matrices import dense, stack
 from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.models.predictor import Predictor, combine
+from taxotune.scoring.tree_scores import in_form_of
 from taxotune.store.records import Dataset
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
@@ -78,7 +79,7 @@ def lessons_from(
 
 
 def _answers(teacher: Predictor, texts: Texts) -> LabelMatrix:
-    scores = [learner.score(texts) for learner in teacher.learners]
+    scores = [in_form_of(teacher.task, learner.score(texts)) for learner in teacher.learners]
     raw = combine(scores, teacher.manifest.members, teacher.task)
     return teacher.manifest.decoder.decode(raw, teacher.task)
 
