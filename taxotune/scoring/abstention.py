@@ -26,8 +26,9 @@ class Abstention:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Abstention":
-        words = saved["vocabulary"] | {"usual": Usual(**saved["vocabulary"]["usual"])}
-        return cls(**saved | {"peak": Usual(**saved["peak"]), "vocabulary": Vocabulary(**words)})
+        words = saved["vocabulary"]
+        vocabulary = Vocabulary(words["hashes"], words["counts"], Usual(**words["usual"]))
+        return cls(**saved | {"peak": Usual(**saved["peak"]), "vocabulary": vocabulary})
 
     @cached_property
     def _by_level(self) -> list[tuple[NDArray, NDArray]]:

@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 400_000
 _VECTORS_SAMPLED = 500
 _SAME_TEXT = 0.999
 # Where all training texts look alike, a slight difference must not count as a large one.
-_LEAST_NEARNESS_SPREAD, _LEAST_LOG_ODDS_SPREAD = 0.1, 1.0
+_LEAST_COSINE_SPREAD, _LEAST_SHARE_SPREAD, _LEAST_LOG_ODDS_SPREAD = 0.1, 0.2, 1.0
 # On the scale of `Usual`. Confidence starts to fall for about 4 in 100 texts of the usual kind.
 _NEARNESS_WEIGHT, _STRANGE_FROM, _FALL = 0.6, 0.85, 0.2
 
@@ -64,7 +64,6 @@ def familiarity(distance: NDArray, doubt: NDArray) -> NDArray:
 class Vocabulary:
     """Distance by the words that training texts had. It suits any model."""
 
-    texts: int
     hashes: list[int]
     counts: list[int]
     """The texts that had each word."""
@@ -79,15 +78,15 @@ class Vocabulary:
         words = list(dict.fromkeys(map(_hashed_words, texts[::step])))
         counts = Counter(word for own in words for word in own)
         # Each text is measured as a new one would be: without its own part of the counts.
-        known = [_known_share([counts[word] - 1 for word in own], len(words)) for own in words]
+        known = [_known_share([counts[word] - 1 for word in own]) for own in words]
         # Sorted, since the order of first use would spell out the texts.
         hashes = sorted(counts)
-        usual = Usual.of(np.array(known), _LEAST_NEARNESS_SPREAD)
-        return cls(len(words), hashes, [counts[word] for word in hashes], usual)
+        usual = Usual.of(np.array(known), _LEAST_SHARE_SPREAD)
+        return cls(hashes, [counts[word] for word in hashes], usual)
 
     def distance(self, texts: Sequence[str]) -> NDArray:
         counts = ([self._count_of.get(word, 0) for word in _hashed_words(t)] for t in texts)
-        return self.usual.shortfall(np.array([_known_share(own, self.texts) for own in counts]))
+        return self.usual.shortfall(np.array(list(map(_known_share, counts))))
 
     @cached_property
     def _count_of(self) -> dict[int, int]:
@@ -100,11 +99,9 @@ def _hashed_words(text: str) -> frozenset[int]:
     return frozenset(zlib.crc32(word.encode()) for word in words if not is_punctuation(word))
 
 
-def _known_share(counts: list[int], texts: int) -> float:
-    """Of the text's squared TF-IDF weight. A word that one training text had is half known."""
-    seen = np.array(counts)
-    weights = (np.log((texts + 1) / (seen + 1)) + 1) ** 2
-    return float(weights @ (seen / (seen + 1)) / weights.sum()) if counts else 0.0
+def _known_share(counts: list[int]) -> float:
+    """Of a text's words. One that a single training text had is half known."""
+    return sum(count / (count + 1) for count in counts) / max(1, len(counts))
 
 
 class Neighbourhood:
@@ -114,7 +111,7 @@ class Neighbourhood:
         self._vectors = vectors
         cosines = vectors[:: 1 + len(vectors) // _VECTORS_SAMPLED] @ vectors.T
         to_another = cosines.max(axis=1, where=cosines < _SAME_TEXT, initial=0)
-        self._usual = Usual.of(to_another, _LEAST_NEARNESS_SPREAD)
+        self._usual = Usual.of(to_another, _LEAST_COSINE_SPREAD)
 
     def distance(self, vectors: NDArray) -> NDArray:
         return self._usual.shortfall((vectors @ self._vectors.T).max(axis=1))
