@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from taxotune.store.records import Dataset, Final
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
 
+CUTS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 PERCENTILES = (2, 5, 10, 15, 20, 25, 30, 40, 50, 70)
 TOP_WORDS = (1, 2, 3, 5, 8, 12, 20, 40)
 _FIGURES = ("share", "comprehensiveness", "sufficiency", "precision", "recall", "f1")
@@ -34,32 +35,36 @@ Point = dict[str, Any]
 
 
 def study_highlights(predictor: Predictor, rows: Sequence[Row], seconds: float) -> dict[str, Any]:
-    """Measure n, m and every method on as many of `rows` as `seconds` allow."""
+    """Measure the cut, n, m and every method on as many of `rows` as `seconds` allow."""
     started, methods = time.monotonic(), methods_of(predictor)
     shuffled = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
     with_marks = any(row.rationale for row in rows)
     criterion = "rationale_f1" if with_marks else "faithfulness"
     texts = _Sample(predictor, [row for row in shuffled if row.rationale or not with_marks])
 
-    by_percentile = [("attention", Amount(percentile=n)) for n in PERCENTILES]
-    curve = texts.measure(by_percentile, started + _END_OF_N * seconds)
+    amounts = [Amount(cut=cut) for cut in CUTS] + [Amount(percentile=n) for n in PERCENTILES]
+    points = texts.measure([("attention", one) for one in amounts], started + _END_OF_N * seconds)
+    cut_curve, curve = points[: len(CUTS)], points[len(CUTS) :]
     by_count = [("self-attention", Amount(top_words=m)) for m in TOP_WORDS]
     m_curve = texts.measure(by_count, started + _END_OF_M * seconds)
-    amount = Amount(PERCENTILES[choose(curve, criterion)], TOP_WORDS[choose(m_curve, criterion)])
+    at_cut = int(np.argmax([point["f1" if with_marks else "gain"] for point in cut_curve]))
+    n, m = PERCENTILES[choose(curve, criterion)], TOP_WORDS[choose(m_curve, criterion)]
+    amount = Amount(n, m, CUTS[at_cut])
     compared = texts.measure([(method, amount) for method in methods], started + seconds)
 
-    at_n = curve[PERCENTILES.index(amount.percentile)]
     explained = [explanation_record(found, "attention", amount) for found in texts.seen]
     examples = [
         with_gold(explanation_record(found, "combined", amount), found.row.labels)
         for found in texts.seen[: min(_EXAMPLES, m_curve[0]["texts"])]
     ]
     return {
-        "n": amount.percentile,
-        "m": amount.top_words,
+        "cut": amount.cut,
+        "n": n,
+        "m": m,
         "criterion": criterion,
-        "beats_random": beats_random(at_n),
-        "share": at_n["share"],
+        "beats_random": beats_random(cut_curve[at_cut]),
+        "share": cut_curve[at_cut]["share"],
+        "cut_curve": [{"cut": cut, **point} for cut, point in zip(CUTS, cut_curve, strict=True)],
         "curve": [{"n": n, **point} for n, point in zip(PERCENTILES, curve, strict=True)],
         "m_curve": [{"m": m, **point} for m, point in zip(TOP_WORDS, m_curve, strict=True)],
         "methods": [
@@ -138,13 +143,14 @@ def _summary(figures: NDArray) -> Point:
 def measure_model(
     predictor: Predictor, data: Dataset, seconds: float
 ) -> tuple[Predictor, dict[str, Any]]:
-    """The model with its measured n and m, and the study of its held-out rows behind them."""
+    """The model with its measured cut, n and m, and the study of its held-out rows behind them."""
     member = predictor.manifest.members[0]
     fold = data.split.folds - 1 if member.held_out_fold is None else member.held_out_fold
     found = study_highlights(
         predictor, [data.rows[r] for r in data.split.held_out_rows(fold)], seconds
     )
-    member = replace(member, highlights={"percentile": found["n"], "top_words": found["m"]})
+    amount = Amount(found["n"], found["m"], found["cut"])
+    member = replace(member, highlights=asdict(amount))
     manifest = replace(predictor.manifest, members=[member])
     return replace(predictor, manifest=manifest), found | {
         "held_out": member.held_out_fold is not None

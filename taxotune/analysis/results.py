@@ -52,6 +52,8 @@ class Results:
             found["percentile"] = pd.DataFrame(self.highlights["curve"])
             found["top_words"] = pd.DataFrame(self.highlights["m_curve"])
             found["methods"] = pd.DataFrame(self.highlights["methods"])
+            if "cut_curve" in self.highlights:
+                found["cut"] = pd.DataFrame(self.highlights["cut_curve"])
         return found
 
     @property

@@ -3,13 +3,14 @@
 import json
 import math
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.corpus.matrices import dense, stack
+from taxotune.corpus.rows import Span
 from taxotune.corpus.splits import Split
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
@@ -61,11 +62,13 @@ class Problem:
     metric: Metric
     texts: Texts
     targets: LabelMatrix
+    rationales: Mapping[int, tuple[Span, ...]] = field(default_factory=dict, kw_only=True)
 
     @classmethod
     def of(cls, data: Dataset, metric: str, cache: Cache | None = None) -> "Problem":
         texts, targets = Texts.of(data.rows, cache), data.task.targets(data.rows)
-        return cls(data.task, data.split, Metric.parse(metric), texts, targets)
+        marks = {index: row.rationale for index, row in enumerate(data.rows) if row.rationale}
+        return cls(data.task, data.split, Metric.parse(metric), texts, targets, rationales=marks)
 
     def task_without(self, fold: int | None) -> Task:
         """What a learner may know while `fold` is held out."""
@@ -80,7 +83,8 @@ class Problem:
                 np.random.default_rng(0).permutation(rows)[: math.ceil(part * len(rows))]
             )
         targets = self.targets[rows] if learner.takes_sparse else dense(self.targets[rows])
-        learner.train(self.texts.take(rows), targets, share)
+        marks = {row: self.rationales[row] for row in self.rationales.keys() & rows.tolist()}
+        learner.train(replace(self.texts.take(rows), rationales=marks), targets, share)
 
 
 class Validation:

@@ -18,7 +18,13 @@ from taxotune.scoring.decoding import Decoder
 from taxotune.scoring.tree_scores import Scores
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
 from taxotune.store.folder import Folder, Location
-from taxotune.store.model_folder import Manifest, Member, decoder_from_json, write_manifest
+from taxotune.store.model_folder import (
+    UNMEASURED_HIGHLIGHTS,
+    Manifest,
+    Member,
+    decoder_from_json,
+    write_manifest,
+)
 from taxotune.store.records import Dataset
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
 from taxotune.store.yaml_files import folder_and_name
@@ -41,7 +47,7 @@ class MemberConfig:
     threads: Count | None = None
     held_out_fold: Annotated[int, Ge(0)] | None = None
     highlights: dict[str, Annotated[int | float, Interval(ge=0, le=100)]] = field(
-        default_factory=dict
+        default_factory=UNMEASURED_HIGHLIGHTS.copy
     )
     weight: float = 1.0
     calibration: list[list[float]] = field(default_factory=list)

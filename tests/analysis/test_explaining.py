@@ -106,6 +106,16 @@ def test_occlusion_finds_the_cues_in_the_shipped_model(swept):
     assert np.mean([set(" ".join(record["terms"]).split()) <= CUES for record in records]) > 0.85
 
 
+def test_a_new_model_marks_by_its_cut_and_a_percentile_keeps_its_meaning(
+    attention_model, monkeypatch
+):
+    tokens = ([(0, 1), (2, 3), (4, 5), (6, 7)], np.array([0.4, 0.1, 0.2, 0.3]))
+    monkeypatch.setattr("taxotune.trainables.neural.attention.pooler_weights", lambda *_: tokens)
+    model = taxotune.load(attention_model)
+    assert model.explain(["a b c d"])[0]["terms"] == ["a", "c d"]
+    assert model.explain(["a b c d"], percentile=40)[0]["terms"] == ["a", "d"]
+
+
 def test_a_format_1_model_marks_as_it_did(pytestconfig):
     model = taxotune.load(pytestconfig.rootpath / "tests/store/format-1/sweep/model")
     texts = [row.text for row in toy.rows(20)]
@@ -148,6 +158,7 @@ def test_the_study_scores_marks_against_people_and_against_chance(predictor):
     found = study_highlights(predictor, rows, seconds=600)
     occlusion = next(point for point in found["methods"] if point["method"] == "occlusion")
     assert found["criterion"] == "rationale_f1"
+    assert found["cut"] == max(found["cut_curve"], key=lambda point: point["f1"])["cut"]
     assert occlusion["beats_random"]
     assert occlusion["f1"] > 1.5 * occlusion["random_f1"]
     assert [p["share"] for p in found["curve"]] == sorted(p["share"] for p in found["curve"])
@@ -157,9 +168,16 @@ def test_a_sweep_stores_its_n_in_the_model_and_the_config(swept):
     found = json.loads(toy.run("percentile", swept.folder, "--json").stdout)
     assert (found["criterion"], found["held_out"]) == ("faithfulness", True)
     config = yaml.safe_load((swept.folder / "best/bert-attention.yaml").read_text())
-    assert config["highlights"] == {"percentile": found["n"], "top_words": found["m"]}
+    assert config["highlights"] == {
+        "percentile": found["n"],
+        "top_words": found["m"],
+        "cut": found["cut"],
+    }
     model, texts = taxotune.load(swept.folder / "models/bert-attention"), [" ".join(toy.VOCABULARY)]
-    assert model.explain(texts) == model.explain(texts, percentile=found["n"])
+    assert found["cut"] == max(found["cut_curve"], key=lambda point: point["gain"])["cut"]
+    words = model.explain(texts)[0]["words"]
+    least = found["cut"] * max(word["weight"] for word in words)
+    assert [word["selected"] for word in words] == [word["weight"] >= least for word in words]
     assert f"n = {found['n']}" in toy.run("percentile", swept.folder).stdout
 
 
