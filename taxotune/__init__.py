@@ -8,24 +8,26 @@ from taxotune.errors import InputError, SweepError, naming_missing_packages
 if TYPE_CHECKING:
     from taxotune.api.estimator import TaxotuneClassifier
     from taxotune.api.improving import audit, compare, suggest
-    from taxotune.api.models import Model, evaluate, explain, load, predict
+    from taxotune.api.models import evaluate, explain, load, predict
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
     from taxotune.api.serving import serve
     from taxotune.api.shipping import distill, export
     from taxotune.api.sources import inspect, score
+    from taxotune.models.model import Model
     from taxotune.trainables.plugins import Classifier
 
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
     "api.estimator": ("TaxotuneClassifier",),
     "api.improving": ("audit", "compare", "suggest"),
-    "api.models": ("Model", "evaluate", "explain", "load", "predict"),
+    "api.models": ("evaluate", "explain", "load", "predict"),
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),
     "api.serving": ("serve",),
     "api.shipping": ("distill", "export"),
     "api.sources": ("inspect", "score"),
+    "models.model": ("Model",),
     "trainables.plugins": ("Classifier",),
 }
 

@@ -17,10 +17,10 @@ from sklearn.utils.validation import check_is_fitted
 
 import taxotune
 from taxotune.api.class_labels import ClassLabels
-from taxotune.api.options import options_with
 from taxotune.corpus.task import STOP
 from taxotune.errors import InputError, unknown_name
 from taxotune.store.folder import Folder, Location
+from taxotune.store.keywords import options_with
 from taxotune.tuning.settings import SweepSettings
 
 # `fit` is given the data and its labels, so the settings that would find them have no place.

@@ -13,7 +13,7 @@ from taxotune.analysis.data_loop.picking import candidates_wanted, pick
 from taxotune.analysis.data_loop.pool import read_pool, worksheet
 from taxotune.analysis.data_loop.two_models import Side, compare_sides
 from taxotune.api import outputs
-from taxotune.api.models import Model, Texts, load
+from taxotune.api.models import load
 from taxotune.corpus import fingerprints
 from taxotune.corpus.formats.table import counted
 from taxotune.corpus.formulas import ROW_COLUMN, looks_guarded
@@ -21,6 +21,7 @@ from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import Source, read_corpus
 from taxotune.corpus.taxonomy import caseless
 from taxotune.errors import InputError
+from taxotune.models.model import Model, Texts
 from taxotune.scoring.metrics import Metric
 from taxotune.store.audit_folder import AuditFolder
 from taxotune.store.folder import Folder, Location, StorageError

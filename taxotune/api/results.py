@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from taxotune.analysis.results import Results
-    from taxotune.api.models import Model
+    from taxotune.models.model import Model
 
 
 class SweepResult:

@@ -7,12 +7,12 @@ from os import PathLike
 from typing import Any
 
 from taxotune.analysis.standings import Status
-from taxotune.api.models import Model
-from taxotune.api.options import given_only, overruled
 from taxotune.api.results import SweepResult
 from taxotune.corpus.reading import Source
 from taxotune.errors import InputError
+from taxotune.models.model import Model
 from taxotune.store.folder import Folder, Location
+from taxotune.store.keywords import given_only, overruled
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.tuning.inheritance import inherited_settings
 from taxotune.tuning.one_config import train_config

@@ -5,13 +5,14 @@ import warnings
 from typing import Any
 
 from taxotune.analysis.export_choice import chosen_export
-from taxotune.api.models import Model, Texts, load
-from taxotune.api.options import options_with
+from taxotune.api.models import load
 from taxotune.corpus.extras import read_unlabelled
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError, Note
 from taxotune.models.exporting import check_exportable
+from taxotune.models.model import Model, Texts
 from taxotune.store.folder import Folder, Location
+from taxotune.store.keywords import options_with
 from taxotune.store.model_folder import read_manifest, write_manifest
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
 

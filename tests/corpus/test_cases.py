@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import taxotune
-from taxotune.api.options import options_with
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_corpus, read_inputs
+from taxotune.store.keywords import options_with
 from taxotune.tuning.settings import SweepSettings
 from taxotune.tuning.settings_files import is_settings_file, validated
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taxotune.api.options import options_with
 from taxotune.corpus.joined_labels import joined_labels_note
 from taxotune.corpus.reading import read_corpus, read_inputs
 from taxotune.corpus.taxonomy import Taxonomy, display
 from taxotune.errors import InputError
+from taxotune.store.keywords import options_with
 
 
 def labels_of(source, known=None, **options):

@@ -5,10 +5,10 @@ import json
 import pandas as pd
 import pytest
 
-from taxotune.api.options import options_with
 from taxotune.corpus.reading import read_corpus, read_inputs
 from taxotune.corpus.taxonomy import display
 from taxotune.errors import InputError
+from taxotune.store.keywords import options_with
 
 
 def read(records, **options):

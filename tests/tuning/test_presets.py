@@ -12,8 +12,8 @@ import toy
 import yaml
 
 import taxotune
-from taxotune.api.options import overruled
 from taxotune.search_spaces.encoders import find_encoder
+from taxotune.store.keywords import overruled
 from taxotune.tuning.preparation import profile_of, spaces_of
 from taxotune.tuning.settings import SweepSettings
 from taxotune.tuning.settings_files import read_settings, validated

@@ -1,4 +1,4 @@
-"""Data options as keyword arguments."""
+"""Keyword arguments, laid over the settings that a file or a model holds."""
 
 import os
 from collections.abc import Mapping

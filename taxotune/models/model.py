@@ -1,0 +1,134 @@
+"""A loaded model as users hold it: it takes files, tables and lists, and gives records."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from taxotune.corpus.formats.objects import needs_no_reading
+from taxotune.corpus.options import DataOptions
+from taxotune.corpus.reading import Inputs, Source, read_corpus, stream_inputs
+from taxotune.corpus.rows import Corpus, Row
+from taxotune.corpus.taxonomy import display
+from taxotune.errors import InputError, Note
+from taxotune.models.abstaining import obstacle
+from taxotune.models.attribution import checked_method
+from taxotune.models.description import notebook_view
+from taxotune.models.predictions import Extras, amount_to_mark, explanations, predictions
+from taxotune.models.predictor import TEXTS_AT_ONCE, Predictor
+from taxotune.models.records import Record
+from taxotune.store.keywords import options_with
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Texts = Source | Sequence[str]
+"""A file, a table, or a list of texts or of dicts."""
+
+
+class Model:
+    """What `load` returns. Data options default to those that the model was trained with."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+
+    def __repr__(self) -> str:
+        families = " + ".join(member.family for member in self._predictor.manifest.members)
+        return f"<taxotune.Model: {families}, {len(self._predictor.task.taxonomy):,} labels>"
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self._predictor)
+
+    def predict(
+        self,
+        texts: Texts,
+        *,
+        top_k: int | None = None,
+        precision: float | None = None,
+        **options: Any,
+    ) -> list[Record]:
+        """For each text, `labels` (paths, closed under ancestors) and `scores` (one for each).
+
+        `top_k` adds `top`. `precision` adds `confidence`, `accepted` and, in a taxonomy,
+        `sure_labels`.
+        """
+        return list(self.stream(texts, top_k=top_k, precision=precision, **options))
+
+    def stream(
+        self,
+        texts: Source | Iterable[str],
+        *,
+        top_k: int | None = None,
+        precision: float | None = None,
+        **options: Any,
+    ) -> Iterator[Record]:
+        """What `predict` gives, one by one. A large file or an iterator is read bit by bit."""
+        extras, manifest = Extras(top_k, precision), self._predictor.manifest
+        if needs_no_reading(texts) and not (options or precision or manifest.options.metadata):
+            # Making a table of short texts takes as long as a sparse model takes to score them.
+            batches = (texts[at : at + TEXTS_AT_ONCE] for at in range(0, len(texts), TEXTS_AT_ONCE))
+            found = (predictions(self._predictor, list(map(Row, one)), extras) for one in batches)
+            return chain.from_iterable(found)
+        pieces = self._predicted(texts, extras, options)
+        return chain.from_iterable(records for _, records in pieces)
+
+    def predict_proba(self, texts: Texts, **options: Any) -> "pd.DataFrame":
+        """Texts x labels. Columns are named like "LOC > city", and sparse for a wide task."""
+        import pandas as pd
+
+        scores = self._predictor.probabilities(self._rows(texts, options))
+        names = list(map(display, self._predictor.task.taxonomy.nodes))
+        index = texts.index if isinstance(texts, pd.DataFrame | pd.Series) else None
+        if not self._predictor.task.wide:
+            return pd.DataFrame(scores[:, : len(names)], index=index, columns=names)
+        return pd.DataFrame.sparse.from_spmatrix(scores[:, : len(names)], index, names)
+
+    def explain(
+        self,
+        texts: Texts,
+        *,
+        method: str | None = None,
+        percentile: float | None = None,
+        top_words: int | None = None,
+        **options: Any,
+    ) -> list[Record]:
+        """What `predict` gives, and the `text`, its `words` and the marked `terms`."""
+        method = checked_method(self._predictor, method)
+        amount = amount_to_mark(self._predictor, percentile, top_words)
+        return explanations(self._predictor, self._rows(texts, options), method, amount)
+
+    def _options(self, keywords: dict[str, Any]) -> DataOptions:
+        remembered = self._predictor.manifest.options
+        # These describe one file, so the next is looked at afresh.
+        usual = replace(
+            remembered, encoding=None, delimiter=None, quote=None, sheet=None, rationale=None
+        )
+        options = options_with(keywords, usual)
+        if len(options.metadata) != len(remembered.metadata):
+            raise InputError(
+                f"--metadata must name as many columns as in training: {list(remembered.metadata)}."
+            )
+        return options
+
+    def _pieces(self, texts: Any, keywords: dict[str, Any]) -> Iterator[Inputs]:
+        for inputs in stream_inputs(texts, self._options(keywords)):
+            for note in inputs.notes:
+                warnings.warn(note, stacklevel=2)
+            yield inputs
+
+    def _corpus(self, data: Source, keywords: dict[str, Any]) -> Corpus:
+        manifest = self._predictor.manifest
+        options, known = self._options(keywords), manifest.task.taxonomy
+        return read_corpus(data, options, hierarchy=manifest.hierarchy, known=known)
+
+    def _rows(self, texts: Any, keywords: dict[str, Any]) -> list[Row]:
+        return [row for inputs in self._pieces(texts, keywords) for row in inputs.rows]
+
+    def _predicted(
+        self, texts: Any, extras: Extras, keywords: dict[str, Any]
+    ) -> Iterator[tuple[Inputs, list[Record]]]:
+        if note := obstacle(self._predictor, extras.precision):
+            warnings.warn(note, Note, stacklevel=2)
+        for inputs in self._pieces(texts, keywords):
+            yield inputs, predictions(self._predictor, inputs.rows, extras)
