@@ -17,8 +17,10 @@ from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.tuning import one_config
 from taxotune.tuning.inheritance import inherited_settings
+from taxotune.tuning.mlflow_log import MlflowLog
 from taxotune.tuning.planning.arm import Arm
 from taxotune.tuning.prepared import prepare_again
+from taxotune.tuning.settings import SweepSettings
 
 FORMAT_1 = Path(__file__).parents[1] / "store/format-1/sweep"
 
@@ -91,6 +93,31 @@ def test_a_sweep_from_an_earlier_one_starts_with_what_shipped_and_takes_new_labe
     assert sorted(trial.params["char_weight"] for trial in first) == [0, 1]
     assert all(trial.params in [old.params for old in before.shipped.trials] for trial in first)
     assert taxotune.predict(tmp_path / "run/model", ["novel thing"])[0]["labels"] == [["t"]]
+
+
+def test_mlflow_gets_plain_parameters_the_report_and_a_model_that_loads(
+    mixed, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    import mlflow.pyfunc
+
+    home, results = mixed
+    log = MlflowLog(SweepSettings(trials=2), "run")
+    log.trial_ended(results.trials[1])
+    log.sweep_ended(results)
+    client = mlflow.MlflowClient()
+    experiment = client.get_experiment_by_name("taxotune").experiment_id
+    runs = {run.info.run_name: run for run in client.search_runs([experiment])}
+    assert runs["run"].data.params == {"trials": "2", "metric": "micro_f1"}
+    assert runs["run"].data.metrics["test_micro_f1"] == results.shipped.test_score.value
+    assert runs["svm-1"].data.params["C"] == "1.0"
+    assert runs["svm-1"].data.metrics["micro_f1"] == results.trials[1].score
+    parent = runs["run"].info.run_id
+    assert [file.path for file in client.list_artifacts(parent)] == ["model", "report.html"]
+    loaded, texts = mlflow.pyfunc.load_model(f"runs:/{parent}/model"), ["a b 7x", "1qqqq2 a"]
+    assert loaded.predict(texts) == taxotune.predict(home / "run/model", texts)
 
 
 def test_the_baseline_ships_when_no_trial_beats_it(files, tmp_path):

@@ -1,0 +1,25 @@
+"""Ray counts Apple's GPU, and cards that torch cannot use. Neither may be planned for."""
+
+import pytest
+import ray
+
+from taxotune.tuning.gpu_memory import take_card
+from taxotune.tuning.running import hardware
+from taxotune.tuning.running.hardware import Hardware
+from taxotune.tuning.settings import SweepSettings
+
+
+@pytest.mark.parametrize("usable", [True, False])
+def test_a_gpu_that_ray_reports_counts_only_if_torch_can_use_it(monkeypatch, usable):
+    resources, notes = {"CPU": 4, "GPU": 1}, []
+    monkeypatch.setattr(ray, "nodes", lambda: [{"Resources": resources}])
+    monkeypatch.setattr(ray, "cluster_resources", lambda: resources)
+    monkeypatch.setattr(hardware, "_torch_has_a_card", lambda: usable)
+    found = Hardware.of_running_ray(SweepSettings(), 1.0, notes.append)
+    assert found.slots(1) == ({True: 1, False: 3} if usable else {True: 0, False: 4})
+    assert ["torch cannot use" in note for note in notes] == [True] * (not usable)
+
+
+def test_a_gpu_job_that_lands_on_a_cpu_says_so(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert "run on the CPU" in take_card()[0]
