@@ -135,7 +135,11 @@ class SharedSettings(DataOptions):
     metric: Annotated[
         str,
         Check(_known_metric),
-        _judging("NAME", "micro_f1 (default), macro_f1, weighted_f1, accuracy, level1.micro_f1."),
+        _judging(
+            "NAME",
+            "micro_f1 (default), macro_f1, weighted_f1, accuracy, level1.micro_f1, "
+            "ndcg@5, precision@1, recall@5.",
+        ),
     ] = "micro_f1"
     folds: Annotated[
         int | None, Interval(ge=2, le=100), _judging("N", "Cross-validate in this many folds.")

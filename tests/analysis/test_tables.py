@@ -1,5 +1,6 @@
 """The report's tables, against values worked out by hand."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -78,6 +79,28 @@ def test_confusions_and_confident_errors(contenders):
         ["text 5", "b", "a > x", pytest.approx(0.95)],
         ["text 2", "a > x", "a > y", pytest.approx(0.6)],
     ]
+
+
+def test_results_by_label_frequency(contenders):
+    task = replace(TASK, counts=(9, 0, 7, 2))
+    assert [node[-1] for node in task.tree.nodes] == ["a", "b", "x", "y"]
+    assert tables.frequencies(contenders.shipped, task).round(2).values.tolist() == [
+        ["0", 1, 2, 1.0, 0.5, 0.67],
+        ["2 to 4", 1, 1, 0.5, 1.0, 0.67],
+        ["5 to 19", 1, 3, 0.67, 0.67, 0.67],
+    ]
+
+
+def test_the_ranking_table(contenders):
+    svm, (b, x, y) = contenders.shipped, map(TASK.tree.column, (B, X, Y))
+    top = np.array([[x, y, b, -1, -1]] * 6)
+    svm = replace(svm, validation=replace(svm.validation, top=top))
+    found = tables.ranking(SimpleNamespace(by_name={"svm": svm})).set_index("metric")
+    assert found["score"].to_dict() == pytest.approx(
+        {"precision@1": 3 / 6, "precision@5": 1 / 5, "recall@5": 1, "ndcg@5": (3 + 0.6309 + 1) / 6},
+        abs=1e-4,
+    )
+    assert found.loc["recall@5", ["low", "high"]].tolist() == pytest.approx([0.025 ** (1 / 6), 1])
 
 
 def test_stored_scores_are_those_of_the_model(tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 
 from taxotune.analysis.contenders import Contenders
 from taxotune.analysis.ensemble import Entrant, fit_ensemble
+from taxotune.corpus.matrices import stack
 from taxotune.corpus.splits import NEVER_HELD_OUT, Split, split_rows
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.errors import InputError
@@ -122,7 +123,7 @@ class _Rest:
         if self.split.folds:
             parts.append(self._scores(entrant, seconds))
             order.append(self.split.validation_rows())
-        return np.vstack(parts)[np.argsort(np.concatenate(order))]
+        return stack(parts)[np.argsort(np.concatenate(order))]
 
     def _scores(self, entrant: Entrant, seconds: float) -> Scores:
         member = entrant.member
