@@ -33,14 +33,12 @@ def naming_missing_packages() -> Iterator[None]:
         message = f"This needs {package}, which is not installed."
         if module in ("torch", "transformers"):
             message += " A model runs without it after `taxotune export`."
-        if module == "pyarrow":
-            message += " Run `pip install pyarrow`."
-        else:
-            message += (
-                " taxotune-slim only uses models. For everything, install the package taxotune in "
-                "its place: `pip install PATH` or `pip install git+URL`, with the folder or the "
-                "URL of its repository."
-            )
+        if module in ("pandas", "pyarrow"):
+            message += f" To use a model, `pip install {module}` is enough."
+        message += (
+            " For every command, install the package taxotune in place of taxotune-slim: "
+            "`pip install PATH` or `pip install git+URL`, with the folder or URL of its repository."
+        )
         raise MissingPackage(message, name=error.name) from error
 
 

@@ -69,4 +69,4 @@ def serve(
     taxotune.serve(model, host=host, port=port)
 
 
-COMMANDS: list[Command] = [serve]
+COMMANDS: list[Command] = [export, distill, serve]
