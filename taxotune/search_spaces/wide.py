@@ -8,6 +8,7 @@ from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searc
 from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
 
 TITLE_CHARACTERS = 200
+FEATURES_OF_A_TEXT = 100
 INDEXING_PER_SEARCH = 0.1
 """The time to index a text, over the time to search for one."""
 

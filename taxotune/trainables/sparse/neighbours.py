@@ -1,5 +1,7 @@
 """The `knn` family."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -12,6 +14,7 @@ from taxotune.trainables.sparse.gram import similarities
 from taxotune.trainables.texts import Texts
 
 _SIMILARITIES_AT_ONCE = 2**25
+_FEW_TEXTS = 16
 
 
 class Neighbours(OneShotLearner):
@@ -19,6 +22,8 @@ class Neighbours(OneShotLearner):
         self.features = Features.fit(self.params, texts)
         self.training_rows = [block.transform(texts) for block in self.features.blocks]
         self.targets, self.counts = targets, self.task.positive_counts
+        for of_an_earlier_fit in ("_by_feature", "_sparse_targets"):
+            vars(self).pop(of_an_earlier_fit, None)
 
     def score(self, texts: Texts) -> Scores:
         pieces = 1 + len(texts) * len(self.targets) // _SIMILARITIES_AT_ONCE
@@ -27,7 +32,10 @@ class Neighbours(OneShotLearner):
         return smoothed_votes(votes, self.counts, self.task, self.params.get("blend", 0))
 
     def _votes(self, texts: Texts) -> np.ndarray:
-        similarity = similarities(self.features, texts, self.training_rows)
+        if len(texts) <= _FEW_TEXTS:
+            similarity = (self.features.transform(texts) @ self._by_feature).toarray()
+        else:
+            similarity = similarities(self.features, texts, self.training_rows)
         k = min(self.params["neighbours"], len(self.targets))
         nearest = np.argpartition(-similarity, k - 1, axis=1)[:, :k]
         weights = np.take_along_axis(similarity, nearest, axis=1).astype(np.float64) + 1e-6
@@ -36,7 +44,16 @@ class Neighbours(OneShotLearner):
         votes = csr_array(
             (weights.ravel(), nearest.ravel(), k * np.arange(len(texts) + 1)), similarity.shape
         )
-        return (votes @ csr_array(self.targets)).toarray()
+        return (votes @ self._sparse_targets).toarray()
+
+    @cached_property
+    def _by_feature(self) -> csr_array:
+        """Kept, since preparing the training rows takes far longer than scoring one text."""
+        return self.features.join(self.training_rows).T.tocsr()
+
+    @cached_property
+    def _sparse_targets(self) -> csr_array:
+        return csr_array(self.targets)
 
     def save(self) -> Files:
         arrays = {f"rows{i}": rows for i, rows in enumerate(self.training_rows)}

@@ -18,15 +18,12 @@ from taxotune.trainables.texts import Texts
 from taxotune.trainables.wide import retrieval
 from taxotune.trainables.wide.evidence import Shortlisted, shortlisted
 from taxotune.trainables.wide.reranker import Reranker
-from taxotune.trainables.wide.views import View, label_texts, view_names
+from taxotune.trainables.wide.views import Inputs, View, label_texts, view_names
 
 _TEXTS_AT_ONCE = 1000
 _WRONG_SHARE = 0.25
 _MOST_HIDDEN_SHARE = 0.1
 _FEWEST_SECOND_TEXTS = 30
-
-Inputs = list[tuple[csr_array, csr_array]]
-"""What each view's `inputs` gave."""
 
 
 class Shortlist(OneShotLearner):
@@ -37,9 +34,9 @@ class Shortlist(OneShotLearner):
         tree, targets = self.task.tree, csr_array(targets)
         ends = tree.ends(targets)
         nameable = np.flatnonzero((ends.sum(axis=0) > 0) | (self.task.listed & tree.is_leaf))
-        labels = label_texts(tree, nameable.tolist(), self.context.descriptions, texts)
-        self.views = [View.fit(n, self.params, texts, labels) for n in view_names(self.params)]
-        inputs = [view.inputs(texts) for view in self.views]
+        labels = label_texts(tree, nameable.tolist(), self.context.descriptions)
+        fitted = [View.fit(name, self.params, texts, labels) for name in view_names(self.params)]
+        self.views, inputs = [view for view, _ in fitted], [own for _, own in fitted]
         blocks, size = reranking_blocks(self.params, len(texts))
         work = (blocks + 1) * INDEXING_PER_SEARCH * len(texts) + blocks * size
         pace = Pace(work * (1 + self.context.later_runs), self.context.deadline)
@@ -83,7 +80,7 @@ class Shortlist(OneShotLearner):
             pace.step(INDEXING_PER_SEARCH * own.shape[0] / len(inputs))
 
     def _cases(
-        self, inputs: Inputs, targets: csr_array, pace: Pace
+        self, inputs: list[Inputs], targets: csr_array, pace: Pace
     ) -> Iterator[tuple[NDArray, NDArray]]:
         """Evidence, and whether it was right, for texts that the indexes did not hold."""
         random, tree = np.random.default_rng(0), self.task.tree
@@ -110,7 +107,7 @@ class Shortlist(OneShotLearner):
         share = min(np.mean(~has_texts[is_leaf]), _MOST_HIDDEN_SHARE) * self.task.listed
         return is_leaf & (random.random(len(is_leaf)) < share)
 
-    def _search(self, inputs: Inputs, rows: NDArray) -> Shortlisted:
+    def _search(self, inputs: list[Inputs], rows: NDArray) -> Shortlisted:
         params, sources, of_texts = self.params, {}, []
         for view, index, (own, as_names) in zip(self.views, self.indexes, inputs, strict=True):
             queries = own[rows]

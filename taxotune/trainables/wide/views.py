@@ -1,7 +1,7 @@
 """The ways in which a text is read: by its words, its title's words, and the parts of those."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from scipy.sparse import csr_array
 
@@ -10,51 +10,57 @@ from taxotune.corpus.rows import Row
 from taxotune.corpus.task import STOP
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy
 from taxotune.search_spaces.ranges import Params
-from taxotune.search_spaces.wide import TITLE_CHARACTERS
+from taxotune.search_spaces.wide import FEATURES_OF_A_TEXT, TITLE_CHARACTERS
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.label_texts import readable
 from taxotune.trainables.sparse.features import Features
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.wide.retrieval import Index, index_of_names
 
-_FEATURES_OF_A_TEXT = 100
-WORDS, TITLE, CHARACTERS = "words", "title", "characters"
-_CHANGES: dict[str, Params] = {
-    WORDS: {},
-    TITLE: {"metadata_weight": 0.0, "min_df": 1},
-    CHARACTERS: {"char_weight": 1.0, "metadata_weight": 0.0, "min_df": 2},
+_WORDS, _TITLE, _CHARACTERS = "words", "title", "characters"
+_SHARED: Params = {"tokens": "words", "sublinear_tf": True, "char_weight": 0.0}
+_OWN: dict[str, Params] = {
+    _WORDS: {},
+    _TITLE: {"metadata_weight": 0.0, "min_df": 1},
+    _CHARACTERS: {"metadata_weight": 0.0, "min_df": 2, "char_weight": 1.0},
 }
+
+Inputs = tuple[csr_array, csr_array]
+"""Texts in the features of the training texts, and in those of the labels' names."""
 
 
 def view_names(params: Params) -> list[str]:
-    wanted = {WORDS: True, TITLE: params["title_words"], CHARACTERS: params["char_ngrams"]}
+    wanted = {_WORDS: True, _TITLE: params["title_words"], _CHARACTERS: params["char_ngrams"]}
     return [name for name in wanted if wanted[name]]
 
 
 @dataclass(frozen=True)
 class View:
     name: str
-    title_weight: int
+    params: Params
     features: Features
     name_features: Features
     """Names have their own vocabulary, since no training text need have their words."""
     name_index: Index
 
     @classmethod
-    def fit(cls, name: str, params: Params, texts: Texts, labels: tuple[Texts, Texts]) -> "View":
-        """`labels` is what `label_texts` gives."""
-        own = params | {"tokens": "words", "sublinear_tf": True, "char_weight": 0.0}
-        own |= _CHANGES[name]
-        features = Features.fit(own, _as_read(name, params["title_weight"], texts))
-        name_features = Features.fit(own | {"min_df": 1, "metadata_weight": 0.0}, labels[1])
-        index = index_of_names(*map(name_features.transform, labels))
-        return cls(name, params["title_weight"], features, name_features, index)
+    def fit(
+        cls, name: str, params: Params, texts: Texts, labels: tuple[list[Row], list[Row]]
+    ) -> tuple["View", Inputs]:
+        """With the inputs of `texts`. `labels` is what `label_texts` gives."""
+        own, read = params | _SHARED | _OWN[name], _as_read(name, params, texts)
+        names, described = map(Texts.of, labels)
+        name_features = Features.fit(own | {"min_df": 1, "metadata_weight": 0.0}, described)
+        index = index_of_names(name_features.transform(names), name_features.transform(described))
+        view = cls(name, params, Features.fit(own, read), name_features, index)
+        return view, view._inputs(read)
 
-    def inputs(self, texts: Texts) -> tuple[csr_array, csr_array]:
-        """In the features of the training texts, and in those of the names."""
-        read = _as_read(self.name, self.title_weight, texts)
-        own, as_names = self.features.transform(read), self.name_features.transform(read)
-        return keep_largest(own, _FEATURES_OF_A_TEXT), keep_largest(as_names, _FEATURES_OF_A_TEXT)
+    def inputs(self, texts: Texts) -> Inputs:
+        return self._inputs(_as_read(self.name, self.params, texts))
+
+    def _inputs(self, read: Texts) -> Inputs:
+        own = keep_largest(self.features.transform(read), FEATURES_OF_A_TEXT)
+        return own, keep_largest(self.name_features.transform(read), FEATURES_OF_A_TEXT)
 
     def save(self) -> Files:
         files = self.features.save(f"{self.name}-features")
@@ -63,38 +69,31 @@ class View:
 
     @classmethod
     def restore(cls, name: str, params: Params, files: Files) -> "View":
-        features = [Features.restore(files, f"{name}{own}-features") for own in ("", "-name")]
+        own, of_names = (Features.restore(files, f"{n}-features") for n in (name, f"{name}-name"))
         index = unpack_arrays(files[f"{name}-to-names.safetensors"])
-        return cls(name, params["title_weight"], features[0], features[1], index)
+        return cls(name, params, own, of_names, index)
 
 
 def label_texts(
-    tree: Taxonomy, wanted: list[int], descriptions: Mapping[LabelPath, str], like: Texts
-) -> tuple[Texts, Texts]:
+    tree: Taxonomy, wanted: list[int], descriptions: Mapping[LabelPath, str]
+) -> tuple[list[Row], list[Row]]:
     """For each column its name, and its name with its description. Empty unless `wanted`."""
     names, described = [Row("")] * len(tree), [Row("")] * len(tree)
     for column in wanted:
         path = tuple(name for name in tree.nodes[column] if name != STOP)
         names[column] = Row(readable(path[-1]))
         described[column] = Row(f"{names[column].text}\n{descriptions.get(path, '')}")
-    return Texts.of(names, like.cache), Texts.of(described, like.cache)
+    return names, described
 
 
-def _as_read(view: str, title_weight: int, texts: Texts) -> Texts:
-    """A text's first line is its title. Parts of words are dear, so only the title has them."""
-    if view != WORDS:
-        return _changed(texts, "title", _title)
-    return _changed(
-        texts,
-        f"title x {title_weight}",
-        lambda text: f"{_title(text)}\n" * (title_weight - 1) + text if "\n" in text else text,
-    )
+def _as_read(view: str, params: Params, texts: Texts) -> Texts:
+    """With a cache of their own: kept from trial to trial, their counts would take gigabytes."""
 
+    def read(text: str) -> str:
+        title = text[:TITLE_CHARACTERS].lstrip().partition("\n")[0]
+        if view != _WORDS:
+            return title
+        return f"{title}\n" * (params["title_weight"] - 1) + text if "\n" in text else text
 
-def _title(text: str) -> str:
-    return text[:TITLE_CHARACTERS].lstrip().partition("\n")[0]
-
-
-def _changed(texts: Texts, name: str, change: Callable[[str], str]) -> Texts:
-    pool = list(map(change, texts.pool))
-    return replace(texts, pool=pool, pool_digest=f"{texts.pool_digest} {name}")
+    pairs = zip(texts.strings, texts.metadata, strict=True)
+    return Texts.of([Row(read(text), metadata=metadata) for text, metadata in pairs])
