@@ -1,0 +1,132 @@
+"""A wide task, from the file to the figures."""
+
+import time
+import tracemalloc
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import toy
+import yaml
+
+import taxotune
+from taxotune.corpus.rows import Row
+from taxotune.corpus.task import Task
+from taxotune.errors import InputError
+from taxotune.store.folder import Folder
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.trainables.families import BUILT_IN, baseline_of
+from taxotune.trainables.learner import Context
+from taxotune.trainables.pace import OutOfTime
+from taxotune.trainables.validation import Problem, Validation
+from taxotune.tuning.preparation import profile_of, read_dataset, spaces_of
+from taxotune.tuning.settings import SweepSettings
+
+LABELS, UNSEEN = 2100, 50
+
+
+def catalogue(labels, seed):
+    """A text has a word of its label's name, or else a cue that only training can teach."""
+    random = np.random.default_rng(seed)
+    cues = [f"item{n}" if n >= LABELS or random.random() < 0.5 else f"cue{n}" for n in labels]
+    texts = [
+        f"{cue} cue{n} group{n % 30} {' '.join(random.choice(toy.FILLER, 4))}"
+        for cue, n in zip(cues, labels, strict=True)
+    ]
+    return pd.DataFrame({"text": texts, "label": [f"item{n}" for n in labels]})
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    home = tmp_path_factory.mktemp("wide")
+    (home / "tree.txt").write_text("".join(f"G{n % 30}\titem{n}\n" for n in range(LABELS + UNSEEN)))
+    catalogue([*range(LABELS)] * 3, 0).to_csv(home / "train.csv", index=False)
+    catalogue(range(0, LABELS, 3), 1).to_csv(home / "test.csv", index=False)
+    params = {"char_ngrams": 0, "rerank_rows": 1200, "candidates": 20}
+    config = {"family": "shortlist", "params": params, "hierarchy": str(home / "tree.txt")}
+    (home / "config.yaml").write_text(yaml.safe_dump(config | {"folds": 2, "threads": 1}))
+    model = taxotune.train(home / "config.yaml", home / "model", data=home / "train.csv")
+    return SimpleNamespace(home=home, model=model, folder=home / "model", test=home / "test.csv")
+
+
+def test_it_ranks_and_evaluate_agrees_with_top_k(wide):
+    found, gold = taxotune.evaluate(wide.folder, wide.test), pd.read_csv(wide.test)["label"]
+    records = taxotune.predict(wide.folder, wide.test, top_k=5)
+    tops = [[one["label"][-1] for one in record["top"]] for record in records]
+    assert found["accuracy"] > 0.95
+    assert {len(top) for top in tops} == {5}
+    hits = [label in top for label, top in zip(gold, tops, strict=True)]
+    assert found["recall_at"]["5"] == pytest.approx(np.mean(hits))
+    assert records == wide.model.predict(wide.test, top_k=5)
+
+
+def test_it_predicts_a_label_of_the_hierarchy_that_has_no_row(wide):
+    unseen = catalogue(range(LABELS, LABELS + UNSEEN), 2)
+    predicted = [record["labels"][-1][-1] for record in wide.model.predict(unseen)]
+    assert np.mean(predicted == unseen["label"]) > 0.9
+
+
+def test_odd_texts_get_a_path_and_no_confidence(wide):
+    for texts in (["", "zzz"], ["zzz"]):
+        for record in wide.model.predict(texts, top_k=2, precision=0.9):
+            assert (len(record["labels"]), len(record["top"]), record["accepted"]) == (2, 2, False)
+    assert wide.model.predict([]) == []
+
+
+def test_the_other_commands_take_it(wide):
+    assert set(wide.model.explain(["the item7 cue7 was"])[0]["terms"]) & {"item7", "cue7"}
+    compared = taxotune.compare(wide.folder, wide.folder, wide.test, metric="ndcg@5")
+    assert (compared["difference"], compared["a"] > 0.95) == (0, True)
+    assert len(taxotune.suggest(wide.folder, pd.read_csv(wide.test)[["text"]], count=3)) == 3
+    assert wide.model.predict_proba(["item7 cue7"]).iloc[0]["G7 > item7"] > 0.5
+
+
+def test_evaluating_never_holds_rows_times_labels(wide):
+    rows = catalogue([*range(LABELS)] * 4, 3)
+    tracemalloc.start()
+    taxotune.evaluate(wide.folder, rows, precision=0.9)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * len(rows) * LABELS / 2
+
+
+def test_other_families_step_aside_and_run_if_named(wide):
+    source = catalogue([*range(LABELS)] * 2, 0)
+    data, notes = read_dataset(settings := SweepSettings(), source)
+    profile = profile_of(data, [], gpu=False, threads=1)
+    assert list(spaces_of(settings, profile)) == [baseline_of(data.task)[0]] == ["shortlist"]
+    assert any("Skipped svm" in note and "2,100 labels" in note for note in notes)
+    params = spaces_of(SweepSettings(families=("knn",)), profile)["knn"].starts[0]
+    problem = Problem.of(replace(data, split=data.split.first(1)), "ndcg@5")
+    validation = Validation(
+        problem, BUILT_IN["knn"], params | {"char_weight": 0, "word_ngrams": 1}, Context(data.task)
+    )
+    assert validation.run() > 0.9
+    sweep = SweepFolder(Folder.at(wide.home / "sweep"))
+    sweep.put_validation(1, validation.scores, validation.labels)
+    scores, labels = sweep.validation(1)
+    assert (scores != validation.scores).nnz == (labels != validation.labels).nnz == 0
+
+
+def test_a_named_family_is_refused_past_the_limit_of_rows_times_labels(monkeypatch):
+    monkeypatch.setattr("taxotune.trainables.families.MAX_DENSE_CELLS", 1000)
+    with pytest.raises(
+        InputError, match=r"Skipped svm: 160 rows times 100 labels .* limit of 1,000"
+    ):
+        read_dataset(SweepSettings(families=("svm",)), catalogue([*range(100)] * 2, 0))
+
+
+def test_knn_and_forest_keep_out_of_large_data():
+    task = Task.of([Row("", (("a",),))])
+    aside = [n for n in ("knn", "forest", "svm") if BUILT_IN[n].obstacle(task, 40_000, named=False)]
+    assert aside == ["knn", "forest"]
+
+
+def test_it_gives_up_at_its_deadline():
+    data, family = toy.dataset(toy.rows()), BUILT_IN["shortlist"]
+    params = family.space(profile_of(data, [], gpu=False, threads=1)).starts[0]
+    learner = family.learner_class()(params, Context(data.task, deadline=time.monotonic()))
+    with pytest.raises(OutOfTime):
+        Problem.of(data, "accuracy").train(learner, None)
