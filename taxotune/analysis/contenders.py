@@ -19,8 +19,8 @@ from taxotune.scoring.metrics import Metric
 from taxotune.scoring.ranking import REPORTED_RANKS, Top, top_ends
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.folder import Folder
-from taxotune.store.model_folder import Manifest, read_manifest
-from taxotune.store.records import ENSEMBLE, Final, Trial
+from taxotune.store.model_folder import Manifest, members_in, read_manifest
+from taxotune.store.records import ENSEMBLE, Final, Shipment, Trial
 from taxotune.store.sweep_folder import SweepFolder
 
 
@@ -72,6 +72,13 @@ class Contender:
         return self.test.estimate(self.metric) if self.test else None
 
 
+def _is_on_record(sweep: SweepFolder, shipment: Shipment, trials: list[Trial]) -> bool:
+    """Whether the trials and scores behind `model/` have escaped damage."""
+    complete = {trial.trial for trial in trials if trial.status == "complete"}
+    members = {member.trial for member in members_in(sweep.shipped_model)}
+    return members <= complete and shipment.labels not in sweep.lost_scores()
+
+
 class Contenders:
     """Best first, the baseline and a shipped ensemble included."""
 
@@ -83,7 +90,7 @@ class Contenders:
             for name, (trial, manifest) in ready_models(sweep, trials).items()
         }
         self.shipped = None
-        if self.shipment:
+        if self.shipment and _is_on_record(sweep, self.shipment, trials):
             # It is read from `model/`, which a kill can leave a trial behind its family's folder.
             manifest, by_number = read_manifest(sweep.shipped_model), {t.trial: t for t in trials}
             members = [by_number[member.trial or 0] for member in manifest.members]

@@ -9,7 +9,8 @@ from taxotune.analysis import search_review, tables
 from taxotune.analysis.comparison import Comparison
 from taxotune.analysis.contenders import Contenders
 from taxotune.store.records import BASELINE, ENSEMBLE, best_trials
-from taxotune.store.sweep_folder import SweepFolder, trials_table
+from taxotune.store.sweep_folder import SweepFolder
+from taxotune.store.trials_table import trials_table
 
 _FEW_EXAMPLES = 10
 _FEW_TRIALS = 5
@@ -83,6 +84,8 @@ class Results:
     def verdict(self) -> list[str]:
         """How good the shipped model is, and how sure that is."""
         shipped, baseline = self.shipped, self.contenders.by_name.get(BASELINE)
+        if shipped is None and any(trial.counts for trial in self.trials):
+            return ["The figures of the best model are not all there. Run taxotune resume."]
         if shipped is None or self.contenders.shipment is None:
             return ["No trial has run to its end yet."]
         low, high = shipped.score.interval

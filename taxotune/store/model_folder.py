@@ -119,6 +119,12 @@ def read_manifest(folder: Folder) -> Manifest:
         )
 
 
+def manifest_in(folder: Folder) -> Manifest | None:
+    """For a sweep's own folders, which it can fill again: an empty manifest counts as none."""
+    is_there = folder.read_if_whole(MANIFEST, lambda content: content[0]) is not None
+    return read_manifest(folder) if is_there else None
+
+
 def write_manifest(folder: Folder, manifest: Manifest) -> None:
     """Write it after the members' files: this one write switches the folder to the new model."""
     folder.write_json(MANIFEST, manifest.to_json())
@@ -144,7 +150,7 @@ def replace_model(folder: Folder, manifest: Manifest, sources: list[Folder]) -> 
 
 
 def members_in(folder: Folder) -> list[Member]:
-    return read_manifest(folder).members if folder.has(MANIFEST) else []
+    return manifest.members if (manifest := manifest_in(folder)) else []
 
 
 def read_member(folder: Folder, member: Member) -> Files:

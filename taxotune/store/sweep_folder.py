@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -23,20 +24,19 @@ from taxotune.store.files import Files, checksum, flatten_arrays, unflatten_arra
 from taxotune.store.folder import FORMAT, Folder, Location, check_format
 from taxotune.store.lease import is_held, leased
 from taxotune.store.model_folder import (
-    MANIFEST,
     Manifest,
+    manifest_in,
     options_from_json,
-    read_manifest,
     replace_model,
 )
 from taxotune.store.records import BASELINE, ENSEMBLE, Dataset, Final, Progress, Shipment, Trial
-from taxotune.store.tables import csv_bytes
+from taxotune.store.trials_table import TrialsFile, trials_in_table
 
 T = TypeVar("T")
 _SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
 _FORMAT_1_SHIPMENT = "shipped.json"
+_RECORD = re.compile(r"(trials|finals|scores)/.*|(model|baseline|models/[^/]+)/model\.json")
 _LIBRARIES = ("taxotune", "ray", "optuna", "torch", "transformers", "scikit-learn", "numpy")
-_CSV_FIELDS = ("trial", "family", "status", "score", "seconds", "host", "params", "rungs", "error")
 
 
 def check_vacant(folder: Folder, what: str) -> None:
@@ -56,7 +56,7 @@ def check_vacant(folder: Folder, what: str) -> None:
 class SweepFolder:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self._table_lines: dict[int, tuple[Trial, bytes]] = {}
+        self._trials_file = TrialsFile()
 
     @classmethod
     def open(cls, location: Location) -> "SweepFolder":
@@ -140,7 +140,13 @@ class SweepFolder:
     def progress(self) -> Progress:
         progress = self._record(_PROGRESS, Progress) or self._progress_by_the_trials()
         was_killed = progress.state == "running" and not is_held(self.folder)
-        return replace(progress, state="interrupted") if was_killed else progress
+        lacks_records = progress.state == "finished" and self.empty_records()
+        return replace(progress, state="interrupted") if was_killed or lacks_records else progress
+
+    def empty_records(self) -> set[str]:
+        """Those that a power cut can leave. `taxotune resume` makes them again."""
+        sizes = self.folder.sizes()
+        return {name for name in sizes if not sizes[name] and _RECORD.fullmatch(name)}
 
     def _progress_by_the_trials(self) -> Progress:
         elapsed = max((trial.ended for trial in self.trials()), default=0.0)
@@ -161,29 +167,37 @@ class SweepFolder:
 
     def trials(self) -> list[Trial]:
         """By number, the baseline and running ones included."""
-        records = self._records("trials", Trial)
+        records, lost = self._records("trials", Trial), self.lost_scores()
+        names = {name.removesuffix(".json") for name in (self.folder / "trials").names()}
+        if damaged := names - set(records):
+            table = self.folder.read_if_whole("trials.csv", trials_in_table) or []
+            records |= {str(trial.trial): trial for trial in table if str(trial.trial) in damaged}
+        for name in lost & set(records):
+            records[name] = replace(records[name], status="interrupted", curve=[])
         return sorted(records.values(), key=lambda trial: trial.trial)
+
+    def lost_scores(self) -> set[str]:
+        """The empty files of `scores/`, without their suffix."""
+        empty = [name for name, size in (self.folder / "scores").sizes().items() if not size]
+        for name in empty:
+            self.folder.warn_of_damage(f"scores/{name}")
+        return {name.removesuffix(".npz") for name in empty}
 
     def next_trial_number(self) -> int:
         """Past those of damaged records too, whose models and scores may still be in use."""
-        names = (self.folder / "trials").names()
-        return 1 + max(
-            (int(n) for name in names if (n := name.split(".")[0]).isdigit()), default=-1
-        )
+        names = [*(self.folder / "trials").names(), *(self.folder / "scores").names()]
+        numbers = [int(stem) for name in names if (stem := name.split(".")[0]).isdigit()]
+        return 1 + max(numbers, default=-1)
 
     def put_trial(self, trial: Trial) -> None:
         self.folder.write_json(f"trials/{trial.trial}.json", asdict(trial))
 
     def put_trials_table(self, trials: list[Trial]) -> None:
-        # It is written after every trial, so each line is made only once.
-        for trial in trials:
-            if self._table_lines.get(trial.trial, (None,))[0] is not trial:
-                self._table_lines[trial.trial] = trial, csv_bytes(None, trials_table([trial])[1])
-        lines = [self._table_lines[trial.trial][1] for trial in trials]
-        self.folder.write("trials.csv", b"".join([csv_bytes(_CSV_FIELDS, []), *lines]))
+        self.folder.write("trials.csv", self._trials_file.content(trials))
 
     def finals(self) -> dict[str, Final]:
-        return self._records("finals", Final)
+        finals, lost = self._records("finals", Final), self.lost_scores()
+        return {name: final for name, final in finals.items() if f"{final.trial}-test" not in lost}
 
     def put_final(self, family: str, final: Final) -> None:
         self.folder.write_json(f"finals/{family}.json", asdict(final))
@@ -208,9 +222,8 @@ class SweepFolder:
         return self._arrays(f"scores/{shipment.labels}.npz")["labels"]
 
     def shipment(self) -> Shipment | None:
-        if not self.shipped_model.has(MANIFEST):
+        if (manifest := manifest_in(self.shipped_model)) is None:
             return None
-        manifest = read_manifest(self.shipped_model)
         if manifest.shipment:
             return manifest.shipment
         # Format 1 wrote its description apart, so a kill could leave that of an earlier model.
@@ -244,8 +257,7 @@ class SweepFolder:
         return self.folder / BASELINE if family == BASELINE else self.folder / "models" / family
 
     def family_manifest(self, family: str) -> Manifest | None:
-        folder = self.family_model(family)
-        return read_manifest(folder) if folder.has(MANIFEST) else None
+        return manifest_in(self.family_model(family))
 
     def put_best_config(self, family: str, text: str) -> None:
         self.folder.write(f"best/{family}.yaml", text.encode())
@@ -303,17 +315,6 @@ class SweepFolder:
         content = io.BytesIO()
         np.savez_compressed(content, **flatten_arrays(arrays))
         self.folder.write(name, content.getvalue())
-
-
-def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]:
-    return _CSV_FIELDS, [
-        [
-            *(t.trial, t.family, t.status, t.score if t.counts else None, round(t.seconds, 2)),
-            *(t.host, json.dumps(t.params), len(t.curve), t.error),
-        ]
-        for t in trials
-        if t.status != "running" and not t.is_baseline
-    ]
 
 
 def _unzipped(content: bytes) -> Files:

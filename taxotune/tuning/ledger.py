@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from taxotune.analysis.shipping import ship_single
+from taxotune.store.mending import mend
 from taxotune.store.model_folder import (
     MANIFEST,
     members_in,
@@ -38,6 +39,7 @@ class Ledger:
         slowness: float = 1.0,
     ) -> None:
         """It takes up from the sweep's records, wherever a kill has left them."""
+        mend(sweep)
         self.sweep, self.notes = sweep, progress.notes
         self.trials = {trial.trial: trial for trial in sweep.trials()}
         self.shipped_the_best = False
@@ -148,11 +150,11 @@ class Ledger:
     def _final_reported(self, job: Job, report: Report, *, last: bool) -> None:
         arm = self.table.arms[job.family]
         if report.member:
+            # First, since the record below is taken to describe the model wherever it is.
             self._adopt(arm, report.member)
+            self._ship_the_leader(arm)
         if report.final and report.status in ("running", "complete"):
             self.sweep.put_final(job.family, replace(report.final, seconds=report.seconds))
-        if report.member:
-            self._ship_the_leader(arm)
         if last:
             arm.final = report.final or Final(trial=job.trial, refitted=False, texts_per_second=0)
 
@@ -175,8 +177,10 @@ class Ledger:
     def _ship_the_leader(self, changed: Arm | None = None) -> None:
         """So `model/` is there from the first trial on. The ensemble is chosen at the end."""
         if (leader := next(iter(self.table.ranked()), None)) and leader.best:
-            shipped = [member.trial for member in members_in(self.sweep.shipped_model)]
-            if leader is changed or leader.best.trial not in shipped:
+            # The weights count too: a kill can come between a refit and its shipping.
+            shipped = [(m.trial, m.checksums) for m in members_in(self.sweep.shipped_model)]
+            (best,) = members_in(self.sweep.family_model(leader.name))
+            if leader is changed or (best.trial, best.checksums) not in shipped:
                 ship_single(self.sweep, leader.name)
 
 
