@@ -1,5 +1,6 @@
 """Hierarchy files: a parent, a tab and a child on each line, or a path on each line."""
 
+import csv
 import re
 from itertools import takewhile
 
@@ -22,7 +23,8 @@ _ID = re.compile(r"^\s*(\d+ - |\S+ +: |[^\t]+\t(?=\S))")
 def read_hierarchy(path: FilePath, options: DataOptions, in_use: str = "") -> Taxonomy:
     """`in_use` holds the data's labels. It tells a label on the first line from a title."""
     lines = [(n, line) for n, line in numbered_lines(read_text(path)) if not _is_comment(line)]
-    lines = [own for own in _without_title(lines, in_use.casefold(), options) if own[1].strip()]
+    lines = _without_title(_with_tabs(lines), in_use.casefold(), options)
+    lines = [(number, line) for number, line in lines if line.strip()]
     paths = [line for _, line in lines if len(split_path(_cells(line)[-1], options)) > 1]
     pairs = [line for _, line in lines if len(_cells(line)) > 1]
     if paths and len(paths) * 2 >= len(pairs):
@@ -32,6 +34,15 @@ def read_hierarchy(path: FilePath, options: DataOptions, in_use: str = "") -> Ta
 
 def _is_comment(line: str) -> bool:
     return line.lstrip().startswith("# ") or (line.startswith("#") and not set("\t>") & set(line))
+
+
+def _with_tabs(lines: list[Line]) -> list[Line]:
+    """Pairs that a spreadsheet saved with semicolons or commas."""
+    filled = [line for _, line in lines if line.strip()]
+    for delimiter in () if any("\t" in line or ">" in line for line in filled) else ";,":
+        if sum(delimiter in line for line in filled) > len(filled) / 2:
+            return [(n, "\t".join(*csv.reader([line], delimiter=delimiter))) for n, line in lines]
+    return lines
 
 
 def _cells(line: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from taxotune.corpus.formats.table import brief
 from taxotune.corpus.label_cells import NESTED_START
@@ -10,9 +11,15 @@ from taxotune.corpus.options import DataOptions
 _SEPARATORS = ("\n", ";", ",", "；", "，", "、", "#", " ", "+", "/")
 
 
-def joined_labels_note(cells: Iterable[str]) -> str | None:
+class Joined(NamedTuple):
+    separator: str
+    """As it is typed after --label-separator."""
+    note: str
+
+
+def find_joined(cells: Iterable[str]) -> Joined | None:
     """`cells` has each label cell as often as the file does."""
-    counts = Counter(cells)
+    counts = Counter(filter(str.strip, cells))
     are_unique = len(counts) > counts.total() / 2
     labels = {
         label.strip().casefold(): label.strip()
@@ -27,11 +34,12 @@ def joined_labels_note(cells: Iterable[str]) -> str | None:
         if _stand_alone(joined, alone, separator) or _mix(joined, alone, separator, are_unique):
             example = next(labels[key] for key, own in parts.items() if len(own) > 1)
             typed = separator.replace("\n", "\\n")
-            return (
+            note = (
                 f"Joined labels: {len(joined):,} of {len(labels):,} labels look like several in "
                 f"one, such as {brief(example)}, yet each counts as one class. To split them "
                 f"into {len(alone.union(*joined)):,} labels, pass --label-separator '{typed}'."
             )
+            return Joined(typed, note)
     return None
 
 

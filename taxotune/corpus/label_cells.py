@@ -21,6 +21,7 @@ _NO = re.compile(r"[+-]?0([.,]0*)?(e\+?0+)?|false|no|n|falsch|")
 _LIST_KEYS = ("choices", "taxonomy")
 # The URI comes first: Annif may give a subject's name in some rows only.
 _NAME_KEYS = ("uri", "label", "labels", "name", "term", "category", "tag", "text", "value", "id")
+_NUMBERED_KEYS = {"label", "id", "user", "value", "score", "confidence"}
 _SPAN_KEYS = (("start", "end"), ("start_offset", "end_offset"), ("begin", "end"))
 
 
@@ -68,8 +69,8 @@ def _labels_in_object(item: dict[str, Any]) -> Any:
             return item[key]
     scores = {key: as_score(value) for key, value in item.items() if value is not None}
     name = next((key for key in _NAME_KEYS if key in scores), None)
-    # {"label": 1, "user": 1} is a label by its number, but {"text": 1, "image": 0} are scores.
-    if item and None not in scores.values() and name not in ("label", "id"):
+    # {"id": 1, "score": 1} is a label by its number, but {"id": 1, "en": 0} are scores.
+    if None not in scores.values() and item.keys() - _NUMBERED_KEYS:
         return [key for key, score in scores.items() if score and score >= 0.5]
     if name is None and len(item) != 1:
         raise _no_label(item)

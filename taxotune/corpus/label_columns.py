@@ -1,12 +1,13 @@
 """What only a whole label column tells: that it holds vectors, class numbers or joined labels."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
-from itertools import compress
+from itertools import compress, islice
 
 from taxotune.corpus.columns import Columns
 from taxotune.corpus.formats.table import Table, as_text, brief, counted
-from taxotune.corpus.joined_labels import joined_labels_note
+from taxotune.corpus.joined_labels import find_joined
 from taxotune.corpus.label_cells import as_label_cell, as_score, is_mark
 from taxotune.corpus.nested import parse_nested
 from taxotune.corpus.options import DataOptions
@@ -15,6 +16,7 @@ from taxotune.errors import InputError
 _EMPTY_LIST = re.compile(r"\[\s*\]")
 # Two bare numbers, such as 1,0, may be one with a decimal comma.
 _BARE_VECTOR = re.compile(r"\(?[01](\.0*)?([\s,;|]++[01](\.0*)?){2,}\)?")
+_CELLS_TO_TELL_BY = 20
 _UNLABELLED_CLASS = "-1"
 
 
@@ -38,7 +40,8 @@ def restate_labels(
     # Any other separator is the user's own word on the matter.
     if options.label_separator == DataOptions.label_separator:
         cells = (own[position] for position in columns.label for _, own in table.records)
-        table.notes += filter(None, [joined_labels_note(filter(str.strip, cells))])
+        if joined := find_joined(cells):
+            table.notes.append(joined.note)
     return columns
 
 
@@ -82,27 +85,29 @@ def _count_empty_lists(table: Table, positions: list[int], options: DataOptions)
         )
 
 
+def _vector(cell: str) -> list[bool]:
+    """Empty for a cell that is no vector."""
+    items = re.findall(r"[\d.]+", cell) if _BARE_VECTOR.fullmatch(cell) else parse_nested(cell)
+    scores = list(map(as_score, items)) if isinstance(items, list) else []
+    return [] if None in scores else [bool(score and score >= 0.5) for score in scores]
+
+
 def _name_vectors(table: Table, position: int, names: list[str] | None) -> bool:
     """Turn vectors of 0 and 1, or of probabilities, into the places that are set."""
     cells = {c: n for c, n in _distinct(table, position).items() if not _EMPTY_LIST.fullmatch(c)}
-    vectors = {}
-    for cell in cells:
-        items = re.findall(r"[\d.]+", cell) if _BARE_VECTOR.fullmatch(cell) else parse_nested(cell)
-        scores = list(map(as_score, items)) if isinstance(items, list) else [None]
-        if None in scores:
-            return False
-        vectors[cell] = [bool(score and score >= 0.5) for score in scores]
-    lengths = {len(vector): cell for cell, vector in vectors.items()}
-    # Lists such as [0], [1] and [0, 1] name the labels 0 and 1.
-    if max(lengths, default=0) < 2 or lengths.keys() == {1, 2}:
+    if not any(map(_vector, islice(cells, _CELLS_TO_TELL_BY))):
         return False
-    if len(lengths) > 1:
-        short, long = lengths[min(lengths)], lengths[max(lengths)]
+    vectors = {cell: _vector(cell) for cell in cells}
+    length = Counter(map(len, vectors.values())).most_common(1)[0][0]
+    odd = next((cell for cell, vector in vectors.items() if len(vector) != length), None)
+    # Lists such as [0], [1] and [0, 1] name the labels 0 and 1.
+    if length < (3 if odd else 2):
+        return False
+    if odd:
         raise InputError(
-            f"{table.place(cells[short])}: the vector {brief(short)} is shorter than "
-            f"{brief(long)}. Give each vector a 0 or a 1 for every label."
+            f"{table.place(cells[odd])}: {brief(odd)} is unlike the other rows, which are vectors "
+            f"of {length} places. Write 0 or 1 in each place."
         )
-    (length,) = lengths
     if names is None or len(names) != length:
         names = [str(place) for place in range(length)]
     table.notes.append(

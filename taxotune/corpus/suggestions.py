@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from taxotune.corpus.formats.table import Table, as_text, names_splits, position_names
+from taxotune.corpus.joined_labels import find_joined
 from taxotune.corpus.label_cells import from_label_cell, is_mark
 from taxotune.corpus.nested import objects_in, parse_nested
 from taxotune.corpus.options import DataOptions
@@ -56,7 +57,7 @@ def suggest_flags(table: Table, missing: dict[str, list[str]], found: dict[str, 
             if flag == "text" and not (near := near or text_column(free)):
                 return ""
             if near and flag not in ("levels", "one_hot") and not _slots(near, free):
-                flags.append(f"--{flag}={near}")
+                flags += _label_flag(near, free) if flag == "label" else [f"--{flag}={near}"]
                 del free[near]
             elif flag in ("label", "levels", "one_hot"):
                 flags += _label_flags(free)
@@ -161,7 +162,12 @@ def _label_flags(columns: Sample) -> list[str]:
     levels = _levels(ranked, columns)
     if len(levels) > 1 and set(named) <= set(levels):
         return [f"--levels={','.join(levels)}"]
-    return [f"--label={best}"]
+    return _label_flag(best, columns)
+
+
+def _label_flag(name: str, columns: Sample) -> list[str]:
+    joined = find_joined(columns[name])
+    return [f"--label={name}", *([f"--label-separator={joined.separator}"] if joined else [])]
 
 
 def _levels(ranked: list[str], columns: Sample) -> list[str]:

@@ -27,6 +27,8 @@ def test_pairs_in_any_order(read):
         "Topics of 2024\t\nA\tB\n",
         "Topics\t\n\t\nA\tB\n",
         "Exported\t2024-01-01\nParent category\tChild category\nA\tB\n",
+        "My topics;\nparent;child\nA;B\n",
+        '"A",B\n',
         "# a comment\nA\tB\n",
         "# Version: 2021-09-21\nA\nA > B\n",
         "Topics of 2024\n\nA>B\n",

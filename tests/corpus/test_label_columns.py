@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taxotune.corpus.joined_labels import joined_labels_note
+from taxotune.corpus.joined_labels import find_joined
 from taxotune.corpus.reading import read_corpus, read_inputs
 from taxotune.corpus.taxonomy import Taxonomy, display
 from taxotune.errors import InputError
@@ -44,6 +44,7 @@ def test_vectors_however_printed(vectors, form):
         (["1,0", "0,0"], ["1,0", "0,0"]),
         (["[ 3 14]", "[np.int64(2)]"], ["14|3", "2"]),
         (["1.0", "1.0", "1", "1.1", "1.10", "01"], ["1", "1", "1", "1.1", "1.10", "01"]),
+        (['{"id": 1, "en": 0}', '[{"label": 0, "user": 1}]'], ["id", "0"]),
         (["1.0", "2.0"], ["1.0", "2.0"]),
         (["{'a': 0.9, 'b': 0.1}", '[{"id": 7, "name": "c"}]'], ["a", "c"]),
     ],
@@ -55,7 +56,8 @@ def test_cells(cells, labels):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["[0, 1, 0]", "[0, 1]"], "item 2: the vector"),
+        (["[0, 1, 0]", "[0, 1]"], "item 2: .* vectors of 3 places"),
+        (["[null, 1, 0]", "[0, 1, 0]", "[1, 1, 0]"], "item 1: .* vectors of 3 places"),
         (["[(0, 4, 'a')]"], "marks a span"),
         ([[{"label": "a", "start_offset": 0, "end_offset": 4}]], "marks a span"),
     ],
@@ -103,8 +105,8 @@ def test_repeated_columns_of_marks_are_one_label_each():
     ],
 )
 def test_joined_labels_are_told_from_names(cells, separator):
-    note = joined_labels_note(cells)
-    assert note.endswith(f"--label-separator '{separator}'.") if separator else note is None
+    joined = find_joined(cells)
+    assert (joined and joined.separator) == separator
     if separator:
         assert "|" in "".join(labels_of(column(*cells), label_separator=separator))
 
@@ -127,6 +129,7 @@ IDS = {"id": range(12), "user_id": [1, 2] * 6, "split": ["train", "test"] * 6, "
             "--text doc.body --label doc.kind",
         ),
         (IDS | {"text": TEXTS, "rude": [0, 1] * 6, "ad": [1] * 12}, "--label rude --label ad"),
+        ({"text": TEXTS, "tags": ["a", "b", "a;b"] * 4}, "--label tags --label-separator ';'"),
         (IDS, None),
     ],
 )
@@ -150,6 +153,7 @@ def workbook(folder, sheets):
 def test_sheets_are_classes_only_if_nothing_else_is(tmp_path):
     plain = {t: [["id", "text"], [n, f"about {t}"]] for n, t in enumerate("ab")}
     assert labels_of(workbook(tmp_path, {"Read me": [["Hello"]]} | plain)) == ["a", "b"]
+    assert labels_of(workbook(tmp_path, plain | {"c": [["text"], ["no id"]]})) == ["a", "b", "c"]
     with pytest.raises(InputError, match="no column 'label'"):
         labels_of(workbook(tmp_path, {"train": plain["a"], "test": plain["b"]}))
     file = workbook(tmp_path, {t: [["text", "topic"], [f"about {t}", "x"]] for t in "ab"})

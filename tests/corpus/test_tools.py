@@ -152,7 +152,7 @@ def test_prodigy_with_one_label_is_a_yes_or_no():
 
 
 def test_prodigy_asks_each_label_apart():
-    assert rows_of(prodigy("x a accept", "x b accept", "x c reject")) == [("x", "a|b")]
+    assert rows_of(prodigy("x a accept", "x b accept", "x c Reject", "x d ?")) == [("x", "a|b")]
 
 
 def test_a_column_of_ordinary_answers_is_not_prodigy():

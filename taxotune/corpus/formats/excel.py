@@ -11,7 +11,13 @@ from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from taxotune.corpus.formats.grid import HEADER_SEARCH_ROWS, named_columns, table_from_grid
-from taxotune.corpus.formats.sheets import SHEET_COLUMN, are_classes, could_be_classes, join_sheets
+from taxotune.corpus.formats.sheets import (
+    SHEET_COLUMN,
+    are_alike,
+    are_classes,
+    could_be_classes,
+    join_sheets,
+)
 from taxotune.corpus.formats.table import Record, Table, as_text
 from taxotune.corpus.limits import check_table_size, check_unpacked_size
 from taxotune.corpus.options import DataOptions
@@ -43,11 +49,12 @@ def _read_sheets(sheets: list[Any], name: str, options: DataOptions) -> Table:
         return table
     labels = [*options.labels, *options.levels] or ["label"]
     if not options.one_hot and not any(map(table.has, labels)):
-        alike = {
+        tables = {
             sheet.title: table if sheet is chosen else _sheet_table(sheet, name, options)
             for sheet in sheets
-            if sheet.sheet_state == "visible" and _is_alike(sheet, table, options)
+            if sheet.sheet_state == "visible" and any(map(any, _top(sheet)))
         }
+        alike = {title: other for title, other in tables.items() if are_alike(table, other)}
         if len(alike) > 1:
             joined = join_sheets(alike, [sheet.title for sheet in sheets])
             if list(map(match_key, labels)) == [SHEET_COLUMN] or are_classes(joined, list(alike)):
@@ -61,11 +68,6 @@ def _read_sheets(sheets: list[Any], name: str, options: DataOptions) -> Table:
 def _top(sheet: Any) -> list[list[str]]:
     rows = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
     return [list(map(as_text, row)) for row in rows]
-
-
-def _is_alike(sheet: Any, table: Table, options: DataOptions) -> bool:
-    wanted = set() if options.no_header else set(map(match_key, table.columns)) - {""}
-    return any(any(cells) and wanted <= set(map(match_key, cells)) for cells in _top(sheet))
 
 
 def _choose_sheet(sheets: list[Any], options: DataOptions) -> Any:

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from taxotune.corpus.formats.table import Record, Table, as_text, position_names
@@ -64,13 +64,14 @@ def arrow_table(content: Any, name: str, kind: str, first_row: int = 1) -> Table
 
 def class_names(schema: Any) -> dict[str, list[str]]:
     """Hugging Face stores a ClassLabel as a number, and the names in the schema."""
-    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     found = {}
-    for column, feature in described.get("info", {}).get("features", {}).items():
-        # A list of classes is written [class] or {"feature": class}, depending on the version.
-        inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-        if isinstance(inner, dict) and inner.get("_type") == "ClassLabel":
-            found[column] = list(map(str, inner["names"]))
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        for column, feature in features.items():
+            # A list of classes is written [class] or {"feature": class}, depending on the version.
+            inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if isinstance(inner, dict) and inner.get("_type") == "ClassLabel":
+                found[column] = list(map(str, inner["names"]))
     return found
 
 

@@ -15,7 +15,10 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\}\
 
 
 def is_rasa_file(path: FilePath) -> bool:
-    return os.path.isfile(os.path.expanduser(path)) and bool(NLU_KEY.search(read_text(path)))
+    try:
+        return os.path.isfile(os.path.expanduser(path)) and bool(NLU_KEY.search(read_text(path)))
+    except InputError:
+        return False
 
 
 def read_rasa(text: str, name: str) -> Table:

@@ -4,10 +4,18 @@ import re
 
 from taxotune.corpus.formats.table import Table, brief, names_splits
 from taxotune.corpus.limits import check_table_size
+from taxotune.corpus.spelling import match_key
 from taxotune.corpus.suggestions import label_columns, text_column
 
 SHEET_COLUMN = "sheet"
 _UNNAMED = re.compile(r"(sheet|tabelle|feuil|hoja|foglio|planilha|blad|лист|工作表) ?\d+", re.I)
+
+
+def are_alike(one: Table, other: Table) -> bool:
+    """With the same columns or, where neither has a title, a few more in one of them."""
+    first, second = ({match_key(name) for name in table.columns} - {""} for table in (one, other))
+    is_within = first <= second or second <= first
+    return first == second or (is_within and not one.notes and not other.notes)
 
 
 def join_sheets(tables: dict[str, Table], all_titles: list[str]) -> Table:

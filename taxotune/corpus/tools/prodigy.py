@@ -10,8 +10,8 @@ _ANSWERS = {"accept", "reject", "ignore"}
 def read_tasks(table: Table, options: DataOptions, labelled: bool) -> bool:
     if not (labelled and table.has("answer") and (table.has("label") or table.has("accept"))):
         return False
-    answers = [answer.strip() for answer in table.cells_of("answer")]
-    if not _ANSWERS & set(answers) or not set(answers) <= {"", "answer", *_ANSWERS}:
+    answers = list(map(match_key, table.cells_of("answer")))
+    if sum(answer in _ANSWERS for answer in answers) <= sum(map(bool, answers)) / 2:
         return False
     if table.has("accept") and (table.has("options") or not table.has("label")):
         table.label = "accept"
@@ -23,6 +23,8 @@ def read_tasks(table: Table, options: DataOptions, labelled: bool) -> bool:
             table.left_out[index] = "ignored in Prodigy"
         elif answer == "reject" and is_verdict:
             table.left_out[index] = "rejected in Prodigy"
+        elif answer and answer not in _ANSWERS:
+            table.left_out.setdefault(index, "its answer is not accept, reject or ignore")
     if is_verdict and judged == ["label"] and table.has("label"):
         _keep_negatives(table, answers)
         _merge_accepted(table, answers)
