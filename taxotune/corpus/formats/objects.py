@@ -49,7 +49,7 @@ def object_pieces(
 
 def _through_arrow(source: Any) -> Table | None:
     """`None` for anything but a table. A single column is read as a list of its items."""
-    if hasattr(source, "with_format") and hasattr(source, "features") and isinstance(source, Sized):
+    if all(hasattr(source, name) for name in ("with_format", "features", "__len__")):
         # A Hugging Face Dataset applies its selection and order of rows only when it is sliced.
         return arrow_table(source.with_format("arrow")[:], "the Dataset", "dataset")
     is_table = hasattr(source, "schema") or not isinstance(source, Iterable)

@@ -66,13 +66,13 @@ def _nested_responses(responses: Any) -> Iterator[Response]:
 def _flat_responses(table: Table, column: str) -> Iterator[list[Response]]:
     question = column.removesuffix(".responses")
     pairs = zip(values_of(table, column), values_of(table, f"{column}.status"), strict=True)
-    for values, statuses in pairs:
-        if isinstance(values, dict):
-            values, statuses = values.get("value"), values.get("status")
+    for cell, status_cell in pairs:
+        lists = [cell, status_cell]
+        if isinstance(cell, dict):
+            lists = [cell.get("value"), cell.get("status")]
         elif column == question:
-            listed = objects_in(values)
-            values, statuses = ([one.get(key) for one in listed] for key in ("value", "status"))
-        values, statuses = (own if isinstance(own, list) else [] for own in (values, statuses))
+            lists = [[one.get(key) for one in objects_in(cell)] for key in ("value", "status")]
+        values, statuses = (own if isinstance(own, list) else [] for own in lists)
         yield [(question, value, status) for value, status in zip_longest(values, statuses)]
 
 

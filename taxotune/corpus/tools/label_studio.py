@@ -8,6 +8,7 @@ from taxotune.corpus.label_cells import from_label_cell, from_value
 from taxotune.corpus.nested import first_value, objects_in, values_of
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.suggestions import label_columns
+from taxotune.corpus.taxonomy import LabelPath
 from taxotune.corpus.tools.questions import Answers, choose_text, open_fields, put_answers
 
 _BOOKKEEPING = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time"}
@@ -35,7 +36,7 @@ def _answers(annotations: list[dict[str, Any]], options: DataOptions) -> Answers
     kept = [one for one in annotations if not (one.get("was_cancelled") or one.get("skipped"))]
     answers: Answers = defaultdict(list)
     for annotation in [one for one in kept if one.get("ground_truth")] or kept:
-        own = defaultdict(list)
+        own: defaultdict[str, list[LabelPath]] = defaultdict(list)
         for result in objects_in(annotation.get("result")):
             value = result.get("value")
             # A choice with a start is about a span.
