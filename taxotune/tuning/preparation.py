@@ -185,13 +185,17 @@ def choose_encoders(
         return [], []
     if settings.encoder or not wanting:
         return [find_encoder(name) for name in dict.fromkeys(settings.encoder)], []
-    try:
-        names = default_encoders([row.text for row in data.rows], gpu=gpu)
-        return [find_encoder(name) for name in names], []
-    except InputError as error:
-        if settings.named:
-            raise
-        return [], [f"Skipped {', '.join(wanting)}. {error}"]
+    found, errors = [], []
+    for name in default_encoders([row.text for row in data.rows], gpu=gpu):
+        try:
+            found.append(find_encoder(name))
+        except InputError as error:
+            errors.append(error)
+    if found:
+        return found, [f"One encoder is left out. {error}" for error in errors]
+    if settings.named:
+        raise errors[0]
+    return [], [f"Skipped {', '.join(wanting)}. {errors[0]}"]
 
 
 def profile_of(

@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import toy
 
 from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import default_encoders, find_encoder
+from taxotune.tuning.preparation import choose_encoders
+from taxotune.tuning.settings import SweepSettings
 
 VOCABULARY = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n" + "\n".join("abcdefghijkl")
 NO_TOKENIZER = {"tokenizer.json": None, "tokenizer_config.json": None}
@@ -61,3 +64,12 @@ def test_offline_a_default_encoder_is_not_called_misspelt(tmp_path, monkeypatch)
     with pytest.raises(InputError, match=r"has not been downloaded.*Go online once") as refusal:
         find_encoder(default_encoders(["what is it"], gpu=False)[0])
     assert "spelling" not in str(refusal.value)
+
+
+def test_offline_the_default_encoders_that_are_at_hand_are_used(encoder, monkeypatch):
+    monkeypatch.setattr(
+        "taxotune.tuning.preparation.default_encoders", lambda *_, **__: ["a/b", encoder]
+    )
+    found, notes = choose_encoders(SweepSettings(), toy.dataset(toy.rows()), gpu=False)
+    assert [one.name for one in found] == [encoder]
+    assert len(notes) == 1 and "'a/b'" in notes[0]
