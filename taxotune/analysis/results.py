@@ -42,6 +42,9 @@ class Results:
             )
             found["categories"] = tables.categories(self.contenders, task)
             found["levels"] = tables.levels(self.contenders)
+            if task.wide or self.shipped.metric.ranks:
+                found["ranking"] = tables.ranking(self.contenders)
+                found["frequencies"] = tables.frequencies(self.shipped, task)
             found["branches"] = tables.branches(self.contenders, task.taxonomy)
             found["confusions"] = tables.confusions(self.shipped)
             found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)

@@ -75,16 +75,19 @@ def reranking_blocks(params: Params, rows: int) -> tuple[int, int]:
 
 
 def shortlist_cost(params: Params, profile: Profile) -> Cost:
+    rows, title = profile.rows, _title_characters(profile) / profile.rows
     words = params["word_ngrams"] * float(profile.characters.mean()) / 7
-    pieces = max(0, params["char_ngrams"] - 1) * 0.7 * _title_characters(profile) / profile.rows
+    pieces = max(0, params["char_ngrams"] - 1) * 0.7 * title
+    by_view = [words, params["title_words"] * title / 7, pieces]
+    kept = sum(min(features, FEATURES_OF_A_TEXT) for features in by_view)
     kinds = 1.5 if profile.hierarchical else 1
-    reading = words * 1.2e-6 + pieces * 3e-7 + 1e-5
-    search = kinds * (3e-4 + 4e-6 * (min(words, 100) + min(pieces, 100)))
-    indexing = kinds * profile.rows * (words + pieces) * 3e-7
-    blocks, size = reranking_blocks(params, profile.rows)
-    run = (blocks + 1) * indexing + blocks * size * (search + 2e-4) + profile.labels * 1e-4
-    key = [params[name] for name in ("word_ngrams", "char_ngrams", "title_weight")]
-    return Cost(run, reading * profile.rows, f"shortlist{key}", scoring=search + reading)
+    # For one text.
+    reading, search = words * 1.2e-6 + pieces * 3e-7 + 1e-5, kinds * (3e-4 + 3e-6 * kept)
+    indexing = kinds * kept * 5e-7
+    blocks, size = reranking_blocks(params, rows)
+    training = rows * (reading + (blocks + 1) * indexing) + blocks * size * (search + 2e-4)
+    validating = min(rows / 4, 5000) * (reading + search)
+    return Cost(training + validating + profile.labels * 1e-4, scoring=reading + search)
 
 
 def _title_characters(profile: Profile) -> float:
