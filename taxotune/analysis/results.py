@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from taxotune.analysis import search_review, tables
+from taxotune.analysis.advice import on_encoders, on_time
 from taxotune.analysis.comparison import Comparison
 from taxotune.analysis.contenders import Contenders
 from taxotune.store.records import BASELINE, ENSEMBLE, best_trials
@@ -13,7 +14,6 @@ from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.trials_table import trials_table
 
 _FEW_EXAMPLES = 10
-_FEW_TRIALS = 5
 
 
 class Results:
@@ -121,16 +121,12 @@ class Results:
         """What to try next."""
         if self.shipped is None:
             return []
-        data, shipped, advice = self.sweep.data, self.shipped, []
+        data, shipped, encoders = self.sweep.data, self.shipped, self.sweep.description["encoders"]
         families = [trial.family for trial in shipped.trials]
-        if self.progress.state == "interrupted":
-            advice.append("The sweep was cut short. Finish it with taxotune resume.")
-        tried = sum(trial.counts and trial.family == families[0] for trial in self.trials)
-        if tried < _FEW_TRIALS and families[0] != BASELINE:
-            advice.append(
-                f"{families[0]} leads after {tried} trial{'s' * (tried != 1)}, so it is hardly "
-                "tuned. Add time with taxotune resume --budget."
-            )
+        leader = max(shipped.trials, key=lambda trial: trial.score)
+        sizes = {one["name"]: one["layers"] * one["layer_weights"] for one in encoders}
+        advice = on_time(self.trials, self.progress, leader)
+        advice += on_encoders(self.trials, self.sweep.ranges(), sizes, leader)
         advice += search_review.edge_hints(self.trials, self.sweep.ranges(), families)
         board = self.tables["leaderboard"]
         ties = board[(board.against_leader == "tie") & (board.megabytes < shipped.size / 3e6)]
