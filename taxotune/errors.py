@@ -39,7 +39,7 @@ def naming_missing_packages() -> Iterator[None]:
             " For every command, install the package taxotune in place of taxotune-slim: "
             "`pip install PATH` or `pip install git+URL`, with the folder or URL of its repository."
         )
-        raise MissingPackage(message, name=error.name) from error
+        raise MissingPackage(message) from error
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:

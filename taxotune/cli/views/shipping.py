@@ -14,7 +14,7 @@ def show_export(found: dict[str, Any], console: Console) -> None:
     table = plain_table("", *metric, "one text", "size")
     for name in ("original", "exported"):
         score = [f"{check[name]:.4f}"] if metric else []
-        size = f"{found['bytes'][name] / 1e6:,.1f} MB"
+        size = f"{found['bytes'][name] / 1e6:,.2f} MB"
         table.add_row(name, *score, _milliseconds(found["seconds"][name]), size)
     console.print(table)
     if check:

@@ -6,9 +6,9 @@ from typing import Any
 
 from taxotune.analysis.contenders import Contender, Contenders
 from taxotune.analysis.data_loop.two_models import Side
-from taxotune.analysis.shipping import abstaining
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
+from taxotune.models.abstaining import with_abstention
 from taxotune.models.predictor import Predictor, save_member
 from taxotune.search_spaces.encoders import Encoder
 from taxotune.store.folder import Folder
@@ -86,7 +86,7 @@ def _best_of_the_sweep(sweep: SweepFolder, contenders: Contenders, limit: float)
         folder = sweep.shipped_model if one.name == ENSEMBLE else sweep.family_model(one.name)
         predictor = Predictor.load(folder)
         if seconds_a_text(predictor, sweep.data.rows) <= limit:
-            manifest = abstaining(sweep, predictor.manifest)
+            manifest = with_abstention(predictor.manifest, one.validation_scores, sweep.data)
             return _Choice(Predictor(manifest, predictor.learners), one.score.value)
     return None
 
