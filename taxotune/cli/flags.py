@@ -16,7 +16,7 @@ Command = Callable[..., None]
 Dir = Annotated[str, Argument(metavar="DIR", help="A sweep's folder.")]
 ModelDir = Annotated[str, Argument(metavar="MODEL", help="A model folder, such as DIR/model.")]
 File = Annotated[
-    str, Argument(metavar="FILE", help="CSV, Excel, Parquet, JSON, fastText or GermEval.")
+    str, Argument(metavar="FILE", help="A table, a labelling tool's export, or a folder.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
