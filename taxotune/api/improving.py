@@ -19,6 +19,7 @@ from taxotune.corpus.formats.table import counted
 from taxotune.corpus.formulas import ROW_COLUMN, looks_guarded
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import Source, read_corpus
+from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import caseless
 from taxotune.errors import InputError
 from taxotune.models.model import Model, Texts
@@ -174,7 +175,8 @@ def compare(
     """
     metric = (metric or "micro_f1").casefold()
     parsed, models = Metric.parse(metric), [load(model_a), load(model_b)]
-    a, b, notes = _on_the_same_rows(models, data, parsed, options)
+    read, notes = _same_rows(models, data, options)
+    a, b = (Side.of(m._predictor, rows, parsed) for m, rows in zip(models, read, strict=True))
     depth = min(len(side.judged.taxonomy.levels) for side in (a, b))
     if (parsed.level or 0) > depth:
         raise InputError(
@@ -192,9 +194,9 @@ def compare(
     return found
 
 
-def _on_the_same_rows(
-    models: list[Model], data: Source, metric: Metric, options: dict[str, Any]
-) -> tuple[Side, Side, list[str]]:
+def _same_rows(
+    models: list[Model], data: Source, options: dict[str, Any]
+) -> tuple[list[list[Row]], list[str]]:
     """Each model reads the file with its own options, as `evaluate` would."""
     corpora = [model._corpus(data, options) for model in models]
     shared = set.intersection(*({row.position for row in corpus.rows} for corpus in corpora))
@@ -218,6 +220,4 @@ def _on_the_same_rows(
         trained_on = fingerprints.unpacked(model._predictor.manifest.trained_on)
         if seen := sum(fingerprints.fingerprint(row.text) in trained_on for row in rows):
             notes.append(f"Model {name} trained on {seen:,} of these texts, which flatters it.")
-    a = Side.of(models[0]._predictor, first, metric)
-    b = Side.of(models[1]._predictor, second, metric)
-    return a, b, list(dict.fromkeys(notes))
+    return [first, second], list(dict.fromkeys(notes))

@@ -81,6 +81,7 @@ class Final:
     seconds: float = 0.0
     seed_scores: list[float] = field(default_factory=list)
     highlights: dict[str, Any] | None = None
+    learning_curve: dict[str, Any] | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     """The steps that it went without, each with the words that say so."""
 

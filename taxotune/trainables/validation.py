@@ -82,6 +82,9 @@ class Problem:
             rows = np.sort(
                 np.random.default_rng(0).permutation(rows)[: math.ceil(part * len(rows))]
             )
+        self.train_on(learner, rows, share)
+
+    def train_on(self, learner: Learner, rows: NDArray[np.intp], share: float = 1.0) -> None:
         targets = self.targets[rows] if learner.takes_sparse else dense(self.targets[rows])
         marks = {row: self.rationales[row] for row in self.rationales.keys() & rows.tolist()}
         learner.train(replace(self.texts.take(rows), rationales=marks), targets, share)

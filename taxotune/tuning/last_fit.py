@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from taxotune.analysis.data_loop.learning_curve import learning_curve
 from taxotune.analysis.percentile import measure_model
 from taxotune.models.predictor import TEXTS_TIMED, Predictor, save_member
 from taxotune.search_spaces.ranges import Params
@@ -65,6 +66,8 @@ class Step:
     """A step that does better with more time gets up to this much."""
     needs_budget: bool = False
     """Without a budget there is no saying what time it is worth, so it is left out."""
+    only_once: bool = False
+    """It is about the data and not the model, so only the best family that affords it gets it."""
 
 
 def _percentile(fit: LastFit, seconds: float) -> None:
@@ -91,6 +94,17 @@ def _speed(fit: LastFit, _: float) -> None:
 def _test(fit: LastFit, _: float) -> None:
     scores = fit.predictor.raw_scores(fit.data.test_rows, fit.problem.texts.cache)
     fit.sweep.put_test_scores(fit.final.trial, scores)
+
+
+def _learning_curve(fit: LastFit, seconds: float) -> None:
+    scores, params = fit.sweep.validation(fit.final.trial)[0], fit.member.params
+    curve = learning_curve(fit.problem, fit.family, params, fit.context, scores, seconds)
+    fit.found(learning_curve=curve)
+
+
+def _learning_curve_seconds(arm: Arm, params: Params) -> float:
+    """For one fold. Fewer rows would give a network fewer updates too, and too steep a curve."""
+    return 0 if arm.family.slow or ROW_SHARE in params else 1.5 * arm.refit_seconds(params)
 
 
 def _seeds(fit: LastFit, _: float) -> None:
@@ -134,6 +148,16 @@ STEPS = [
         cost=Arm.test_seconds,
         rank=2,
         shares=(1, 0.3, 0.06),
+    ),
+    Step(
+        name="learning curve",
+        lack="its learning curve was not measured",
+        run=_learning_curve,
+        cost=_learning_curve_seconds,
+        rank=5,
+        shares=(0.05, 0.05, 0.05),
+        most_seconds=5,
+        only_once=True,
     ),
     Step(
         name="seeds",

@@ -124,3 +124,16 @@ def test_it_overwrites_its_own_output_and_no_labelled_file(stored_sweep, tmp_pat
     for _ in range(2):
         taxotune.audit(folder, tmp_path / "audit.csv")
     assert len(toy.read_csv(tmp_path / "audit.csv")) == 40
+
+
+def test_the_whole_loop_takes_the_sparse_scores_of_a_wide_task(stored_sweep, tmp_path, monkeypatch):
+    monkeypatch.setattr("taxotune.corpus.task.is_wide", lambda *_: True)
+    file = toy.write_csv(tmp_path / "d.csv", with_errors(toy.rows(180, multi=True, length=3)))
+    other = toy.write_csv(tmp_path / "other.csv", toy.rows(60, seed=1, multi=True, length=3))
+    folder = stored_sweep(file, {"shortlist": 0.1}, validation=other)
+    assert SweepFolder.open(folder).data.task.wide
+    assert set(taxotune.audit(folder).suspects["row"][:10] - 1) > set(PLANTED)
+    texts = [row.text for row in toy.rows(40, seed=2)]
+    assert taxotune.suggest(folder / "model", texts, count=5)["row"].nunique() == 5
+    found = taxotune.compare(folder / "model", folder / "model", other, metric="ndcg@3")
+    assert found["a"] == taxotune.evaluate(folder / "model", other)["ndcg_at"]["3"]

@@ -146,3 +146,10 @@ def test_a_large_pool_is_sampled_and_picked_in_parts(model, monkeypatch):
 def test_a_bad_count_is_refused(model, count):
     with pytest.raises(taxotune.InputError, match="--count"):
         taxotune.suggest(model, ["a text"], count=count)
+
+
+def test_a_model_with_sentence_vectors_picks_texts_unlike_its_training_texts(encoder, tmp_path):
+    data = toy.write_csv(tmp_path / "d.csv", toy.rows(60))
+    model = trained(tmp_path, data, family="static", params={"encoder": encoder})
+    texts = [*(row.text for row in toy.rows(100, seed=3)), "zqx jjk wvv", "zqx jjk wvw"]
+    assert sum(taxotune.suggest(model, texts, count=8)["row"] > 100) == 1

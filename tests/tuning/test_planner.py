@@ -75,7 +75,7 @@ def simulate(
             set_up.add(job.family)
         else:
             by_step = {"refit": run + sum(setup), "speed": 0.5 + 200 * a_text}
-            by_step |= {"test": test_rows * a_text, "seeds": 4 * run}
+            by_step |= {"test": test_rows * a_text, "seeds": 4 * run, "learning curve": 2 * run}
             seconds = sum(by_step.get(step, 0) for step in job.steps)
         return slower * seconds * random.uniform(0.9, 1.1)
 

@@ -2,25 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise, product
+from itertools import product
 
 import pandas as pd
-from scipy.sparse import csr_array
 
 from taxotune.analysis.contenders import Judged
+from taxotune.corpus.matrices import cells
 from taxotune.corpus.rows import Row
-from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
-from taxotune.models.records import path_ends
+from taxotune.corpus.taxonomy import LabelMatrix, LabelPath, Taxonomy, display
 
 _MOST_CONFUSIONS = 20
 
 
 def label_ends(labels: LabelMatrix, taxonomy: Taxonomy) -> list[list[str]]:
     """For each row, the deepest of its labels, named like "LOC > city"."""
-    matrix = csr_array(labels[:, : len(taxonomy)])
-    matrix.eliminate_zeros()
-    nodes = [taxonomy.nodes[column] for column in matrix.indices]
-    return [path_ends(sorted(nodes[start:end])) for start, end in pairwise(matrix.indptr)]
+    paths: list[list[LabelPath]] = [[] for _ in range(labels.shape[0])]
+    for row, column in zip(*cells(taxonomy.ends(labels[:, : len(taxonomy)])), strict=True):
+        paths[row].append(taxonomy.nodes[column])
+    return [list(map(display, sorted(own))) for own in paths]
 
 
 def written_labels(labels: LabelMatrix, taxonomy: Taxonomy) -> list[str]:

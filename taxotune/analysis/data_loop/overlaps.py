@@ -10,6 +10,7 @@ from sparse_dot_topn import sp_matmul_topn
 
 from taxotune.analysis.data_loop.confusions import written_labels
 from taxotune.analysis.data_loop.similarity import word_profiles
+from taxotune.corpus.matrices import at
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import STOP, Task
@@ -22,10 +23,11 @@ _NEIGHBOURS = 5
 _FEATURES_SEARCHED = 12
 _PAIRS_AT_ONCE = 20_000
 
-_LEAST_OVERLAP = 0.6
+_LEAST_OVERLAP = 0.7
 _FEWEST_TEXTS = 8
-# Two labels that the model cannot learn at all look alike to it as well.
-_LEAST_PROBABILITY_OF_EITHER = 0.4
+# Labels that the model cannot learn at all look alike to it too. So on their texts the two together
+# must get this far from chance towards certainty.
+_LEAST_LEARNT = 0.15
 
 
 def near_duplicates(rows: Sequence[Row], task: Task) -> pd.DataFrame:
@@ -85,19 +87,18 @@ def overlapping_labels(rows: Sequence[Row], task: Task, probabilities: Scores) -
     """
     counts = np.array(task.counts)
     ends = task.tree.leaves[counts[task.tree.leaves] >= _FEWEST_TEXTS]
-    given = csr_array(task.targets(rows)[:, ends], dtype=np.float32)
-    mean = csr_array(given.T @ probabilities[:, ends]) / counts[ends, None]
-    mean, own = csr_array(mean), mean.diagonal()
-    found = []
-    both_ways = triu(mean * mean.T, k=1)
-    for a, b, product in zip(both_ways.row, both_ways.col, both_ways.data, strict=True):
-        if product >= _LEAST_OVERLAP**2 * own[a] * own[b] and (
-            min(own[a] + mean[a, b], own[b] + mean[b, a]) >= _LEAST_PROBABILITY_OF_EITHER
-        ):
-            overlap = min(1.0, float(product / max(own[a] * own[b], product)) ** 0.5)
-            names = [
-                display(tuple(n for n in task.tree.nodes[ends[c]] if n != STOP)) for c in (a, b)
-            ]
-            found.append((*names, counts[ends[a]], counts[ends[b]], round(overlap, 3)))
+    counts, given = counts[ends], csr_array(task.targets(rows)[:, ends], dtype=np.float32)
+    # Row a, column b: the mean probability of label b on the texts of label a.
+    mean = csr_array(csr_array(given.T @ probabilities[:, ends]) / counts[:, None])
+    a, b = triu(mean * mean.T, k=1).nonzero()
+    own, b_on_a, a_on_b = mean.diagonal(), at(mean, a, b), at(mean, b, a)
+    overlap = np.sqrt(b_on_a * a_on_b / np.maximum(own[a] * own[b], b_on_a * a_on_b))
+    either, by_chance = np.minimum(own[a] + b_on_a, own[b] + a_on_b), counts[a] + counts[b]
+    learnt = either * len(rows) - by_chance >= _LEAST_LEARNT * (len(rows) - by_chance)
+    names = [display(tuple(n for n in task.tree.nodes[end] if n != STOP)) for end in ends]
+    found = [
+        (names[a[i]], names[b[i]], counts[a[i]], counts[b[i]], round(float(overlap[i]), 3))
+        for i in np.flatnonzero(learnt & (overlap >= _LEAST_OVERLAP))
+    ]
     table = pd.DataFrame(found, columns=["label", "other_label", "texts", "other_texts", "overlap"])
     return table.sort_values("overlap", ascending=False, ignore_index=True)

@@ -67,7 +67,7 @@ def _read(
         for batch in predictor.scored(rows[start : start + _READ_AT_ONCE]):
             probabilities.append(csr_array(batch.probabilities[:, predictor.task.tree.leaves]))
             if predictor.neighbourhood:
-                vectors.append(predictor.neighbourhood[0].sentence_vectors(batch.texts))
+                vectors.append(predictor.neighbourhood[0].vectors(batch.texts))
     return vstack(probabilities, format="csr"), np.vstack(vectors) if vectors else None
 
 

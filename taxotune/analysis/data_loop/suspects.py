@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from taxotune.analysis.data_loop.confusions import written_labels
+from taxotune.corpus.matrices import at, cells, row_max
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import Task
@@ -35,10 +35,9 @@ def suspects(
 
 def _belief(gold: LabelMatrix, probabilities: Scores, task: Task, groups: NDArray) -> NDArray:
     """The probability of a row's least likely label and, with many labels, that none is missing."""
-    given = csr_array(gold)
-    rows, columns = given.nonzero()
-    own = probabilities[rows, columns].astype(float) if len(rows) else np.empty(0)
-    rival = csr_array(probabilities - given * probabilities).max(axis=1).toarray().ravel()
+    rows, columns = cells(gold)
+    own = at(probabilities, rows, columns).astype(float)
+    rival = row_max(probabilities - gold * probabilities)
     # No model saw a label that just one text has, so only a confident rival speaks against it.
     texts = np.bincount(np.unique(np.c_[groups[rows], columns], axis=0)[:, 1])
     own = np.where(texts[columns] > 1, own, 1 - rival[rows])

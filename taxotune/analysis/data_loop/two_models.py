@@ -28,15 +28,13 @@ class Side:
         # The first text pays for what a model prepares once.
         predictor.raw_scores(rows[:1])
         started = time.perf_counter()
-        probabilities = predictor.probabilities(rows)
-        chosen = predictor.decode(probabilities)
+        chosen = predictor.decode(probabilities := predictor.probabilities(rows))
         seconds = time.perf_counter() - started
         top = top_ends(probabilities, predictor.task, metric.k)[0] if metric.ranks else None
         return cls(predictor, rows, Judged.of(predictor.task, rows, chosen, top), seconds)
 
     @property
     def right(self) -> np.ndarray:
-        """Whether each row's whole label set is right."""
         return exactly_right(self.judged.gold, self.judged.predicted)
 
     def labels_beyond(self, other: "Side") -> list[list[str]]:

@@ -32,6 +32,7 @@ def show_audit(found: Audit, console: Console) -> None:
     judges = ", ".join(f"{family} ({weight:.0%})" for family, weight in found.weights.items())
     say(f"Judged by {judges}, each row by models that did not train on it.")
     say(f"They would label {len(disputed):,} of {counted(len(suspects), 'row')} otherwise.", "bold")
+    say("Many of those are the models' own errors, so read from the top until the labels hold.")
     for one in disputed.head(_SHOWN).itertuples():
         say(f"  row {one.row}: {brief(one.text, _TEXT_WIDTH)}")
         say(f"    {_or_none(one.given)}  ->  {_or_none(one.suggested)}  ({one.score:.3f})", "dim")

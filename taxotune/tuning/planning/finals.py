@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from taxotune.search_spaces.ranges import Params
-from taxotune.tuning.last_fit import STEPS
+from taxotune.tuning.last_fit import STEPS, Step
 from taxotune.tuning.messages import Job
 from taxotune.tuning.planning.arm import Arm
 
@@ -20,14 +20,23 @@ class Place(IntEnum):
 
 
 def final_job(
-    arm: Arm, trial: int, params: Params, *, place: Place, budget: float, left: float
+    arm: Arm,
+    trial: int,
+    params: Params,
+    *,
+    place: Place,
+    ahead: Iterable[Arm],
+    budget: float,
+    left: float,
 ) -> Job:
-    """As many of the steps as the time left allows."""
+    """As many of the steps as the time left allows. The families `ahead` score higher."""
     steps, unaffordable = {}, {}
     for step in sorted(STEPS, key=lambda step: step.rank):
         if not (cost := step.cost(arm, params)) or (step.needs_budget and budget == math.inf):
             continue
         allowance = min(left, step.shares[place] * budget)
+        if step.only_once and (cost > allowance or any(_affords(a, step, budget) for a in ahead)):
+            continue
         if cost > allowance:
             unaffordable[step.name] = cost
         else:
@@ -40,6 +49,10 @@ def final_job(
         unaffordable=unaffordable,
         seconds_per_text=arm.seconds_per_text(params),
     )
+
+
+def _affords(arm: Arm, step: Step, budget: float) -> bool:
+    return arm.best is not None and 0 < step.cost(arm, arm.best.params) <= min(step.shares) * budget
 
 
 def makespan(busy: list[float], work: Iterable[float], slots: int) -> float:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.records import ENSEMBLE, Trial, best_trials
@@ -171,5 +172,7 @@ class Timetable:
 
     def _final(self, arm: Arm, trial: int, params: Params, left: float | None = None) -> Job:
         left = self.left / SAFETY if left is None else left
-        place = self._place(arm)
-        return final_job(arm, trial, params, place=place, budget=self.deadline, left=left)
+        place, ahead = self._place(arm), list(takewhile(lambda one: one is not arm, self.ranked()))
+        return final_job(
+            arm, trial, params, place=place, ahead=ahead, budget=self.deadline, left=left
+        )
