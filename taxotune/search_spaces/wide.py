@@ -16,7 +16,7 @@ INDEXING_PER_SEARCH = 0.1
 _LARGEST_BLOCK_SHARE = 0.15
 # Parts of words take about 100 bytes of memory for each character of a title.
 _MOST_TITLE_CHARACTERS = 10_000_000
-_LONG_TEXT = 300
+_LONG_TEXT, _MUCH_TEXT = 300, 30_000_000
 
 _DEFAULTS: Params = COMMON_DEFAULTS | {
     "word_ngrams": 2,
@@ -42,17 +42,19 @@ UNTUNED: Params = _DEFAULTS | {
 
 
 def shortlist_space(profile: Profile) -> Space:
-    characters = 5 if _title_characters(profile) <= _MOST_TITLE_CHARACTERS else 0
-    long_texts = bool(profile.characters.mean() > _LONG_TEXT)
-    # Most word pairs of long texts occur once, and would triple the size of the model.
-    min_df = 2 if long_texts else 1
+    length = float(profile.characters.mean())
+    long_texts, few_titles = (
+        length > _LONG_TEXT,
+        _title_characters(profile) <= _MOST_TITLE_CHARACTERS,
+    )
+    # Most word pairs occur once. In much text they would triple the size of the model.
+    min_df = 2 if long_texts or length * profile.rows > _MUCH_TEXT else 1
     rerank_rows = whole(3000, 40_000, log=True, least=0)
-    # Each setting of the features takes its own time and memory, so none is searched.
     ranges: dict[str, Range] = {
         "word_ngrams": Choice((2,), whole(1, 3)),
-        "char_ngrams": Choice((characters,), (0, 3, 4, 5, 6)),
+        "char_ngrams": Choice((5, 0) if few_titles else (0,), (0, 3, 4, 5, 6)),
         "min_df": Choice((min_df,), whole(1, 5)),
-        "title_weight": Choice((3,), whole(1, 10)),
+        "title_weight": searched_if(long_texts, whole(1, 8), 3),
         "title_words": Choice((long_texts,), (False, True)),
         "neighbours": whole(15, 200, log=True),
         "sharpness": Interval(0.5, 5),
@@ -63,7 +65,7 @@ def shortlist_space(profile: Profile) -> Space:
         common_ranges(profile) | ranges,
         _DEFAULTS,
         [{"rerank_rows": 30_000}],
-        [{"rerank_rows": 5000}, {"rerank_rows": 3000}],
+        [{"rerank_rows": 6000}, {"char_ngrams": 0}, {"rerank_rows": 3000}],
     )
 
 
