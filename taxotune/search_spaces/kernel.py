@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from taxotune.search_spaces import sentences, sparse
+from taxotune.search_spaces import neural, sentences, sparse
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
 from taxotune.search_spaces.space import Cost, Profile, Space
 
@@ -71,6 +71,33 @@ def kernel_space(profile: Profile) -> Space:
     return Space(ranges, space.default, variations, sentences.ECONOMIES + space.economies)
 
 
+def prototype_space(profile: Profile) -> Space:
+    space = static_space(profile)
+    ranges: dict[str, Range] = {
+        "windows": Choice((1,), whole(1, 1)),
+        "epochs": whole(1, 6),
+        "batch_size": Choice((32,), whole(1, 4096)),
+        "learning_rate": Interval(5e-5, 8e-4, log=True),
+        "trained_layers": Choice((0.5, 0.33, 1.0), Interval(0.01, 1, log=True, limits=(0, 1))),
+    }
+    # Wider encoders need a lower rate.
+    by_encoder = [
+        {"encoder": encoder.name, "learning_rate": 3e-4 * min(1, 384 / encoder.width) ** 1.5}
+        for encoder in profile.encoders[:2]
+    ]
+    return Space(
+        space.ranges | sentences.encoder_ranges(profile) | ranges,
+        space.default | by_encoder[0] | {"epochs": 3},
+        [{"unlabelled_weight": _TRUST_IN_A_GUESS}, *by_encoder],
+        [
+            {"max_length": 128},
+            {"trained_layers": 0.33},
+            {"epochs": 2},
+            *([{"epochs": 1}] if profile.rows > 3000 else []),
+        ],
+    )
+
+
 def static_cost(params: Params, profile: Profile) -> Cost:
     extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
     fit, scoring = _fitting_seconds(params, profile, extra)
@@ -86,13 +113,25 @@ def kernel_cost(params: Params, profile: Profile) -> Cost:
     return replace(vectors, run=fit, scoring=vectors.scoring + scoring)
 
 
+def prototype_cost(params: Params, profile: Profile) -> Cost:
+    frozen, depth = kernel_cost(params, profile), profile.encoder(params["encoder"]).layers
+    vectors = sentences.vector_cost(params, profile)
+    extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
+    # Backwards, a trained layer takes twice as long as forwards.
+    passes = params["epochs"] * (1 + 2 * (1 - neural.frozen_layers(params, depth) / depth))
+    texts = (profile.rows + profile.labels) * 1.1 * passes + 1.25 * profile.rows + extra
+    return replace(frozen, run=frozen.run + 1 + texts * vectors.scoring, once=vectors.once)
+
+
 def _fitting_seconds(params: Params, profile: Profile, unlabelled: int) -> tuple[float, float]:
     """One fit with its validation, and scoring one text, both apart from the sentence vectors."""
     rows, labels = profile.rows + unlabelled, profile.labels
     width, exact = profile.encoder(params["encoder"]).width, rows <= exact_rows(params)
     basis, sample = rows if exact else params["landmarks"], min(profile.rows, ROWS_TO_CHOOSE_ON)
     nonzeros = sparse.nonzeros(params, profile) / profile.rows
-    choosing = USUAL_SHAPES_TRIED * (sample**3 / 8e9 + sample * labels * (6e-7 + sample / 4e9))
+    choosing = USUAL_SHAPES_TRIED * (
+        0.005 + sample**3 / 4e9 + sample * labels * (6e-7 + sample / 4e9)
+    )
     pairs = rows * basis * (2e-8 + nonzeros * 1e-10 + width / 6e10)
     solving = basis**3 / 1.2e11 if exact else rows * basis**2 / 3e10 + basis**3 / 6e10
     features = rows * nonzeros * 4e-7 + basis * nonzeros * labels * 5e-10

@@ -65,6 +65,7 @@ def mlp_space(profile: Profile) -> Space:
 def embedding_space(profile: Profile) -> Space:
     ranges: dict[str, Range] = {
         "head": head_range(profile),
+        "windows": Choice(sentences.window_counts(profile), whole(1, 1)),
         "hidden": Choice((0, 256, 768), whole(0, 4096, least=0)),
         "epochs": whole(3, 80, log=True),
         "learning_rate": Interval(2e-4, 2e-2, log=True),
@@ -78,10 +79,11 @@ def embedding_space(profile: Profile) -> Space:
         DEFAULTS | default,
         [
             *({"encoder": encoder.name} for encoder in profile.encoders),
+            *({"windows": count} for count in sentences.window_counts(profile)),
             {"hidden": 768},
             *_head_variations(profile),
         ],
-        [{"max_length": length} for length in (256, 128, 64, 32)],
+        sentences.ECONOMIES,
     )
 
 

@@ -12,6 +12,7 @@ ECONOMIES: list[Params] = [
 _MOST_WINDOWS = (2, 4, 8, 16)
 # In 8 bits an encoder runs twice as fast, but converting it takes as long as this many tokens.
 _INT8_SPEED, _TOKENS_TO_CONVERT = 2.0, 8000
+_TOKENS_A_NAME = 8
 _TOKENS_WORTH_CONVERTING = 40_000
 
 
@@ -65,7 +66,9 @@ def vector_cost(params: Params, profile: Profile, unlabelled: int = 0) -> Cost:
         key = f"vectors of {name}, window {window} of {params['max_length']} tokens"
         once[key], a_text = 1.25 * profile.rows * seconds, a_text + seconds
         once |= {f"unlabelled {key}": unlabelled * seconds} if unlabelled else {}
-    once[f"loading {name}"] = 2 + int8 * _TOKENS_TO_CONVERT * a_token
+    once[f"loading {name}"] = (
+        2 + (int8 * _TOKENS_TO_CONVERT + _TOKENS_A_NAME * profile.labels) * a_token
+    )
     return Cost(0, scoring=a_text, once=once)
 
 

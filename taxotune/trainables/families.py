@@ -96,13 +96,12 @@ class Family:
 _SPARSE, _NEURAL = "taxotune.trainables.sparse", "taxotune.trainables.neural"
 _PUBLISHED = "taxotune.trainables.published"
 _SLOW_NETWORK: dict[str, Any] = {"trains_in_steps": True, "slow": True}
-_FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "embedding"}
+_FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "kernel"}
 _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
 _KERNEL = "taxotune.trainables.kernel.learner"
 _ON_A_KERNEL: dict[str, Any] = {
     "pretrained": "encoder",
     "reads_descriptions": True,
-    "searched_by_default": False,
     "exports": True,
 }
 _WORD_NETWORK = _SLOW_NETWORK | _ON_WORDS
@@ -155,6 +154,14 @@ BUILT_IN = {
         embeds=True,
         **_ON_A_KERNEL,
     ),
+    "prototype": Family(
+        f"{_KERNEL}:Prototype",
+        kernel.prototype_space,
+        kernel.prototype_cost,
+        slow=True,
+        embeds=True,
+        **_ON_A_KERNEL,
+    ),
     "static": Family(
         f"{_KERNEL}:Static",
         kernel.static_space,
@@ -174,6 +181,7 @@ BUILT_IN = {
         f"{_NEURAL}.embedding:Embedding",
         neural.embedding_space,
         neural.embedding_cost,
+        searched_by_default=False,
         trains_in_steps=True,
         pretrained="encoder",
         **_exported_as("ExportedEmbedding"),

@@ -47,7 +47,7 @@ def set_up(name, encoder, **kind):
     params = space.starts[0] | (FOR_A_RANDOM_ENCODER if name.startswith("bert") else {})
     if "gamma" in params and "tfidf_share" in params:
         # Choosing these is most of a small fit's time, and has tests of its own.
-        params |= {"gamma": 2.0, "tfidf_share": 0.25}
+        params |= {"gamma": 2.0, "tfidf_share": 0.25, "epochs": 1}
     if family.pretrained == "word vectors" and family.trains_in_steps:
         params |= {"epochs": 12, "filters": 32, "learning_rate": 0.01}
     return problem, family, space, params

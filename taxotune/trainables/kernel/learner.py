@@ -1,4 +1,4 @@
-"""The `kernel` and `static` families. Only their encoder's back end may need torch to predict."""
+"""The `kernel`, `prototype` and `static` families. To predict, only a back end may need torch."""
 
 import json
 from functools import cached_property
@@ -43,11 +43,13 @@ class Kernel(OneShotLearner):
         named, used = label_rows(self.context, names=self.params["label_names"])
         examples = _followed_by(texts, named, used)
         self.features = Features.fit(self.params, examples)
-        parts = (texts, Texts.of(named, texts.cache).take(used))
-        vectors = np.vstack([self.vectors(part) for part in parts if len(part)])
-        points = Points(vectors, self.features.transform(examples))
         goals = np.vstack([targets, self.task.targets(named)[used]]).astype(np.float32)
-        self.shape, self.slope = self._chosen_shape(examples, points, goals, len(texts))
+        parts = [part for part in (texts, Texts.of(named, texts.cache).take(used)) if len(part)]
+        points = Points(np.vstack([*map(self.vectors, parts)]), self.features.transform(examples))
+        shape, self.slope = self._chosen_shape(examples, points, goals, len(texts))
+        self.encoder = self.adapted_encoder(examples, points.vectors, goals)
+        points = Points(np.vstack([*map(self.vectors, parts)]), points.tfidf)
+        self.shape = shape.scaled_to(points.vectors)
         self.basis, self.weights = self._solved(points, goals, texts)
         self.labelled = int((_basis_rows(len(points), self.params) < len(texts)).sum())
         self.weights[:, ~targets.any(axis=0)] *= _BOOST_WITHOUT_TEXTS
@@ -68,28 +70,27 @@ class Kernel(OneShotLearner):
         return self.basis.vectors[: self.labelled]
 
     def save(self) -> Files:
-        chosen = json.dumps(
-            self.shape._asdict() | {"slope": self.slope, "labelled": self.labelled}
-        ).encode()
+        facts = self.shape._asdict() | {"slope": self.slope, "labelled": self.labelled}
         arrays = pack_arrays(vars(self.basis) | {"weights": self.weights})
-        own = {"kernel.json": chosen, "kernel.safetensors": arrays}
+        own = {"kernel.json": json.dumps(facts).encode(), "kernel.safetensors": arrays}
         return self.encoder.save() | self.features.save() | own
 
     def restore(self, files: Files) -> None:
         self.encoder, self.features = SentenceEncoder.restore(files), Features.restore(files)
-        chosen, arrays = (
-            json.loads(files["kernel.json"]),
-            unpack_arrays(files["kernel.safetensors"]),
-        )
-        self.slope, self.weights = chosen.pop("slope"), arrays.pop("weights")
-        self.labelled = chosen.pop("labelled")
-        self.shape, self.basis = Shape(**chosen), Points(**arrays)
+        facts, arrays = json.loads(files["kernel.json"]), unpack_arrays(files["kernel.safetensors"])
+        self.slope, self.labelled = facts.pop("slope"), facts.pop("labelled")
+        self.weights = arrays.pop("weights")
+        self.shape, self.basis = Shape(**facts), Points(**arrays)
 
     def encoder_for(self, texts: Texts) -> SentenceEncoder:
         if self.context.frozen_encoder:
             return self.context.frozen_encoder
         source = source_of(self.params, self.context)
         return int8_encoder(source, texts.cache) if self.params["int8"] else frozen_encoder(source)
+
+    def adapted_encoder(self, examples: Texts, vectors: NDArray, goals: NDArray) -> SentenceEncoder:
+        """The shape is chosen first, since no row is left out of an encoder that has learnt it."""
+        return self.encoder
 
     @cached_property
     def _expansion(self) -> Expansion:
@@ -119,18 +120,28 @@ class Kernel(OneShotLearner):
         if len(points) > exact_rows(params):
             basis = points.take(_basis_rows(len(points), params))
             return basis, landmark_weights(shape, points, goals, basis, context.deadline)
-        if not (count := unlabelled_rows(params, len(texts), len(context.unlabelled))):
-            return points, Ridge(shape.kernel(*points.cosines(points)), shape.penalty).weights(
-                goals
-            )
-        offered = _sample(len(context.unlabelled), exact_rows(params))
-        extra = Texts.of([context.unlabelled[row] for row in offered], texts.cache)
-        extra = extra.take(_sample(len(extra), count))
+        if not (count := unlabelled_rows(params, len(texts.pool), len(context.unlabelled))):
+            kernel = shape.kernel(*points.cosines(points))
+            return points, Ridge(kernel, shape.penalty).weights(goals)
+        offered = context.unlabelled
+        extra = Texts.of([offered[row] for row in _sample(len(offered), count)], texts.cache)
         basis = Points.joined([points, Points(self.vectors(extra), self.features.transform(extra))])
         kernel, trust = shape.kernel(*basis.cosines(basis)), params["unlabelled_weight"]
-        return basis, weights_with_guesses(
-            kernel, goals, shape.penalty, trust, self.slope, self.task
-        )
+        weights = weights_with_guesses(kernel, goals, shape.penalty, trust, self.slope, self.task)
+        return basis, weights
+
+
+class Prototype(Kernel):
+    """The kernel over an encoder that was first tuned on the training rows."""
+
+    def encoder_for(self, texts: Texts) -> SentenceEncoder:
+        return frozen_encoder(source_of(self.params, self.context))
+
+    def adapted_encoder(self, examples: Texts, vectors: NDArray, goals: NDArray) -> SentenceEncoder:
+        from taxotune.trainables.kernel.tuning import tuned_encoder
+
+        parts = self.encoder.parts
+        return tuned_encoder(parts, examples, vectors, goals, self.params, self.context)
 
 
 class Static(Kernel):

@@ -17,7 +17,6 @@ from taxotune.trainables.pace import Pace
 USUAL_SLOPE = 8.0
 _NEWTON_STEPS = 5
 _FIRST_GUESS = {"gamma": 2.0, "tfidf_share": 0.25}
-_USUAL_DISTANCE = 0.75
 
 
 def left_out_predictions(
@@ -50,13 +49,11 @@ def choose_shape(
     """The best shape for the `judged` rows, and the slope that makes its predictions logits."""
     choices = {name: (fixed[name],) if name in fixed else CHOICES[name] for name in Shape._fields}
     cosines, pace = points.cosines(points), Pace(USUAL_SHAPES_TRIED, deadline)
-    # Some encoders put all texts close together, so gamma is relative to the usual distance.
-    unit = 1.0 if "gamma" in fixed else _USUAL_DISTANCE / max(1e-3, 1 - float(cosines[0].mean()))
 
     @cache
     def outcome(gamma: float, tfidf_share: float) -> tuple[float, float, Shape]:
         shapes = [Shape(gamma, tfidf_share, penalty) for penalty in choices["penalty"]]
-        kernel = Shape(unit * gamma, tfidf_share, 0).kernel(*cosines)
+        kernel = shapes[0].scaled_to(points.vectors).kernel(*cosines)
         found = left_out_predictions(kernel, targets, groups, choices["penalty"])
         losses = [_loss(predictions[judged], targets[judged], task) for predictions in found]
         pace.step(1)
@@ -69,7 +66,7 @@ def choose_shape(
         around = [(other, share) for other in _around(gamma, choices["gamma"])]
         around += [(gamma, other) for other in _around(share, choices["tfidf_share"])]
         if (step := min(outcome(*pair) for pair in around)) is best:
-            return best[2]._replace(gamma=unit * gamma), best[1]
+            return best[2], best[1]
         best = step
 
 

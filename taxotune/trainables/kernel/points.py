@@ -10,6 +10,8 @@ from scipy.sparse import csr_array, vstack
 
 from taxotune.trainables.sparse.gram import products
 
+_USUAL_DISTANCE = 0.75
+
 
 @dataclass(frozen=True)
 class Points:
@@ -37,6 +39,11 @@ class Shape(NamedTuple):
     """How quickly likeness falls as two sentence vectors part."""
     tfidf_share: float
     penalty: float
+
+    def scaled_to(self, vectors: NDArray) -> "Shape":
+        """Some encoders put all texts close together, so a chosen `gamma` is relative to that."""
+        mean_distance = 1 - float(np.square(vectors.mean(axis=0)).sum())
+        return self._replace(gamma=self.gamma * _USUAL_DISTANCE / max(mean_distance, 1e-3))
 
     def of_meaning(self, cosines: NDArray) -> NDArray:
         return (1 - self.tfidf_share) * np.exp(self.gamma * (cosines - 1))

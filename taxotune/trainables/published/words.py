@@ -1,6 +1,5 @@
 """Texts as rows of word vectors: from the user's file, or else from an encoder's input layer."""
 
-import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 
 from taxotune.corpus.vectors import read_vectors, vector_key
 from taxotune.search_spaces.ranges import Params
+from taxotune.search_spaces.tokens import WORD
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import Context
 from taxotune.trainables.neural import encoder
@@ -22,7 +22,6 @@ from taxotune.trainables.neural.network import Inputs, NeuralLearner
 from taxotune.trainables.sentences.windows import tokenizer_from
 from taxotune.trainables.texts import Texts
 
-_WORD = re.compile(r"\w+|[^\w\s]")
 _NO_WORD, _UNKNOWN, FIRST_KNOWN = range(3)
 _SPREAD = 0.5
 
@@ -74,7 +73,7 @@ class Vocabulary:
         longest = self.params["max_length"]
         if self.tokenizer:
             return encoder.characters_read(self.tokenizer, text, longest)
-        unread = next(islice(_WORD.finditer(text), longest, None), None)
+        unread = next(islice(WORD.finditer(text), longest, None), None)
         return unread.start() if unread else len(text)
 
     def save(self) -> Files:
@@ -106,7 +105,7 @@ class Vocabulary:
 
 
 def _words(text: str) -> list[str]:
-    return list(map(vector_key, _WORD.findall(text)))
+    return list(map(vector_key, WORD.findall(text)))
 
 
 def _hashed(word: str) -> int:

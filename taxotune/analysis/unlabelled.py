@@ -1,0 +1,49 @@
+"""What the texts of `--unlabelled` gave."""
+
+from collections.abc import Sequence
+
+from taxotune.analysis.contenders import Judged
+from taxotune.analysis.uncertainty import Estimate
+from taxotune.scoring.decoder_fit import cross_fitted_top
+from taxotune.scoring.metrics import Metric
+from taxotune.store.records import Trial
+from taxotune.store.sweep_folder import SweepFolder
+
+
+def unlabelled_verdict(
+    sweep: SweepFolder, trials: Sequence[Trial], shipped: Sequence[Trial]
+) -> list[str]:
+    """The best trial that used them, against the best one of its kind that did not."""
+    if not (count := len(sweep.data.unlabelled)):
+        return []
+    ranked = sorted((t for t in trials if t.status == "complete"), key=lambda t: -t.score)
+    start = f"The {count:,} unlabelled texts"
+    if not (best := next(filter(_used_them, ranked), None)):
+        return [f"{start} were not tried. That takes the kernel family, and time to embed them."]
+    outcome = (
+        f"The shipped model {'uses' if any(map(_used_them, shipped)) else 'does without'} them."
+    )
+    kind = (best.family, best.params["encoder"])
+    alike = (t for t in ranked if (t.family, t.params.get("encoder")) == kind)
+    if not (plain := next((trial for trial in alike if not _used_them(trial)), None)):
+        return [f"{start} were not compared with a like trial without them. {outcome}"]
+    gain = _estimate(sweep, best).minus(_estimate(sweep, plain))
+    low, high = gain.interval
+    return [
+        f"{start} gave {best.family} {100 * gain.value:+.1f} points on validation "
+        f"({100 * low:+.1f} to {100 * high:+.1f}). {outcome}"
+    ]
+
+
+def _used_them(trial: Trial) -> bool:
+    return bool(trial.params.get("unlabelled_weight"))
+
+
+def _estimate(sweep: SweepFolder, trial: Trial) -> Estimate:
+    data, metric = sweep.data, Metric.parse(sweep.settings["metric"])
+    rows, top = [data.rows[row] for row in data.split.validation_rows()], None
+    scores, labels = sweep.validation(trial.trial)
+    if metric.ranks:
+        gold, rule = data.task.targets(rows), trial.params["decoding"]
+        top = cross_fitted_top(scores, gold, data.validation_task, rule, metric.k)
+    return Judged.of(data.task, rows, labels, top).estimate(metric)
