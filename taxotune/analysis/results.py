@@ -8,7 +8,11 @@ import pandas as pd
 from taxotune.analysis import search_review, tables
 from taxotune.analysis.advice import on_encoders, on_time
 from taxotune.analysis.comparison import Comparison
-from taxotune.analysis.contenders import Contenders
+from taxotune.analysis.contenders import Contenders, Judged
+from taxotune.analysis.data_loop.confusions import confusions
+from taxotune.analysis.data_loop.learning_curve import curve_advice
+from taxotune.corpus.rows import Row
+from taxotune.store.audit_folder import AuditFolder
 from taxotune.store.records import BASELINE, ENSEMBLE, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.trials_table import trials_table
@@ -30,6 +34,28 @@ class Results:
         return next((f.highlights for f in finals if f.highlights and f.trial in best), None)
 
     @cached_property
+    def learning_curve(self) -> dict[str, Any] | None:
+        """That of the best family that has one."""
+        finals = self.sweep.finals()
+        for family in best_trials(self.trials):
+            if family in finals and (curve := finals[family].learning_curve):
+                return curve | {"family": family}
+        return None
+
+    @property
+    def forecast(self) -> str:
+        return curve_advice(self.learning_curve, self.metric) if self.learning_curve else ""
+
+    @cached_property
+    def held_out(self) -> tuple[Judged, list[Row]]:
+        """As many rows as there are labels for from a model that did not train on them."""
+        assert self.shipped is not None
+        data, audited = self.sweep.data, AuditFolder(self.sweep).labels()
+        if audited is None:
+            return self.shipped.validation, self.contenders.rows
+        return Judged.of(data.task, data.rows, audited), data.rows
+
+    @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         header, rows = trials_table(self.trials)
         found = {"trials": pd.DataFrame(rows, columns=header)}
@@ -46,7 +72,7 @@ class Results:
                 found["ranking"] = tables.ranking(self.contenders)
                 found["frequencies"] = tables.frequencies(self.shipped, task)
             found["branches"] = tables.branches(self.contenders, task.taxonomy)
-            found["confusions"] = tables.confusions(self.shipped)
+            found["confusions"] = confusions(*self.held_out)
             found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
         if self.sweep.settings.get("systems") and self.shipped and self.shipped.name != BASELINE:
             comparison = Comparison(self.contenders, self.trials)
@@ -127,6 +153,7 @@ class Results:
         sizes = {one["name"]: one["layers"] * one["layer_weights"] for one in encoders}
         advice = on_time(self.trials, self.progress, leader)
         advice += on_encoders(self.trials, self.sweep.ranges(), sizes, leader)
+        advice += [self.forecast] if self.forecast else []
         advice += search_review.edge_hints(self.trials, self.sweep.ranges(), families)
         board = self.tables["leaderboard"]
         ties = board[(board.against_leader == "tie") & (board.megabytes < shipped.size / 3e6)]

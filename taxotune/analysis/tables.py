@@ -1,20 +1,19 @@
 """A sweep's results as tables. Figures are on the validation rows unless a column says test."""
 
-from collections import Counter, defaultdict
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from taxotune.analysis.contenders import Contender, Contenders
+from taxotune.analysis.data_loop.confusions import label_ends
 from taxotune.corpus.matrices import cells, row_max
 from taxotune.corpus.task import Task
-from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy, display
+from taxotune.corpus.taxonomy import Taxonomy, display
 from taxotune.scoring.metrics import Metric, label_counts, precision_recall_f1, summarise
 from taxotune.store.records import BASELINE
 
-_MOST_CONFUSIONS = 20
 _MOST_ERRORS = 25
 _RANKINGS = ("precision@1", "precision@5", "recall@5", "ndcg@5")
 _FREQUENCY_BANDS = (1, 2, 5, 20, 100)
@@ -119,16 +118,6 @@ def branches(contenders: Contenders, taxonomy: Taxonomy) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def confusions(one: Contender) -> pd.DataFrame:
-    """Pairs of a missed label and a wrongly given one, in the same text."""
-    judged, pairs = one.validation, Counter[tuple[str, str]]()
-    missed = _ends(judged.gold > judged.predicted, judged.taxonomy)
-    for row, wrong in _ends(judged.predicted > judged.gold, judged.taxonomy).items():
-        pairs.update(product(missed[row], wrong))
-    rows = [(*pair, count) for pair, count in pairs.most_common(_MOST_CONFUSIONS)]
-    return pd.DataFrame(rows, columns=["missed", "predicted_instead", "texts"])
-
-
 def confident_errors(one: Contender, texts: list[str], task: Task) -> pd.DataFrame:
     judged = one.validation
     probabilities = one.manifest.decoder.probabilities(one.validation_scores, task)
@@ -136,17 +125,11 @@ def confident_errors(one: Contender, texts: list[str], task: Task) -> pd.DataFra
     confidence = row_max(wrong * probabilities[:, : wrong.shape[1]])
     worst = np.argsort(-confidence)[:_MOST_ERRORS]
     worst = worst[wrong[worst].sum(axis=1) > 0]
-    gold, predicted = (_ends(m[worst], judged.taxonomy) for m in (judged.gold, judged.predicted))
+    gold, predicted = (
+        label_ends(m[worst], judged.taxonomy) for m in (judged.gold, judged.predicted)
+    )
     rows = [
         (texts[row], " | ".join(gold[i]), " | ".join(predicted[i]), float(confidence[row]))
         for i, row in enumerate(worst)
     ]
     return pd.DataFrame(rows, columns=["text", "label", "predicted", "confidence"])
-
-
-def _ends(labels: LabelMatrix, taxonomy: Taxonomy) -> defaultdict[int, list[str]]:
-    """By row, as people write them."""
-    names = defaultdict(list)
-    for row, column in zip(*cells(taxonomy.ends(labels)), strict=True):
-        names[row].append(display(taxonomy.nodes[column]))
-    return names

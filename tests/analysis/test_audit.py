@@ -63,6 +63,9 @@ def test_rows_never_held_out_are_scored_once_and_copies_leave_together(
     assert len(found.suspects) == 156
     apart = pd.read_csv(tmp_path / "audit-validation.csv")
     assert sorted(apart["row"]) == list(range(1, 61))
+    assert "On all 216 rows" in (folder / "report.html").read_text()
+    confused = pd.read_csv(folder / "tables/confusions.csv").iloc[0]
+    assert confused["texts"] >= 7 and rows[PLANTED[0]].text in confused.values
     monkeypatch.delattr(Ridge, "loss")
     assert taxotune.audit(folder).suspects.equals(found.suspects)
 
@@ -137,3 +140,11 @@ def test_the_whole_loop_takes_the_sparse_scores_of_a_wide_task(stored_sweep, tmp
     assert taxotune.suggest(folder / "model", texts, count=5)["row"].nunique() == 5
     found = taxotune.compare(folder / "model", folder / "model", other, metric="ndcg@3")
     assert found["a"] == taxotune.evaluate(folder / "model", other)["ndcg_at"]["3"]
+
+
+def test_a_suspect_in_a_folder_for_each_class_is_named_by_its_file(stored_sweep, tmp_path):
+    for index, row in enumerate(with_errors(toy.rows(140, length=3))):
+        (folder := tmp_path / "texts" / "-".join(row.labels[0])).mkdir(parents=True, exist_ok=True)
+        (folder / f"{index}.txt").write_text(row.text)
+    places = taxotune.audit(stored_sweep(tmp_path / "texts")).suspects["place"][:5]
+    assert {int(Path(place).stem) for place in places} == set(PLANTED)

@@ -8,6 +8,7 @@ import pytest
 
 from taxotune.analysis import tables
 from taxotune.analysis.contenders import Contender, Judged
+from taxotune.analysis.data_loop.confusions import confusions
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.scoring.decoding import Decoder
@@ -72,8 +73,11 @@ def test_categories_levels_and_branches(contenders):
 
 
 def test_confusions_and_confident_errors(contenders):
-    found = tables.confusions(contenders.shipped)
-    assert found.values.tolist() == [["a > x", "a > y", 1], ["b", "a > x", 1]]
+    found = confusions(contenders.shipped.validation, ROWS)
+    assert found.values.tolist() == [
+        ["a > x", "a > y", 1, "text 2", ""],
+        ["b", "a > x", 1, "text 5", ""],
+    ]
     errors = tables.confident_errors(contenders.shipped, [row.text for row in ROWS], TASK)
     assert errors.values.tolist() == [
         ["text 5", "b", "a > x", pytest.approx(0.95)],

@@ -23,7 +23,7 @@ _NEIGHBOURS = 5
 _FEATURES_SEARCHED = 12
 _PAIRS_AT_ONCE = 20_000
 
-_LEAST_OVERLAP = 0.7
+_LEAST_OVERLAP = 0.85
 _FEWEST_TEXTS = 8
 # Labels that the model cannot learn at all look alike to it too. So on their texts the two together
 # must get this far from chance towards certainty.

@@ -30,12 +30,11 @@ _LEAST_DOUBT = 0.02
 def pick(predictor: Predictor, rows: Sequence[Row], count: int) -> NDArray[np.intp]:
     """The places of `count` of the `rows`, the most useful first. `rows` are in random order."""
     probabilities, vectors = _read(predictor, rows, _CANDIDATES_FOR_A_PICK * count)
-    need = _doubt(probabilities, predictor.task.single_path) + np.float32(_LEAST_DOUBT)
+    need = _doubt(probabilities, predictor.task.single_path) + _LEAST_DOUBT
     if vectors is not None and predictor.neighbourhood:
         trained_on = predictor.neighbourhood[0].training_vectors()
-        need *= pairwise_distances_argmin_min(vectors, trained_on)[1] ** 2 + np.float32(
-            _LEAST_DOUBT
-        )
+        _, distance = pairwise_distances_argmin_min(vectors, trained_on)
+        need *= distance**2 + _LEAST_DOUBT
     kept = np.argsort(-need, kind="stable")[: max(_COMPARED_AT_ONCE, 2 * count)]
     parts, picked = -(-len(kept) // _COMPARED_AT_ONCE), []
     for index in range(parts):

@@ -1,5 +1,6 @@
 """The rows whose labels are likeliest to be wrong."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores
+
+_LINE_OR_ROW = re.compile(r"\w+ \d+")
 
 
 def suspects(
@@ -30,6 +33,9 @@ def suspects(
             "score": (1 - belief).round(6),
         }
     )
+    # A number is no help in finding a file of a folder, or a row in one of many sheets.
+    if any(row.place and not _LINE_OR_ROW.fullmatch(row.place) for row in rows):
+        table["place"] = [row.place for row in rows]
     return table.iloc[np.argsort(belief, kind="stable")]
 
 

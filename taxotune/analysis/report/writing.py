@@ -6,6 +6,7 @@ import pandas as pd
 
 from taxotune.analysis.report import charts
 from taxotune.analysis.report.abstention_chart import abstention_chart
+from taxotune.analysis.report.learning_chart import learning_chart
 from taxotune.analysis.results import Results
 from taxotune.analysis.standings import status_of
 from taxotune.models.pages import cell_text, render
@@ -65,6 +66,8 @@ def _page(results: Results) -> str:
         drawn["examples"] = charts.f1_by_examples(tables["categories"], results.shipped.name)
         drawn["time"] = charts.best_over_time(trials, results.metric)
         drawn["curves"] = charts.learning_curves(trials)
+        if results.learning_curve:
+            drawn["learning"] = learning_chart(results.learning_curve, results.metric)
         if abstention := results.shipped.manifest.abstention:
             drawn["abstention"] = abstention_chart(abstention)
     if results.highlights:
