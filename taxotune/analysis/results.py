@@ -11,6 +11,7 @@ from taxotune.analysis.comparison import Comparison
 from taxotune.analysis.contenders import Contenders, Judged
 from taxotune.analysis.data_loop.confusions import confusions
 from taxotune.analysis.data_loop.learning_curve import curve_advice
+from taxotune.analysis.unlabelled import unlabelled_verdict
 from taxotune.corpus.rows import Row
 from taxotune.store.audit_folder import AuditFolder
 from taxotune.store.records import BASELINE, ENSEMBLE, best_trials
@@ -140,6 +141,7 @@ class Results:
                 f"{len(self.sweep.data.test_rows):,} rows)"
                 + (f"; the baseline has {other.value:.3f}." if other else ".")
             )
+        lines += unlabelled_verdict(self.sweep, self.trials, shipped.trials)
         reason = self.contenders.shipment.reason
         return lines + [reason] * bool(reason) + self.shortfalls()
 
