@@ -31,7 +31,7 @@ from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.tables import csv_bytes
 from taxotune.store.yaml_files import folder_and_name
 
-_LEAST_AUDIT_SECONDS = 60
+_LEAST_AUDIT_SECONDS, _MOST_AUDIT_SECONDS = 180, 1800
 _AUDIT_HEADER = b"row,text,given,suggested,score"
 
 
@@ -50,7 +50,7 @@ def audit(
     sweep = SweepFolder.open(folder)
     outputs.checked_kind(out, (".csv",), sweep.settings["data"])
     _refuse_to_overwrite_labels(out, sweep.data.options)
-    usual = max(_LEAST_AUDIT_SECONDS, sweep.progress().elapsed / 2)
+    usual = min(max(sweep.progress().elapsed, _LEAST_AUDIT_SECONDS), _MOST_AUDIT_SECONDS)
     seconds = usual if budget is None else parse_duration(budget)
     encoders = [Encoder(**encoder) for encoder in sweep.description["encoders"]]
     context = context_of(validated(SweepSettings, sweep.settings, folder), sweep.data, encoders)
@@ -126,9 +126,7 @@ def suggest(
 
 def _known_texts(model: Location, manifest: Manifest, *, warn: bool) -> set[int]:
     if manifest.trained_on:
-        return fingerprints.unpacked(manifest.trained_on) | fingerprints.unpacked(
-            manifest.tested_on
-        )
+        return set().union(*map(fingerprints.unpacked, (manifest.trained_on, manifest.tested_on)))
     # A model of format 1 knows none, but may still lie in its sweep's `model` or `models`.
     above = str(Folder.at(model))
     for _ in range(2):

@@ -37,7 +37,7 @@ def audit(
         str | None,
         Option(
             metavar="TIME",
-            help="For scoring rows that the sweep never held out. Default: half the sweep's time.",
+            help="For rows that the sweep never held out. Default: the sweep's time, 3m to 30m.",
         ),
     ] = None,
 ) -> None:
