@@ -19,7 +19,10 @@ def unlabelled_verdict(
     ranked = sorted((t for t in trials if t.status == "complete"), key=lambda t: -t.score)
     start = f"The {count:,} unlabelled texts"
     if not (best := next(filter(_used_them, ranked), None)):
-        return [f"{start} were not tried. That takes the kernel family, and time to embed them."]
+        return [
+            f"{start} were not tried. That takes the kernel family, time to embed them, and under "
+            "8,000 labelled rows."
+        ]
     outcome = (
         f"The shipped model {'uses' if any(map(_used_them, shipped)) else 'does without'} them."
     )

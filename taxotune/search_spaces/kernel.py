@@ -32,7 +32,7 @@ def unlabelled_rows(params: Params, labelled: int, offered: int) -> int:
 def static_space(profile: Profile) -> Space:
     """Few settings are searched: on little data, choosing among many would fit the noise."""
     large = profile.rows > 2 * _LANDMARKS[-1]
-    has_room = profile.unlabelled > 0 and profile.rows < 2 * _LANDMARKS[0]
+    has_room = profile.unlabelled > 0 and 1.25 * profile.rows < 2 * _LANDMARKS[0]
     ranges: dict[str, Range] = {
         "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
         "word_ngrams": Choice((2,), whole(1, 1)),

@@ -65,7 +65,7 @@ def vector_cost(params: Params, profile: Profile, unlabelled: int = 0) -> Cost:
         seconds = tokens_read(params, profile, window) * a_token / (_INT8_SPEED if int8 else 1)
         key = f"vectors of {name}, window {window} of {params['max_length']} tokens"
         once[key], a_text = 1.25 * profile.rows * seconds, a_text + seconds
-        once |= {f"unlabelled {key}": unlabelled * seconds} if unlabelled else {}
+        once |= {f"{unlabelled} unlabelled {key}": unlabelled * seconds} if unlabelled else {}
     once[f"loading {name}"] = (
         2 + (int8 * _TOKENS_TO_CONVERT + _TOKENS_A_NAME * profile.labels) * a_token
     )

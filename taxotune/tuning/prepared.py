@@ -125,6 +125,8 @@ def prepare(settings: SweepSettings, sources: Sequence[Any], *, gpu: bool) -> Pr
     kinds = [entry.family.pretrained for entry in prepared.entries]
     if settings.word_vectors and "word vectors" not in kinds:
         notes.append("--word-vectors is not used. Name a family that reads them, such as cnn.")
+    if data.descriptions and not any(e.family.reads_descriptions for e in prepared.entries):
+        notes.append("--descriptions is not used. Name a family that reads them, such as kernel.")
     return prepared
 
 
