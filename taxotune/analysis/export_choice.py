@@ -1,23 +1,20 @@
 """Choosing between int8 and float32, and comparing an export with its original."""
 
-import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from taxotune.analysis.contenders import Judged
 from taxotune.corpus.rows import Row
 from taxotune.models.exporting import exported, has_new_graph, likely_cost, made_up_rows
 from taxotune.models.predictor import Predictor
+from taxotune.models.timing import seconds_alone
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.files import Files
 from taxotune.store.model_folder import Manifest
 
 MOST_COST = 0.005
-_TEXTS_TIMED = 25
 
 
 @dataclass(frozen=True)
@@ -42,14 +39,6 @@ class _Answers:
         judged = self.judged
         return Metric(self.metric).against(judged.gold, judged.taxonomy)(judged.predicted)
 
-    def seconds_for_one_text(self) -> float:
-        def seconds(row: Row) -> float:
-            started = time.perf_counter()
-            self.predictor.probabilities([row])
-            return time.perf_counter() - started
-
-        return float(np.median([seconds(row) for row in self.rows[:_TEXTS_TIMED]]))
-
 
 def chosen_export(
     original: Predictor, check_rows: list[Row], *, float32: bool
@@ -58,7 +47,7 @@ def chosen_export(
     before = _Answers(original, check_rows or made_up_rows(original.manifest))
     labelled, cost = any(row.labels for row in check_rows), None
     # Timed first, since tracing moves the original off a GPU.
-    figures: dict[str, Any] = {"seconds": {"original": before.seconds_for_one_text()}}
+    figures: dict[str, Any] = {"seconds": {"original": seconds_alone(original, before.rows)}}
     probabilities = before.probabilities
     for int8 in (False,) if float32 else (True, False):
         manifest, files = exported(original, int8=int8)
@@ -71,7 +60,7 @@ def chosen_export(
             cost = likely_cost(probabilities, after.probabilities, original.task)
         if cost <= MOST_COST:
             break
-    figures["seconds"]["exported"] = after.seconds_for_one_text()
+    figures["seconds"]["exported"] = seconds_alone(after.predictor, after.rows)
     numbers = "int8" if any(m.exported == "int8" for m in manifest.members) else "float32"
     figures |= {"numbers": numbers, "int8_cost": cost, "check": None}
     if check_rows:

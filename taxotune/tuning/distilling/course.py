@@ -10,6 +10,7 @@ from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
 from taxotune.models.abstaining import with_abstention
 from taxotune.models.predictor import Predictor, save_member
+from taxotune.models.timing import seconds_a_text
 from taxotune.search_spaces.encoders import Encoder
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import write_manifest
@@ -17,7 +18,7 @@ from taxotune.store.records import ENSEMBLE, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.learner import Context
 from taxotune.tuning.distilling.lessons import TaughtProblem, lessons_from
-from taxotune.tuning.distilling.students import StudentSearch, seconds_a_text, students_for
+from taxotune.tuning.distilling.students import StudentSearch, students_for
 from taxotune.tuning.preparation import profile_of
 
 _SHARE_FOR_LABELLING = 0.6

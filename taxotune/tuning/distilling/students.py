@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, chain, zip_longest
 from operator import or_
 
-from taxotune.corpus.rows import Row
 from taxotune.models.abstaining import with_abstention
 from taxotune.models.predictor import Predictor
+from taxotune.models.timing import seconds_a_text
 from taxotune.scoring.decoding import Decoder
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Profile, Space
@@ -24,7 +24,6 @@ from taxotune.trainables.validation import Problem, Rung, Validation
 _SHARE_OF_THE_LIMIT = 0.8
 _MOST_BEHIND_ON_A_FOLD = 0.015
 _RUNS_FOR_THE_LAST_FIT = 2
-_SLOW = 0.003
 
 
 @dataclass(frozen=True)
@@ -121,14 +120,6 @@ def students_for(profile: Profile) -> list[str]:
         and (profile.encoders or not family.pretrained)
     ]
     return sorted(able, key=lambda name: not BUILT_IN[name].pretrained)
-
-
-def seconds_a_text(predictor: Predictor, rows: list[Row]) -> float:
-    """In a batch, as a sweep's `--max-predict-time` counts it."""
-    # A slow model is timed on few texts. A quick one takes turns, and the least disturbed counts.
-    if (seconds := 1 / predictor.texts_per_second(rows[:: 1 + len(rows) // 24])) > _SLOW:
-        return seconds
-    return 1 / max(predictor.texts_per_second(rows) for _ in range(3))
 
 
 def _configs(name: str, space: Space, best: Trial | None) -> Iterator[tuple[str, Params]]:
