@@ -69,6 +69,21 @@ def test_foreign_and_empty_texts_are_refused_even_where_every_row_would_do(model
     assert loaded.predict_proba([""]).to_numpy()[0, 3:] == pytest.approx(1 / 6, abs=0.01)
 
 
+def test_sentence_vectors_tell_foreign_texts_also_after_export_and_pickling(tmp_path, encoder):
+    config = f"family: kernel, params: {{encoder: {encoder}, int8: false}}"
+    original = trained(tmp_path, toy.rows(150), config)
+    taxotune.export(original, tmp_path / "fast", float32=True)
+    texts = [row.text for row in toy.rows(40, seed=1)] + FOREIGN
+    expected = taxotune.predict(original, texts, precision=0.9)
+    assert sum(record["accepted"] for record in expected[:40]) > 32
+    assert not any(record["accepted"] for record in expected[40:])
+    fast = pickle.loads(pickle.dumps(taxotune.load(tmp_path / "fast")))
+    assert fast._predictor.neighbourhood is not None
+    found = [record["confidence"] for record in fast.predict(texts, precision=0.9)]
+    assert found == pytest.approx([record["confidence"] for record in expected], abs=0.01)
+    assert UNDESCRIBED not in (tmp_path / "fast/README.md").read_text()
+
+
 def test_the_deepest_sure_ancestor_is_given(tmp_path):
     rows = toy.rows(450) + [
         Row(f"payment {toy.FILLER[n % 17]} {toy.FILLER[n % 13]}", (("billing", leaf),))

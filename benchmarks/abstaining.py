@@ -1,0 +1,69 @@
+"""Whether `--precision` keeps its promise on fresh rows, and how many foreign texts it refuses.
+
+Usage: python -m benchmarks.abstaining OUT [--config "family: svm"]...
+       python -m benchmarks.abstaining OUT --model DIR/model
+
+The first form uses training and validation files only, so it may guide a change. Texts of the other
+sets are the foreign ones. The second scores a model of BANKING77 on its test and out-of-scope files.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+import taxotune
+from benchmarks.common import data
+
+FRESH, FOREIGN = 800, 150
+
+
+def shuffled(name):
+    frame = pd.read_csv(data(name)).drop_duplicates("text").sample(frac=1, random_state=0)
+    levels = frame.drop(columns="text")
+    return pd.DataFrame({"text": frame["text"], "label": levels.agg(" > ".join, axis=1)})
+
+
+def sets():
+    """Training rows and fresh ones."""
+    found = {"banking77": (shuffled("banking77/train_10.csv"), shuffled("banking77/valid.csv"))}
+    for name, rows in {"atis": 800, "snips": 700, "trec": 1200, "goemotions": 1500}.items():
+        frame = shuffled(f"{name}/train.csv")
+        found[name] = frame[:rows], frame[rows:]
+    return {name: (training, fresh[:FRESH]) for name, (training, fresh) in found.items()}
+
+
+def figures(model, fresh, foreign, precision):
+    scored = taxotune.evaluate(model, fresh, precision=precision)
+    answers = taxotune.predict(model, foreign, precision=precision)
+    refused = sum(not row["accepted"] for row in answers) / len(answers)
+    wanted = ("accuracy", "calibration_error", "coverage", "accepted_accuracy")
+    found = {"asked": precision, **{name: scored[name] for name in wanted}, "refused": refused}
+    return ", ".join(f"{name} {value or 0:.3f}" for name, value in found.items())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--config", action="append")
+    parser.add_argument("--model")
+    given = parser.parse_args()
+    if given.model:
+        files = data("banking77/test.csv"), data("banking77/out_of_scope.csv")
+        print(figures(given.model, *files, 0.95))
+        return
+    given.out.mkdir(parents=True)
+    every = sets()
+    for number, config in enumerate(given.config or ["family: svm", "family: kernel"]):
+        (file := given.out / f"{number}.yaml").write_text(f"{{{config}}}")
+        for name, (training, fresh) in every.items():
+            taxotune.train(file, model := given.out / f"{name}-{number}", data=training)
+            others = [rows[:FOREIGN] for other, (_, rows) in every.items() if other != name]
+            # Few of GoEmotions' label sets can be told whole, by any model.
+            precision = 0.6 if name == "goemotions" else 0.95
+            found = figures(model, fresh, pd.concat(others)["text"], precision)
+            print(config, name, found, flush=True)
+
+
+if __name__ == "__main__":
+    main()
