@@ -3,8 +3,9 @@
 Usage: python -m benchmarks.abstaining OUT [--config "family: svm"]...
        python -m benchmarks.abstaining OUT --model DIR/model
 
-The first form uses training and validation files only, so it may guide a change. Texts of the other
-sets are the foreign ones. The second scores a model of BANKING77 on its test and out-of-scope files.
+The first form uses training and validation files only, so it may guide a change. Texts of the
+other sets are the foreign ones. The second scores a BANKING77 model on its test and out-of-scope
+files.
 """
 
 import argparse

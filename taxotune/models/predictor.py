@@ -16,7 +16,7 @@ from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.calibration import calibrate
 from taxotune.scoring.decoding import Candidates
 from taxotune.scoring.novelty import Neighbourhood
-from taxotune.scoring.tree_scores import Scores, from_leaves, in_form_of
+from taxotune.scoring.tree_scores import Scores, in_form_of
 from taxotune.store.files import Files, checksum
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, Member, read_manifest, read_member
@@ -130,7 +130,11 @@ def _doubted(probabilities: Scores, rows: NDArray[np.bool_], task: Task) -> Scor
         return scaled_rows(probabilities, trust[:, 0])
     if not task.single_path:
         return probabilities * trust
-    even = from_leaves(np.zeros((1, len(task.tree.leaves))), task.tree)
+    # Each node shares its probability evenly among its children, so that no branch is likely.
+    parents = task.tree.parents
+    even = (1 / np.bincount(parents + 1)[parents + 1]).astype(np.float32)
+    for level in task.tree.levels[1:]:
+        even[level] *= even[parents[level]]
     return trust * probabilities + (1 - trust) * even
 
 

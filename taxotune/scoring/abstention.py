@@ -27,8 +27,12 @@ class Abstention:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Abstention":
         words = saved["vocabulary"]
-        vocabulary = Vocabulary(words["hashes"], words["counts"], Usual(**words["usual"]))
-        return cls(**saved | {"peak": Usual(**saved["peak"]), "vocabulary": vocabulary})
+        return cls(
+            sure=saved["sure"],
+            right_levels=saved["right_levels"],
+            peak=Usual(**saved["peak"]),
+            vocabulary=Vocabulary(words["hashes"], words["counts"], Usual(**words["usual"])),
+        )
 
     @cached_property
     def _by_level(self) -> list[tuple[NDArray, NDArray]]:

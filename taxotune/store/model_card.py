@@ -13,19 +13,21 @@ CARD = "README.md"
 _LABELS_SHOWN = 100
 
 _WORD_COUNTS = "hashed word counts and labels, from which the text's words can be recovered"
+_HASHED_WORDS = "Hashes of the texts' words and runs of letters, and their rarity."
 # By file name, the first match. The files say what is really there, which a family's name does not.
 _HELD = {
     "*features.json": "With some settings, frequent words and pieces of words, in plain text.",
-    "*features.safetensors": "Hashes of the texts' words and runs of letters, and their rarity.",
+    "*features.safetensors": _HASHED_WORDS,
     "linear.*": f"Fitted weights and, on small data, **each text's** {_WORD_COUNTS}.",
     "*-index.*": f"**Each text's** {_WORD_COUNTS}.",
-    "*-to-names.*": "Hashes of the words in the labels' names and descriptions.",
+    "*-names.*": "Hashes of the words in the labels' names and descriptions.",
     "kernel.json": "",
     "kernel.*": f"**Each text's** sentence vector, {_WORD_COUNTS}. Unlabelled texts' too.",
     "static.*": "A vector for each token of the encoder, which can be tuned to the texts.",
     "head.*": "Fitted weights.",
     "hidden.*": "Fitted weights.",
     "reranker.*": "Fitted weights.",
+    **dict.fromkeys(["words.*", "title.*", "characters.*"], _HASHED_WORDS),
     "counts.*": "",
     "neighbours.*": f"**Each text's** {_WORD_COUNTS}.",
     "vocabulary.*": "Which words the texts have.",

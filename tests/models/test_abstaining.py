@@ -66,7 +66,8 @@ def test_foreign_and_empty_texts_are_refused_even_where_every_row_would_do(model
     assert usual["accepted"]
     assert [(r["accepted"], r["sure_labels"]) for r in foreign] == [(False, [])] * len(FOREIGN)
     assert max(record["confidence"] for record in foreign) < 0.1
-    assert loaded.predict_proba([""]).to_numpy()[0, 3:] == pytest.approx(1 / 6, abs=0.01)
+    even = loaded.predict_proba([""])[["billing", "tech", "billing > other", "tech > other"]]
+    assert even.to_numpy()[0] == pytest.approx([1 / 3, 1 / 3, 1 / 6, 1 / 9], abs=0.01)
 
 
 def test_sentence_vectors_tell_foreign_texts_also_after_export_and_pickling(tmp_path, encoder):
