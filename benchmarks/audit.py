@@ -29,7 +29,8 @@ SETS = {
 
 def sample(name, rows):
     file, levels = SETS[name]
-    table = pd.read_csv(data(file), dtype=str, keep_default_na=False, encoding_errors="replace")
+    dialect = {"sep": ";", "encoding": "latin-1"} if name == "NYTimes" else {}
+    table = pd.read_csv(data(file), dtype=str, na_filter=False, **dialect)
     table = table.sample(min(rows, len(table)), random_state=1, ignore_index=True)
     text = table["text"] if "text" in table else table["Title"] + "\n" + table["Subject"]
     return pd.DataFrame({"text": text, "label": table[levels].agg(" > ".join, axis=1)})

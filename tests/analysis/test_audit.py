@@ -7,7 +7,9 @@ import pytest
 import toy
 
 import taxotune
+from taxotune.analysis.data_loop.suspects import suspects
 from taxotune.corpus.rows import Row
+from taxotune.corpus.task import Task
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.sparse.linear import Ridge
 
@@ -148,3 +150,12 @@ def test_a_suspect_in_a_folder_for_each_class_is_named_by_its_file(stored_sweep,
         (folder / f"{index}.txt").write_text(row.text)
     places = taxotune.audit(stored_sweep(tmp_path / "texts")).suspects["place"][:5]
     assert {int(Path(place).stem) for place in places} == set(PLANTED)
+
+
+def test_of_two_equally_unlikely_labels_the_one_with_more_rivals_is_the_greater_suspect():
+    rows = [Row(f"text {n}", ((label,),), position=n + 1) for n, label in enumerate("aabbcc")]
+    probabilities = np.eye(3, dtype=np.float32)[[0, 0, 1, 1, 2, 2]]
+    probabilities[:2] = [[0.1, 0.85, 0.05], [0.1, 0.45, 0.45]]
+    found = suspects(rows, Task.of(rows), probabilities, probabilities > 0.5)
+    assert found["row"][:2].tolist() == [2, 1]
+    assert found["score"][:3].tolist() == pytest.approx([1 - 0.1 / 3, 1 - 0.1 / 2, 0], abs=1e-6)

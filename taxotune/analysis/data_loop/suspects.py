@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from taxotune.analysis.data_loop.confusions import written_labels
-from taxotune.corpus.matrices import at, cells, row_max
+from taxotune.corpus.matrices import at, cells, row_max, side_by_side
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import Task
@@ -40,13 +40,19 @@ def suspects(
 
 
 def _belief(gold: LabelMatrix, probabilities: Scores, task: Task, groups: NDArray) -> NDArray:
-    """The probability of a row's least likely label and, with many labels, that none is missing."""
+    """The probability of a row's least likely label, divided by its rank among the leaves.
+
+    A model that is sure and wrong still tends to put the right label second or third.
+    """
     rows, columns = cells(gold)
     own = at(probabilities, rows, columns).astype(float)
-    rival = row_max(probabilities - gold * probabilities)
+    others = probabilities - gold * probabilities
+    rival = row_max(others)
     # No model saw a label that just one text has, so only a confident rival speaks against it.
     texts = np.bincount(np.unique(np.c_[groups[rows], columns], axis=0)[:, 1])
     own = np.where(texts[columns] > 1, own, 1 - rival[rows])
     least = np.ones(len(groups))
     np.minimum.at(least, rows, np.maximum(own, np.finfo(np.float32).tiny))
-    return least if task.single_path else least * (1 - rival)
+    rank = 1 + (side_by_side(others[:, task.tree.leaves])[1] > least[:, None]).sum(axis=1)
+    # With many labels a text, a likely label that is missing is an error too.
+    return least / rank * (1 if task.single_path else 1 - rival)
