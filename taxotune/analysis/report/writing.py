@@ -71,6 +71,8 @@ def _page(results: Results) -> str:
         if abstention := results.shipped.manifest.abstention:
             drawn["abstention"] = abstention_chart(abstention)
     if results.highlights:
+        if "cut" in tables:
+            drawn["cut"] = charts.amount_curve(tables["cut"], "cut", results.highlights["cut"])
         drawn["n"] = charts.amount_curve(tables["percentile"], "n", results.highlights["n"])
         drawn["m"] = charts.amount_curve(tables["top_words"], "m", results.highlights["m"])
     return render(
