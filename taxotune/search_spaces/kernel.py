@@ -59,12 +59,11 @@ def static_space(profile: Profile) -> Space:
 def kernel_space(profile: Profile) -> Space:
     space = static_space(profile)
     ranges = space.ranges | sentences.vector_ranges(profile)
-    likeliest = [{"encoder": encoder.name} for encoder in profile.encoders[:2]]
-    variations = [
-        *({"windows": count} for count in sentences.window_counts(profile)[:2]),
+    likeliest: list[Params] = [{"encoder": encoder.name} for encoder in profile.encoders[:2]]
+    variations: list[Params] = [
+        *({"windows": count} for count in sentences.window_counts(profile)),
         *likeliest,
         *(one | {"unlabelled_weight": _TRUST_IN_A_GUESS} for one in likeliest),
-        *({"windows": count} for count in sentences.window_counts(profile)),
         *space.variations,
         *({"encoder": encoder.name} for encoder in profile.encoders),
     ]

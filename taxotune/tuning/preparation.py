@@ -139,7 +139,7 @@ def with_checked_vectors(settings: S) -> S:
 def context_of(settings: SharedSettings, data: Dataset, encoders: list[Encoder]) -> Context:
     revisions = {encoder.name: encoder.revision for encoder in encoders if encoder.revision}
     files = {name: getattr(settings, name) for name in VECTOR_FILES}
-    extras = {"descriptions": data.descriptions, "unlabelled": data.unlabelled}
+    extras: dict[str, Any] = {"descriptions": data.descriptions, "unlabelled": data.unlabelled}
     return Context(data.task, settings.seed, revisions, **files, **extras)
 
 

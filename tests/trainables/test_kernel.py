@@ -128,3 +128,15 @@ def test_int8_vectors_train_a_model_that_is_saved_as_a_graph(encoder):
     np.testing.assert_allclose(
         *(one.score(Texts.of(texts)) for one in (restored, learner)), atol=1e-5
     )
+
+
+def test_tuning_draws_the_texts_of_a_label_together(encoder):
+    data = toy.dataset(toy.rows(60), folds=2)
+    texts, leaves = Texts.of(data.rows), data.task.targets(data.rows)[:, data.task.tree.leaves]
+
+    def gap(validation):
+        vectors, same = validation.learner.vectors(texts), leaves @ leaves.T
+        return (vectors @ vectors.T)[same].mean() - (vectors @ vectors.T)[~same].mean()
+
+    tuned = validated(data, encoder, "prototype", learning_rate=1e-2, epochs=10)
+    assert gap(tuned) > 2 * gap(validated(data, encoder, "kernel"))

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from taxotune.errors import Note
+from taxotune.trainables.batching import similar_lengths
 from taxotune.trainables.neural.graphs import Graphs, RecordingFailed
 from taxotune.trainables.pace import Pace
 
@@ -25,7 +26,6 @@ _STEPS_BETWEEN_CHECKS = 200
 # Each width of batch needs a graph of its own, so widths are rounded up to a multiple of this.
 _WIDTH_STEP = 8
 _TOKENS_SCORED_AT_ONCE = 2048
-_LEAST_TOKENS_A_TEXT = 8
 # Hopper cards prefer cuDNN's attention, which plans each new shape, and few batches share one.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -65,12 +65,8 @@ def plan_batches(
 
 
 def batches_by_length(lengths: NDArray) -> Iterator[NDArray]:
-    """Every row once, with others of similar length. The order shows the typical speed early."""
-    order = np.argsort(lengths, kind="stable")
     at_once = _TOKENS_SCORED_AT_ONCE * (8 if best_device().type == "cuda" else 1)
-    batch_of_row = np.cumsum(lengths[order].clip(min=_LEAST_TOKENS_A_TEXT)) // at_once
-    batches = np.split(order, np.flatnonzero(np.diff(batch_of_row)) + 1)
-    return (batches[index] for index in np.random.default_rng(0).permutation(len(batches)))
+    return similar_lengths(lengths, at_once)
 
 
 @dataclass

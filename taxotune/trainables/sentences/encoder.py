@@ -13,7 +13,7 @@ from taxotune.store.files import Files, checksum
 from taxotune.trainables.batching import similar_lengths
 from taxotune.trainables.pace import Pace
 from taxotune.trainables.sentences.pooling import Pooling
-from taxotune.trainables.sentences.windows import Cutter, padded
+from taxotune.trainables.sentences.windows import Cutter, Window, padded
 from taxotune.trainables.texts import Texts
 
 BACKENDS = {
@@ -72,7 +72,7 @@ class SentenceEncoder:
         self, texts: Texts, max_length: int, windows: int = 1, deadline: float = math.inf
     ) -> NDArray[np.float32]:
         """The mean over each text's first `windows` windows of `max_length` tokens."""
-        total = np.float32(0)
+        total = np.zeros((), np.float32)
         # Each window is cached apart, so that a trial with more pays only for those that it adds.
         for index in range(windows):
             embed = partial(self._embed, max_length=max_length, index=index, deadline=deadline)
@@ -93,7 +93,7 @@ class SentenceEncoder:
         if not distinct:
             return np.zeros((len(texts), 1), np.float32)
         lengths = np.array([len(window) for window in distinct])
-        pace, vectors = Pace(lengths.sum(), deadline), {}
+        pace, vectors = Pace(lengths.sum(), deadline), dict[Window | None, NDArray]()
         for rows in similar_lengths(lengths, backend.tokens_at_once):
             batch = [distinct[row] for row in rows]
             ids, mask = padded(batch)

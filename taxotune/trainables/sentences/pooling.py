@@ -23,7 +23,11 @@ _MODE_OF_FLAG = {
     "pooling_mode_weightedmean_tokens": "weightedmean",
     "pooling_mode_lasttoken": "lasttoken",
 }
-_ACTIVATIONS = {"Identity": lambda x: x, "Tanh": np.tanh, "ReLU": lambda x: np.maximum(x, 0)}
+_ACTIVATIONS: dict[str, Any] = {
+    "Identity": lambda x: x,
+    "Tanh": np.tanh,
+    "ReLU": lambda x: np.maximum(x, 0),
+}
 # The e5 models were trained with this before every text, and say so only in their model cards.
 _E5_NAME, _E5_PROMPT = re.compile(r"(?<![a-z0-9])e5-(small|base|large)"), "query: "
 
@@ -47,7 +51,7 @@ class Pooling:
             file = encoder_file(name, revision, path)
             return json.loads(file.read_bytes()) if file else {}
 
-        pooler, activations, dense = {}, list[str](), {}
+        pooler, activations, dense = {}, list[str](), dict[str, NDArray]()
         for module in settings("modules.json"):
             kind, folder = module["type"].rpartition(".")[2], module["path"]
             if kind == "Pooling":
