@@ -3,7 +3,6 @@
 from typing import Any
 
 from taxotune.models.attribution import methods_of
-from taxotune.models.pages import render
 from taxotune.models.predictor import Predictor
 from taxotune.store.model_card import summary
 
@@ -25,6 +24,8 @@ def described(predictor: Predictor) -> dict[str, Any]:
 
 def notebook_view(predictor: Predictor) -> str:
     import pandas as pd
+
+    from taxotune.models.pages import render
 
     lines, tables = [summary(predictor.manifest)], [pd.DataFrame(described(predictor)["members"])]
     if abstention := predictor.manifest.abstention:

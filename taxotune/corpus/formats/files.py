@@ -12,8 +12,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import chardet
-
 from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_table_size, check_unpacked_size
 from taxotune.errors import InputError
 
@@ -98,6 +96,9 @@ def _unpacked(raw: Any, file: Path) -> tuple[Any, Path]:
 
 def detect_encoding(data: bytes) -> str | None:
     """`None` for content that is not text."""
+    # Slow to import, and a model that is given a list of texts has no use for it.
+    import chardet
+
     found = chardet.detect(
         data,
         include_encodings=_ENCODINGS,
