@@ -19,24 +19,18 @@ from benchmarks.common import MINILM, data, read_csv, timed_sweep
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_corpus
 
-BANKING = "banking77/test.csv"
-UNLABELLED = ["--unlabelled", "banking77/unlabelled.csv"]
-# The training file, the test file, the budget, more flags, and the target.
+BANKING, ARTICLES = "banking77/test.csv", "hyperpartisan/{}.jsonl.gz"
+UNLABELLED, LABELS = {"unlabelled": data("banking77/unlabelled.csv")}, {"label": "labels"}
+# The training file, the test file, the budget, more options, and the target.
 SWEEPS = {
-    "covidq": ("covidq/train.csv", "covidq/test.csv", "5m", [], 0.755),
-    "banking-10": ("banking77/train_10.csv", BANKING, "5m", [], 0.89),
+    "covidq": ("covidq/train.csv", "covidq/test.csv", "5m", {}, 0.755),
+    "banking-10": ("banking77/train_10.csv", BANKING, "5m", {}, 0.89),
     "banking-10-unlabelled": ("banking77/train_10.csv", BANKING, "10m", UNLABELLED, 0.90),
     "banking-5-unlabelled": ("banking77/train_5.csv", BANKING, "10m", UNLABELLED, 0.85),
-    "hyperpartisan": (
-        "hyperpartisan/train.jsonl.gz",
-        "hyperpartisan/test.jsonl.gz",
-        "5m",
-        [],
-        0.821,
-    ),
-    "germeval": ("germeval/train.txt", "germeval/dev.txt.gz", "10m", [], 0.625),
-    "atis-10": ("atis/train.csv", "atis/test.csv", "5m", [], None),
-    "snips-10": ("snips/train.csv", "snips/test.csv", "5m", [], None),
+    "hyperpartisan": (ARTICLES.format("train"), ARTICLES.format("test"), "5m", LABELS, 0.821),
+    "germeval": ("germeval/train.txt", "germeval/dev.txt.gz", "10m", {}, 0.625),
+    "atis-10": ("atis/train.csv", "atis/test.csv", "5m", {}, None),
+    "snips-10": ("snips/train.csv", "snips/test.csv", "5m", {}, None),
 }
 CUT_TO_TEN_A_LABEL = ("atis-10", "snips-10")
 
@@ -61,13 +55,14 @@ def shipped_test_score(folder):
 
 
 def run(name, out, peers, peer_encoder):
-    train, test, budget, flags, target = SWEEPS[name]
+    train, test, budget, options, target = SWEEPS[name]
     train, test = data(train), data(test)
-    rows, test_rows = (read_corpus(file, DataOptions()).rows for file in (train, test))
+    reading = DataOptions(label=options.get("label"))
+    rows, test_rows = (read_corpus(file, reading).rows for file in (train, test))
     if name in CUT_TO_TEN_A_LABEL:
         rows = list(ten_a_label(rows))
         train = as_json_lines(rows, out / f"{name}.jsonl")
-    flags = [flag if flag.startswith("--") else data(flag) for flag in flags]
+    flags = [f"--{option}={value}" for option, value in options.items()]
     wall, _ = timed_sweep(out / name, train, "--test", test, "--budget", budget, *flags)
     model, score = shipped_test_score(out / name)
     print(f"{name}: taxotune {score:.3f} ({model}) in {wall:.0f} s; the target is {target}")

@@ -67,7 +67,8 @@ def kernel_space(profile: Profile) -> Space:
         *space.variations,
         *({"encoder": encoder.name} for encoder in profile.encoders),
     ]
-    return Space(ranges, space.default, variations, sentences.ECONOMIES + space.economies)
+    economies = [{"int8": True}, *sentences.ECONOMIES, *space.economies]
+    return Space(ranges, space.default, variations, economies)
 
 
 def prototype_space(profile: Profile) -> Space:

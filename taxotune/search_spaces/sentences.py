@@ -10,10 +10,11 @@ ECONOMIES: list[Params] = [
     *({"max_length": length} for length in (256, 128, 64, 32)),
 ]
 _MOST_WINDOWS = (2, 4, 8, 16)
+_TOKENS_A_NAME = 8
 # In 8 bits an encoder runs twice as fast, but converting it takes as long as this many tokens.
 _INT8_SPEED, _TOKENS_TO_CONVERT = 2.0, 8000
-_TOKENS_A_NAME = 8
-_TOKENS_WORTH_CONVERTING = 40_000
+# It may cost half a point, so on middling data it is only a way to fit the budget.
+_TOKENS_TO_ALLOW_INT8, _TOKENS_TO_PREFER_INT8 = 40_000, 100_000
 
 
 def flops_per_second(profile: Profile) -> float:
@@ -42,10 +43,12 @@ def vector_ranges(profile: Profile) -> dict[str, Range]:
     """For a frozen encoder."""
     texts = profile.rows + profile.unlabelled
     tokens = texts * np.minimum(_tokens(profile), _longest(profile)).mean()
-    int8 = bool(tokens > _TOKENS_WORTH_CONVERTING and not profile.gpu)
+    int8: tuple[bool, ...] = (False,)
+    if tokens > _TOKENS_TO_ALLOW_INT8 and not profile.gpu:
+        int8 = (True,) if tokens > _TOKENS_TO_PREFER_INT8 else (False, True)
     return encoder_ranges(profile) | {
         "windows": Choice(window_counts(profile), whole(1, 1)),
-        "int8": Choice((int8,), (False, True)),
+        "int8": Choice(int8, (False, True)),
     }
 
 
