@@ -3,6 +3,8 @@
 import time
 from dataclasses import asdict, replace
 
+import numpy as np
+
 from taxotune.analysis.report.writing import write_report
 from taxotune.analysis.results import Results
 from taxotune.analysis.shipping import ship_best
@@ -26,6 +28,21 @@ def create(data, out, test=None, **settings):
         asdict(prepared.settings), list(map(asdict, prepared.encoders)), prepared.data, progress
     )
     return sweep
+
+
+def create_for_an_ensemble(home, rows, test_rows, penalties):
+    """Half of the labels show only in word pairs and half in parts of words, and no trial of
+    `svm` reads both. So the best model is an ensemble of trials of that one family."""
+    lines = ["text,label"]
+    for index, n in enumerate(np.random.default_rng(0).permutation(rows + test_rows) + 1000):
+        cues = [f"a b {n}x", f"b a {n}x", f"{n}qqqq{n} a", f"{n}zzzz{n} a"]
+        lines.append(f"{cues[index % 4]},{'pqrs'[index % 4]}")
+    (home / "d.csv").write_text("\n".join(lines[: 1 + rows]))
+    (home / "t.csv").write_text("\n".join(lines[:1] + lines[1 + rows :]))
+    fixed = {"balance": 0, "word_ngrams": 2, "char_ngrams": 4}
+    space = {"svm": fixed | {"C": penalties, "char_weight": [0, 1]}}
+    settings = {"families": "svm", "space": space, "trials": 2 * len(penalties), "folds": 2}
+    return create(home / "d.csv", home / "run", home / "t.csv", **settings)
 
 
 def run(sweep, *, slowness=1.0, report=False, cache=None):

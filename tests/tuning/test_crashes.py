@@ -55,18 +55,8 @@ class Power:
 
 @pytest.fixture(scope="module")
 def created(tmp_path_factory):
-    """Half of the labels show in word pairs and half in parts of words, and no trial reads both.
-    So the best model is an ensemble, with a trial that is not its family's best."""
-    home, rows = tmp_path_factory.mktemp("crashes"), ["text,label"]
-    for index, n in enumerate(np.random.default_rng(0).permutation(140) + 1000):
-        cues = [f"a b {n}x", f"b a {n}x", f"{n}qqqq{n} a", f"{n}zzzz{n} a"]
-        rows.append(f"{cues[index % 4]},{'pqrs'[index % 4]}")
-    (home / "d.csv").write_text("\n".join(rows[:121]))
-    (home / "t.csv").write_text("\n".join(rows[:1] + rows[121:]))
-    fixed = {"balance": 0, "word_ngrams": 2, "char_ngrams": 4}
-    space = {"svm": fixed | {"C": [1, 2], "char_weight": [0, 1]}}
-    settings = {"families": "svm", "space": space, "trials": TRIALS, "folds": 2}
-    without_ray.create(home / "d.csv", home / "run", home / "t.csv", **settings)
+    home = tmp_path_factory.mktemp("crashes")
+    without_ray.create_for_an_ensemble(home, 120, 20, penalties=[1, 2])
     return home / "run"
 
 

@@ -5,7 +5,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import toy
 import without_ray
@@ -33,19 +32,8 @@ def files(tmp_path):
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
-    """Half of the labels show only in word pairs and half in parts of words, and no trial of
-    `svm` reads both. So the best model is an ensemble of two trials of that one family."""
-    home, rows = tmp_path_factory.mktemp("mixed"), ["text,label"]
-    for index, n in enumerate(np.random.default_rng(0).permutation(240) + 1000):
-        cues = [f"a b {n}x", f"b a {n}x", f"{n}qqqq{n} a", f"{n}zzzz{n} a"]
-        rows.append(f"{cues[index % 4]},{'pqrs'[index % 4]}")
-    (home / "d.csv").write_text("\n".join(rows[:201]))
-    (home / "t.csv").write_text("\n".join(rows[:1] + rows[201:]))
-    fixed = {"C": 1, "balance": 0, "word_ngrams": 2, "char_ngrams": 4}
-    space = {"svm": fixed | {"char_weight": [0, 1]}}
-    sweep = without_ray.create(
-        home / "d.csv", home / "run", home / "t.csv", families="svm", space=space, trials=2, folds=2
-    )
+    home = tmp_path_factory.mktemp("mixed")
+    sweep = without_ray.create_for_an_ensemble(home, 200, 40, penalties=[1])
     return home, without_ray.run(sweep, report=True)
 
 
