@@ -23,8 +23,8 @@ from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
+from taxotune.tuning.dataset import profile_of, read_dataset
 from taxotune.tuning.planning.study import Study
-from taxotune.tuning.preparation import profile_of, read_dataset
 from taxotune.tuning.settings import SharedSettings
 
 SPARSE = {"svm": 24, "ridge": 24, "logistic": 24, "knn": 24, "forest": 6, "mlp": 8}

@@ -20,7 +20,7 @@ from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Rung, Validation
-from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.dataset import profile_of
 
 OPTIONS = DataOptions(label="labels")
 

@@ -43,7 +43,7 @@ def audit(
     `budget` is the time for scoring the rows that the sweep never held out.
     """
     from taxotune.search_spaces.encoders import Encoder
-    from taxotune.tuning.preparation import context_of
+    from taxotune.tuning.dataset import context_of
     from taxotune.tuning.settings import SweepSettings, parse_duration
     from taxotune.tuning.settings_files import validated
 

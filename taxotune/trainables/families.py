@@ -181,7 +181,7 @@ BUILT_IN = {
         f"{_NEURAL}.embedding:Embedding",
         neural.embedding_space,
         neural.embedding_cost,
-        searched_by_default=False,
+        scout="kernel",
         trains_in_steps=True,
         pretrained="encoder",
         **_exported_as("ExportedEmbedding"),

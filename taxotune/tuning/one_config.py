@@ -32,7 +32,7 @@ from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import context_of, profile_of, read_dataset, with_checked_vectors
+from taxotune.tuning.dataset import context_of, profile_of, read_dataset, with_checked_vectors
 from taxotune.tuning.settings import Count, FamilyName, SharedSettings
 from taxotune.tuning.settings_files import read_settings, validated
 

@@ -14,15 +14,9 @@ from taxotune.store.records import BASELINE, Dataset
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import Family, baseline_of, family_named
 from taxotune.trainables.learner import Context
+from taxotune.tuning.dataset import context_of, profile_of, read_dataset, with_checked_vectors
 from taxotune.tuning.inheritance import earlier_sweep, inherited_configs
-from taxotune.tuning.preparation import (
-    choose_encoders,
-    context_of,
-    profile_of,
-    read_dataset,
-    spaces_of,
-    with_checked_vectors,
-)
+from taxotune.tuning.lineup import choose_encoders, spaces_of, stepping_aside
 from taxotune.tuning.settings import DEFAULT_BUDGET, SweepSettings
 from taxotune.tuning.settings_files import validated
 
@@ -115,6 +109,7 @@ def prepare(settings: SweepSettings, sources: Sequence[Any], *, gpu: bool) -> Pr
         test_share=settings.test_share,
         earlier=earlier.data if earlier else None,
     )
+    notes += stepping_aside(settings, data.task, len(data.split.training_rows(0)))
     encoders, skipped = choose_encoders(settings, data, gpu=gpu)
     prepared = Prepared(
         settings, data, encoders, gpu, shipped_before=shipped, best_before=best, notes=notes

@@ -11,7 +11,7 @@ from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import profile_of, read_dataset
+from taxotune.tuning.dataset import profile_of, read_dataset
 from taxotune.tuning.settings import SweepSettings
 
 

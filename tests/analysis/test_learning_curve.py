@@ -14,7 +14,7 @@ from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.sparse.linear import Ridge
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.dataset import profile_of
 
 RIDGE = family_named("ridge")
 

@@ -9,7 +9,7 @@ from taxotune.errors import InputError
 from taxotune.store.folder import Folder
 from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.preparation import read_dataset
+from taxotune.tuning.dataset import read_dataset
 from taxotune.tuning.settings import SharedSettings
 
 LABELS = Taxonomy.from_paths(toy.CUES)

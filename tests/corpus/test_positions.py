@@ -3,7 +3,7 @@ from taxotune.corpus.reading import read_corpus, read_inputs
 from taxotune.store.folder import Folder
 from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.preparation import read_dataset
+from taxotune.tuning.dataset import read_dataset
 from taxotune.tuning.settings import SweepSettings
 
 UNTIDY = 'Tickets\n\ntext,label\none,a\n\n"two\nlines",b\nunlabelled,\n,\nlast,a\n'

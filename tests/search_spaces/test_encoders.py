@@ -10,7 +10,7 @@ import toy
 
 from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import default_encoders, find_encoder
-from taxotune.tuning.preparation import choose_encoders
+from taxotune.tuning.lineup import choose_encoders
 from taxotune.tuning.settings import SweepSettings
 
 VOCABULARY = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n" + "\n".join("abcdefghijkl")
@@ -68,7 +68,7 @@ def test_offline_a_default_encoder_is_not_called_misspelt(tmp_path, monkeypatch)
 
 def test_offline_the_default_encoders_that_are_at_hand_are_used(encoder, monkeypatch):
     monkeypatch.setattr(
-        "taxotune.tuning.preparation.default_encoders", lambda *_, **__: ["a/b", encoder]
+        "taxotune.tuning.lineup.default_encoders", lambda *_, **__: ["a/b", encoder]
     )
     found, notes = choose_encoders(SweepSettings(), toy.dataset(toy.rows()), gpu=False)
     assert [one.name for one in found] == [encoder]

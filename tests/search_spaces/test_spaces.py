@@ -5,7 +5,7 @@ from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import default_encoders, find_encoder
 from taxotune.search_spaces.ranges import Choice
 from taxotune.trainables.families import BUILT_IN
-from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.dataset import profile_of
 
 
 @pytest.fixture(scope="module")

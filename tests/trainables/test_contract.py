@@ -19,7 +19,7 @@ from taxotune.trainables.neural import freezing
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.dataset import profile_of
 
 every_family = pytest.mark.parametrize("name", BUILT_IN)
 # The test encoder is random, and so needs a far higher rate than a pretrained one.

@@ -13,7 +13,7 @@ from taxotune.trainables.label_texts import label_rows
 from taxotune.trainables.learner import Context
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import context_of, profile_of
+from taxotune.tuning.dataset import context_of, profile_of
 from taxotune.tuning.settings import SharedSettings
 
 both_kinds = pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])

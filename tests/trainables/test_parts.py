@@ -25,7 +25,7 @@ from taxotune.trainables.sparse import gram, linear, solvers
 from taxotune.trainables.sparse.counts import learn_words, word_counts
 from taxotune.trainables.sparse.features import Features
 from taxotune.trainables.texts import Cache, Texts
-from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.dataset import profile_of
 
 ROWS = toy.rows(200, multi=True, noise=0.2)
 TASK = Task.of(ROWS)

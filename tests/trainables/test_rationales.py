@@ -13,7 +13,7 @@ from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.neural.attention import pooler_weights
 from taxotune.trainables.validation import Problem
-from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.dataset import profile_of
 
 PLAIN = toy.dataset(toy.rows(120))
 HELD_OUT = PLAIN.split.held_out_rows(0).tolist()

@@ -21,7 +21,8 @@ from taxotune.trainables.families import BUILT_IN, baseline_of
 from taxotune.trainables.learner import Context
 from taxotune.trainables.pace import OutOfTime
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import profile_of, read_dataset, spaces_of
+from taxotune.tuning.dataset import profile_of, read_dataset
+from taxotune.tuning.lineup import spaces_of
 from taxotune.tuning.settings import SweepSettings
 
 LABELS, UNSEEN = 2100, 50

@@ -12,7 +12,7 @@ from taxotune.scoring.metrics import Metric
 from taxotune.trainables.families import BUILT_IN
 from taxotune.trainables.learner import Context
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.preparation import profile_of
+from taxotune.tuning.dataset import profile_of
 
 
 def validated(data, name, **params):

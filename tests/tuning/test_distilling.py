@@ -13,10 +13,10 @@ import taxotune
 from taxotune.models.predictor import Predictor
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.learner import Context
+from taxotune.tuning.dataset import profile_of
 from taxotune.tuning.distilling import course
 from taxotune.tuning.distilling.lessons import Lessons, TaughtProblem, lessons_from
 from taxotune.tuning.distilling.students import StudentSearch
-from taxotune.tuning.preparation import profile_of
 
 STORED = Path(__file__).parents[1] / "store/format-1/sweep"
 

@@ -13,12 +13,12 @@ from taxotune.search_spaces.ranges import Choice, Interval
 from taxotune.search_spaces.space import Cost, Space
 from taxotune.store.records import Final, Trial
 from taxotune.trainables.families import Family
+from taxotune.tuning.dataset import profile_of
 from taxotune.tuning.gpu_memory import trials_a_card
 from taxotune.tuning.planning.arm import Arm, Ground
 from taxotune.tuning.planning.planner import Planner
 from taxotune.tuning.planning.study import Study
 from taxotune.tuning.planning.timetable import Timetable
-from taxotune.tuning.preparation import profile_of
 from taxotune.tuning.prepared import Entry
 from taxotune.tuning.running.scheduler import FamilyAsha
 

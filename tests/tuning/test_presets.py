@@ -14,7 +14,8 @@ import yaml
 import taxotune
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.store.keywords import overruled
-from taxotune.tuning.preparation import profile_of, spaces_of
+from taxotune.tuning.dataset import profile_of
+from taxotune.tuning.lineup import spaces_of
 from taxotune.tuning.settings import SweepSettings
 from taxotune.tuning.settings_files import read_settings, validated
 

@@ -13,8 +13,8 @@ from taxotune.trainables.families import BUILT_IN
 from taxotune.trainables.learner import Context
 from taxotune.trainables.sparse.linear import Svm
 from taxotune.trainables.texts import Cache
+from taxotune.tuning.dataset import profile_of
 from taxotune.tuning.messages import Job, Workload
-from taxotune.tuning.preparation import profile_of
 from taxotune.tuning.worker import Worker
 
 DATA = toy.dataset(toy.rows(90, multi=True, noise=0.2), folds=2)

@@ -17,9 +17,9 @@ from taxotune.store.model_folder import write_manifest
 from taxotune.store.records import ENSEMBLE, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.learner import Context
+from taxotune.tuning.dataset import profile_of
 from taxotune.tuning.distilling.lessons import TaughtProblem, lessons_from
 from taxotune.tuning.distilling.students import StudentSearch, students_for
-from taxotune.tuning.preparation import profile_of
 
 _SHARE_FOR_LABELLING = 0.6
 _SHARE_FOR_THE_SEARCH = 0.95

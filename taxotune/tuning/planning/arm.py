@@ -167,15 +167,15 @@ class Arm:
     def test_seconds(self, params: Params) -> float:
         """Frozen sentence vectors of the test texts, once made, serve every family."""
         rows, cost = self.ground.test_rows, self.cost(params)
-        shared = self.shared_test_work(params) in self.ground.paid
-        return rows and 0.1 + rows * self.slowness * (
-            min(1e-3, cost.scoring) if shared else cost.scoring
+        vectors = self.test_vectors(params)
+        a_text = (
+            min(1e-3, cost.scoring) if vectors and vectors <= self.ground.paid else cost.scoring
         )
+        return rows and 0.1 + rows * self.slowness * a_text
 
-    def shared_test_work(self, params: Params) -> str | None:
-        cost = self.cost(params)
-        vectors = next(iter(cost.once), "" if cost.setup_is_per_fold else cost.setup_key)
-        return f"test {vectors}" if vectors and not self.family.slow else None
+    def test_vectors(self, params: Params) -> set[str]:
+        """Keys for the shared work that scoring the test texts leaves in the cache."""
+        return set() if self.family.slow else {f"test {key}" for key in self.cost(params).once}
 
     def economised(self, params: Params, allowance: float) -> Params:
         """`params`, cut down no further than it takes to fit, or as far as it goes."""

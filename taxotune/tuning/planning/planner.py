@@ -172,12 +172,16 @@ class Planner:
         ):
             params, insist = proposed, True
         fits = arm.seconds(params) <= (left if insist else min(left, allowance))
-        # Only a starting config is known to be worth dear vectors.
-        new_vectors = arm.slowness * sum(
-            arm.unpaid(params).get(k, 0) for k in arm.cost(params).once
-        )
-        fits &= first or proposed in arm.starts or new_vectors <= _CHEAP_TRIAL * budget
+        fits &= insist or self._is_worth_its_vectors(arm, params, proposed)
         return params if fits and arm.study.is_new(params) else None
+
+    def _is_worth_its_vectors(self, arm: Arm, params: Params, proposed: Params) -> bool:
+        """Embedding the texts anew is dear, so it is left to the starting configs that may win."""
+        unpaid, budget = arm.unpaid(params), self.table.deadline
+        seconds = arm.slowness * sum(unpaid.get(key, 0) for key in arm.cost(params).once)
+        # A family with a scout makes do with the vectors that the scout has paid for.
+        promising = proposed in arm.starts and not self._scout_of(arm)
+        return promising or seconds <= _CHEAP_TRIAL * budget
 
     def _is_last_resort(self, arm: Arm) -> bool:
         """While there is no model and none under way, a trial starts, if need be on few rows."""

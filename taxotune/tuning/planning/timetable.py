@@ -67,8 +67,8 @@ class Timetable:
         del self.running[job.kind, job.trial]
         if job.kind == "final":
             arm = self.arms[job.family]
-            if "test" in job.steps and (work := arm.shared_test_work(job.params)):
-                arm.ground.paid.add(work)
+            if "test" in job.steps:
+                arm.ground.paid |= arm.test_vectors(job.params)
             # Time that was held back for it may now be free.
             for arm in self.arms.values():
                 arm.rests_until = 0
