@@ -60,7 +60,7 @@ def _near_pairs(rows: Sequence[Row]) -> list[tuple[int, int, float]]:
     keys = csr_matrix(_heaviest_shared(profiles))
     found = csr_array(sp_matmul_topn(keys, keys.T.tocsr(), top_n=_NEIGHBOURS + 1))
     left, right = triu(found + found.T, k=1).nonzero()
-    pairs = []
+    pairs: list[tuple[int, int, float]] = []
     for start in range(0, len(left), _PAIRS_AT_ONCE):
         a, b = left[start : start + _PAIRS_AT_ONCE], right[start : start + _PAIRS_AT_ONCE]
         cosines = (profiles[a] * profiles[b]).sum(axis=1).astype(float).round(3)

@@ -78,7 +78,7 @@ def _categories(a: Judged, b: Judged) -> list[dict[str, Any]]:
 def _changes(a: Side, b: Side) -> list[dict[str, Any]]:
     """The rows that just one of the models gets right."""
     right = b.right
-    changed = np.flatnonzero(a.right != right)
+    changed = np.flatnonzero(a.right != right).tolist()
     gold = written_labels(b.judged.gold[changed], b.judged.taxonomy)
     by_a, by_b = (written_labels(s.judged.predicted[changed], s.judged.taxonomy) for s in (a, b))
     return [
