@@ -16,14 +16,14 @@ INDEXING_PER_SEARCH = 0.1
 _LARGEST_BLOCK_SHARE = 0.15
 # Parts of words take about 100 bytes of memory for each character of a title.
 _MOST_TITLE_CHARACTERS = 10_000_000
-_LONG_TEXT, _MUCH_TEXT = 300, 30_000_000
+_LONG_TEXT = 300
 
 _DEFAULTS: Params = COMMON_DEFAULTS | {
     "word_ngrams": 2,
     "char_ngrams": 5,
-    "min_df": 1,
+    "min_df": 2,
     "title_weight": 3,
-    "title_words": False,
+    "title_words": True,
     "neighbours": 60,
     "sharpness": 2.0,
     "candidates": 100,
@@ -33,7 +33,9 @@ _DEFAULTS: Params = COMMON_DEFAULTS | {
 UNTUNED: Params = _DEFAULTS | {
     "word_ngrams": 1,
     "char_ngrams": 0,
+    "min_df": 1,
     "title_weight": 1,
+    "title_words": False,
     "rerank_rows": 0,
     "metadata_weight": 0.0,
     "decoding": "global",
@@ -42,20 +44,15 @@ UNTUNED: Params = _DEFAULTS | {
 
 
 def shortlist_space(profile: Profile) -> Space:
-    length = float(profile.characters.mean())
-    long_texts, few_titles = (
-        length > _LONG_TEXT,
-        _title_characters(profile) <= _MOST_TITLE_CHARACTERS,
-    )
-    # Most word pairs occur once. In much text they would triple the size of the model.
-    min_df = 2 if long_texts or length * profile.rows > _MUCH_TEXT else 1
+    long_texts = bool(profile.characters.mean() > _LONG_TEXT)
+    few_titles = _title_characters(profile) <= _MOST_TITLE_CHARACTERS
     rerank_rows = whole(3000, 40_000, log=True, least=0)
     ranges: dict[str, Range] = {
         "word_ngrams": Choice((2,), whole(1, 3)),
         "char_ngrams": Choice((5, 0) if few_titles else (0,), (0, 3, 4, 5, 6)),
-        "min_df": Choice((min_df,), whole(1, 5)),
+        "min_df": Choice((2,), whole(1, 5)),
         "title_weight": searched_if(long_texts, whole(1, 8), 3),
-        "title_words": Choice((long_texts,), (False, True)),
+        "title_words": Choice((True,), (False,)),
         "neighbours": whole(15, 200, log=True),
         "sharpness": Interval(0.5, 5),
         "candidates": Choice((100,), whole(10, 1000)),

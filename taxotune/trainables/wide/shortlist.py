@@ -32,8 +32,11 @@ class Shortlist(OneShotLearner):
 
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         tree, targets = self.task.tree, csr_array(targets)
-        ends = tree.ends(targets)
-        nameable = np.flatnonzero((ends.sum(axis=0) > 0) | (self.task.listed & tree.is_leaf))
+        kinds = {"ends": tree.ends(targets)}
+        if len(tree.levels) > 1:
+            kinds["branches"] = _only(targets, ~tree.is_leaf | (tree.depths == 1))
+        counts = kinds["ends"].sum(axis=0)
+        nameable = np.flatnonzero((counts > 0) | (self.task.listed & tree.is_leaf))
         labels = label_texts(tree, nameable.tolist(), self.context.descriptions)
         fitted = [View.fit(name, self.params, texts, labels) for name in view_names(self.params)]
         self.views, inputs = [view for view, _ in fitted], [own for _, own in fitted]
@@ -41,13 +44,13 @@ class Shortlist(OneShotLearner):
         work = (blocks + 1) * INDEXING_PER_SEARCH * len(texts) + blocks * size
         pace = Pace(work * (1 + self.context.later_runs), self.context.deadline)
         # Where labels have one text each, a held-out text's label would never be in the indexes.
-        learnable = np.sum(ends.sum(axis=0).clip(min=1) - 1) >= _FEWEST_SECOND_TEXTS
-        cases = list(self._cases(inputs, targets, pace)) if blocks and learnable else []
+        learnable = np.sum(counts.clip(min=1) - 1) >= _FEWEST_SECOND_TEXTS
+        cases = list(self._cases(inputs, kinds, pace)) if blocks and learnable else []
         self.reranker = None
         if any(right.any() for _, right in cases):
             evidence, right = map(np.concatenate, zip(*cases, strict=True))
             self.reranker = Reranker.fit(evidence, right, _WRONG_SHARE)
-        self._index([own for own, _ in inputs], targets, pace)
+        self._index([own for own, _ in inputs], kinds, pace)
 
     def score(self, texts: Texts) -> Scores:
         inputs = [view.inputs(texts) for view in self.views]
@@ -69,27 +72,25 @@ class Shortlist(OneShotLearner):
         self.counts = unpack_arrays(files["counts.safetensors"])["counts"]
         self.reranker = Reranker(unpack_arrays(saved)) if saved else None
 
-    def _index(self, inputs: list[csr_array], targets: csr_array, pace: Pace) -> None:
-        tree, self.indexes = self.task.tree, []
-        kinds = {"ends": csr_array(tree.ends(targets), dtype=np.float32)}
-        if len(tree.levels) > 1:
-            kinds["branches"] = _only(targets, ~tree.is_leaf | (tree.depths == 1)).astype("f4")
-        self.counts = kinds["ends"].sum(axis=0)
+    def _index(self, inputs: list[csr_array], kinds: dict[str, csr_array], pace: Pace) -> None:
+        """`kinds` holds the texts' path ends and, in a hierarchy, the branches above them."""
+        kinds = {kind: labels.astype(np.float32) for kind, labels in kinds.items()}
+        self.counts, self.indexes = kinds["ends"].sum(axis=0), []
         for own in inputs:
             self.indexes.append(retrieval.index_of_texts(own, kinds))
             pace.step(INDEXING_PER_SEARCH * own.shape[0] / len(inputs))
 
     def _cases(
-        self, inputs: list[Inputs], targets: csr_array, pace: Pace
+        self, inputs: list[Inputs], kinds: dict[str, csr_array], pace: Pace
     ) -> Iterator[tuple[NDArray, NDArray]]:
         """Evidence, and whether it was right, for texts that the indexes did not hold."""
-        random, tree = np.random.default_rng(0), self.task.tree
-        blocks, size = reranking_blocks(self.params, targets.shape[0])
-        order, ends = random.permutation(targets.shape[0]), tree.ends(targets)
-        has_texts = ends.sum(axis=0) > 0
+        random, ends = np.random.default_rng(0), kinds["ends"]
+        blocks, size = reranking_blocks(self.params, ends.shape[0])
+        order, has_texts = random.permutation(ends.shape[0]), ends.sum(axis=0) > 0
         for block in np.array_split(order[: blocks * size], blocks):
             others = np.setdiff1d(order, block)
-            shown = _only(targets[others], ~self._hidden(has_texts, random))
+            visible = ~self._hidden(has_texts, random)
+            shown = {kind: _only(labels[others], visible) for kind, labels in kinds.items()}
             self._index([own[others] for own, _ in inputs], shown, pace)
             # Where labels are listed, one without a text would only ever be wrong here.
             counted = has_texts if self.task.listed else self.counts > 0
@@ -120,10 +121,9 @@ class Shortlist(OneShotLearner):
         return shortlisted(sources, of_texts, self.counts, self.task.tree, params["candidates"])
 
     def _scores(self, found: Shortlisted) -> Scores:
-        own = (
-            self.reranker.probabilities(found.evidence) if self.reranker else found.candidates.data
-        )
-        ends = with_values(found.candidates, own.clip(1e-6, 1 - 1e-6))
+        candidates, evidence = found
+        own = self.reranker.probabilities(evidence) if self.reranker else candidates.data
+        ends = with_values(candidates, own.clip(1e-6, 1 - 1e-6))
         if self.task.single_path:
             scores = scaled_rows(ends, 1 / ends.sum(axis=1).clip(min=1)) @ self._ancestors
         else:

@@ -21,7 +21,8 @@ _WORDS, _TITLE, _CHARACTERS = "words", "title", "characters"
 _SHARED: Params = {"tokens": "words", "sublinear_tf": True, "char_weight": 0.0}
 _OWN: dict[str, Params] = {
     _WORDS: {},
-    _TITLE: {"metadata_weight": 0.0, "min_df": 1},
+    # Rare pairs of words can match by chance, and drown the words themselves.
+    _TITLE: {"metadata_weight": 0.0, "min_df": 1, "word_ngrams": 1},
     _CHARACTERS: {"metadata_weight": 0.0, "min_df": 2, "char_weight": 1.0},
 }
 
