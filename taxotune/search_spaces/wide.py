@@ -81,7 +81,7 @@ def shortlist_cost(params: Params, profile: Profile) -> Cost:
     kept = sum(min(features, FEATURES_OF_A_TEXT) for features in by_view)
     kinds = 1.5 if profile.hierarchical else 1
     # For one text.
-    reading, search = words * 1.2e-6 + pieces * 3e-7 + 1e-5, kinds * (3e-4 + 3e-6 * kept)
+    reading, search = words * 1.2e-6 + pieces * 3e-7 + 1e-5, kinds * (3e-4 + 2e-6 * kept)
     indexing = kinds * kept * 5e-7
     blocks, size = reranking_blocks(params, rows)
     training = rows * (reading + (blocks + 1) * indexing) + blocks * size * (search + 2e-4)

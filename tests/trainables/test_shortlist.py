@@ -9,20 +9,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import toy
-import yaml
+import without_ray
+from fastapi.testclient import TestClient
 
 import taxotune
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.errors import InputError
+from taxotune.models.serving.app import app_for
 from taxotune.store.folder import Folder
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN, baseline_of
 from taxotune.trainables.learner import Context
 from taxotune.trainables.pace import OutOfTime
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.dataset import profile_of, read_dataset
+from taxotune.tuning.dataset import profile_of
 from taxotune.tuning.lineup import spaces_of
+from taxotune.tuning.prepared import prepare
 from taxotune.tuning.settings import SweepSettings
 
 LABELS, UNSEEN = 2100, 50
@@ -45,11 +48,26 @@ def wide(tmp_path_factory):
     (home / "tree.txt").write_text("".join(f"G{n % 30}\titem{n}\n" for n in range(LABELS + UNSEEN)))
     catalogue([*range(LABELS)] * 3, 0).to_csv(home / "train.csv", index=False)
     catalogue(range(0, LABELS, 3), 1).to_csv(home / "test.csv", index=False)
-    params = {"char_ngrams": 0, "rerank_rows": 1200, "candidates": 20}
-    config = {"family": "shortlist", "params": params, "hierarchy": str(home / "tree.txt")}
-    (home / "config.yaml").write_text(yaml.safe_dump(config | {"folds": 2, "threads": 1}))
-    model = taxotune.train(home / "config.yaml", home / "model", data=home / "train.csv")
-    return SimpleNamespace(home=home, model=model, folder=home / "model", test=home / "test.csv")
+    space = {"shortlist": {"char_ngrams": 0, "rerank_rows": 1200, "candidates": 20}}
+    settings = {"hierarchy": str(home / "tree.txt"), "space": space, "metric": "ndcg@5"}
+    sweep = without_ray.create(
+        home / "train.csv", home / "run", home / "test.csv", trials=1, **settings
+    )
+    results, folder = without_ray.run(sweep, report=True), home / "run/models/shortlist"
+    model, test = taxotune.load(folder), home / "test.csv"
+    return SimpleNamespace(home=home, results=results, model=model, folder=folder, test=test)
+
+
+def test_the_report_agrees_with_evaluate_and_leaves_most_categories_to_the_csv(wide):
+    ranking = wide.results.tables["ranking"].set_index(["model", "rows", "metric"])["score"]
+    found, page = (
+        taxotune.evaluate(wide.folder, wide.test),
+        (wide.home / "run/report.html").read_text(),
+    )
+    assert ranking["shortlist", "test", "ndcg@5"] == pytest.approx(found["ndcg_at"]["5"])
+    assert ranking["shortlist", "validation", "ndcg@5"] == wide.results.trials[1].score
+    assert (page.count("<tr data-place"), "The likeliest labels" in page) == (1000, True)
+    assert len(toy.read_csv(wide.home / "run/tables/categories.csv")) == 30 + LABELS + UNSEEN
 
 
 def test_it_ranks_and_evaluate_agrees_with_top_k(wide):
@@ -80,7 +98,13 @@ def test_the_other_commands_take_it(wide):
     assert set(wide.model.explain(["the item7 cue7 was"])[0]["terms"]) & {"item7", "cue7"}
     compared = taxotune.compare(wide.folder, wide.folder, wide.test, metric="ndcg@5")
     assert (compared["difference"], compared["a"] > 0.95) == (0, True)
-    assert len(taxotune.suggest(wide.folder, pd.read_csv(wide.test)[["text"]], count=3)) == 3
+    assert len(taxotune.suggest(wide.folder, ["cue1 a", "cue2 a", "a cue3", "item4"], count=3)) == 3
+    taxotune.export(wide.folder, wide.home / "fast")
+    assert taxotune.predict(wide.home / "fast", ["cue7"]) == wide.model.predict(["cue7"])
+    with TestClient(app_for(wide.model._predictor)) as client:
+        served = client.post("/predict", json={"texts": ["cue7"], "top_k": 3}).json()
+    assert served["predictions"] == wide.model.predict(["cue7"], top_k=3)
+    assert len(taxotune.audit(wide.home / "run", budget=0.01).suspects) == 3 * LABELS
     assert wide.model.predict_proba(["item7 cue7"]).iloc[0]["G7 > item7"] > 0.5
 
 
@@ -93,9 +117,10 @@ def test_evaluating_never_holds_rows_times_labels(wide):
     assert peak < 4 * len(rows) * LABELS / 2
 
 
-def test_other_families_step_aside_and_run_if_named(wide):
+def test_other_families_step_aside_and_run_if_named(tmp_path):
     source = catalogue([*range(LABELS)] * 2, 0)
-    data, notes = read_dataset(settings := SweepSettings(), source)
+    prepared = prepare(settings := SweepSettings(), [source], gpu=False)
+    data, notes = prepared.data, prepared.notes
     profile = profile_of(data, [], gpu=False, threads=1)
     assert list(spaces_of(settings, profile)) == [baseline_of(data.task)[0]] == ["shortlist"]
     assert any("Skipped svm" in note and "2,100 labels" in note for note in notes)
@@ -105,7 +130,7 @@ def test_other_families_step_aside_and_run_if_named(wide):
         problem, BUILT_IN["knn"], params | {"char_weight": 0, "word_ngrams": 1}, Context(data.task)
     )
     assert validation.run() > 0.9
-    sweep = SweepFolder(Folder.at(wide.home / "sweep"))
+    sweep = SweepFolder(Folder.at(tmp_path))
     sweep.put_validation(1, validation.scores, validation.labels)
     scores, labels = sweep.validation(1)
     assert (scores != validation.scores).nnz == (labels != validation.labels).nnz == 0
@@ -116,7 +141,7 @@ def test_a_named_family_is_refused_past_the_limit_of_rows_times_labels(monkeypat
     with pytest.raises(
         InputError, match=r"Skipped svm: 160 rows times 100 labels .* limit of 1,000"
     ):
-        read_dataset(SweepSettings(families=("svm",)), catalogue([*range(100)] * 2, 0))
+        prepare(SweepSettings(families=("svm",)), [catalogue([*range(100)] * 2, 0)], gpu=False)
 
 
 def test_knn_and_forest_keep_out_of_large_data():

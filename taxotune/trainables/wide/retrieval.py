@@ -9,12 +9,12 @@ from sparse_dot_topn import sp_matmul_topn
 
 from taxotune.corpus.matrices import keep_largest, row_max, scaled_rows, with_values
 
-_ENTRIES_OF_A_FEATURE = 400
-_FEATURES_OF_A_CENTROID = 300
-_RULES_OF_A_FEATURE = 20
+_ENTRIES_OF_A_FEATURE = 200
+_FEATURES_OF_A_CENTROID = 150
+_RULES_OF_A_FEATURE = 10
 # A word that one text has gives that text's labels a third, and not certainty.
 _RULE_DOUBT = 2
-_LABELS_FOUND = 200
+_LABELS_FOUND = 100
 
 Index = dict[str, csr_array]
 Sources = dict[str, csr_array]
