@@ -1,6 +1,7 @@
 """Rewriting a float32 graph so that it keeps its weights, and multiplies, in 8-bit integers."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import onnx
@@ -108,7 +109,7 @@ class _Writer:
         self._constants[name := f"int8/constant{len(self._constants)}"] = array
         return name
 
-    def _add(self, operator: str, *inputs: str, **attributes: int) -> str:
+    def _add(self, operator: str, *inputs: str, **attributes: Any) -> str:
         output = f"int8/{operator}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output

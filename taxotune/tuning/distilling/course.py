@@ -109,7 +109,7 @@ def _saved(predictor: Predictor, out: Folder) -> Predictor:
 
 
 def _test(contender: Contender) -> float | None:
-    return contender.test_score and contender.test_score.value
+    return contender.test_score.value if contender.test_score else None
 
 
 def _figures(model: Predictor, score: float, test: float | None, seconds: float) -> dict[str, Any]:

@@ -44,8 +44,8 @@ class TaughtProblem(Problem):
 
     @classmethod
     def with_lessons(cls, data: Dataset, metric: str, lessons: Lessons) -> "TaughtProblem":
-        texts = Texts.of(data.rows + lessons.rows)
-        return cls(**vars(Problem.of(data, metric)) | {"texts": texts}, lessons=lessons)
+        problem = replace(Problem.of(data, metric), texts=Texts.of(data.rows + lessons.rows))
+        return cls(**vars(problem), lessons=lessons)
 
     def train(self, learner: Learner, held_out_fold: int | None, share: float = 1.0) -> None:
         own = self.split.training_rows(held_out_fold)
