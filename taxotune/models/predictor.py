@@ -25,7 +25,8 @@ from taxotune.trainables.learner import Context, Learner
 from taxotune.trainables.texts import Cache, Texts
 
 TEXTS_AT_ONCE = 2000
-TEXTS_TIMED = 200
+TEXTS_TIMED, FEWEST_TEXTS_TIMED, SECONDS_TIMED = 200, 32, 2.0
+"""A model that would take longer than that over so many texts is timed on the fewest."""
 _TRUST_IN_A_BLANK = 0.01
 
 
@@ -104,9 +105,13 @@ class Predictor:
     def texts_per_second(self, rows: Sequence[Row]) -> float:
         # The first text pays for what a model prepares once.
         self.raw_scores(rows[:1])
-        sample, started = rows[:: 1 + len(rows) // TEXTS_TIMED], time.perf_counter()
-        self.raw_scores(sample)
-        return len(sample) / (time.perf_counter() - started)
+        for count in (FEWEST_TEXTS_TIMED, TEXTS_TIMED):
+            sample, started = rows[:: 1 + len(rows) // count], time.perf_counter()
+            self.raw_scores(sample)
+            speed = len(sample) / (time.perf_counter() - started)
+            if TEXTS_TIMED / speed > SECONDS_TIMED:
+                break
+        return speed
 
     def decode(self, probabilities: Scores) -> LabelMatrix:
         return Candidates(probabilities, self.task).choose(self.manifest.decoder)

@@ -6,7 +6,13 @@ from typing import Any
 
 from taxotune.analysis.data_loop.learning_curve import learning_curve
 from taxotune.analysis.percentile import measure_model
-from taxotune.models.predictor import TEXTS_TIMED, Predictor, save_member
+from taxotune.models.predictor import (
+    FEWEST_TEXTS_TIMED,
+    SECONDS_TIMED,
+    TEXTS_TIMED,
+    Predictor,
+    save_member,
+)
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, Member
@@ -64,6 +70,8 @@ class Step:
     """The most of the budget that it gets: for the leader, a family near it, and any other."""
     most_seconds: float = 0.0
     """A step that does better with more time gets up to this much."""
+    always_tried: bool = False
+    """The leader tries it even if it seems not to fit, since no later step is worth more."""
     needs_budget: bool = False
     """Without a budget there is no saying what time it is worth, so it is left out."""
     only_once: bool = False
@@ -89,6 +97,11 @@ def _refit(fit: LastFit, _: float) -> None:
 
 def _speed(fit: LastFit, _: float) -> None:
     fit.found(texts_per_second=fit.predictor.texts_per_second(fit.data.rows))
+
+
+def _speed_seconds(arm: Arm, params: Params) -> float:
+    many = min(SECONDS_TIMED, TEXTS_TIMED * arm.seconds_per_text(params))
+    return arm.scoring_seconds(params, FEWEST_TEXTS_TIMED) + many
 
 
 def _test(fit: LastFit, _: float) -> None:
@@ -137,7 +150,7 @@ STEPS = [
         name="speed",
         lack="its speed was not measured",
         run=_speed,
-        cost=lambda arm, params: arm.scoring_seconds(params, TEXTS_TIMED),
+        cost=_speed_seconds,
         rank=0,
         shares=(1, 1, 0.06),
     ),
@@ -148,6 +161,7 @@ STEPS = [
         cost=Arm.test_seconds,
         rank=2,
         shares=(1, 0.3, 0.06),
+        always_tried=True,
     ),
     Step(
         name="learning curve",

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
 
 from taxotune.analysis.ensemble import Entrant
 from taxotune.analysis.shipping import ship_best
@@ -16,7 +17,7 @@ from taxotune.store.folder import StorageError
 from taxotune.store.model_folder import Manifest, Member, remove_unused_members, write_manifest
 from taxotune.store.records import Final
 from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.families import family_named
+from taxotune.trainables.families import Family, family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.pace import OutOfTime
 from taxotune.trainables.texts import Cache
@@ -46,7 +47,7 @@ class Worker:
             with warnings.catch_warnings(record=True, action="always", category=Note) as warned:
                 try:
                     for one in job.offers if job.kind == "ensemble" else [job]:
-                        family_named(one.learner).learner_class()
+                        _import_for(family_named(one.learner))
                     # Imports are paid once a process, and would distort its first trial's cost.
                     started = time.monotonic()
                     with limited_threads(self._threads(job)):
@@ -145,7 +146,7 @@ class Worker:
     def _last_fit(self, job: Job, predictor: Predictor) -> LastFit:
         """Every step counts as skipped until it is done, since the job may be cut short."""
         skipped = {
-            step.name: f"{step.lack} (that needs about {seconds:.0f} s, which the budget lacked)"
+            step.name: f"{step.lack} (the budget lacked the {seconds:.0f} s or more that it takes)"
             for step in STEPS
             if (seconds := (job.steps | job.unaffordable).get(step.name))
         }
@@ -186,6 +187,14 @@ class Worker:
         for family in {offer.family for offer in job.offers}:
             remove_unused_members(self.sweep.family_model(family))
         yield Report(status="complete")
+
+
+def _import_for(family: Family) -> None:
+    family.learner_class()
+    if family.pretrained:
+        # Such a learner may leave torch until it is needed, and transformers leaves its models.
+        import_module("taxotune.trainables.neural.encoder")
+        import_module("transformers.modeling_utils")
 
 
 def _after(error: Exception, report: Report) -> Report:

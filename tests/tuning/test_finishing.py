@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import toy
@@ -14,10 +15,12 @@ import taxotune
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
+from taxotune.trainables.pace import OutOfTime
 from taxotune.tuning import one_config
 from taxotune.tuning.inheritance import inherited_settings
+from taxotune.tuning.last_fit import STEPS
 from taxotune.tuning.mlflow_log import MlflowLog
-from taxotune.tuning.planning.arm import Arm
+from taxotune.tuning.planning import finals
 from taxotune.tuning.prepared import prepare_again
 from taxotune.tuning.settings import SweepSettings
 
@@ -118,16 +121,18 @@ def test_the_baseline_ships_when_no_trial_beats_it(files, tmp_path):
 
 
 def test_a_shipped_model_without_a_refit_or_a_test_score_says_so(files, tmp_path, monkeypatch):
-    monkeypatch.setattr(Arm, "seconds_per_text", lambda *_: 0.0)
-    cost = Arm.cost
-    monkeypatch.setattr(Arm, "cost", lambda *given: replace(cost(*given), scoring=1e3))
+    dear = [replace(s, cost=lambda *_: 500) if s.name in ("refit", "test") else s for s in STEPS]
+    monkeypatch.setattr(finals, "STEPS", dear)
+    monkeypatch.setattr(SweepFolder, "put_test_scores", Mock(side_effect=OutOfTime(77)))
     sweep = without_ray.create(
         *files[:1], tmp_path / "run", files[1], families="ridge", trials=1, budget=60
     )
     results = without_ray.run(sweep, report=True)
     assert results.shipped.test_score is None
-    assert "it has no test score" in results.verdict()[-1]
-    assert "which the budget lacked" in (tmp_path / "run/report.html").read_text()
+    assert "not refitted on all rows (the budget lacked the 500 s" in results.verdict()[-1]
+    # The leader tries for its test score, whatever the estimate.
+    assert "no test score; `taxotune evaluate` gives one (needs about 77 s" in results.verdict()[-1]
+    assert "the budget lacked" in (tmp_path / "run/report.html").read_text()
 
 
 def test_a_released_sweep_resumes_with_the_families_that_it_began_with(tmp_path):

@@ -37,7 +37,9 @@ def final_job(
         allowance = min(left, step.shares[place] * budget)
         if step.only_once and (cost > allowance or any(_affords(a, step, budget) for a in ahead)):
             continue
-        if cost > allowance:
+        if cost > allowance > 0 and step.always_tried and place == Place.LEADER and steps:
+            steps[step.name], left = allowance, 0
+        elif cost > allowance:
             unaffordable[step.name] = cost
         else:
             steps[step.name] = max(cost, min(allowance, step.most_seconds))

@@ -136,7 +136,9 @@ class Planner:
         arm.rests_until = self.table.clock() + _REST_SECONDS
         if not arm.best and not self.table.jobs(arm):
             arm.retired = True
-            enough = math.ceil(SAFETY * cheapest / self._share(arm) / 60)
+            # Its share may have been too small, or the other families may have used the time.
+            needed = max(cheapest / self._share(arm), self.table.deadline + 2 * cheapest)
+            enough = math.ceil(SAFETY * needed / 60)
             remedy = "" if arm.entry.asked_for else ", or name it in --families"
             self.note(
                 f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, more than "
