@@ -5,13 +5,13 @@ Each is features x rows or features x labels, and keeps only every feature's hea
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
-from sparse_dot_topn import sp_matmul_topn
+from sparse_dot_topn import _has_openmp_support, sp_matmul_topn
 
 from taxotune.corpus.matrices import keep_largest, row_max, scaled_rows, with_values
 
-_ENTRIES_OF_A_FEATURE = 200
-_FEATURES_OF_A_CENTROID = 150
-_RULES_OF_A_FEATURE = 10
+_ENTRIES_OF_A_FEATURE = 300
+_FEATURES_OF_A_CENTROID = 300
+_RULES_OF_A_FEATURE = 20
 # A word that one text has gives that text's labels a third, and not certainty.
 _RULE_DOUBT = 2
 _LABELS_FOUND = 100
@@ -35,15 +35,17 @@ def index_of_texts(inputs: csr_array, targets: dict[str, csr_array]) -> Index:
 
 
 def search_texts(
-    index: Index, queries: csr_array, neighbours: int, sharpness: float
+    index: Index, queries: csr_array, neighbours: int, sharpness: float, threads: int
 ) -> tuple[Sources, np.ndarray]:
     """What the training texts say, and the similarity of the nearest one."""
-    similar = best_products(queries, index["texts"], neighbours)
+    similar = best_products(queries, index["texts"], neighbours, threads)
     nearest = row_max(similar)
     weights = with_values(similar, relative(similar).data ** np.float32(sharpness))
     weights = scaled_rows(weights, 1 / weights.sum(axis=1).clip(min=1))
     return {
-        name: best_products(weights if name.endswith("votes") else queries, part, _LABELS_FOUND)
+        name: best_products(
+            weights if name.endswith("votes") else queries, part, _LABELS_FOUND, threads
+        )
         for name, part in index.items()
         if name != "texts"
     }, nearest
@@ -55,16 +57,22 @@ def index_of_names(names: csr_array, descriptions: csr_array) -> Index:
     return {n: keep_largest(part.T.tocsr(), _ENTRIES_OF_A_FEATURE) for n, part in parts.items()}
 
 
-def search_names(index: Index, inputs: csr_array) -> Sources:
+def search_names(index: Index, inputs: csr_array, threads: int) -> Sources:
     """The share of a label's name that a text holds, and its cosine to the description."""
     queries = {"ends names": _binary(inputs), "ends descriptions": inputs}
-    return {name: best_products(queries[name], part, _LABELS_FOUND) for name, part in index.items()}
+    return {
+        name: best_products(queries[name], part, _LABELS_FOUND, threads)
+        for name, part in index.items()
+    }
 
 
-def best_products(left: csr_array, right: csr_array, count: int) -> csr_array:
+def best_products(left: csr_array, right: csr_array, count: int, threads: int = 1) -> csr_array:
     """The `count` largest values in each row of `left @ right`."""
     if left.shape[0] > 1 and count < right.shape[1] and left.nnz and right.nnz:
-        best = csr_array(sp_matmul_topn(csr_matrix(left), csr_matrix(right), count))
+        threads = threads if _has_openmp_support else 1
+        best = csr_array(
+            sp_matmul_topn(csr_matrix(left), csr_matrix(right), count, n_threads=threads)
+        )
     else:
         # The library copies the whole index for each call, which one text is not worth.
         best = keep_largest(left @ right, count)

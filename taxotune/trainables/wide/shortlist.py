@@ -1,5 +1,6 @@
 """The `shortlist` family: gather candidate labels for a text, then rerank them."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -21,6 +22,7 @@ from taxotune.trainables.wide.reranker import Reranker
 from taxotune.trainables.wide.views import Inputs, View, label_texts, view_names
 
 _TEXTS_AT_ONCE = 1000
+_MOST_THREADS = 4
 _WRONG_SHARE = 0.25
 _MOST_HIDDEN_SHARE = 0.1
 _FEWEST_SECOND_TEXTS = 30
@@ -29,6 +31,8 @@ _FEWEST_SECOND_TEXTS = 30
 class Shortlist(OneShotLearner):
     takes_sparse = True
     reranker: Reranker | None
+    _threads = 1
+    """A trial shares the machine with others. A saved model may use more of it."""
 
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         tree, targets = self.task.tree, csr_array(targets)
@@ -71,6 +75,7 @@ class Shortlist(OneShotLearner):
         self.indexes = [unpack_arrays(files[f"{name}-index.safetensors"]) for name in names]
         self.counts = unpack_arrays(files["counts.safetensors"])["counts"]
         self.reranker = Reranker(unpack_arrays(saved)) if saved else None
+        self._threads = min(os.cpu_count() or 1, _MOST_THREADS)
 
     def _index(self, inputs: list[csr_array], kinds: dict[str, csr_array], pace: Pace) -> None:
         """`kinds` holds the texts' path ends and, in a hierarchy, the branches above them."""
@@ -113,9 +118,9 @@ class Shortlist(OneShotLearner):
         for view, index, (own, as_names) in zip(self.views, self.indexes, inputs, strict=True):
             queries = own[rows]
             found, nearest = retrieval.search_texts(
-                index, queries, params["neighbours"], params["sharpness"]
+                index, queries, params["neighbours"], params["sharpness"], self._threads
             )
-            found |= retrieval.search_names(view.name_index, as_names[rows])
+            found |= retrieval.search_names(view.name_index, as_names[rows], self._threads)
             sources |= {f"{view.name} {name}": scores for name, scores in found.items()}
             of_texts += [nearest, np.log1p(np.diff(queries.indptr))]
         return shortlisted(sources, of_texts, self.counts, self.task.tree, params["candidates"])
