@@ -99,7 +99,7 @@ def _resample(score: Callable[[NDArray], NDArray], groups: NDArray[np.intp]) -> 
     for _ in range(0, _RESAMPLES, at_once):
         draws = random.integers(len(sizes), size=(at_once, len(sizes)))
         places = (draws + len(sizes) * np.arange(at_once)[:, None]).ravel()
-        kinds = [np.bincount(places, minlength=draws.size).reshape(draws.shape)]
+        kinds: list[NDArray] = [np.bincount(places, minlength=draws.size).reshape(draws.shape)]
         if sizes.max() > 1:
             copies = np.bincount(places, np.tile(sizes, at_once), draws.size)
             kinds.append(copies.reshape(draws.shape) / sizes)

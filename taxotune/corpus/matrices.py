@@ -45,7 +45,7 @@ def at(matrix: Matrix, rows: ArrayLike, columns: ArrayLike) -> NDArray:
     return matrix[rows.ravel(), columns.ravel()].reshape(rows.shape)
 
 
-def marked(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, ...], *, sparse: bool) -> Matrix:
+def marked(rows: NDArray, columns: NDArray, shape: tuple[int, ...], *, sparse: bool) -> Matrix:
     """True in these cells, which may repeat."""
     if not sparse:
         matrix = np.zeros(shape, dtype=bool)
