@@ -13,7 +13,7 @@ def test_the_report_leads_with_the_answer_and_finds_categories(swept, page):
         part in page.inner_text("#answer") for part in ("optimistic", "baseline", "Test micro_f1")
     )
     assert page.locator("#leaderboard tbody tr").count() >= 10
-    assert page.locator("svg").count() == 7
+    assert page.locator("svg").count() == 9
     assert page.locator("#abstaining tbody tr").count() == 4
     page.fill("#find", "<b>")
     names = page.locator("#categories tbody tr:visible td:first-child").all_inner_texts()

@@ -1,17 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from taxotune.analysis.ensemble import Entrant, fit_ensemble
+from taxotune.analysis.ensemble import Entrant, choose_model, fit_ensemble
 from taxotune.analysis.search_review import edge_hints, importances
 from taxotune.analysis.uncertainty import estimate
+from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import Row
+from taxotune.corpus.splits import Split
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import Taxonomy
 from taxotune.scoring.metrics import Metric
 from taxotune.scoring.tree_scores import from_leaves
 from taxotune.search_spaces.ranges import Interval, share
 from taxotune.store.model_folder import Member
-from taxotune.store.records import Trial
+from taxotune.store.records import Dataset, Trial
 
 LABELS = Taxonomy((name,) for name in "abcde")
 MICRO = Metric("micro_f1")
@@ -104,16 +108,28 @@ def entrants_with(signals, seconds=(1, 1, 1)):
 
 def test_an_ensemble_takes_what_helps_and_leaves_noise_out():
     entrants, gold, task = entrants_with([1.5, 1.5, 0])
-    ensemble, labels = fit_ensemble(entrants, gold, task, MICRO, np.inf)
+    ensemble = fit_ensemble(entrants, gold, task, MICRO, np.inf)
     alone = np.mean(entrants[0].scores.argmax(axis=1) == gold.argmax(axis=1))
     assert sorted(entrant.name for entrant in ensemble.entrants) == ["0", "1"]
-    assert MICRO.against(gold, task.taxonomy)(labels) > alone + 0.08
+    assert MICRO.against(gold, task.taxonomy)(ensemble.labels) > alone + 0.08
 
 
 def test_an_ensemble_keeps_to_the_time_limit():
     entrants, gold, task = entrants_with([1.5, 1.5, 1.5], seconds=(1, 5, 1))
-    ensemble, _ = fit_ensemble(entrants, gold, task, MICRO, 3)
+    ensemble = fit_ensemble(entrants, gold, task, MICRO, 3)
     assert sorted(entrant.name for entrant in ensemble.entrants) == ["0", "2"]
+
+
+@pytest.mark.parametrize(("signal", "ships"), [(0.7, False), (2.0, True)])
+def test_a_member_ten_times_as_slow_must_win_beyond_noise(signal, ships):
+    entrants, gold, task = entrants_with([2.0, signal], seconds=(1, 50))
+    rows = [Row(str(n), (task.tree.nodes[column],)) for n, column in enumerate(gold.argmax(axis=1))]
+    split = Split(np.zeros(len(rows), np.intp))
+    data = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
+    alone = entrants[0].scores == entrants[0].scores.max(axis=1, keepdims=True)
+    quick = [replace(entrant, seconds_per_text=1) for entrant in entrants]
+    assert choose_model(quick, alone, data, MICRO, np.inf)[0] is not None
+    assert (choose_model(entrants, alone, data, MICRO, np.inf)[0] is not None) == ships
 
 
 def test_the_review_finds_the_parameter_that_matters_and_its_edge():

@@ -19,6 +19,7 @@ from taxotune.analysis.shipping import ship_best
 from taxotune.api.models import predict_to_file
 from taxotune.corpus.formats import pieces
 from taxotune.corpus.rows import Row
+from taxotune.models.predictions import Extras
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import BUILT_IN
 
@@ -229,11 +230,11 @@ def test_a_large_file_is_predicted_in_pieces_and_a_late_fault_loses_nothing(
     whole = out.read_bytes()
     monkeypatch.setattr(pieces, "_BLOCK_BYTES", 1000)
     monkeypatch.setattr(pieces, "_ROWS_IN_A_PIECE", 31)
-    assert predict_to_file(model, file, out, {}) == 100
+    assert predict_to_file(model, file, out, Extras(), {}) == (100, 0)
     assert out.read_bytes() == whole
     file.write_bytes(file.read_bytes() + b"one,cell,too many")
     with pytest.raises(taxotune.InputError, match="line 102"):
-        predict_to_file(model, file, out, {})
+        predict_to_file(model, file, out, Extras(), {})
     assert out.read_bytes() == whole
 
 

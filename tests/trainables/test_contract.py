@@ -16,6 +16,7 @@ from taxotune.search_spaces.ranges import Choice
 from taxotune.trainables.families import BUILT_IN
 from taxotune.trainables.learner import Context, Learner
 from taxotune.trainables.neural import freezing
+from taxotune.trainables.neural.heads import HEADS
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
@@ -125,12 +126,25 @@ def test_each_searched_parameter_changes_the_model(name, encoder):
     for parameter in sorted(set(space.ranges) - {"decoding"}):
         searched = space.ranges[parameter]
         values = searched.values if isinstance(searched, Choice) else (searched.low, searched.high)
+        # The max head is the flat one until a child outscores its parent, as the next test shows.
+        values = [value for value in values if (parameter, value) != ("head", "max")]
         if len(values) > 1:
             first, last = (
                 trained(problem, family, params | {parameter: value}).score(problem.texts)
                 for value in (values[0], values[-1])
             )
             assert np.abs(first - last).max() > 1e-6, parameter
+
+
+def test_the_max_head_differs_from_the_flat_one_where_a_child_outscores_its_parent():
+    task = problem_of(multi=True)[1].task
+    flat, largest = (HEADS[name](4, task, weighted=False) for name in ("flat", "max"))
+    parent, child = task.tree.column(("tech",)), task.tree.column(("tech", "crash"))
+    logits = torch.full((1, len(task.tree)), -2.0)
+    logits[0, child] = 1
+    targets = torch.tensor(task.targets([Row("", (("tech", "crash"),))])).float()
+    assert largest.log_scores(logits)[0, parent] == flat.log_scores(logits)[0, child]
+    assert largest.loss(logits, targets) < flat.loss(logits, targets) - 1
 
 
 @every_family

@@ -135,7 +135,7 @@ def test_a_bad_setting_is_named_before_anything_runs(tmp_path, monkeypatch, sett
     assert not (tmp_path / "run").exists()
 
 
-def test_the_documented_family_of_ones_own_is_searched_and_ships(tmp_path):
+def test_the_documented_family_of_ones_own_is_searched_and_makes_a_model(tmp_path):
     # What `pip install` would write down, without the network that it needs for a build.
     project = tomllib.loads((EXAMPLES / "own-family/pyproject.toml").read_text())["project"]
     ((group, points),) = project["entry-points"].items()
@@ -148,7 +148,9 @@ def test_the_documented_family_of_ones_own_is_searched_and_ships(tmp_path):
     toy.run("sweep", train, "--families", "naive-bayes", "--trials", 3, "--out", run, env=env)
     assert len({trial["params"] for trial in toy.read_csv(run / "trials.csv")}) == 3
     test = toy.write_csv(tmp_path / "t.csv", toy.rows(40, multi=True, seed=1))
-    found = json.loads(toy.run("evaluate", run / "model", test, "--json", env=env).stdout)
+    # The baseline may beat it on these rows, and would then ship in its place.
+    model = run / "models/naive-bayes"
+    found = json.loads(toy.run("evaluate", model, test, "--json", env=env).stdout)
     assert found["micro_f1"] > 0.8
     with pytest.raises(taxotune.InputError, match="naive-bayes"):
-        taxotune.load(run / "model")
+        taxotune.load(model)
