@@ -158,6 +158,7 @@ BUILT_IN = {
         f"{_KERNEL}:Prototype",
         kernel.prototype_space,
         kernel.prototype_cost,
+        scout="kernel",
         slow=True,
         embeds=True,
         **_ON_A_KERNEL,

@@ -14,6 +14,8 @@ from taxotune.tuning.planning.timetable import SAFETY, Slots, Timetable
 _DEAR_TRIAL = 0.45
 _CHEAP_TRIAL = 0.1
 
+# On fewer rows, a larger frozen encoder gains more for its time than fine-tuning does.
+_ROWS_TO_TUNE_FIRST = 1500
 _TUNES_OWN_SECONDS = 0.2
 _CONFIGS_CONSIDERED = 6
 _REST_SECONDS = 10.0
@@ -165,7 +167,9 @@ class Planner:
             return proposed if arm.seconds(proposed) <= left else None
         allowance, first = self._share(arm) * budget, not arm.best and not self.table.jobs(arm)
         # Only a first trial shrinks to the time left: a stunted later one could not win.
-        params = arm.economised(proposed, min(left, allowance) if first else allowance)
+        seconds = arm.seconds(proposed)
+        before_its_refit = left * seconds / (seconds + arm.refit_seconds(proposed))
+        params = arm.economised(proposed, min(before_its_refit, allowance) if first else allowance)
         insist = first and arm.entry.asked_for
         # What shipped before is known to be good, so it runs as it is if it fits at all.
         if (
@@ -190,7 +194,7 @@ class Planner:
         return not (arm.family.pretrained or self.table.running or self.table.ranked())
 
     def _turn(self, arm: Arm) -> tuple[int, float]:
-        """The reference and cut trials; then starting configs, cheapest first; then by promise."""
+        """Cut trials, first trials and starting configs, each cheapest first; then by promise."""
         params, jobs = arm.next_config(), self.table.jobs(arm)
         assert params is not None
         if arm.entry.is_reference or arm.to_rerun:
@@ -199,11 +203,12 @@ class Planner:
             return 1, -arm.work(params)
         if self._is_unstarted(arm):
             scout = self._scout_of(arm)
-            waits = scout and (not scout.best or scout.has_starts_left)
-            return 4 if waits else 2, arm.work(params)
+            few_rows = arm.ground.profile.rows < _ROWS_TO_TUNE_FIRST
+            waits = scout and (not scout.best or (few_rows and scout.has_starts_left))
+            return 5 if waits else 2, arm.work(params)
         timed = self.table.deadline < math.inf
         if timed and params in arm.starts and arm.best and arm.is_near(self.table.leading_score):
-            return 2, arm.work(params)
+            return 3, arm.work(params)
         if not timed:
             # Without a budget trials are counted, not timed, so a serial run repeats exactly.
             spent = len(arm.trials) + len(jobs) + 1.0
@@ -211,7 +216,7 @@ class Planner:
             spent = arm.seconds_spent + _TUNES_OWN_SECONDS * len(arm.trials)
             spent += sum(job.estimate for job in jobs)
             spent += arm.seconds(self._fitted(arm, params) or params)
-        return 3, spent / arm.promise(self.table.leading_score)
+        return 4, spent / arm.promise(self.table.leading_score)
 
     def _scout_of(self, arm: Arm) -> Arm | None:
         scout = self.arms.get(arm.family.scout or "")
