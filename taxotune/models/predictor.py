@@ -105,8 +105,12 @@ class Predictor:
     def texts_per_second(self, rows: Sequence[Row]) -> float:
         # The first text pays for what a model prepares once.
         self.raw_scores(rows[:1])
-        for count in (FEWEST_TEXTS_TIMED, TEXTS_TIMED):
-            sample, started = rows[:: 1 + len(rows) // count], time.perf_counter()
+        many = rows[:: 1 + len(rows) // TEXTS_TIMED]
+        # A few texts share one batch, in which unlike lengths would be padded to the longest.
+        usual = np.mean([len(row.text) for row in many])
+        few = sorted(many, key=lambda row: abs(len(row.text) - usual))[:FEWEST_TEXTS_TIMED]
+        for sample in (few, many):
+            started = time.perf_counter()
             self.raw_scores(sample)
             speed = len(sample) / (time.perf_counter() - started)
             if TEXTS_TIMED / speed > SECONDS_TIMED:
