@@ -216,6 +216,18 @@ def test_it_ends_early_and_says_why_once_every_family_has_settled():
     assert "limit of trials, 5" in simulate(families, 1200, trials=5, ends_early=True)[1][-1]
 
 
+def test_a_family_waits_for_the_vectors_that_its_scout_is_making():
+    ground, notes = Ground(profile_of(DATA, [], gpu=False, threads=1), DATA.split), []
+    arms = {}
+    for name, scout in {"scout": None, "other": "scout"}.items():
+        cost = Cost(1, once={"vectors": 200})
+        family = Family("", None, lambda *_, cost=cost: cost, pretrained="encoder", scout=scout)
+        arms[name] = arm_of(name, family, ground)
+    planner = Planner(Timetable(arms, lambda: 0, 600), None, notes.append)
+    (job,) = iter(lambda: planner.next_job({False: 8, True: 0}), None)
+    assert (job.family, arms["other"].retired, notes) == ("scout", False, [])
+
+
 def test_rungs_are_kept_by_family_and_remember_earlier_runs():
     earlier = [Trial(trial=1, family="svm", params={}, status="complete", curve=[0.8, 0.9])]
     scheduler, poor = FamilyAsha(earlier), {"rung": 1, "score": 0.3}

@@ -137,16 +137,24 @@ class Planner:
             arm.drop_config()
         arm.rests_until = self.table.clock() + _REST_SECONDS
         if not arm.best and not self.table.jobs(arm):
-            arm.retired = True
-            # Its share may have been too small, or the other families may have used the time.
-            needed = max(cheapest / self._share(arm), self.table.deadline + 2 * cheapest)
-            enough = math.ceil(SAFETY * needed / 60)
-            remedy = "" if arm.entry.asked_for else ", or name it in --families"
-            self.note(
-                f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, more than "
-                f"the budget can spare. Give --budget {enough}m or more{remedy}."
-            )
+            self._skip(arm, cheapest)
         return None
+
+    def _skip(self, arm: Arm, cheapest: float) -> None:
+        arm.retired, start = True, arm.starts[0]
+        if not (arm.family.slow or self._is_worth_its_vectors(arm, start, start)):
+            self.note(
+                f"Skipped {arm.name}: it would have to embed the texts anew, which takes about "
+                f"{arm.seconds(start):.0f} s. To try it anyway, name it in --families."
+            )
+            return
+        # Its share may have been too small, or the other families may have used the time.
+        needed = max(cheapest / self._share(arm), self.table.deadline + 2 * cheapest)
+        remedy = "" if arm.entry.asked_for else ", or name it in --families"
+        self.note(
+            f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, more than the "
+            f"budget can spare. Give --budget {math.ceil(SAFETY * needed / 60)}m or more{remedy}."
+        )
 
     def _share(self, arm: Arm) -> float:
         """Of the budget, for one trial. The fewer the families, the more each may take."""
@@ -183,8 +191,9 @@ class Planner:
 
     def _is_worth_its_vectors(self, arm: Arm, params: Params, proposed: Params) -> bool:
         """Embedding the texts anew is dear, so it is left to the starting configs that may win."""
-        unpaid, budget = arm.unpaid(params), self.table.deadline
-        seconds = arm.slowness * sum(unpaid.get(key, 0) for key in arm.cost(params).once)
+        vectors, budget = arm.cost(params).once, self.table.deadline
+        new = arm.unpaid(params).keys() - self.table.setups_under_way()
+        seconds = arm.slowness * sum(vectors.get(key, 0.0) for key in new)
         # A family with a scout makes do with the vectors that the scout has paid for.
         promising = proposed in arm.starts and not self._scout_of(arm)
         return promising or seconds <= _CHEAP_TRIAL * budget
