@@ -24,10 +24,12 @@ def assert_as_then(records, then):
         assert now["scores"] == pytest.approx(before["scores"], abs=2e-3)
 
 
-@pytest.mark.parametrize("part", [".", "vectors"])
-def test_models_predict_as_they_did(stored, part):
-    for model, then in json.loads((stored / part / "predictions.json").read_text()).items():
-        assert_as_then(taxotune.predict(stored / part / model, stored / part / "texts.csv"), then)
+def test_models_predict_as_they_did(stored):
+    recorded = list(stored.rglob("predictions.json"))
+    assert recorded
+    for file in recorded:
+        for model, then in json.loads(file.read_text()).items():
+            assert_as_then(taxotune.predict(file.parent / model, file.parent / "texts.csv"), then)
 
 
 def test_a_config_trains_the_model_that_it_did(stored, tmp_path):
