@@ -95,7 +95,8 @@ def frequencies(one: Contender, task: Task) -> pd.DataFrame:
     gold, predicted = (judged.taxonomy.ends(labels) for labels in (judged.gold, judged.predicted))
     found = [cells(labels) for labels in (gold * predicted, predicted, gold)]
     bands = [np.digitize(task.count_at(*own), _FREQUENCY_BANDS) for own in found]
-    for band, (least, most) in enumerate(pairwise([0, *_FREQUENCY_BANDS, None])):
+    # The last band has no upper end.
+    for band, (least, most) in enumerate(pairwise([0, *_FREQUENCY_BANDS, 0])):
         counts = [np.sum(own == band) for own in bands]
         name = f"{least} to {most - 1}" if most and most > least + 1 else f"{least}"
         labels = len(np.unique(found[2][1][bands[2] == band]))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -114,7 +115,8 @@ class Shortlist(OneShotLearner):
         return is_leaf & (random.random(len(is_leaf)) < share)
 
     def _search(self, inputs: list[Inputs], rows: NDArray) -> Shortlisted:
-        params, sources, of_texts = self.params, {}, []
+        params, of_texts = self.params, []
+        sources: dict[Any, Any] = {}
         for view, index, (own, as_names) in zip(self.views, self.indexes, inputs, strict=True):
             queries = own[rows]
             found, nearest = retrieval.search_texts(

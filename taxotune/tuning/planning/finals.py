@@ -30,7 +30,7 @@ def final_job(
     left: float,
 ) -> Job:
     """As many of the steps as the time left allows. The families `ahead` score higher."""
-    steps, unaffordable = {}, {}
+    steps, unaffordable = dict[str, float](), dict[str, float]()
     for step in sorted(STEPS, key=lambda step: step.rank):
         if not (cost := step.cost(arm, params)) or (step.needs_budget and budget == math.inf):
             continue
