@@ -120,9 +120,11 @@ def test_an_ensemble_keeps_to_the_time_limit():
     assert sorted(entrant.name for entrant in ensemble.entrants) == ["0", "2"]
 
 
-@pytest.mark.parametrize(("signal", "ships"), [(0.7, False), (2.0, True)])
+@pytest.mark.parametrize(("signal", "ships"), [(1.5, False), (2.0, True)])
 def test_a_member_ten_times_as_slow_must_win_beyond_noise(signal, ships):
     entrants, gold, task = entrants_with([2.0, signal], seconds=(1, 50))
+    # On so few rows, a gain of one point is within the noise, and one of nine is not.
+    entrants, gold = [replace(one, scores=one.scores[:200]) for one in entrants], gold[:200]
     rows = [Row(str(n), (task.tree.nodes[column],)) for n, column in enumerate(gold.argmax(axis=1))]
     split = Split(np.zeros(len(rows), np.intp))
     data = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
