@@ -21,7 +21,7 @@ _LONG_TEXT = 300
 _DEFAULTS: Params = COMMON_DEFAULTS | {
     "word_ngrams": 2,
     "char_ngrams": 5,
-    "min_df": 1,
+    "min_df": 2,
     "title_weight": 3,
     "title_words": True,
     "neighbours": 60,
@@ -33,6 +33,7 @@ _DEFAULTS: Params = COMMON_DEFAULTS | {
 UNTUNED: Params = _DEFAULTS | {
     "word_ngrams": 1,
     "char_ngrams": 0,
+    "min_df": 1,
     "title_weight": 1,
     "title_words": False,
     "rerank_rows": 0,
@@ -51,7 +52,7 @@ def shortlist_space(profile: Profile) -> Space:
     ranges: dict[str, Range] = {
         "word_ngrams": Choice((2,), whole(1, 3)),
         "char_ngrams": Choice((5, 0) if few_titles else (0,), (0, 3, 4, 5, 6)),
-        "min_df": Choice((2,) if much_text else (1, 2), whole(1, 5)),
+        "min_df": Choice((2,) if much_text else (2, 1), whole(1, 5)),
         "title_weight": searched_if(long_texts, whole(1, 8), 3),
         "title_words": Choice((True,), (False,)),
         "neighbours": whole(15, 200, log=True),
@@ -62,7 +63,7 @@ def shortlist_space(profile: Profile) -> Space:
     return Space(
         common_ranges(profile) | ranges,
         _DEFAULTS,
-        [{"rerank_rows": 30_000, "min_df": 2}],
+        [{"min_df": 1}, {"rerank_rows": 30_000}],
         [{"rerank_rows": 6000}, {"char_ngrams": 0}, {"rerank_rows": 3000}],
     )
 
