@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 
 
 def data(name):

@@ -4,7 +4,6 @@ Usage: python -m benchmarks.wild OUT_FOLDER CPUS [FILE ...]
 Each file of $TAXOTUNE_DATA/wild is split 75/25. taxotune gets five minutes.
 """
 
-import os
 import sys
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 import taxotune
+from benchmarks.common import data
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_corpus
 from taxotune.corpus.task import Task
@@ -55,11 +55,20 @@ def frame(rows):
     return pd.DataFrame({"text": row.text, "label": list(map(list, row.labels))} for row in rows)
 
 
-out, cpus = Path(sys.argv[1]), int(sys.argv[2])
-for name in sys.argv[3:] or FILES:
-    rows = read_corpus(Path(os.environ["TAXOTUNE_DATA"], "wild", name), FILES[name]).rows
-    training, test = train_test_split(rows, test_size=0.25, random_state=0)
-    result = taxotune.sweep(frame(training), out / name, budget="5m", cpus=cpus)
-    ours = taxotune.evaluate(out / name / "model", frame(test))["micro_f1"]
-    peer, winner = peer_score(Task.of(rows), training, test), repr(result).splitlines()[0]
-    print(f"| {name} | {len(test)} | {peer:.3f} | {ours:.3f} | {winner} |", flush=True)
+def split_file(name):
+    rows = read_corpus(data(f"wild/{name}"), FILES[name]).rows
+    return train_test_split(rows, test_size=0.25, random_state=0)
+
+
+def main(out, cpus, *names):
+    for name in names or FILES:
+        training, test = split_file(name)
+        result = taxotune.sweep(frame(training), Path(out, name), budget="5m", cpus=int(cpus))
+        ours = taxotune.evaluate(Path(out, name, "model"), frame(test))["micro_f1"]
+        peer = peer_score(Task.of(training + test), training, test)
+        winner = repr(result).splitlines()[0]
+        print(f"| {name} | {len(test)} | {peer:.3f} | {ours:.3f} | {winner} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
