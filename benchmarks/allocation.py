@@ -1,24 +1,28 @@
-"""Replays the curves that `curves` recorded, under three ways to spend time, and on more workers.
+"""Replays table.csv: the planner beside two simple policies, without each rule, on many workers.
 
-Usage: python -m benchmarks.allocation germeval|trec CURVES.jsonl DRIVER_SECONDS_A_RESULT
+Usage: python -m benchmarks.allocation [DRIVER_SECONDS_A_JOB DRIVER_SECONDS_A_TRIAL]
 
-Nothing is trained. Every policy draws from the same configs, so none gains from TPE. Last fits are
-left out, and the two peers are told beforehand which trials would end too late.
+Nothing is trained. A set's starting configs are learnt on the other sets, and its budget is a
+quarter of all its recorded time. Every policy draws from the same configs, so none gains from TPE.
+Last fits are left out. The peers are told which trials would end too late, and the planner is not.
 """
 
 import heapq
 import itertools
-import json
+import random
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.curves import DRAWS, prepared
+from benchmarks.starts import LEARNT, portfolio, without
+from benchmarks.table import CONFIGS, problem_and_profile, read_table
 from taxotune.search_spaces.space import Space
 from taxotune.store.records import Trial
 from taxotune.trainables.families import family_named
+from taxotune.tuning.planning import policy
 from taxotune.tuning.planning.arm import Arm, Ground
 from taxotune.tuning.planning.planner import Planner
 from taxotune.tuning.planning.timetable import Timetable
@@ -26,24 +30,38 @@ from taxotune.tuning.prepared import Entry
 from taxotune.tuning.running.scheduler import FamilyAsha
 from taxotune.tuning.running.trainable import REDUCTION
 
-SEEDS = 40
-BUDGETS = (30, 60, 120, 300, 600)
+SEEDS, MOMENTS = 8, np.linspace(0.01, 1, 100)
+OTHER_STARTS = {"kernel": [0, 3], "bert": [4], "prototype": [0]}
+ABLATIONS = {
+    "how far behind a family is": lambda: patch.object(policy, "_chance", lambda *_: 1.0),
+    "scouts": lambda: patch.object(policy, "scout_of", lambda *_: None),
+    "more hope in starting configs": lambda: patch.object(
+        policy, "_HEADROOM_OF_A_START", policy._HEADROOM_OF_A_DRAW
+    ),
+    "less hope after trials without gain": lambda: patch.object(
+        policy, "_TRIALS_THAT_HALVE_IT", np.inf
+    ),
+    "learnt starts": lambda: patch(f"{__name__}.LEARNT", ()),
+}
 
 
 class Recorded:
     """Stands in for a family's study. A config is the number of its record, and a serial number."""
 
-    def __init__(self, records, random):
-        self.records, self.random, self.serial = records, random, itertools.count()
-        self.queue = self.of_kind("start")
-        self.starts = []
-
-    def of_kind(self, kind):
-        return [number for number, record in enumerate(self.records) if record["kind"] == kind]
+    def __init__(self, count, starts, chance, *, endless):
+        self.count, self.chance, self.serial = count, chance, itertools.count(1)
+        self.starts = [{"record": index, "serial": 0} for index in starts]
+        others = [index for index in chance.sample(range(count), count) if index not in starts]
+        self.others = itertools.cycle(others or starts) if endless else iter(others)
 
     def propose(self):
-        self.queue = self.queue or list(self.random.permutation(self.of_kind("random")))
-        return {"record": self.queue.pop(0), "serial": next(self.serial)}
+        if self.starts:
+            return self.starts.pop(0)
+        index = next(self.others, None)
+        return None if index is None else {"record": index, "serial": next(self.serial)}
+
+    def varied(self, params):
+        return params | {"serial": next(self.serial)}
 
     def is_new(self, _):
         return True
@@ -58,32 +76,20 @@ class RecordedArm(Arm):
     def on_fewer_rows(self, params, _):
         return params
 
-    def economised(self, params, allowance):
-        """Only a family's first config has its cut-down forms on record."""
-        for cut in self.study.of_kind("cut") if params["record"] == 0 else []:
-            if self.seconds(params) > allowance:
-                params = params | {"record": cut}
-        return params
-
 
 class WithoutLastFits(Timetable):
-    def leaves_time_for_finals(self, *_):
-        return True
+    def leaves_time_for_finals(self, arm, params, seconds, slots):
+        return seconds <= self.left
+
+    def held_back(self, *_):
+        return 0.0
 
     def next_final(self, *_):
         return None
 
-    refit_at_risk = next_final
-
-
-class Taxotune(Planner):
-    stops_early = True
-
 
 class EqualShares(Planner):
-    """Known-good configs first, ASHA, and the next trial to the family that has had least time."""
-
-    stops_early = True
+    """The same starting configs, ASHA, and the next trial to the family that has had least time."""
 
     def candidates(self):
         def spent(arm):
@@ -92,91 +98,131 @@ class EqualShares(Planner):
         return sorted(self.arms.values(), key=spent)
 
     def next_job(self, slots):
-        for arm in self.candidates() * 3 if self.table.has_room(False, slots) else []:
-            params = arm.study.propose()
-            if (seconds := arm.study.records[params["record"]]["passed"][-1]) <= self.table.left:
-                self.next_number += 1
-                job = arm.job("trial", self.next_number, params, estimate=seconds)
-                return self.table.start(job, slots)
+        for arm in self.candidates() if self.table.has_room(False, slots) else []:
+            while params := arm.study.propose():
+                job = arm.job("trial", self.next_number, params, first=self.is_safe(arm))
+                if (seconds := self.real_seconds(job)[-1]) <= self.table.left:
+                    self.next_number += 1
+                    return self.table.start(replace(job, estimate=seconds), slots)
         return None
+
+    def is_safe(self, arm):
+        return self._is_unstarted(arm)
 
 
 class RandomSearch(EqualShares):
-    """Any family, any of its random configs, run to the end."""
-
-    stops_early = False
+    """Any family, any of its configs, run to the end."""
 
     def candidates(self):
         arms = list(self.arms.values())
-        for arm in arms:
-            arm.study.queue = []
-        return [arms[index] for index in arms[0].study.random.permutation(len(arms))]
+        return arms[0].study.chance.sample(arms, len(arms))
+
+    def is_safe(self, _):
+        return True
 
 
 class Replay:
-    def __init__(self, name, curves, driver_seconds):
-        (self.problem, self.profile), self.driver_seconds = prepared(name), driver_seconds
-        records = list(map(json.loads, Path(curves).read_text().splitlines()))
-        self.records = {f: [r for r in records if r["family"] == f] for f in DRAWS[name]}
+    def __init__(self, table, name, driver):
+        self.others, self.records, self.driver = without(table, name), table[name], driver
+        self.problem, self.profile = problem_and_profile(name)
+        everything = [record for records in self.records.values() for record in records]
+        self.shared = {key: s for record in everything for key, s in record["shared"].items()}
+        self.budget = (sum(r["seconds"][-1] for r in everything) + sum(self.shared.values())) / 4
+        # The planner sees a family's own rough estimates, and never the recorded times.
+        self.costs = {}
+        for family in self.records:
+            space, cost = family_named(family).space(self.profile), family_named(family).cost
+            configs = (space.completed(change, family) for change in CONFIGS[family])
+            self.costs[family] = [cost(params, self.profile) for params in configs]
 
-    def arm(self, name, random, ground):
-        family, records = family_named(name), self.records[name]
-        # The planner sees the family's own rough estimates, and never the recorded times.
-        costs = [family.cost(record["params"], self.profile) for record in records]
-        family = replace(family, cost=lambda params, _: costs[params["record"]])
-        entry = Entry(name, name, family, Space({}, {}))
-        return RecordedArm(entry, Recorded(records, random), ground)
+    def arm(self, name, ground, chance, *, by_chance, endless):
+        starts = portfolio(self.others, name) if name in LEARNT else OTHER_STARTS.get(name, [0])
+        study = Recorded(len(self.records[name]), starts * (not by_chance), chance, endless=endless)
+        family = replace(family_named(name), cost=lambda p, _: self.costs[name][p["record"]])
+        return RecordedArm(Entry(name, name, family, Space({}, {})), study, ground)
 
-    def run(self, policy, budget, workers, seed):
-        """The best score, the trials that ended, and the share of time that workers were busy."""
-        random, now, events, asha = np.random.default_rng(seed), 0.0, [], FamilyAsha([])
-        ground = Ground(self.profile, self.problem.split)
-        arms = {name: self.arm(name, random, ground) for name in self.records}
-        planner = policy(WithoutLastFits(arms, lambda: now, budget), None, lambda _: None)
+    def run(self, kind, seed, workers=2, budget=None, *, ends_early=False):
+        """The best score at each of `MOMENTS`, how busy the workers were, and the last moment."""
+        now, events, asha, budget = 0.0, [], FamilyAsha([]), budget or self.budget
+        ground, chance = Ground(self.profile, self.problem.split), random.Random(seed)
+        details = {"by_chance": kind is RandomSearch, "endless": workers > 2}
+        arms = {name: self.arm(name, ground, chance, **details) for name in self.records}
+        planner = kind(WithoutLastFits(arms, lambda: now, budget), None, lambda _: None)
 
-        def climb(job, rungs):
-            record = self.records[job.family][job.params["record"]]
-            passed, curve = [0, *record["passed"]], record["curve"][:rungs]
-            trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=curve)
-            end = now + passed[rungs] - passed[rungs - 1]
-            heapq.heappush(events, (end, job.trial, job, replace(trial, seconds=passed[rungs])))
+        def real_seconds(job):
+            setup = sum(self.shared.get(key, 0) for key in arms[job.family].unpaid(job.params))
+            return [setup + s for s in self.records[job.family][job.params["record"]]["seconds"]]
 
-        while True:
-            while job := planner.next_job({False: workers, True: 0}):
-                climb(job, 1)
-            if not events or max(now, events[0][0]) > budget:
-                break
-            end, _, job, trial = heapq.heappop(events)
-            # The driver takes one result at a time, and the worker waits for its answer.
-            now = max(now, end) + self.driver_seconds
-            arm, rungs = arms[job.family], len(trial.curve)
-            result = {"rung": REDUCTION ** (rungs - 1), "score": trial.score}
-            judged = policy.stops_early and rungs < len(arm.rungs)
-            stopped = judged and asha.judge(job.family, job.trial, result) == asha.STOP
-            if rungs < len(arm.rungs) and (job.first or not stopped):
-                climb(job, rungs + 1)
-                continue
-            status = "complete" if rungs == len(arm.rungs) else "pruned"
-            planner.table.ended(job)
-            arm.record(replace(trial, status=status, estimate=arm.work(job.params, rungs)))
-        ended = [trial for arm in arms.values() for trial in arm.trials]
-        best = max((arm.best.score for arm in arms.values() if arm.best), default=0)
-        return best, len(ended), sum(trial.seconds for trial in ended) / (workers * budget)
-
-
-def main(name, curves, driver_seconds):
-    replay = Replay(name, curves, float(driver_seconds))
-    for budget in BUDGETS:
-        figures = []
-        for policy in (Taxotune, EqualShares, RandomSearch):
-            scores = np.array([replay.run(policy, budget, 2, seed)[0] for seed in range(SEEDS)])
-            figures.append(
-                f"{policy.__name__} {scores.mean():.4f} ± {scores.std() / SEEDS**0.5:.4f}"
+        def outcome(job):
+            """ASHA judges all rungs at once here, which is a little early for the later ones."""
+            scores, rungs = self.records[job.family][job.params["record"]]["scores"], 1
+            while rungs < len(scores):
+                result = {"rung": REDUCTION ** (rungs - 1), "score": scores[rungs - 1]}
+                if asha.judge(job.family, job.trial, result) == asha.STOP and not job.first:
+                    break
+                rungs += 1
+            trial = Trial(trial=job.trial, family=job.family, params=job.params)
+            return replace(
+                trial,
+                curve=scores[:rungs],
+                status="complete" if rungs == len(scores) else "pruned",
+                seconds=real_seconds(job)[rungs - 1],
+                estimate=arms[job.family].work(job.params, rungs),
             )
-        print(f"{budget} s on 2 workers: {', '.join(figures)}", flush=True)
-    for workers in (2, 8, 64):
-        best, trials, busy = replay.run(Taxotune, 120, workers, 0)
-        print(f"120 s on {workers}: {best:.4f}, {trials:.0f} trials, {busy:.0%} busy")
+
+        planner.real_seconds, planner.ends_early = real_seconds, ends_early
+        best, busy = np.zeros(len(MOMENTS)), 0.0
+        while now < budget:
+            while job := planner.next_job({False: workers, True: 0}):
+                trials, seconds = [], 0.0
+                for one in job.trials:
+                    trials.append(outcome(one))
+                    if (seconds := seconds + trials[-1].seconds) >= job.estimate:
+                        break
+                # The driver does one thing at a time, and the worker waits for it.
+                steps = 1 if job.companions else len(trials[0].curve)
+                now += steps * self.driver[0] + len(trials) * self.driver[1]
+                heapq.heappush(events, (now + seconds, job.trial, job, trials))
+                busy += max(0, min(seconds, budget - now))
+            if not events:
+                break
+            end, _, job, trials = heapq.heappop(events)
+            now = max(now, end)
+            planner.table.ended(job)
+            for trial in trials:
+                arms[job.family].record(trial)
+            best[now <= MOMENTS * budget] = policy.leading_score(arms)
+        return best, busy / (workers * budget), now / budget
+
+    def curve(self, kind):
+        return np.mean([self.run(kind, seed)[0] for seed in range(SEEDS)], axis=0)
+
+
+def moment_of(curve, score):
+    return next(iter(MOMENTS[curve >= score - 1e-9]), np.inf)
+
+
+def main(*driver):
+    table = read_table()
+    replays = {name: Replay(table, name, [*map(float, driver)] or (0.06, 0.002)) for name in table}
+    shares = []
+    for name, replay in replays.items():
+        ours, equal, blind = map(replay.curve, (Planner, EqualShares, RandomSearch))
+        shares.append([moment_of(ours, blind[-1]), moment_of(ours, equal[-1])])
+        finals = f"{ours[-1]:.3f}, equal shares {equal[-1]:.3f}, random {blind[-1]:.3f}"
+        print(f"{name}, {replay.budget:.0f} s: {finals}; theirs by {np.round(shares[-1], 2)}")
+    print("Median share of the time to random search's, and equal shares':", np.median(shares, 0))
+    for rule, removed in ({"nothing": nullcontext} | ABLATIONS).items():
+        with removed():
+            curves = np.mean([replay.curve(Planner) for replay in replays.values()], axis=0)
+        print(f"Without {rule}: {curves.mean():.4f} over the time, {curves[-1]:.4f} at the end")
+    for early in (False, True):
+        runs = [r.run(Planner, 0, budget=4 * r.budget, ends_early=early) for r in replays.values()]
+        score, time = np.mean([(best[-1], end) for best, _, end in runs], axis=0)
+        print(f"Four times the budget, ending early {early}: {score:.4f} in {time:.0%} of it")
+    for name, workers in itertools.product(("trec", "germeval"), (64, 256)):
+        busy = replays[name].run(Planner, 0, workers, 600)[1]
+        print(f"{name}, 600 s on {workers} workers: {busy:.0%} busy", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from taxotune.store.folder import Folder
 from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.texts import Cache
+from taxotune.tuning.batches import batch_report
 from taxotune.tuning.ledger import Ledger
 from taxotune.tuning.messages import Workload
 from taxotune.tuning.prepared import prepare, prepare_again
@@ -45,7 +46,7 @@ def create_for_an_ensemble(home, rows, test_rows, penalties):
     return create(home / "d.csv", home / "run", home / "t.csv", **settings)
 
 
-def run(sweep, *, slowness=1.0, report=False, cache=None):
+def run(sweep, *, slowness=1.0, report=False, cache=None, workers=1):
     """Start or resume it. No trial is stopped early, since ASHA lives in Tune."""
     prepared, progress, started = prepare_again(sweep, None), sweep.progress(), time.monotonic()
     ledger = Ledger(
@@ -62,9 +63,9 @@ def run(sweep, *, slowness=1.0, report=False, cache=None):
         deadline=time.time() + ledger.table.left,
     )
     worker = Worker(workload, cache or Cache())
-    while job := ledger.planner.next_job({False: 1, True: 0}):
+    while job := ledger.planner.next_job({False: workers, True: 0}):
         ledger.started(job)
-        for one in worker.reports(job):
+        for one in [batch_report(job, worker.reports)] if job.companions else worker.reports(job):
             ledger.reported(job, one, last=one.status != "running")
     ledger.note(ledger.planner.ending())
     ledger.write_table(force=True)

@@ -8,6 +8,7 @@ from taxotune.analysis.configs import config_of
 from taxotune.analysis.ensemble import Entrant, choose_model
 from taxotune.models.abstaining import with_abstention
 from taxotune.models.predictor import Predictor, combine
+from taxotune.models.timing import seconds_a_text
 from taxotune.scoring.metrics import Metric
 from taxotune.store.model_folder import Manifest, Member, write_manifest
 from taxotune.store.records import ENSEMBLE, Shipment, Trial, best_trials
@@ -81,7 +82,7 @@ def _eligible(sweep: SweepFolder, models: Models, limit: float) -> tuple[list[En
     for name, (trial, manifest) in models.items():
         speed = finals[trial.trial].texts_per_second if trial.trial in finals else 0
         if not speed and limit < math.inf:
-            speed = Predictor.load(sweep.family_model(name)).texts_per_second(sweep.data.rows)
+            speed = 1 / seconds_a_text(Predictor.load(sweep.family_model(name)), sweep.data.rows)
         scores = sweep.validation(trial.trial)[0]
         entrants.append(Entrant(name, manifest.members[0], scores, 1 / (speed or math.inf)))
     quick = [entrant for entrant in entrants if entrant.seconds_per_text <= limit]

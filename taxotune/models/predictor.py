@@ -1,6 +1,5 @@
 """A trained model in memory: its members' learners under one decoder."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,7 +24,6 @@ from taxotune.trainables.learner import Context, Learner
 from taxotune.trainables.texts import Cache, Texts
 
 TEXTS_AT_ONCE = 2000
-TEXTS_TIMED, FEWEST_TEXTS_TIMED, SECONDS_TIMED = 200, 32, 2.0
 """A model that would take longer than that over so many texts is timed on the fewest."""
 _TRUST_IN_A_BLANK = 0.01
 
@@ -101,21 +99,6 @@ class Predictor:
         probabilities = self.manifest.decoder.probabilities(self._raw_scores(texts), self.task)
         blank = _blank(texts)
         return _doubted(probabilities, blank, self.task) if blank.any() else probabilities
-
-    def texts_per_second(self, rows: Sequence[Row]) -> float:
-        # The first text pays for what a model prepares once.
-        self.raw_scores(rows[:1])
-        many = rows[:: 1 + len(rows) // TEXTS_TIMED]
-        # A few texts share one batch, in which unlike lengths would be padded to the longest.
-        usual = np.mean([len(row.text) for row in many])
-        few = sorted(many, key=lambda row: abs(len(row.text) - usual))[:FEWEST_TEXTS_TIMED]
-        for sample in (few, many):
-            started = time.perf_counter()
-            self.raw_scores(sample)
-            speed = len(sample) / (time.perf_counter() - started)
-            if TEXTS_TIMED / speed > SECONDS_TIMED:
-                break
-        return speed
 
     def decode(self, probabilities: Scores) -> LabelMatrix:
         return Candidates(probabilities, self.task).choose(self.manifest.decoder)

@@ -2,32 +2,37 @@
 
 import time
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 
 from taxotune.corpus.rows import Row
-from taxotune.models.predictor import TEXTS_TIMED, Predictor
+from taxotune.models.predictor import Predictor
 
-_FEW_TEXTS = 24
-_SLOW = 0.003
+TEXTS_TIMED, FEWEST_TEXTS_TIMED, SECONDS_TIMED = 200, 24, 2.0
+_TURNS = 3
 
 
 def seconds_alone(predictor: Predictor, rows: Sequence[Row]) -> float:
     """For a call with one text."""
-    return median(_seconds(predictor, [row]) for row in rows[:_FEW_TEXTS])
+    return median(_seconds(predictor, [row]) for row in rows[:FEWEST_TEXTS_TIMED])
 
 
 def seconds_a_text(predictor: Predictor, rows: Sequence[Row]) -> float:
     """In a batch, as a sweep's `--max-predict-time` counts it. A slow model gets a small one."""
     # The first text pays for what a model prepares once.
     predictor.probabilities(rows[:1])
-    few, many = (rows[:: 1 + len(rows) // count] for count in (_FEW_TEXTS, TEXTS_TIMED))
-    if (seconds := _seconds(predictor, few) / len(few)) > _SLOW:
+    many = rows[:: 1 + len(rows) // TEXTS_TIMED]
+    # A few texts share one batch, in which unlike lengths would be padded to the longest.
+    usual = fmean(len(row.text) for row in many)
+    few = sorted(many, key=lambda row: abs(len(row.text) - usual))[:FEWEST_TEXTS_TIMED]
+    seconds = _seconds(predictor, few) / len(few)
+    if not (turns := min(_TURNS, int(SECONDS_TIMED / (seconds * len(many))))):
         return seconds
-    return median(_seconds(predictor, many) for _ in range(3)) / len(many)
+    return median(_seconds(predictor, many) for _ in range(turns)) / len(many)
 
 
 def _seconds(predictor: Predictor, rows: Sequence[Row]) -> float:
     clock, processor = time.perf_counter(), time.process_time()
     predictor.probabilities(rows)
     # Time on the clock beyond the processor's went to other programs.
-    return min(time.perf_counter() - clock, time.process_time() - processor)
+    on_the_clock = time.perf_counter() - clock
+    return min(on_the_clock, time.process_time() - processor or on_the_clock)

@@ -75,7 +75,7 @@ class Space:
 
     @property
     def starts(self) -> list[Params]:
-        starts = [self._in_range(self.default | change) for change in [{}, *self.variations]]
+        starts = [self.nearest(change) for change in [{}, *self.variations]]
         return [start for index, start in enumerate(starts) if start not in starts[:index]]
 
     def allowed_economies(self) -> Iterator[Params]:
@@ -111,7 +111,9 @@ class Space:
             raise unknown_name(f"parameter under {place}:", str(name), self.ranges)
         return self.ranges[name]
 
-    def _in_range(self, params: Params) -> Params:
+    def nearest(self, given: Params) -> Params:
+        """A config, perhaps from other data or another release, as the ranges allow it."""
+        params = self.default | given
         return {name: r.nearest(params.get(name, -math.inf)) for name, r in self.ranges.items()}
 
 

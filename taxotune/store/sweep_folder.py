@@ -4,7 +4,8 @@ import gzip
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -36,6 +37,7 @@ T = TypeVar("T")
 _SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
 _FORMAT_1_SHIPMENT = "shipped.json"
 _RECORD = re.compile(r"(trials|finals|scores)/.*|(model|baseline|models/[^/]+)/model\.json")
+_READS_AT_ONCE = 32
 _LIBRARIES = ("taxotune", "ray", "optuna", "torch", "transformers", "scikit-learn", "numpy")
 
 
@@ -167,14 +169,19 @@ class SweepFolder:
 
     def trials(self) -> list[Trial]:
         """By number, the baseline and running ones included."""
-        records, lost = self._records("trials", Trial), self.lost_scores()
-        names = {name.removesuffix(".json") for name in (self.folder / "trials").names()}
-        if damaged := names - set(records):
+        folder = self.folder / "trials"
+        names = [name for name in folder.names() if name.endswith(".json")]
+        # A trial's own record is later than that of its batch.
+        names.sort(key=lambda name: "-" not in name)
+        found = self._read_all([f"trials/{name}" for name in names], _trials_in_record)
+        records = {trial.trial: trial for trials in found for trial in trials or ()}
+        lacking = [name for name, trials in zip(names, found, strict=True) if not trials]
+        if damaged := {number for name in lacking for number in _numbers_in(name)}:
             table = self.folder.read_if_whole("trials.csv", trials_in_table) or []
-            records |= {str(trial.trial): trial for trial in table if str(trial.trial) in damaged}
-        for name in lost & set(records):
-            records[name] = replace(records[name], status="interrupted", curve=[])
-        return sorted(records.values(), key=lambda trial: trial.trial)
+            records = {trial.trial: trial for trial in table if trial.trial in damaged} | records
+        for number in {int(name) for name in self.lost_scores() if name.isdigit()} & set(records):
+            records[number] = replace(records[number], status="interrupted", curve=[])
+        return [records[number] for number in sorted(records)]
 
     def lost_scores(self) -> set[str]:
         """The empty files of `scores/`, without their suffix."""
@@ -186,18 +193,24 @@ class SweepFolder:
     def next_trial_number(self) -> int:
         """Past those of damaged records too, whose models and scores may still be in use."""
         names = [*(self.folder / "trials").names(), *(self.folder / "scores").names()]
-        numbers = [int(stem) for name in names if (stem := name.split(".")[0]).isdigit()]
-        return 1 + max(numbers, default=-1)
+        return max((_numbers_in(name).stop for name in names), default=0)
 
     def put_trial(self, trial: Trial) -> None:
         self.folder.write_json(f"trials/{trial.trial}.json", asdict(trial))
+
+    def put_batch(self, trials: list[Trial]) -> None:
+        """One record for trials whose numbers follow each other."""
+        name = f"trials/{trials[0].trial}-{trials[-1].trial}.json"
+        self.folder.write_json(name, [vars(trial) for trial in trials])
 
     def put_trials_table(self, trials: list[Trial]) -> None:
         self.folder.write("trials.csv", self._trials_file.content(trials))
 
     def finals(self) -> dict[str, Final]:
-        finals, lost = self._records("finals", Final), self.lost_scores()
-        return {name: final for name, final in finals.items() if f"{final.trial}-test" not in lost}
+        names = [name for name in (self.folder / "finals").names() if name.endswith(".json")]
+        finals = {name[: -len(".json")]: self._record(f"finals/{name}", Final) for name in names}
+        lost = self.lost_scores()
+        return {name: f for name, f in finals.items() if f and f"{f.trial}-test" not in lost}
 
     def put_final(self, family: str, final: Final) -> None:
         self.folder.write_json(f"finals/{family}.json", asdict(final))
@@ -299,12 +312,9 @@ class SweepFolder:
     def _record(self, name: str, kind: type[T]) -> T | None:
         return self.folder.read_if_whole(name, lambda content: kind(**json.loads(content)))
 
-    def _records(self, folder: str, kind: type[T]) -> dict[str, T]:
-        names = [name for name in (self.folder / folder).names() if name.endswith(".json")]
-        found = {
-            name.removesuffix(".json"): self._record(f"{folder}/{name}", kind) for name in names
-        }
-        return {name: record for name, record in found.items() if record}
+    def _read_all(self, names: list[str], parse: Callable[[bytes], T]) -> list[T | None]:
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            return list(pool.map(lambda name: self.folder.read_if_whole(name, parse), names))
 
     def _arrays(self, name: str) -> dict[str, np.ndarray]:
         with self.folder.reading(name):
@@ -315,6 +325,17 @@ class SweepFolder:
         content = io.BytesIO()
         np.savez_compressed(content, **flatten_arrays(arrays))
         self.folder.write(name, content.getvalue())
+
+
+def _trials_in_record(content: bytes) -> list[Trial]:
+    record = json.loads(content)
+    return [Trial(**one) for one in (record if isinstance(record, list) else [record])]
+
+
+def _numbers_in(file_name: str) -> range:
+    """Of the trial, or the batch of trials, that a record or a file of scores is about."""
+    found = re.match(r"(\d+)(?:-(\d+))?\.", file_name)
+    return range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
 
 
 def _unzipped(content: bytes) -> Files:

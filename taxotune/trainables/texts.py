@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import math
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,8 @@ from taxotune.corpus.rows import Row, Span
 
 T = TypeVar("T")
 CACHE_BYTES = 2**30
+# Counting n-grams takes about a tenth of this, and embedding ten times as long.
+_DEAR_SECONDS_A_BYTE = 2e-7
 
 
 def size_in_bytes(value: Any) -> int:
@@ -24,31 +28,51 @@ def size_in_bytes(value: Any) -> int:
     return 2 * value.data.nbytes if hasattr(value, "nnz") else value.nbytes
 
 
+class _Entry(NamedTuple):
+    value: Any
+    size: int
+    is_dear: bool
+
+
 class Cache:
-    """Keeps arrays, sparse matrices and tuples of them; the least recently used leave first."""
+    """Keeps arrays, sparse matrices and tuples of them.
+
+    The least recently used leave first, but what is dear to make again outlasts all that is not.
+    """
 
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self.capacity = capacity
-        self._entries: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
 
     def get(self, key: str, compute: Callable[[], T]) -> T:
         if (found := self.look_up(key)) is not None:
             return found
-        value = compute()
-        self.keep(key, value, size_in_bytes(value))
+        started, value = time.monotonic(), compute()
+        self.keep(key, value, size_in_bytes(value), time.monotonic() - started)
         # What is kept may be a shared copy.
         return self.look_up(key)
+
+    def get_by_rows(
+        self, key: str, texts: Sequence[str], compute: Callable[[Sequence[str]], T]
+    ) -> T:
+        """For a matrix that could be stacked from those of parts of `texts`."""
+        return self.get(key, lambda: compute(texts))
 
     def look_up(self, key: str) -> Any:
         if key not in self._entries:
             return None
         self._entries.move_to_end(key)
-        return self._entries[key][0]
+        return self._entries[key].value
 
-    def keep(self, key: str, value: Any, size: int) -> None:
-        self._entries[key] = (value, size)
-        while len(self._entries) > 1 and sum(s for _, s in self._entries.values()) > self.capacity:
-            self._entries.popitem(last=False)
+    def keep(self, key: str, value: Any, size: int, seconds: float = math.inf) -> None:
+        entries = self._entries
+        entries.pop(key, None)
+        held = size + sum(entry.size for entry in entries.values())
+        for leaving in sorted(entries, key=lambda name: entries[name].is_dear):
+            if held <= self.capacity:
+                break
+            held -= entries.pop(leaving).size
+        entries[key] = _Entry(value, size, seconds > size * _DEAR_SECONDS_A_BYTE)
 
 
 @dataclass(frozen=True)
@@ -93,8 +117,8 @@ class Texts:
 
     def per_text(self, settings: object, compute: Callable[[Sequence[str]], Any]) -> Any:
         """These rows of a matrix whose every row depends on its own text alone."""
-        matrix = self.cache.get(_key(self.pool_digest, settings), lambda: compute(self.pool))
-        return matrix[self.rows]
+        key = _key(self.pool_digest, settings)
+        return self.cache.get_by_rows(key, self.pool, compute)[self.rows]
 
     def shared(self, settings: object, compute: Callable[[], T]) -> T:
         """A result that depends on just these rows. Callers must not change it."""

@@ -6,13 +6,8 @@ from typing import Any
 
 from taxotune.analysis.data_loop.learning_curve import learning_curve
 from taxotune.analysis.percentile import measure_model
-from taxotune.models.predictor import (
-    FEWEST_TEXTS_TIMED,
-    SECONDS_TIMED,
-    TEXTS_TIMED,
-    Predictor,
-    save_member,
-)
+from taxotune.models.predictor import Predictor, save_member
+from taxotune.models.timing import FEWEST_TEXTS_TIMED, SECONDS_TIMED, TEXTS_TIMED, seconds_a_text
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import Manifest, Member
@@ -76,6 +71,8 @@ class Step:
     """Without a budget there is no saying what time it is worth, so it is left out."""
     only_once: bool = False
     """It is about the data and not the model, so only the best family that affords it gets it."""
+    for_any_member: bool = False
+    """No trial joins the ensemble without it."""
 
 
 def _percentile(fit: LastFit, seconds: float) -> None:
@@ -96,11 +93,11 @@ def _refit(fit: LastFit, _: float) -> None:
 
 
 def _speed(fit: LastFit, _: float) -> None:
-    fit.found(texts_per_second=fit.predictor.texts_per_second(fit.data.rows))
+    fit.found(texts_per_second=1 / seconds_a_text(fit.predictor, fit.data.rows))
 
 
 def _speed_seconds(arm: Arm, params: Params) -> float:
-    many = min(SECONDS_TIMED, TEXTS_TIMED * arm.seconds_per_text(params))
+    many = min(SECONDS_TIMED, 3 * TEXTS_TIMED * arm.seconds_per_text(params))
     return arm.scoring_seconds(params, FEWEST_TEXTS_TIMED) + many
 
 
@@ -145,6 +142,7 @@ STEPS = [
         cost=Arm.refit_seconds,
         rank=1,
         shares=(0.6, 0.2, 0.06),
+        for_any_member=True,
     ),
     Step(
         name="speed",
@@ -153,6 +151,7 @@ STEPS = [
         cost=_speed_seconds,
         rank=0,
         shares=(1, 1, 0.06),
+        for_any_member=True,
     ),
     Step(
         name="test",
@@ -161,6 +160,7 @@ STEPS = [
         cost=Arm.test_seconds,
         rank=2,
         shares=(1, 0.3, 0.06),
+        for_any_member=True,
         always_tried=True,
     ),
     Step(

@@ -57,6 +57,9 @@ class Ledger:
         self.planner = Planner(
             self.table, progress.trials, self.note, sweep.next_trial_number(), ends_early
         )
+        for arm in arms.values():
+            # TensorBoard has one curve for each of Tune's trials, and a batch is one of those.
+            arm.takes_batches = "tensorboard" not in prepared.settings.loggers
         for trial in [trial for trial in self.trials.values() if trial.status == "running"]:
             self._put(replace(trial, status="interrupted"))
         for arm in arms.values():
@@ -69,16 +72,22 @@ class Ledger:
             self.notes.append(text)
 
     def started(self, job: Job) -> None:
-        if job.kind == "trial":
-            self._put(Trial(trial=job.trial, family=job.family, params=job.params))
+        trial = Trial(trial=job.trial, family=job.family, params=job.params)
+        if job.companions:
+            # A batch is short, so a resume need not know of one that was cut off.
+            self.trials[job.trial] = trial
+        elif job.kind == "trial":
+            self._put(trial)
 
     def reported(self, job: Job, report: Report, *, last: bool) -> None:
         """The last report of a trial that is still "running" is that of one that ASHA stopped."""
-        for note in report.notes:
+        for note in (note for one in (report, *report.batch) for note in one.notes):
             self.note(note)
         if last:
             self.table.ended(job)
-        if job.kind == "trial":
+        if job.companions:
+            self._batch_reported(job, report, last=last)
+        elif job.kind == "trial":
             self._trial_reported(job, report, last=last)
         elif job.kind == "final":
             self._final_reported(job, report, last=last)
@@ -121,18 +130,46 @@ class Ledger:
         self.sweep.put_trial(trial)
         self.trials[trial.trial] = trial
 
-    def _trial_reported(self, job: Job, report: Report, *, last: bool) -> None:
-        shared = ("curve", "seconds", "seconds_short", "resumed", "gpu_share", "host", "error")
-        trial = replace(self.trials[job.trial], **{name: getattr(report, name) for name in shared})
+    def _batch_reported(self, job: Job, report: Report, *, last: bool) -> None:
         if not last:
-            self.trials[job.trial] = trial
+            return
+        arm, jobs = self.table.arms[job.family], job.trials
+        del self.trials[job.trial]
+        # When its process dies there is no saying which config did it, so they go one by one.
+        arm.takes_batches &= report.status != "failed"
+        for unrun in jobs[len(report.batch) :]:
+            arm.study.give_back(unrun.params)
+        if not (trials := list(map(self._ended, jobs, report.batch))):
+            return
+        self.sweep.put_batch(trials)
+        self._table_is_behind = True
+        for trial in trials:
+            self.trials[trial.trial] = trial
+            arm.record(trial)
+            for tell in self.listeners:
+                tell(trial)
+        if arm.best in trials:
+            self._adopt_best(arm)
+            self._ship_the_leader()
+        elif any(trial.status == "complete" and trial.score > job.to_beat for trial in trials):
+            self._tidy(arm)
+
+    def _ended(self, job: Job, report: Report) -> Trial:
+        trial, status = _as_reported(job, report), report.status
+        # The time of work that was shared out says nothing of what it costs.
+        whole = not (trial.resumed or (job.pooled and job.unpaid))
+        if (status in ("complete", "running") and whole) or trial.seconds_short:
+            rungs = None if trial.seconds_short else len(trial.curve)
+            trial = replace(trial, estimate=self.table.arms[job.family].work(job.params, rungs))
+        status = "pruned" if status == "running" else status
+        return replace(trial, status=status, ended=self.table.clock())
+
+    def _trial_reported(self, job: Job, report: Report, *, last: bool) -> None:
+        if not last:
+            self.trials[job.trial] = _as_reported(job, report)
             return
         arm, status = self.table.arms[job.family], report.status
-        trial = replace(trial, status="pruned" if status == "running" else status)
-        if (status in ("complete", "running") and not trial.resumed) or trial.seconds_short:
-            rungs = None if trial.seconds_short else len(trial.curve)
-            trial = replace(trial, estimate=arm.work(job.params, rungs))
-        self._put(trial := replace(trial, ended=self.table.clock()))
+        self._put(trial := self._ended(job, report))
         arm.record(trial)
         if trial.seconds_short and not self.table.ranked() and not arm.family.pretrained:
             # There is no model yet, so it goes again, on as many rows as its measured pace allows.
@@ -171,7 +208,7 @@ class Ledger:
         self._tidy(arm)
 
     def _tidy(self, arm: Arm) -> None:
-        under_way = frozenset(job.member_folder for job in self.table.jobs(arm))
+        under_way = frozenset(name for job in self.table.jobs(arm) for name in job.member_folders)
         remove_unused_members(self.sweep.family_model(arm.name), keep=under_way)
 
     def _ship_the_leader(self, changed: Arm | None = None) -> None:
@@ -182,6 +219,12 @@ class Ledger:
             (best,) = members_in(self.sweep.family_model(leader.name))
             if leader is changed or (best.trial, best.checksums) not in shipped:
                 ship_single(self.sweep, leader.name)
+
+
+def _as_reported(job: Job, report: Report) -> Trial:
+    shared = ("curve", "seconds", "seconds_short", "resumed", "gpu_share", "host", "error")
+    reported = {name: getattr(report, name) for name in shared}
+    return Trial(trial=job.trial, family=job.family, params=job.params, **reported)
 
 
 def _deadline(progress: Progress, prepared: Prepared, ground: Ground) -> tuple[float, float | None]:

@@ -1,7 +1,7 @@
 """What passes between the sweep's own process and its workers."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.folder import Folder
@@ -26,8 +26,14 @@ class Workload:
     """The `time.time()` at which the workers stop."""
 
 
+class _Unchanging:
+    def __deepcopy__(self, _: object) -> Self:
+        """Tune copies each config and result several times, which is slow for a batch."""
+        return self
+
+
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class Job(_Unchanging):
     kind: Kind
     """A final job takes a family's best trial through the steps of `last_fit`."""
     trial: int
@@ -53,14 +59,37 @@ class Job:
     """For the ensemble: the final jobs of further trials, to be run if they are chosen."""
     slots: int = 1
     """Whose threads it may use: the last job of all takes those of the idle workers too."""
+    unpaid: frozenset[str] = frozenset()
+    """The keys of the shared work that it has to do."""
+    pooled: bool = False
+    """Whether it shares out that work with the other workers that need it."""
+    companions: tuple[Params, ...] = ()
+    """They make it a batch: further trials, with the next numbers, and one report for all."""
+    bars: tuple[float, ...] = ()
+    """For a batch: the score at each rung below which ASHA would stop a trial."""
+    in_batch: bool = False
+
+    @property
+    def trials(self) -> list["Job"]:
+        if not self.companions:
+            return [self]
+        alone = replace(self, companions=(), in_batch=True)
+        configs = enumerate([self.params, *self.companions], self.trial)
+        return [replace(alone, trial=number, params=params) for number, params in configs]
 
     @property
     def member_folder(self) -> str:
-        return f"{self.family}-{self.trial}{'-refit' if 'refit' in self.steps else ''}"
+        return self.member_folders[0]
+
+    @property
+    def member_folders(self) -> list[str]:
+        """Where it, or each trial of its batch, may put a model."""
+        numbers = range(self.trial, self.trial + 1 + len(self.companions))
+        return [f"{self.family}-{n}{'-refit' * ('refit' in self.steps)}" for n in numbers]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class Report(_Unchanging):
     """A job's state after a rung or a step. While it is "running", more reports follow."""
 
     status: Status = "running"
@@ -76,3 +105,5 @@ class Report:
     error: str = ""
     seconds_short: float = 0.0
     storage_failed: bool = False
+    batch: tuple["Report", ...] = ()
+    """The last report of each trial of a batch that came to an end, in their order."""

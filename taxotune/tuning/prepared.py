@@ -74,10 +74,10 @@ class Prepared:
         entries = [Entry(BASELINE, learner, family_named(learner), one_config, is_reference=True)]
         for name, space in self.spaces.items():
             learner, named = self.settings.system(name).family, name in self.settings.named
-            inherited = [_nearest(space, params) for params in self.shipped_before.get(name, [])]
+            inherited = [space.nearest(params) for params in self.shipped_before.get(name, [])]
             if name in self.best_before:
                 space = replace(
-                    space, default=_nearest(space, self.best_before[name]), variations=space.starts
+                    space, default=space.nearest(self.best_before[name]), variations=space.starts
                 )
             entry = Entry(name, learner, family_named(learner), space, named, inherited=inherited)
             entries.append(entry)
@@ -90,11 +90,6 @@ class Prepared:
         if self.settings.systems and not (budget or trials):
             trials = len(self.spaces)
         return budget or (None if trials else DEFAULT_BUDGET), trials
-
-
-def _nearest(space: Space, params: Params) -> Params:
-    """A config from other data or another release, as `space` allows it."""
-    return replace(space, default=space.default | params).starts[0]
 
 
 def prepare(settings: SweepSettings, sources: Sequence[Any], *, gpu: bool) -> Prepared:

@@ -86,23 +86,23 @@ class Worker:
         )
 
     def _trial(self, job: Job) -> Iterator[Report]:
-        if not self.sweep.is_reachable():
+        if not (job.in_batch or self.sweep.is_reachable()):
             raise StorageError(
                 f"The worker on {socket.gethostname()} cannot see {self.sweep.folder}. Give --out "
                 "a folder that every node mounts at that path, or an s3:// or gs:// address."
             )
-        last_saved = time.monotonic()
+        # One that is cut to fewer rows may be on others when it goes again.
+        last_saved, resumable = time.monotonic(), not (job.in_batch or ROW_SHARE in job.params)
 
         def save_now_and_then(validation: Validation) -> None:
             nonlocal last_saved
-            if time.monotonic() - last_saved >= self.workload.checkpoint_every:
+            if time.monotonic() - last_saved >= self.workload.checkpoint_every and resumable:
                 self.sweep.put_checkpoint(job.trial, validation.save_progress())
                 last_saved = time.monotonic()
 
         family, context = family_named(job.learner), self._context(job)
         validation = Validation(self.problem, family, job.params, context, save_now_and_then)
-        # One that is cut to fewer rows may have been on others when it saved its progress.
-        if checkpoint := ROW_SHARE not in job.params and self.sweep.checkpoint(job.trial):
+        if checkpoint := resumable and self.sweep.checkpoint(job.trial):
             validation.restore_progress(checkpoint)
         while True:
             score = validation.climb()

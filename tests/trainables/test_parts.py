@@ -159,9 +159,16 @@ def test_two_inputs_of_one_size_get_their_own_results():
 def test_the_cache_stays_within_its_capacity():
     cache = Cache(capacity=2500)
     for index in range(20):
-        cache.get(str(index), lambda: np.zeros(1000, np.uint8))
+        cache.keep(str(index), np.zeros(1000, np.uint8), 1000)
         cache.look_up("0")
     assert [key for key in map(str, range(20)) if cache.look_up(key) is not None] == ["0", "19"]
+
+
+def test_what_was_dear_to_make_outlasts_what_was_cheap():
+    cache = Cache(capacity=2500)
+    for key, seconds in {"vectors": 10, "counts": 0, "more counts": 0}.items():
+        cache.keep(key, key, 1000, seconds)
+    assert [cache.look_up(key) for key in ("vectors", "counts")] == ["vectors", None]
 
 
 @pytest.mark.parametrize(

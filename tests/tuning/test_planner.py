@@ -82,6 +82,9 @@ def simulate(
     while True:
         while job := planner.next_job({False: workers, True: 0}):
             seconds = real_seconds(job)
+            if job.kind == "trial" and now + seconds > deadline - job.leaves:
+                # It finds that out from its pace, and gives up.
+                seconds, job = min(seconds, 2), replace(job, steps={"gave up": seconds})
             heapq.heappush(events, (now + seconds, job.trial, job.kind, seconds, job))
         if not events:
             return done, notes + [planner.ending()] * ends_early
@@ -93,9 +96,10 @@ def simulate(
             arm.final = Final(trial=job.trial, refitted="refit" in job.steps, texts_per_second=1)
         else:
             trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=[score])
-            arm.record(
-                replace(trial, status="complete", seconds=seconds, estimate=arm.work(job.params))
-            )
+            trial = replace(trial, status="complete", seconds=seconds)
+            if short := job.steps.get("gave up"):
+                trial = replace(trial, status="interrupted", curve=[], seconds_short=short)
+            arm.record(replace(trial, estimate=arm.work(job.params)))
 
 
 def time_spent(done, family):
@@ -224,8 +228,10 @@ def test_a_family_waits_for_the_vectors_that_its_scout_is_making():
         family = Family("", None, lambda *_, cost=cost: cost, pretrained="encoder", scout=scout)
         arms[name] = arm_of(name, family, ground)
     planner = Planner(Timetable(arms, lambda: 0, 600), None, notes.append)
-    (job,) = iter(lambda: planner.next_job({False: 8, True: 0}), None)
-    assert (job.family, arms["other"].retired, notes) == ("scout", False, [])
+    (job,) = iter(lambda: planner.next_job({False: 4, True: 0}), None)
+    assert (job.family, job.pooled, arms["other"].retired, notes) == ("scout", False, False, [])
+    helpers = list(iter(lambda: planner.next_job({False: 8, True: 0}), None))
+    assert [job.pooled for job in helpers] == [True] * 7
 
 
 def test_rungs_are_kept_by_family_and_remember_earlier_runs():

@@ -125,10 +125,11 @@ class Bert(NeuralLearner):
 
     def _tokens(self, texts: Texts) -> NDArray:
         tokenizer, longest = self.tokenizer, self.params["max_length"]
-        return texts.per_text(
+        # Not `per_text`, since the longest text of all sets the matrix's width.
+        return texts.whole_pool().shared(
             ("tokens", self.params["encoder"], longest),
-            lambda pool: encoder.token_matrix(tokenizer, pool, longest),
-        )
+            lambda: encoder.token_matrix(tokenizer, texts.pool, longest),
+        )[texts.rows]
 
     def characters_read(self, text: str) -> int:
         return encoder.characters_read(self.tokenizer, text, self.params["max_length"])

@@ -21,10 +21,21 @@ _FAILURES_AT_FIRST = 3
 _FAILURES_AFTER_A_SUCCESS = 10
 _FEWEST_ROWS = 500
 _CELLS_OF_A_WIDE_ROW = 400
-_NEAR = 0.15
-# A family has settled after this many trials with no real gain: more, the nearer the leader it is.
-_PATIENCE_FAR_BEHIND, _PATIENCE_IN_THE_LEAD = 3, 40
 _REAL_GAIN_IN_STANDARD_ERRORS = 0.2
+
+
+@dataclass
+class Timings:
+    measured: float = 0.0
+    estimated: float = 0.0
+
+    def add(self, trial: Trial) -> None:
+        self.measured += trial.seconds + trial.seconds_short
+        self.estimated += trial.estimate
+
+    def slowness(self, prior: float) -> float:
+        """Measured seconds for each estimated one."""
+        return (self.measured + _PRIOR_SECONDS * prior) / (self.estimated + _PRIOR_SECONDS)
 
 
 @dataclass
@@ -37,6 +48,8 @@ class Ground:
     machine_slowness: float = 1.0
     paid: set[str] = field(default_factory=set)
     """The shared work that is in the cache."""
+    encoder_timings: Timings = field(default_factory=Timings)
+    """Of all families that run an encoder, whose estimates tend to err alike."""
 
     def __post_init__(self) -> None:
         self.validation_rows = len(self.split.validation_rows())
@@ -66,12 +79,13 @@ class Arm:
     """The most of a card's memory that one of its trials took."""
     rests_until: float = 0.0
     """Set when none of several configs fitted the time left: proposing more costs time too."""
+    takes_batches: bool = True
+    trials_without_gain: int = 0
     _failures_in_a_row: int = 0
-    _trials_without_gain: int = 0
     _score_at_last_gain: float = -1.0
-    _measured: float = 0.0
-    _estimated: float = 0.0
+    _timings: Timings = field(default_factory=Timings)
     _proposed: Params | None = None
+    _costs: dict[tuple[Any, ...], Cost] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.name, self.family = self.entry.name, self.entry.family
@@ -85,10 +99,6 @@ class Arm:
         return best is not None and (self.final is None or self.final.trial != best.trial)
 
     @property
-    def has_starts_left(self) -> bool:
-        return bool(self.study.starts) or self._proposed in self.starts
-
-    @property
     def keeps_failing(self) -> bool:
         return self._failures_in_a_row >= (
             _FAILURES_AFTER_A_SUCCESS if self.best else _FAILURES_AT_FIRST
@@ -96,9 +106,10 @@ class Arm:
 
     @property
     def slowness(self) -> float:
-        """Measured seconds for each estimated one."""
-        prior = _PRIOR_SECONDS
-        return (self._measured + prior * self.ground.machine_slowness) / (self._estimated + prior)
+        prior = self.ground.machine_slowness
+        if self.family.wants_gpu:
+            prior = max(prior, self.ground.encoder_timings.slowness(prior))
+        return self._timings.slowness(prior)
 
     def next_config(self) -> Params | None:
         """That of a cut trial, or else a new one. It stays the same until it is dropped."""
@@ -120,10 +131,12 @@ class Arm:
         return Job(kind=kind, trial=number, params=params, **details)
 
     def cost(self, params: Params) -> Cost:
-        profile = self.ground.profile
-        if ROW_SHARE in params:
-            profile = replace(profile, rows=math.ceil(params[ROW_SHARE] * profile.rows))
-        return self.family.cost(params, profile)
+        if (key := tuple(params.items())) not in self._costs:
+            profile = self.ground.profile
+            if ROW_SHARE in params:
+                profile = replace(profile, rows=math.ceil(params[ROW_SHARE] * profile.rows))
+            self._costs[key] = self.family.cost(params, profile)
+        return self._costs[key]
 
     def inputs(self, params: Params) -> tuple[str, ...]:
         """Names the features or vectors that a config reads."""
@@ -203,36 +216,17 @@ class Arm:
         if complete and (self.best is None or trial.score > self.best.score):
             self.best = trial
         if trial.estimate:
-            self._measured += trial.seconds + trial.seconds_short
-            self._estimated += trial.estimate
+            self._timings.add(trial)
+        if trial.estimate and self.family.wants_gpu:
+            self.ground.encoder_timings.add(trial)
 
     def record(self, trial: Trial) -> None:
         self.remember(trial)
         self._failures_in_a_row = self._failures_in_a_row + 1 if trial.status == "failed" else 0
-        self._trials_without_gain += 1
+        self.trials_without_gain += 1
         if self.best:
             least = _REAL_GAIN_IN_STANDARD_ERRORS * self.ground.noise(self.best.score)
             if self.best.score > self._score_at_last_gain + least:
-                self._score_at_last_gain, self._trials_without_gain = self.best.score, 0
+                self._score_at_last_gain, self.trials_without_gain = self.best.score, 0
         if trial.curve:
             self.ground.paid.update(self.unpaid(trial.params))
-
-    def nearness(self, leader: float) -> float:
-        """1 in the lead, and towards 0 the more standard errors it is behind."""
-        if self.best is None:
-            return 1.0
-        # A family that has hardly been tuned may still close a gap of several points.
-        headroom = 0.02 / len(self.trials) ** 0.5
-        return math.exp(-(leader - self.best.score) / (self.ground.noise(leader) + headroom))
-
-    def promise(self, leader: float) -> float:
-        """How much time this family deserves: more when near the leader or still improving."""
-        return (0.02 + self.nearness(leader)) / (1 + self._trials_without_gain / 20)
-
-    def is_near(self, leader: float) -> bool:
-        return self.nearness(leader) >= _NEAR
-
-    def has_settled(self, leader: float) -> bool:
-        """Whether more trials are unlikely to change what ships. Starting configs all run."""
-        patience = max(_PATIENCE_FAR_BEHIND, _PATIENCE_IN_THE_LEAD * self.nearness(leader))
-        return self._trials_without_gain >= patience and not (self.to_rerun or self.has_starts_left)

@@ -8,15 +8,18 @@ from itertools import takewhile
 
 from taxotune.search_spaces.ranges import Params
 from taxotune.store.records import ENSEMBLE, Trial, best_trials
+from taxotune.tuning.last_fit import STEPS
 from taxotune.tuning.messages import Job
 from taxotune.tuning.planning.arm import Arm
 from taxotune.tuning.planning.finals import Place, final_job, makespan
+from taxotune.tuning.planning.policy import is_near, leading_score
 
 Slots = dict[bool, int]
 """How many jobs may run at once on GPUs (True) and on CPUs (False)."""
 
 SAFETY = 1.15
-_FIRST_TRIAL_OVERRUN = 2.0
+# For reading its record and putting it in the report and the studies, once the search has ended.
+_CLOSING_SECONDS_A_TRIAL = 0.001
 _OFFERS_OF_A_FAMILY = 3
 
 
@@ -35,11 +38,8 @@ class Timetable:
 
     @property
     def left(self) -> float:
-        return self.deadline - self.clock()
-
-    @property
-    def leading_score(self) -> float:
-        return max((arm.best.score for arm in self.arms.values() if arm.best), default=0.0)
+        trials = sum(len(arm.trials) for arm in self.arms.values())
+        return self.deadline - self.clock() - _CLOSING_SECONDS_A_TRIAL * trials
 
     def ranked(self) -> list[Arm]:
         bests = best_trials([arm.best for arm in self.arms.values() if arm.best])
@@ -52,8 +52,11 @@ class Timetable:
         return not self.closed and len(self._ends(on_gpu)) < slots[on_gpu]
 
     def setups_under_way(self) -> set[str]:
-        trials = [job for job, _ in self.running.values() if job.kind == "trial"]
-        return {key for job in trials for key in self.arms[job.family].unpaid(job.params)}
+        return {key for job, _ in self.running.values() for key in job.unpaid} - self._paid
+
+    @property
+    def _paid(self) -> set[str]:
+        return next(iter(self.arms.values())).ground.paid
 
     def start(self, job: Job, slots: Slots) -> Job:
         # With a budget, other trials may yet use the time that the last job takes.
@@ -73,7 +76,10 @@ class Timetable:
             for arm in self.arms.values():
                 arm.rests_until = 0
 
-    def leaves_time_for_finals(self, arm: Arm, params: Params, slots: Slots) -> bool:
+    def leaves_time_for_finals(
+        self, arm: Arm, params: Params, seconds: float, slots: Slots
+    ) -> bool:
+        """A first trial gives way to the leader's last fit alone: see `held_back`."""
         if self.deadline == math.inf or (not arm.best and not self.jobs(arm)):
             return True
         finals = {j.family: j.estimate for j in self._finals_due() if j.on_gpu == arm.on_gpu}
@@ -81,29 +87,20 @@ class Timetable:
         # better config is not worth the rows, or the test score, that its model would lack.
         final = self._final(arm, 0, params, left=math.inf)
         own = max(final.estimate, finals.pop(arm.name, 0))
-        work = [arm.seconds(params) + own, *sorted(finals.values(), reverse=True)]
+        work = [seconds + own, *sorted(finals.values(), reverse=True)]
         return SAFETY * makespan(self._ends(arm.on_gpu), work, slots[arm.on_gpu]) <= self.left
 
-    def held_back(self, arm: Arm, seconds: float) -> float:
-        """What a trial of `seconds` must leave for the leader's last fit, even if it overruns."""
+    def held_back(self, arm: Arm, slots: Slots) -> float:
+        """What a trial must leave for the leader's last fit, unless another worker has the time."""
         leader = next(iter(self.ranked()), None)
         if not (leader and leader.best and leader.needs_final) or self.deadline == math.inf:
             return 0.0
-        finishing = any(job.kind == "final" for job in self.jobs(leader))
-        needed = self._final(leader, leader.best.trial, leader.best.params).estimate
-        return 0.0 if finishing or SAFETY * seconds + needed > self.left else needed
-
-    def refit_at_risk(self, arm: Arm, params: Params, slots: Slots) -> Job | None:
-        """The leader's, if a first trial, whose cost is only a guess, could leave it no time."""
-        leader = next(iter(self.ranked()), None)
-        if arm.best or arm.entry.asked_for or not (leader and leader.best):
-            return None
-        if not leader.needs_final or self.jobs(leader) or leader.on_gpu != arm.on_gpu:
-            return None
-        job = self._final(leader, leader.best.trial, leader.best.params)
-        busy = [*self._ends(arm.on_gpu), _FIRST_TRIAL_OVERRUN * arm.seconds(params)]
-        late = makespan(busy, [job.estimate], slots[arm.on_gpu]) > self.left
-        return job if "refit" in job.steps and late else None
+        if leader.on_gpu != arm.on_gpu or any(job.kind == "final" for job in self.jobs(leader)):
+            return 0.0
+        needed = SAFETY * self._final(leader, leader.best.trial, leader.best.params).estimate
+        others = slots[arm.on_gpu] - 1
+        elsewhere = others and makespan(self._ends(arm.on_gpu), [needed], others) <= self.left
+        return 0.0 if elsewhere and leader is not arm else needed
 
     def next_final(self, arms: list[Arm], slots: Slots) -> Job | None:
         """The longest, as planned; or, if not all can end in time, the best family's."""
@@ -140,8 +137,9 @@ class Timetable:
 
     def _offer(self, arm: Arm, trial: Trial, seconds: float) -> Job | None:
         job = self._final(arm, trial.trial, trial.params, left=seconds)
-        steps = {name: s for name, s in job.steps.items() if name in ("refit", "speed", "test")}
-        lacking = job.unaffordable.keys() & {"refit", "speed", "test"}
+        needed = {step.name for step in STEPS if step.for_any_member}
+        steps = {name: planned for name, planned in job.steps.items() if name in needed}
+        lacking = job.unaffordable.keys() & needed
         # After a resume its features or vectors are no longer in the cache.
         dear = sum(arm.unpaid(trial.params).values()) > seconds
         return None if lacking or dear else replace(job, steps=steps, unaffordable={})
@@ -153,7 +151,10 @@ class Timetable:
 
     def _ends(self, on_gpu: bool) -> list[float]:
         now = self.clock()
-        return [max(1, end - now) for job, end in self.running.values() if job.on_gpu == on_gpu]
+        # One that is overdue may well take as long again.
+        return [
+            max(1, abs(end - now)) for job, end in self.running.values() if job.on_gpu == on_gpu
+        ]
 
     def _finals_due(self) -> list[Job]:
         """Best family first. One that no longer fits is given up, and must hold nothing back."""
@@ -165,14 +166,16 @@ class Timetable:
         return [job for job in jobs if job.steps]
 
     def _place(self, arm: Arm) -> Place:
-        if arm.best and arm.best.score == self.leading_score:
+        if arm.best and arm.best.score == leading_score(self.arms):
             return Place.LEADER
-        near = arm.entry.asked_for or arm.is_near(self.leading_score)
+        near = arm.entry.asked_for or is_near(arm, self.arms)
         return Place.NEAR if near else Place.BEHIND
 
     def _final(self, arm: Arm, trial: int, params: Params, left: float | None = None) -> Job:
-        left = self.left / SAFETY if left is None else left
         place, ahead = self._place(arm), list(takewhile(lambda one: one is not arm, self.ranked()))
+        if left is None:
+            # The margin was kept for the leader's sake, so it must not cost the leader a step.
+            left = self.left if place == Place.LEADER else self.left / SAFETY
         return final_job(
             arm, trial, params, place=place, ahead=ahead, budget=self.deadline, left=left
         )

@@ -22,10 +22,12 @@ from taxotune.tuning.planning.study import studies_journal
 from taxotune.tuning.prepared import Prepared
 from taxotune.tuning.running.hardware import Hardware
 from taxotune.tuning.running.searcher import PlannedSearcher
-from taxotune.tuning.running.shelf import Shelf
+from taxotune.tuning.running.shelf import Shelf, shelf_bytes
 from taxotune.tuning.running.tuner import run_tuner
 
 _SECONDS_BETWEEN_UPDATES = 0.5
+# The status is worked out from all trials, so with many it is updated less often.
+_SHARE_FOR_UPDATES = 0.02
 _SECONDS_BETWEEN_SAVES = 3.0
 
 
@@ -41,7 +43,7 @@ class Driver:
     ) -> None:
         self.sweep, self.prepared, self.hardware = sweep, prepared, hardware
         self.progress, self.clock, self.watch = progress, clock, watch
-        self._updated = self._saved = -math.inf
+        self._update_due = self._saved = -math.inf
         self.ledger = Ledger(sweep, prepared, progress, clock, hardware.slowness)
 
     def run(self) -> bool:
@@ -49,7 +51,6 @@ class Driver:
         name, ledger = f"taxotune-{uuid.uuid4().hex}", self.ledger
         shelf = self._open_shelf(name)
         searcher = PlannedSearcher(ledger, self.hardware, name)
-        earlier = [trial for trial in ledger.trials.values() if trial.counts]
         tensorboard = "tensorboard" in self.prepared.settings.loggers
         with _stop_signals() as signalled:
 
@@ -59,7 +60,7 @@ class Driver:
                 return signalled.is_set() or self._is_late() or searcher.failure is not None
 
             try:
-                run_tuner(searcher, earlier, should_stop, self.sweep.logs, tensorboard=tensorboard)
+                run_tuner(searcher, should_stop, self.sweep.logs, tensorboard=tensorboard)
                 searcher.abandon()
             finally:
                 ray.kill(shelf)
@@ -93,18 +94,25 @@ class Driver:
         # Beside this process, and not on a worker node that may vanish.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         actor: Any = ray.remote(Shelf)
+        capacity = shelf_bytes(self.prepared.data, self.hardware.slots(1)[False])
         return actor.options(name=name, num_cpus=0, scheduling_strategy=here).remote(
-            [ray.put(workload)]
+            [ray.put(workload)], capacity
         )
 
     def _update(self, *, force: bool = False) -> None:
         now, ledger = self.clock(), self.ledger
         ledger.write_table(force=force)
-        if force or now - self._updated >= _SECONDS_BETWEEN_UPDATES:
-            self._updated, self.progress = now, replace(self.progress, elapsed=now)
+        if force or now >= self._update_due:
+            self.progress = replace(self.progress, elapsed=now)
             finishing = [j.family for j, _ in ledger.table.running.values() if j.kind != "trial"]
             trials, metric = list(ledger.trials.values()), self.prepared.settings.metric
-            self.watch(status_of(trials, self.progress, metric, finishing))
+            started, status = (
+                time.thread_time(),
+                status_of(trials, self.progress, metric, finishing),
+            )
+            pause = (time.thread_time() - started) / _SHARE_FOR_UPDATES
+            self._update_due = now + max(_SECONDS_BETWEEN_UPDATES, pause)
+            self.watch(status)
         if force or now - self._saved >= _SECONDS_BETWEEN_SAVES:
             self._saved = now
             self.sweep.put_progress(self.progress)

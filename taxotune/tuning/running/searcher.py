@@ -15,6 +15,7 @@ from taxotune.tuning.gpu_memory import trials_a_card
 from taxotune.tuning.ledger import Ledger
 from taxotune.tuning.messages import Job, Report
 from taxotune.tuning.running.hardware import Hardware
+from taxotune.tuning.running.scheduler import FamilyAsha
 
 _SECONDS_BETWEEN_PLANS = 1.0
 
@@ -24,6 +25,7 @@ class PlannedSearcher(Searcher):
         # Given a metric, Tune would demand it of failed trials and final jobs too.
         super().__init__()
         self._ledger, self._hardware, self._shelf = ledger, hardware, shelf
+        self.asha = FamilyAsha([trial for trial in ledger.trials.values() if trial.counts])
         self._jobs: dict[str, tuple[Job, Report]] = {}
         """By Tune's id, each with its latest report."""
         self._next_plan = 0.0
@@ -40,6 +42,7 @@ class PlannedSearcher(Searcher):
         if job is None:
             self._next_plan = time.monotonic() + _SECONDS_BETWEEN_PLANS
             return None if self._jobs else Searcher.FINISHED
+        job = replace(job, bars=self.asha.bars(job.family)) if job.companions else job
         self._jobs[trial_id] = job, Report()
         with self.keeping_failure():
             self._ledger.started(job)
@@ -62,9 +65,11 @@ class PlannedSearcher(Searcher):
         self._end(trial_id, died if error or result is None else result["report"])
 
     def _end(self, trial_id: str, report: Report) -> None:
-        self._next_plan = 0.0
+        self._next_plan, (job, _) = 0.0, self._jobs.pop(trial_id)
+        for number, one in enumerate(report.batch, job.trial):
+            self.asha.remember(job.family, number, one.curve)
         with self.keeping_failure():
-            self._ledger.reported(self._jobs.pop(trial_id)[0], report, last=True)
+            self._ledger.reported(job, report, last=True)
             if report.storage_failed:
                 raise StorageError(report.error)
 

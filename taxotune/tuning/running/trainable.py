@@ -3,11 +3,13 @@
 import os
 import socket
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import ray
 from ray import tune
 
+from taxotune.tuning.batches import batch_report
 from taxotune.tuning.messages import Job, Report
 from taxotune.tuning.running.shelf import SharedCache
 from taxotune.tuning.worker import Worker
@@ -20,6 +22,8 @@ _SHORTEST_TIMEOUT = 900.0
 
 
 class JobTrainable(tune.Trainable):
+    worker_class = Worker
+
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         return tune.PlacementGroupFactory([config["resources"]])
@@ -30,27 +34,34 @@ class JobTrainable(tune.Trainable):
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._shelf = ray.get_actor(config["shelf"])
         workload: Any = ray.get(ray.get(self._shelf.workload.remote())[0])
-        self._worker: Worker = Worker(workload, SharedCache(self._shelf))
+        self._cache: SharedCache = SharedCache(self._shelf)
+        self._worker: Worker = self.worker_class(workload, self._cache)
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._job: Job = new_config["job"]
-        self._steps = self._worker.reports(self._job)
+        self._reports = self._watched_reports(self._job)
+        self._cache.begin_job(pooled=self._job.pooled)
         return True
 
     def step(self) -> dict[str, Any]:
-        report = self._watched_step()
+        job = self._job
+        report = batch_report(job, self._watched_reports) if job.companions else next(self._reports)
         result = {"report": report, "seconds": report.seconds, "done": report.status != "running"}
         if report.curve:
             result |= {"score": report.curve[-1], "rung": REDUCTION ** (len(report.curve) - 1)}
         return result
 
-    def _watched_step(self) -> Report:
+    def _watched_reports(self, job: Job) -> Iterator[Report]:
+        reports = self._worker.reports(job)
+        while True:
+            yield self._watched_step(job, reports)
+
+    def _watched_step(self, job: Job, reports: Iterator[Report]) -> Report:
         """A hung step cannot be stopped from inside, so its process ends, and the retry reports."""
-        job, workload = self._job, self._worker.workload
         limit = max(_SHORTEST_TIMEOUT, _TIMEOUT_FACTOR * job.estimate)
         if job.kind == "trial":
-            limit = workload.trial_timeout or limit
+            limit = self._worker.workload.trial_timeout or limit
         key = f"hung {job.kind} {job.trial}"
         host: Any = ray.get(self._shelf.look_up.remote(key))
         if host:
@@ -65,7 +76,7 @@ class JobTrainable(tune.Trainable):
         watchdog.daemon = True
         watchdog.start()
         try:
-            return next(self._steps)
+            return next(reports)
         finally:
             watchdog.cancel()
 

@@ -13,8 +13,6 @@ from ray import tune
 from ray.util.annotations import RayDeprecationWarning
 
 from taxotune.store.folder import Folder
-from taxotune.store.records import Trial
-from taxotune.tuning.running.scheduler import FamilyAsha
 from taxotune.tuning.running.searcher import PlannedSearcher, Watch
 from taxotune.tuning.running.trainable import JobTrainable
 
@@ -33,7 +31,6 @@ _TUNE_SETTINGS = {
 
 def run_tuner(
     searcher: PlannedSearcher,
-    earlier: list[Trial],
     should_stop: Callable[[], bool],
     logs: Folder,
     *,
@@ -44,7 +41,7 @@ def run_tuner(
             JobTrainable,
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                scheduler=FamilyAsha(earlier),
+                scheduler=searcher.asha,
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=_trial_name,

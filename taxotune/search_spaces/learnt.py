@@ -1,0 +1,24 @@
+"""The starting configs that `benchmarks.starts` learnt from many sets of data."""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from taxotune.search_spaces.ranges import Params
+from taxotune.search_spaces.space import Space
+
+STARTS_FILE = Path(__file__).with_name("starts.json")
+
+
+@cache
+def _learnt() -> dict[str, list[Params]]:
+    return json.loads(STARTS_FILE.read_bytes())
+
+
+def with_learnt_starts(family: str, space: Space) -> Space:
+    """They go first. The space's own starts follow, as changes to the best of them."""
+    if not (changes := _learnt().get(family)):
+        return space
+    first, *others = (space.default | change for change in changes)
+    return replace(space, default=first, variations=[*others, *space.variations])
