@@ -31,7 +31,7 @@ from taxotune.tuning.running.scheduler import FamilyAsha
 from taxotune.tuning.running.trainable import REDUCTION
 
 SEEDS, MOMENTS = 8, np.linspace(0.01, 1, 100)
-OTHER_STARTS = {"kernel": [0, 3], "bert": [4], "prototype": [0]}
+OTHER_STARTS = {"kernel": [0, 3]}
 ABLATIONS = {
     "how far behind a family is": lambda: patch.object(policy, "_chance", lambda *_: 1.0),
     "scouts": lambda: patch.object(policy, "scout_of", lambda *_: None),

@@ -1,6 +1,7 @@
 """Rebuilds table.csv: the scores and times of the same configs on many sets of data.
 
 Usage: python -m benchmarks.table [OUT.csv]
+Sets that the file already holds are skipped, so delete it to start afresh.
 
 No search chooses or stops these trials, and each has one core. `starts` learns the starting configs
 from the table, and `allocation` replays it. No row comes from a test file, nor from the quarter of
@@ -13,7 +14,7 @@ import math
 import random
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 from benchmarks.common import MINILM, MPNET, data
@@ -34,13 +35,13 @@ VALIDATION_ROWS = 500
 SPARSE, FROZEN, TUNED = range(3)
 # The file, the training rows, and the dearest kind of family that is affordable on them.
 SETS = {
-    "trec": ("trec/train.csv", 1200, TUNED),
-    "banking": ("banking77/train.csv", 700, TUNED),
-    "tweets": ("tweets/train.jsonl", 500, TUNED),
-    "goemotions": ("goemotions/train.csv", 700, TUNED),
+    "trec": ("trec/train.csv", 900, TUNED),
+    "banking": ("banking77/train.csv", 600, TUNED),
+    "tweets": ("tweets/train.jsonl", 400, TUNED),
+    "goemotions": ("goemotions/train.csv", 500, TUNED),
     "senti4sd": ("senti4sd_test.csv", 300, TUNED),
-    "nytimes": ("rtexttools_NYTimes.csv.gz", 500, TUNED),
-    "atis": ("atis/train.csv", 500, TUNED),
+    "nytimes": ("rtexttools_NYTimes.csv.gz", 500, FROZEN),
+    "atis": ("atis/train.csv", 400, TUNED),
     "hint3": ("hint3_powerplay11_train.csv", 220, TUNED),
     "snips": ("snips/train.csv", 140, TUNED),
     "netflix": ("netflix_titles.csv", 500, FROZEN),
@@ -79,7 +80,7 @@ FEATURES = {
 BALANCED = FEATURES | {"balance": [0.0, 0.3, 0.6, 1.0]}
 NETWORK = {"rare_labels": ["none", "weights", "oversample"], "dropout": [0.0, 0.2, 0.4, 0.6]}
 BRIEF = {"epochs": 3, "trained_layers": 0.5}
-RATES = [(1e-4, 3e-3), (3e-4, 3e-3), (3e-5, 3e-3), (1e-4, 2e-4), (3e-4, 1e-2), (6e-4, 1e-2)]
+RATES = [(3e-4, 1e-2), (1e-4, 3e-3), (3e-5, 3e-3), (1e-4, 2e-4), (6e-4, 1e-2)]
 BERT = [BRIEF | {"learning_rate": rate, "head_learning_rate": head} for rate, head in RATES]
 CONFIGS = {
     "svm": drawn(20, C=(0.05, 30.0), **BALANCED),
@@ -97,9 +98,9 @@ CONFIGS = {
     "embedding": drawn(
         8, hidden=[0, 256, 768], learning_rate=(2e-4, 2e-2), weight_decay=(1e-2, 10.0), **NETWORK
     ),
-    "prototype": [BRIEF | {"learning_rate": rate} for rate in (3e-4, 1e-4, 7e-4)],
-    "bert": [*BERT, BERT[4] | {"trained_layers": 1.0}],
-    "bert-attention": [BERT[4]],
+    "prototype": [BRIEF | {"learning_rate": rate} for rate in (3e-4, 1e-4)],
+    "bert": [*BERT, BERT[0] | {"trained_layers": 1.0}],
+    "bert-attention": [BERT[0]],
 }
 
 
@@ -155,10 +156,10 @@ def recorded(name):
     return rows
 
 
-def read_table():
+def read_table(path=TABLE):
     """By set and family, a record for each of the family's `CONFIGS`."""
     table = {}
-    with open(TABLE, newline="") as file:
+    with open(path, newline="") as file:
         for row in csv.DictReader(file):
             record = {key: json.loads(row[key]) for key in ("scores", "seconds", "shared")}
             table.setdefault(row["set"], {}).setdefault(row["family"], []).append(record)
@@ -166,11 +167,13 @@ def read_table():
 
 
 def main(out=TABLE):
-    with ProcessPoolExecutor(2) as pool, open(out, "w", newline="", buffering=1) as file:
+    with ProcessPoolExecutor(2) as pool, open(out, "a", newline="", buffering=1) as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["set", "family", "config", "scores", "seconds", "shared"])
-        for rows in pool.map(recorded, SETS):
-            writer.writerows(rows)
+        if not file.tell():
+            writer.writerow(["set", "family", "config", "scores", "seconds", "shared"])
+        jobs = [pool.submit(recorded, name) for name in SETS if name not in read_table(out)]
+        for job in as_completed(jobs):
+            writer.writerows(job.result())
 
 
 if __name__ == "__main__":
