@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from taxotune.search_spaces import neural, sentences, sparse
-from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
 from taxotune.search_spaces.space import Cost, Profile, Space
 
@@ -60,7 +59,7 @@ def static_space(profile: Profile) -> Space:
 def kernel_space(profile: Profile) -> Space:
     space = static_space(profile)
     ranges = space.ranges | sentences.vector_ranges(profile)
-    likeliest: list[Params] = [{"encoder": encoder.name} for encoder in _likeliest(profile)]
+    likeliest: list[Params] = [{"encoder": encoder.name} for encoder in sentences.likeliest_encoders(profile)]
     variations: list[Params] = [
         *({"windows": count} for count in sentences.window_counts(profile)),
         *likeliest,
@@ -84,7 +83,7 @@ def prototype_space(profile: Profile) -> Space:
     # Wider encoders need a lower rate.
     by_encoder = [
         {"encoder": encoder.name, "learning_rate": 3e-4 * min(1, 384 / encoder.width) ** 1.5}
-        for encoder in _likeliest(profile)
+        for encoder in sentences.likeliest_encoders(profile)
     ]
     return Space(
         space.ranges | sentences.encoder_ranges(profile) | ranges,
@@ -97,13 +96,6 @@ def prototype_space(profile: Profile) -> Space:
             *([{"epochs": 1}] if profile.rows > 3000 else []),
         ],
     )
-
-
-def _likeliest(profile: Profile) -> list[Encoder]:
-    """The first encoder, and the second if it is larger. A smaller one is for another language."""
-    first, *others = profile.encoders[:2]
-    size = first.layers * first.layer_weights
-    return [first, *(other for other in others if other.layers * other.layer_weights > size)]
 
 
 def static_cost(params: Params, profile: Profile) -> Cost:

@@ -10,6 +10,7 @@ from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, 
 MLP_FEATURES_PER_BLOCK = 10_000
 HEAD_NAMES = ("flat", "level", "conditional", "max")
 _MOST_FROZEN_STATE_BYTES = 2**29
+_NARROW = 384
 DEFAULTS: Params = COMMON_DEFAULTS | {"head": "conditional", "rare_labels": "none"}
 
 LUO_ET_AL: Params = {
@@ -88,39 +89,44 @@ def embedding_space(profile: Profile) -> Space:
 
 
 def bert_attention_space(profile: Profile) -> Space:
+    # `benchmarks.table` holds narrow encoders only. They learn next to nothing at BERT's rates.
+    narrow = profile.encoders[0].width <= _NARROW
+    rates = {e.name: 3e-4 * min(1, _NARROW / e.width) ** 2 for e in profile.encoders}
     ranges: dict[str, Range] = {
         "head": head_range(profile),
         "epochs": whole(1, 10),
-        "learning_rate": Interval(1e-5, 5e-4, log=True),
-        "head_learning_rate": Interval(2e-5, 1e-2, log=True),
+        "learning_rate": Interval(min(rates.values()) if narrow else 1e-5, 6e-4, log=True),
+        "head_learning_rate": Interval(3e-3 if narrow else 2e-5, 2e-2, log=True),
         "trained_layers": Choice((1.0, 0.5, 0.25), Interval(0.01, 1, log=True, limits=(0, 1))),
         "train_word_vectors": Choice((False, True)),
         "weight_decay": Choice((0.01,), Interval(0, 1)),
         "dropout": share(0, 0.3),
     }
     batch_size = 16 if profile.rows < 2000 else 32
-    default = {"batch_size": batch_size, "head_learning_rate": 3e-3, "trained_layers": 1.0}
-    default |= {"weight_decay": 0.01, "dropout": 0.1}
-    default["epochs"] = min(5, max(3, epochs_for(500, batch_size, profile)))
-    # Narrow encoders need a higher rate, and have little capacity outside their word vectors.
+    epochs = min(5, max(3, epochs_for(500, batch_size, profile)))
+    default = {"batch_size": batch_size, "epochs": epochs, "weight_decay": 0.01, "dropout": 0.1}
+    default |= {"head_learning_rate": 1e-2, "trained_layers": 1.0 if profile.gpu else 0.5}
+    # The narrowest encoders have little capacity outside their word vectors.
     by_encoder = [
         {
             "encoder": encoder.name,
-            "learning_rate": min(3e-4, 1e-4 * (384 / encoder.width) ** 1.5),
+            "learning_rate": rates[encoder.name],
             "train_word_vectors": encoder.width <= 256 or profile.gpu,
         }
-        for encoder in profile.encoders
+        for encoder in (profile.encoders if profile.gpu else sentences.likeliest_encoders(profile))
     ]
+    longer = [one | {"epochs": 2 * epochs, "trained_layers": 1.0} for one in by_encoder]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
     return Space(
         training_ranges(profile, (16, 32, 64)) | sentences.encoder_ranges(profile) | ranges,
         DEFAULTS | default | by_encoder[0],
-        [*by_encoder, LUO_ET_AL],
+        [*by_encoder, *([] if narrow else [LUO_ET_AL]), *longer],
         [
             {"max_length": 128},
             {"train_word_vectors": False},
             {"trained_layers": 0.5},
             {"epochs": 3},
+            {"encoder": smallest.name, "learning_rate": rates[smallest.name]},
             {"encoder": smallest.name},
             {"epochs": 2},
             {"max_length": 64},

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, whole
 from taxotune.search_spaces.space import Cost, Profile
 
@@ -19,6 +20,13 @@ _TOKENS_TO_ALLOW_INT8, _TOKENS_TO_PREFER_INT8 = 40_000, 100_000
 
 def flops_per_second(profile: Profile) -> float:
     return 2e13 if profile.gpu else 6e10 * profile.threads**0.8
+
+
+def likeliest_encoders(profile: Profile) -> list[Encoder]:
+    """The first encoder, and the second if it is larger. A smaller one is for another language."""
+    first, *others = profile.encoders[:2]
+    size = first.layers * first.layer_weights
+    return [first, *(other for other in others if other.layers * other.layer_weights > size)]
 
 
 def encoder_ranges(profile: Profile) -> dict[str, Range]:

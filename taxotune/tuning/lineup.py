@@ -3,6 +3,7 @@
 from taxotune.corpus.task import Task
 from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
+from taxotune.search_spaces.learnt import with_learnt_starts
 from taxotune.search_spaces.space import Profile, Space
 from taxotune.store.records import Dataset
 from taxotune.trainables.families import BUILT_IN, family_named
@@ -70,7 +71,10 @@ def spaces_of(settings: SweepSettings, profile: Profile) -> dict[str, Space]:
         # The sweep's own `space` has the last word, also over what makes the system.
         given = settings.space.get(name, {})
         own = {key: value for key, value in system.space.items() if key not in given}
-        space = family_named(system.family).space(profile).overridden(own, f"systems.{name}.space")
+        space = family_named(system.family).space(profile)
+        # What a system leaves unsaid must not move when the starts are learnt anew.
+        space = space if name in settings.systems else with_learnt_starts(name, space)
+        space = space.overridden(own, f"systems.{name}.space")
         space = space.starting_at(system.start, f"systems.{name}.start") if system.start else space
         return space.overridden(given, f"space.{name}")
 

@@ -1,24 +1,53 @@
+import json
+from dataclasses import replace
+
 import pytest
 import toy
 
 from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import default_encoders, find_encoder
+from taxotune.search_spaces.learnt import STARTS_FILE
 from taxotune.search_spaces.ranges import Choice
 from taxotune.trainables.families import BUILT_IN
 from taxotune.tuning.dataset import profile_of
+from taxotune.tuning.lineup import spaces_of
+from taxotune.tuning.settings import SweepSettings
 
 
 @pytest.fixture(scope="module")
-def spaces(encoder):
-    profile = profile_of(toy.dataset(toy.rows()), [find_encoder(encoder)], gpu=False, threads=1)
+def profile(encoder):
+    return profile_of(toy.dataset(toy.rows()), [find_encoder(encoder)], gpu=False, threads=1)
+
+
+@pytest.fixture(scope="module")
+def spaces(profile):
     return {name: family.space(profile) for name, family in BUILT_IN.items()}
 
 
-def test_the_settings_of_luo_et_al_are_starting_configs(spaces):
+def test_the_settings_of_luo_et_al_are_starting_configs_for_an_encoder_like_theirs(profile, spaces):
     paper = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5}
+    wide = replace(profile, encoders=(replace(profile.encoders[0], width=768),))
     for name in ("bert", "bert-attention"):
-        assert any(paper.items() <= start.items() for start in spaces[name].starts)
+        assert any(paper.items() <= start.items() for start in BUILT_IN[name].space(wide).starts)
+        assert spaces[name].ranges["learning_rate"].low > 2e-5
     assert any(start["hidden"] == 512 for start in spaces["mlp"].starts)
+
+
+def test_fine_tuning_moves_on_to_a_larger_encoder_and_then_to_longer_runs(profile):
+    small = replace(profile.encoders[0], width=384)
+    large = replace(small, name="large", width=768, layers=12)
+    space = BUILT_IN["bert"].space(replace(profile, encoders=(small, large)))
+    runs = [(start["encoder"], start["epochs"]) for start in space.starts]
+    assert runs == [(small.name, 5), ("large", 5), (small.name, 10), ("large", 10)]
+    assert space.starts[0]["learning_rate"] == 4 * space.starts[1]["learning_rate"]
+
+
+def test_a_sweep_tries_the_learnt_starts_first_and_its_ranges_hold_them(profile):
+    learnt, searched = json.loads(STARTS_FILE.read_text()), spaces_of(SweepSettings(), profile)
+    assert {"svm", "logistic", "embedding"} <= learnt.keys()
+    for name, changes in learnt.items():
+        for change, start in zip(changes, searched[name].starts, strict=False):
+            assert change.items() <= start.items()
 
 
 def test_overrides_bind_the_starting_configs_and_the_economies(spaces):
