@@ -48,7 +48,7 @@ def mlp_space(profile: Profile) -> Space:
         "head": head_range(profile),
         "hidden": Choice((128, 256, 512), whole(1, 4096)),
         "epochs": whole(2, 30, log=True),
-        "learning_rate": Interval(5e-4, 2e-2, log=True),
+        "learning_rate": Interval(2e-3, 2e-2, log=True),
         "weight_decay": Interval(1e-3, 1, log=True),
         "dropout": share(0, 0.7),
     }
@@ -91,11 +91,11 @@ def embedding_space(profile: Profile) -> Space:
 def bert_attention_space(profile: Profile) -> Space:
     # `benchmarks.table` holds narrow encoders only. They learn next to nothing at BERT's rates.
     narrow = profile.encoders[0].width <= _NARROW
-    rates = {e.name: 3e-4 * min(1, _NARROW / e.width) ** 2 for e in profile.encoders}
+    rates = {e.name: 5e-4 * min(1, _NARROW / e.width) ** 2.5 for e in profile.encoders}
     ranges: dict[str, Range] = {
         "head": head_range(profile),
         "epochs": whole(1, 10),
-        "learning_rate": Interval(min(rates.values()) if narrow else 1e-5, 6e-4, log=True),
+        "learning_rate": Interval(min(rates.values()) if narrow else 1e-5, 8e-4, log=True),
         "head_learning_rate": Interval(3e-3 if narrow else 2e-5, 2e-2, log=True),
         "trained_layers": Choice((1.0, 0.5, 0.25), Interval(0.01, 1, log=True, limits=(0, 1))),
         "train_word_vectors": Choice((False, True)),

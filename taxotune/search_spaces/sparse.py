@@ -78,7 +78,7 @@ def ridge_space(profile: Profile) -> Space:
 
 
 def knn_space(profile: Profile) -> Space:
-    ranges = {"neighbours": whole(1, 100, log=True), "sharpness": Interval(0, 6)}
+    ranges = {"neighbours": whole(8, 100, log=True), "sharpness": Interval(1, 6)}
     default = FEATURE_DEFAULTS | {"neighbours": 20, "sharpness": 2.0}
     return Space(_ranges(profile) | ranges, default, economies=_ECONOMIES)
 

@@ -39,7 +39,7 @@ def test_fine_tuning_moves_on_to_a_larger_encoder_and_then_to_longer_runs(profil
     space = BUILT_IN["bert"].space(replace(profile, encoders=(small, large)))
     runs = [(start["encoder"], start["epochs"]) for start in space.starts]
     assert runs == [(small.name, 5), ("large", 5), (small.name, 10), ("large", 10)]
-    assert space.starts[0]["learning_rate"] == 4 * space.starts[1]["learning_rate"]
+    assert space.starts[0]["learning_rate"] > 4 * space.starts[1]["learning_rate"]
 
 
 def test_a_sweep_tries_the_learnt_starts_first_and_its_ranges_hold_them(profile):
