@@ -2,8 +2,8 @@
 
 Usage: python -m benchmarks.allocation [DRIVER_SECONDS_A_JOB DRIVER_SECONDS_A_TRIAL]
 
-Nothing is trained. A set's starting configs are learnt on the other sets, and its budget is a
-quarter of all its recorded time. Every policy draws from the same configs, so none gains from TPE.
+Nothing is trained. A set's starting configs and edges are learnt on the other sets, and one worker
+has half of its recorded time. Every policy draws from the same configs, so none gains from TPE.
 Last fits are left out. The peers are told which trials would end too late, and the planner is not.
 """
 
@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.starts import LEARNT, portfolio, without
+from benchmarks.starts import LEARNT, edge, portfolio, without
 from benchmarks.table import CONFIGS, problem_and_profile, read_table
 from taxotune.search_spaces.space import Space
 from taxotune.store.records import Trial
@@ -35,9 +35,7 @@ OTHER_STARTS = {"kernel": [0, 3]}
 ABLATIONS = {
     "how far behind a family is": lambda: patch.object(policy, "_chance", lambda *_: 1.0),
     "scouts": lambda: patch.object(policy, "scout_of", lambda *_: None),
-    "more hope in starting configs": lambda: patch.object(
-        policy, "_HEADROOM_OF_A_START", policy._HEADROOM_OF_A_DRAW
-    ),
+    "the families' edges over their scouts": lambda: patch(f"{__name__}.edge", lambda *_: 0.0),
     "less hope after trials without gain": lambda: patch.object(
         policy, "_TRIALS_THAT_HALVE_IT", np.inf
     ),
@@ -127,7 +125,7 @@ class Replay:
         self.problem, self.profile = problem_and_profile(name)
         everything = [record for records in self.records.values() for record in records]
         self.shared = {key: s for record in everything for key, s in record["shared"].items()}
-        self.budget = (sum(r["seconds"][-1] for r in everything) + sum(self.shared.values())) / 4
+        self.budget = (sum(r["seconds"][-1] for r in everything) + sum(self.shared.values())) / 2
         # The planner sees a family's own rough estimates, and never the recorded times.
         self.costs = {}
         for family in self.records:
@@ -139,9 +137,11 @@ class Replay:
         starts = portfolio(self.others, name) if name in LEARNT else OTHER_STARTS.get(name, [0])
         study = Recorded(len(self.records[name]), starts * (not by_chance), chance, endless=endless)
         family = replace(family_named(name), cost=lambda p, _: self.costs[name][p["record"]])
-        return RecordedArm(Entry(name, name, family, Space({}, {})), study, ground)
+        arm = RecordedArm(Entry(name, name, family, Space({}, {})), study, ground)
+        arm.edge = edge(self.others, name)
+        return arm
 
-    def run(self, kind, seed, workers=2, budget=None, *, ends_early=False):
+    def run(self, kind, seed, workers=1, budget=None, *, ends_early=False):
         """The best score at each of `MOMENTS`, how busy the workers were, and the last moment."""
         now, events, asha, budget = 0.0, [], FamilyAsha([]), budget or self.budget
         ground, chance = Ground(self.profile, self.problem.split), random.Random(seed)

@@ -1,4 +1,4 @@
-"""Learns the families' starting configs from table.csv, and writes them into the product.
+"""Learns starting configs and the families' edges from table.csv, and writes them into the product.
 
 Usage: python -m benchmarks.starts
 It prints how far below the family's best config they end, on a set that they were not learnt on.
@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.table import CONFIGS, read_table
 from taxotune.search_spaces.learnt import STARTS_FILE
+from taxotune.trainables.families import family_named
 
 # The other families start from settings that follow from the encoder and the data.
 LEARNT = ("svm", "ridge", "logistic", "knn", "forest", "mlp", "embedding")
@@ -39,6 +40,17 @@ def portfolio(table, family):
     return chosen
 
 
+def edge(table, family):
+    """The median of what its first config scores above its scout's best."""
+    scout = family_named(family).scout
+    gains = [
+        s[family][0]["scores"][-1] - max(record["scores"][-1] for record in s[scout])
+        for s in table.values()
+        if family in s and scout in s
+    ]
+    return round(float(np.median(gains)), 3) if gains else 0.0
+
+
 def without(table, name):
     return {other: families for other, families in table.items() if other != name}
 
@@ -53,7 +65,8 @@ def main():
             chosen = portfolio(without(table, name), family)
             figures.append([behind[0], behind[1:].mean(), behind[chosen[0]], behind[chosen].min()])
         print(f"| `{family}` | {' | '.join(f'{100 * x:.1f}' for x in np.mean(figures, axis=0))} |")
-    STARTS_FILE.write_text(f"{json.dumps(starts, indent=1)}\n")
+    edges = {family: edge(table, family) for family in CONFIGS if family_named(family).scout}
+    STARTS_FILE.write_text(json.dumps({"starts": starts, "edges": edges}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

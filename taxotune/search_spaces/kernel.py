@@ -59,7 +59,9 @@ def static_space(profile: Profile) -> Space:
 def kernel_space(profile: Profile) -> Space:
     space = static_space(profile)
     ranges = space.ranges | sentences.vector_ranges(profile)
-    likeliest: list[Params] = [{"encoder": encoder.name} for encoder in sentences.likeliest_encoders(profile)]
+    likeliest: list[Params] = [
+        {"encoder": encoder.name} for encoder in sentences.likeliest_encoders(profile)
+    ]
     variations: list[Params] = [
         *({"windows": count} for count in sentences.window_counts(profile)),
         *likeliest,

@@ -43,7 +43,8 @@ def test_fine_tuning_moves_on_to_a_larger_encoder_and_then_to_longer_runs(profil
 
 
 def test_a_sweep_tries_the_learnt_starts_first_and_its_ranges_hold_them(profile):
-    learnt, searched = json.loads(STARTS_FILE.read_text()), spaces_of(SweepSettings(), profile)
+    learnt = json.loads(STARTS_FILE.read_text())["starts"]
+    searched = spaces_of(SweepSettings(), profile)
     assert {"svm", "logistic", "embedding"} <= learnt.keys()
     for name, changes in learnt.items():
         for change, start in zip(changes, searched[name].starts, strict=False):

@@ -166,9 +166,10 @@ def test_a_dear_family_gets_its_trial_only_where_its_scout_comes_near_or_the_use
     assert "Skipped dear" in note and "scout trails by 30 points" in note
 
 
-@pytest.mark.parametrize(("seconds", "runs"), [(100, True), (500, False)])
-def test_the_more_a_dear_trial_is_cut_down_the_nearer_its_scout_must_come(seconds, runs):
-    done, notes = simulate({"quick": (0.6, 1), "scout": (0.515, 5), "dear": (0.7, seconds)}, 600)
+@pytest.mark.parametrize(("edge", "runs"), [(0.1, True), (-0.04, False)])
+def test_a_family_is_expected_to_score_its_usual_edge_over_its_scout(edge, runs, monkeypatch):
+    monkeypatch.setattr("taxotune.tuning.planning.arm.edge_over_scout", lambda _: edge)
+    done, notes = simulate({"quick": (0.6, 1), "scout": (0.48, 5), "dear": (0.7, 100)}, 600)
     assert (time_spent(done, "dear") > 0) == runs
     assert any("scout trails" in note for note in notes) != runs
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from taxotune.corpus.splits import Split
+from taxotune.search_spaces.learnt import edge_over_scout
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Cost, Profile
 from taxotune.store.records import Final, Trial
@@ -90,7 +91,7 @@ class Arm:
     def __post_init__(self) -> None:
         self.name, self.family = self.entry.name, self.entry.family
         self.on_gpu = self.ground.profile.gpu and self.family.wants_gpu
-        self.starts = list(self.study.starts)
+        self.starts, self.edge = list(self.study.starts), edge_over_scout(self.entry.learner)
         self.rungs = rungs_of(self.family, self.ground.split)
 
     @property

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from taxotune.search_spaces.ranges import Params
 from taxotune.tuning.planning.arm import Arm
 
-# What a trial tends to add to its family's best: a starting config, and the first one after those.
-_HEADROOM_OF_A_START, _HEADROOM_OF_A_DRAW = 0.04, 0.02
+# What a trial tends to add to its family's best.
+_HEADROOM = 0.03
 _TRIALS_THAT_HALVE_IT = 10
-_GAIN_OVER_A_SCOUT = 0.02
 _NEAR = 0.15
 WORTH_A_TRIAL = 0.004
 
@@ -29,19 +28,19 @@ def promise(arm: Arm, params: Params, arms: Mapping[str, Arm]) -> float:
     if arm.best:
         score = arm.best.score
     elif (scout := scout_of(arm, arms)) and scout.best:
-        score = scout.best.score + _GAIN_OVER_A_SCOUT
+        score = scout.best.score + arm.edge
     else:
         return 1.0
-    headroom = _HEADROOM_OF_A_START
+    gap, headroom = leading_score(arms) - score, _HEADROOM
     if arm.best and params not in arm.starts:
-        headroom = _HEADROOM_OF_A_DRAW / (1 + arm.trials_without_gain / _TRIALS_THAT_HALVE_IT)
-    return headroom * _chance(arm, leading_score(arms) - score, headroom)
+        headroom /= 1 + arm.trials_without_gain / _TRIALS_THAT_HALVE_IT
+    return max(0, -gap) + headroom * _chance(arm, gap, headroom)
 
 
 def is_near(arm: Arm, arms: Mapping[str, Arm]) -> bool:
     """Whether its model may well be wanted, in the ensemble or on its own."""
     gap = leading_score(arms) - arm.best.score if arm.best else 0.0
-    return _chance(arm, gap, _HEADROOM_OF_A_DRAW / max(1, len(arm.trials)) ** 0.5) >= _NEAR
+    return _chance(arm, gap, _HEADROOM / max(1, len(arm.trials)) ** 0.5) >= _NEAR
 
 
 def _chance(arm: Arm, gap: float, headroom: float) -> float:
