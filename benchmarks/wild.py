@@ -1,4 +1,4 @@
-"""taxotune beside word and character TF-IDF under a linear SVM, on files it was not tuned on.
+"""taxotune beside word and character TF-IDF under a linear SVM, on files from many sources.
 
 Usage: python -m benchmarks.wild OUT_FOLDER CPUS [FILE ...]
 Each file of $TAXOTUNE_DATA/wild is split 75/25. taxotune gets five minutes.
