@@ -14,6 +14,7 @@ from taxotune.errors import InputError, SweepError
 from taxotune.store.folder import Folder
 from taxotune.store.records import Progress, Trial
 from taxotune.store.sweep_folder import SweepFolder, check_vacant
+from taxotune.trainables.memory import give_back_memory
 from taxotune.tuning.mlflow_log import MlflowLog, check_installed
 from taxotune.tuning.prepared import Prepared, prepare, prepare_again
 from taxotune.tuning.running.hardware import Hardware, expects_gpu, machine_slowness
@@ -86,6 +87,7 @@ def _run(
         prepared = replace(prepared, gpu=hardware.gpu, threads=hardware.threads)
         driver = Driver(sweep, prepared, hardware, progress, clock, watch)
         driver.ledger.listeners += [log.trial_ended] if log else []
+        give_back_memory()
         finished = driver.run()
     trials = list(driver.ledger.trials.values())
     if sweep.shipment() and not driver.ledger.shipped_the_best:

@@ -19,6 +19,7 @@ from taxotune.store.records import Final
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import Family, family_named
 from taxotune.trainables.learner import Context
+from taxotune.trainables.memory import give_back_memory
 from taxotune.trainables.pace import OutOfTime
 from taxotune.trainables.texts import Cache
 from taxotune.trainables.threads import limited_threads
@@ -28,6 +29,8 @@ from taxotune.tuning.last_fit import STEPS, LastFit
 from taxotune.tuning.messages import Job, Report, Workload
 
 _MOST_USEFUL_THREADS = 8
+# Quicker jobs take little memory, and would spend much of their time fetching it anew.
+_QUICK_SECONDS = 1.0
 
 
 class Worker:
@@ -55,6 +58,8 @@ class Worker:
                 except Exception as error:
                     report = _after(error, replace(report, member=""))
             seconds += time.monotonic() - started
+            if seconds > _QUICK_SECONDS:
+                give_back_memory()
             notes += [str(one.message) for one in warned if one.category is Note]
             yield replace(
                 report,

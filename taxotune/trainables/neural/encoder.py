@@ -25,12 +25,19 @@ transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
 
-@lru_cache(maxsize=4)
 def pretrained_tokenizer(name: str, revision: str | None) -> Tokenizer:
+    return tokenizer_from(tokenizer_json(name, revision))
+
+
+@lru_cache(maxsize=4)
+def tokenizer_json(name: str, revision: str | None) -> str:
+    """The same text as a saved model holds, so that both come to one tokenizer in memory."""
     loaded = transformers.AutoTokenizer.from_pretrained(
         name, revision=revision, trust_remote_code=False
-    )
-    return tokenizer_from(loaded.backend_tokenizer.to_str())
+    ).backend_tokenizer
+    loaded.no_padding()
+    loaded.no_truncation()
+    return loaded.to_str()
 
 
 def pretrained_model(name: str, revision: str | None) -> Any:

@@ -1,5 +1,6 @@
 """Making an ONNX graph by following a torch module through one call."""
 
+import copy
 import io
 import warnings
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from taxotune.trainables.neural.bert import Batch
 from taxotune.trainables.neural.encoder import PADDING, hidden_states, token_matrix
 from taxotune.trainables.neural.network import NeuralLearner
 from taxotune.trainables.portable.graph import Graph, TracingError
-from taxotune.trainables.portable.int8 import in_int8
+from taxotune.trainables.portable.int8 import in_int8, rounded
 from taxotune.trainables.portable.networks import HEAD_INPUTS
 
 _OPSET = 20
@@ -59,8 +60,18 @@ def _text_graph(
         dict(zip(inputs, _sample(tokenizer, lengths), strict=False))
         for lengths in ([14, 9, 12, 5, 14, 11], [2, 20])
     )
-    graph = traced(_FromNamedInputs(module), sample, other, output)
-    return in_int8(graph, sample) if int8 else graph
+    if not int8:
+        return traced(_FromNamedInputs(module), sample, other, output)
+    graph = traced(_FromNamedInputs(_with_rounded_words(module)), sample, other, output)
+    return in_int8(graph, sample)
+
+
+def _with_rounded_words(module: nn.Module) -> nn.Module:
+    """A copy that shares the other weights. Tracing makes several copies of all that it meets."""
+    tables = [part for part in module.modules() if type(part) is nn.Embedding]
+    words = max(tables, key=lambda table: table.weight.numel())
+    shared: dict[int, Any] = {id(weights): weights for weights in module.parameters()}
+    return copy.deepcopy(module, shared | {id(words): _RoundedTable(words)})
 
 
 def traced(
@@ -111,6 +122,16 @@ class Scaled(nn.Module):
         return self.then((vectors - self.centre) / self.spread)
 
 
+class _RoundedTable(nn.Module):
+    def __init__(self, table: nn.Embedding) -> None:
+        super().__init__()
+        parts = rounded(table.weight.detach().cpu().numpy(), axis=1)
+        self.integers, self.scales = (nn.Buffer(torch.from_numpy(part)) for part in parts)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.integers[ids].float() * self.scales[ids]
+
+
 class _Head(nn.Module):
     def __init__(self, body: nn.Module, metadata: nn.Module, head: Any) -> None:
         super().__init__()
@@ -145,7 +166,6 @@ def _sample(tokenizer: Tokenizer, lengths: list[int]) -> list[NDArray]:
     """`_INPUTS` for texts of random words."""
     random, common = np.random.default_rng(0), min(_COMMON_TOKENS, tokenizer.get_vocab_size())
     texts = [tokenizer.decode(random.integers(common // 4, common, n).tolist()) for n in lengths]
-    # On a copy, since encoding sets the tokenizer's length.
-    tokens = token_matrix(Tokenizer.from_str(tokenizer.to_str()), texts, max(lengths) + 2)
+    tokens = token_matrix(tokenizer, texts, max(lengths) + 2)
     ids, is_text = np.moveaxis(tokens.astype(np.int64), 2, 0)
     return [np.maximum(ids, 0), (ids != PADDING).astype(np.int64), (is_text != 1).astype(np.int64)]

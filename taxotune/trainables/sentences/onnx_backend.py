@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from taxotune.store.files import Files
 from taxotune.trainables.portable.graph import Graph
+from taxotune.trainables.sentences.windows import tokenizer_from
 
 
 class OnnxBackend:
@@ -35,12 +36,10 @@ def with_onnx_encoder(files: Files, *, int8: bool) -> Files:
     """A member's files, with a graph in place of any encoder that needs torch."""
     if "encoder.safetensors" not in files:
         return files
-    from tokenizers import Tokenizer
-
     from taxotune.trainables.portable.tracing import states_graph
     from taxotune.trainables.sentences.torch_backend import TorchBackend
 
-    tokenizer = Tokenizer.from_str(files["tokenizer.json"].decode())
+    tokenizer = tokenizer_from(files["tokenizer.json"].decode())
     graph = states_graph(TorchBackend.restore(files).model, tokenizer, int8=int8)
     kept = {name: files[name] for name in files.keys() - {"encoder.json", "encoder.safetensors"}}
     return kept | {"encoder.onnx": graph}

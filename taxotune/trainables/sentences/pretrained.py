@@ -9,7 +9,8 @@ import numpy as np
 from taxotune.errors import Note
 from taxotune.search_spaces.ranges import Params
 from taxotune.trainables.learner import Context
-from taxotune.trainables.sentences.encoder import Parts, SentenceEncoder
+from taxotune.trainables.memory import give_back_memory
+from taxotune.trainables.sentences.encoder import Backend, Parts, SentenceEncoder
 from taxotune.trainables.sentences.pooling import Pooling
 from taxotune.trainables.sentences.static_backend import StaticBackend
 from taxotune.trainables.sentences.windows import Cutter
@@ -37,39 +38,44 @@ def static_encoder(source: Source) -> SentenceEncoder:
     return SentenceEncoder(("static", source), partial(_static_parts, *source))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _frozen_parts(name: str, revision: str | None) -> Parts:
-    from taxotune.trainables.neural.encoder import pretrained_model, pretrained_tokenizer
+    from taxotune.trainables.neural.encoder import pretrained_model
     from taxotune.trainables.sentences.torch_backend import TorchBackend
 
-    pooling = Pooling.of(name, revision)
-    cutter = Cutter(pretrained_tokenizer(name, revision).to_str(), pooling.prompt)
-    return Parts(cutter, TorchBackend(pretrained_model(name, revision)), pooling)
+    return _parts_around(TorchBackend(pretrained_model(name, revision)), (name, revision))
 
 
 def _int8_parts(source: Source, cache: Cache) -> Parts:
+    from taxotune.trainables.neural.encoder import pretrained_model, pretrained_tokenizer
     from taxotune.trainables.portable.graph import TracingError
     from taxotune.trainables.portable.tracing import states_graph
     from taxotune.trainables.sentences.onnx_backend import OnnxBackend
 
-    frozen: Any = _frozen_parts(*source)
-
     def convert() -> np.ndarray:
-        graph = states_graph(frozen.backend.model, frozen.cutter.tokenizer, int8=True)
+        graph = states_graph(pretrained_model(*source), pretrained_tokenizer(*source), int8=True)
         return np.frombuffer(graph, np.uint8)
 
     try:
-        return frozen._replace(backend=OnnxBackend(cache.get(f"int8 {source}", convert).tobytes()))
+        return _parts_around(OnnxBackend(cache.get(f"int8 {source}", convert).tobytes()), source)
     except TracingError as error:
         warnings.warn(Note(f"{source[0]} runs without int8, and so slower: {error}."), stacklevel=1)
-        return frozen
+        return _frozen_parts(*source)
 
 
-@lru_cache(maxsize=1)
+def _parts_around(backend: Backend, source: Source) -> Parts:
+    from taxotune.trainables.neural.encoder import tokenizer_json
+
+    pooling = Pooling.of(*source)
+    cutter = Cutter(tokenizer_json(*source), pooling.prompt)
+    give_back_memory()
+    return Parts(cutter, backend, pooling)
+
+
 def _static_parts(name: str, revision: str | None) -> Parts:
-    from taxotune.trainables.neural.encoder import pretrained_model, pretrained_tokenizer
+    from taxotune.trainables.neural.encoder import pretrained_model, tokenizer_json
 
-    cutter = Cutter(pretrained_tokenizer(name, revision).to_str(), prompt="")
+    cutter = Cutter(tokenizer_json(name, revision), prompt="")
     weights = pretrained_model(name, revision).get_input_embeddings().weight
     table = weights.detach().numpy().astype(np.float16)
     # Every text has these, so they say nothing.

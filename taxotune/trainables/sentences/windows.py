@@ -1,6 +1,7 @@
 """Cutting texts into windows of tokens that an encoder can take."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,9 @@ Window = tuple[int, ...]
 _TEXTS_AT_ONCE = 1000
 
 
+@lru_cache(maxsize=2)
 def tokenizer_from(tokenizer_json: str) -> Tokenizer:
-    """It is set up here and never changed, so that threads can share it."""
+    """It is never changed, so that threads and models can share it. One can take 250 MB."""
     tokenizer = Tokenizer.from_str(tokenizer_json)
     tokenizer.no_padding()
     tokenizer.no_truncation()
