@@ -49,7 +49,11 @@ def _peaks(content: bytes, sample: Mapping[str, NDArray]) -> dict[str, NDArray]:
     }
 
 
-def rounded(weights: NDArray, axis: int, largest: int = _LARGEST_STORED) -> tuple[NDArray, NDArray]:
+def rounded_table(vectors: NDArray) -> tuple[NDArray, NDArray]:
+    return rounded(vectors, 1, _LARGEST_STORED)
+
+
+def rounded(weights: NDArray, axis: int, largest: int) -> tuple[NDArray, NDArray]:
     """Integers, and the scale of each line of them along `axis`."""
     scales = np.abs(weights).max(axis=axis, keepdims=True).clip(min=1e-12) / np.float32(largest)
     steps = weights / scales

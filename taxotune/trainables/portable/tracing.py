@@ -17,7 +17,7 @@ from taxotune.trainables.neural.bert import Batch
 from taxotune.trainables.neural.encoder import PADDING, hidden_states, token_matrix
 from taxotune.trainables.neural.network import NeuralLearner
 from taxotune.trainables.portable.graph import Graph, TracingError
-from taxotune.trainables.portable.int8 import in_int8, rounded
+from taxotune.trainables.portable.int8 import in_int8, rounded_table
 from taxotune.trainables.portable.networks import HEAD_INPUTS
 
 _OPSET = 20
@@ -125,7 +125,7 @@ class Scaled(nn.Module):
 class _RoundedTable(nn.Module):
     def __init__(self, table: nn.Embedding) -> None:
         super().__init__()
-        parts = rounded(table.weight.detach().cpu().numpy(), axis=1)
+        parts = rounded_table(table.weight.detach().cpu().numpy())
         self.integers, self.scales = (nn.Buffer(torch.from_numpy(part)) for part in parts)
 
     def forward(self, ids: Tensor) -> Tensor:

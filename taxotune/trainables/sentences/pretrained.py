@@ -2,7 +2,6 @@
 
 import warnings
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 
