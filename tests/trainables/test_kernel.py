@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import toy
 
@@ -128,6 +129,9 @@ def test_int8_vectors_train_a_model_that_is_saved_as_a_graph(encoder):
     np.testing.assert_allclose(
         *(one.score(Texts.of(texts)) for one in (restored, learner)), atol=1e-5
     )
+    assert restored.encoder.parts.cutter.tokenizer is learner.encoder.parts.cutter.tokenizer
+    weights = onnx.load_from_string(files["encoder.onnx"]).graph.initializer
+    assert max(weights, key=lambda one: np.prod(one.dims)).data_type == onnx.TensorProto.INT8
 
 
 def test_tuning_draws_the_texts_of_a_label_together(encoder):
