@@ -29,10 +29,14 @@ def unlabelled_rows(params: Params, labelled: int, offered: int) -> int:
     return max(0, min(offered, exact_rows(params) - labelled)) if params["unlabelled_weight"] else 0
 
 
+def _has_room(profile: Profile) -> bool:
+    """For some unlabelled texts."""
+    return profile.unlabelled > 0 and 1.25 * profile.rows < 2 * _LANDMARKS[0]
+
+
 def static_space(profile: Profile) -> Space:
     """Few settings are searched: on little data, choosing among many would fit the noise."""
     large = profile.rows > 2 * _LANDMARKS[-1]
-    has_room = profile.unlabelled > 0 and 1.25 * profile.rows < 2 * _LANDMARKS[0]
     ranges: dict[str, Range] = {
         "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
         "word_ngrams": Choice((2,), whole(1, 1)),
@@ -44,7 +48,7 @@ def static_space(profile: Profile) -> Space:
         "landmarks": Choice(_LANDMARKS if large else _LANDMARKS[:1], whole(8, 8, least=8)),
         "label_names": Choice((True, False)),
         "unlabelled_weight": Choice(
-            (0.0, _TRUST_IN_A_GUESS) if has_room else (0.0,), others=share(0, 1)
+            (0.0, _TRUST_IN_A_GUESS) if _has_room(profile) else (0.0,), others=share(0, 1)
         ),
         "blend": searched_if(profile.hierarchical, Choice((0.0, 0.3), share(0, 1)), 0.0),
     }
@@ -62,10 +66,13 @@ def kernel_space(profile: Profile) -> Space:
     likeliest: list[Params] = [
         {"encoder": encoder.name} for encoder in sentences.likeliest_encoders(profile)
     ]
+    guessing = [one | {"unlabelled_weight": _TRUST_IN_A_GUESS} for one in likeliest]
+    # A larger encoder seldom has the time for thousands more texts at full precision.
+    guessing[1:] = [one | {"int8": True} for one in guessing[1:] if _has_room(profile)]
     variations: list[Params] = [
         *({"windows": count} for count in sentences.window_counts(profile)),
         *likeliest,
-        *(one | {"unlabelled_weight": _TRUST_IN_A_GUESS} for one in likeliest),
+        *guessing,
         *space.variations,
         *({"encoder": encoder.name} for encoder in profile.encoders),
     ]
