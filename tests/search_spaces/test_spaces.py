@@ -42,6 +42,21 @@ def test_fine_tuning_moves_on_to_a_larger_encoder_and_then_to_longer_runs(profil
     assert space.starts[0]["learning_rate"] > 4 * space.starts[1]["learning_rate"]
 
 
+def test_a_larger_encoder_reads_unlabelled_texts_in_int8_on_a_cpu(profile, encoder):
+    small = profile.encoders[0]
+    large = replace(small, name=f"{encoder}/.", layers=12)
+
+    def starts(**changes):
+        space = BUILT_IN["kernel"].space(replace(profile, encoders=(small, large), **changes))
+        larger = [start for start in space.starts if start["encoder"] == large.name]
+        return [(start["unlabelled_weight"] > 0, start["int8"]) for start in larger]
+
+    some = int(70_000 / profile.tokens(small.name).mean())
+    assert starts(unlabelled=some) == [(False, False), (True, True)]
+    assert starts(unlabelled=some, gpu=True) == [(False, False), (True, False)]
+    assert starts(rows=some) == [(False, False)]
+
+
 def test_a_sweep_tries_the_learnt_starts_first_and_its_ranges_hold_them(profile):
     learnt = json.loads(STARTS_FILE.read_text())["starts"]
     searched = spaces_of(SweepSettings(), profile)
