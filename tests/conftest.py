@@ -1,6 +1,10 @@
+import gc
 import json
 import os
 import shutil
+import tomllib
+from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +14,7 @@ from hypothesis import settings
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # Tests run side by side, and threads that spin while they wait would hold the other's core.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 for forces_escape_codes in ("FORCE_COLOR", "TTY_COMPATIBLE"):
@@ -17,13 +22,64 @@ for forces_escape_codes in ("FORCE_COLOR", "TTY_COMPATIBLE"):
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+ROOT = Path(__file__).parents[1]
+SHARED = ("swept", "shared_ray", "wide", "attention_model")
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests that share a sweep run in one process, so that it is made once."""
+    """The tests that share something dear run in one process, so that it is made once."""
     for item in items:
-        for name in {"swept", "compared"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(name))
+        shared = [name for name in SHARED if name in item.fixturenames]
+        if shared:
+            item.add_marker(pytest.mark.xdist_group(shared[0]))
+
+
+def pytest_collection_finish():
+    # Each full collection would walk all that torch and transformers hold, for a second.
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """Where taxotune notes which files it wrote."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session")
+def plugins(tmp_path_factory):
+    """The folders that hold the tests' families, and the documented example of one."""
+    example, home = ROOT / "examples/own-family", tmp_path_factory.mktemp("plugins")
+    # What `pip install` would write down, without the network that it needs for a build.
+    project = tomllib.loads((example / "pyproject.toml").read_text())["project"]
+    ((group, points),) = project["entry-points"].items()
+    (installed := home / "own-1.dist-info").mkdir()
+    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
+    (installed / "entry_points.txt").write_text("\n".join(lines))
+    (installed / "METADATA").write_text("Name: own")
+    return list(map(str, [home, example, ROOT / "tests/plugin"]))
+
+
+@pytest.fixture(scope="session")
+def shared_ray(plugins):
+    """A sweep uses the Ray that its program has started, so the tests need start only one."""
+    from taxotune.tuning.running.ray_start import running_ray
+
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as while_starting:
+            while_starting.setenv("PYTHONPATH", os.pathsep.join(plugins), prepend=os.pathsep)
+            stack.enter_context(running_ray(None, 2))
+        yield
+
+
+@pytest.fixture
+def with_plugins(plugins, monkeypatch):
+    from taxotune.trainables.families import family_named
+
+    for folder in plugins:
+        monkeypatch.syspath_prepend(folder)
+    yield
+    family_named.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,21 @@
 """Small made-up corpora in which a few cue words decide each label."""
 
 import csv
+import io
 import os
 import subprocess
 import sys
 import time
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import psutil
+import pytest
 
+from taxotune.cli import main
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import split_rows
@@ -157,3 +164,18 @@ def save_encoder(folder, kind="wordpiece"):
     )
     transformers.BertModel(config).half().save_pretrained(folder)
     return str(folder)
+
+
+def call(*arguments, expect=0):
+    """As `run`, in this process: that saves seconds of imports, and lets sweeps share a Ray."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        patch.object(sys, "argv", ["taxotune", *map(str, arguments)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        warnings.catch_warnings(action="default"),
+        pytest.raises(SystemExit) as stopped,
+    ):
+        main.run()
+    assert stopped.value.code == expect, out.getvalue() + err.getvalue()
+    return SimpleNamespace(stdout=out.getvalue(), stderr=err.getvalue())

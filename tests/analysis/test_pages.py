@@ -30,7 +30,7 @@ def test_highlights_show_markup_as_text_and_filter(attention_model, tmp_path, pa
         Row("my bug is a crash", (("greeting",),)),
         *toy.rows(12, seed=2),
     ]
-    toy.run(
+    toy.call(
         "explain",
         attention_model,
         toy.write_csv(tmp_path / "t.csv", rows),

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +33,7 @@ def test_it_says_what_won_in_plain_lines_and_nothing_of_ray(swept):
     assert "\x1b" not in output
     assert "ray" not in output.lower()
     assert all(part in output for part in ("Winner: ", "untuned baseline", "work/run/model"))
-    assert "Finished: 36 of 36 trials" in toy.run("status", swept.folder).stdout
+    assert "Finished: 36 of 36 trials" in toy.call("status", swept.folder).stdout
 
 
 def test_the_flag_wins_and_no_config_is_tried_twice(swept):
@@ -66,8 +67,9 @@ def test_train_on_the_best_config_gives_the_same_predictions(swept, family, tmp_
 
 
 def test_the_printed_config_runs_from_anywhere_and_on_new_data(swept, tmp_path):
-    (tmp_path / "c.yaml").write_text(toy.run("best", swept.folder, "--family", "svm").stdout)
-    toy.run("train", "c.yaml", "--out", "same", cwd=tmp_path)
+    (tmp_path / "c.yaml").write_text(toy.call("best", swept.folder, "--family", "svm").stdout)
+    with chdir(tmp_path):
+        toy.call("train", "c.yaml", "--out", "same")
     assert taxotune.predict(tmp_path / "same", swept.test) == taxotune.predict(
         swept.folder / "models/svm", swept.test
     )
@@ -98,8 +100,8 @@ def test_the_reports_test_figures_are_those_of_the_saved_models(swept):
 
 def test_score_agrees_with_evaluate(swept, tmp_path):
     model = swept.folder / "models/knn"
-    toy.run("predict", model, swept.test, "--out", tmp_path / "p.jsonl")
-    evaluated = json.loads(toy.run("evaluate", model, swept.test, "--json").stdout)
+    toy.call("predict", model, swept.test, "--out", tmp_path / "p.jsonl")
+    evaluated = json.loads(toy.call("evaluate", model, swept.test, "--json").stdout)
     scored = taxotune.score(swept.test, tmp_path / "p.jsonl", path_separator="")
     assert (scored["levels"], scored["categories"]) == (
         evaluated["levels"],
@@ -127,12 +129,12 @@ def test_an_unseen_label_counts_as_missed_and_is_reported(swept, tmp_path):
     (tmp_path / "t.csv").write_text("text,label\ncomputer device,TECH\ncomputer gadget,novel\n")
     found = taxotune.evaluate(swept.folder / "model", tmp_path / "t.csv")
     assert (found["recall"], found["unseen_labels"]) == (0.5, [["novel"]])
-    assert "novel" in toy.run("evaluate", swept.folder / "model", tmp_path / "t.csv").stdout
+    assert "novel" in toy.call("evaluate", swept.folder / "model", tmp_path / "t.csv").stdout
 
 
 def test_predict_keeps_every_row_and_column_and_writes_no_formula(swept, tmp_path):
     (tmp_path / "in.csv").write_text("id;Text\n007;hello thanks\n-2;\n=1+1;crash bug\n")
-    toy.run("predict", swept.folder / "model", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    toy.call("predict", swept.folder / "model", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
     rows = toy.read_csv(tmp_path / "out.csv")
     assert [row["id"] for row in rows] == ["007", "-2", "'=1+1"]
     assert [row["predicted"] for row in rows[::2]] == ["'=SUM(A1)", "tech > crash"]

@@ -34,7 +34,7 @@ def without_search(monkeypatch, tmp_path):
     monkeypatch.setattr(taxotune, "sweep", sweep)
 
 
-def test_a_real_sweep_in_a_pipeline_survives_clone_and_joblib(tmp_path):
+def test_a_real_sweep_in_a_pipeline_survives_clone_and_joblib(shared_ray, tmp_path):
     search = TaxotuneClassifier(families=["ridge"], trials=1, folds=2, cpus=1)
     pipeline = clone(make_pipeline(FunctionTransformer(np.char.lower), search))
     pipeline.fit([text.upper() for text in TEXTS], NAMES)

@@ -51,6 +51,7 @@ def test_using_a_model_changes_nothing_in_it_so_threads_agree(attention_model):
     assert during == {before} == {state()}
 
 
+@pytest.mark.slow
 def test_the_ray_data_example_labels_every_row(tmp_path):
     model, table = RELEASED / "sweep/model", pa.table({"id": range(len(TEXTS)), "text": TEXTS})
     pq.write_to_dataset(table, tmp_path / "in")

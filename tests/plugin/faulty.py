@@ -2,7 +2,9 @@
 
 import json
 import os
+import threading
 import time
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -11,20 +13,29 @@ import psutil
 import taxotune
 
 
+def outlast_the_timeout():
+    """As if an hour had passed. A short timeout would end sound trials too on a slow machine."""
+    for timer in threading.enumerate():
+        if isinstance(timer, threading.Timer) and timer.interval == 3600:
+            timer.function()
+
+
 class Faulty(taxotune.Classifier):
     space: ClassVar = {"x": {"low": 0.0, "high": 1.0}, "seconds": {"low": 0.0, "high": 1e-9}}
     start: ClassVar = {"x": 0.5}
 
     def fit(self, texts, labels):
         self.width, self.ballast = labels.shape[1], np.ones(40_000_000, dtype=np.uint8)
-        if notes := os.environ.get("FAULTY_NOTES"):
-            with open(notes, "a") as file:
+        if notes := self.params.get("notes"):
+            with open(Path(os.environ["XDG_STATE_HOME"], notes), "a") as file:
                 print(os.getpid(), psutil.Process().memory_info().rss, file=file)
         if self.params.get("fault") == "memory":
             raise MemoryError("injected")
         if self.params.get("fault") == "crash":
             os._exit(1)
-        time.sleep(600 if self.params.get("fault") == "hang" else self.params["seconds"])
+        if self.params.get("fault") == "hang":
+            outlast_the_timeout()
+        time.sleep(self.params["seconds"])
 
     def score(self, texts):
         scores = np.random.default_rng(int(1e6 * self.params["x"])).random((len(texts), self.width))
@@ -39,3 +50,7 @@ class Faulty(taxotune.Classifier):
 
 class Failing(Faulty):
     space: ClassVar = Faulty.space | {"fault": ["none", "memory", "nan", "hang", "crash"]}
+
+
+class Noting(Faulty):
+    space: ClassVar = Faulty.space | {"notes": "pids"}

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 import toy
+import without_ray
 
 import taxotune
 from taxotune.store.folder import FORMAT
+from taxotune.store.sweep_folder import SweepFolder
 
 RELEASED = sorted(Path(__file__).parent.glob("format-*"))
+FORMAT_2 = Path(__file__).parent / "format-2"
 
 
 @pytest.fixture(params=RELEASED, ids=lambda path: path.name)
@@ -38,10 +41,35 @@ def test_a_config_trains_the_model_that_it_did(stored, tmp_path):
     assert_as_then(again.predict(stored / "texts.csv"), expected["sweep/models/ridge"])
 
 
-def test_a_sweep_reports_and_resumes(stored):
+def test_a_sweep_reports_and_resumes(stored, shared_ray):
     before = taxotune.report(stored / "sweep").trials
-    toy.run("resume", stored / "sweep", "--trials", 1)
+    toy.call("resume", stored / "sweep", "--trials", 1)
     after = taxotune.report(stored / "sweep").trials
     assert len(after) == len(before) + 1
     assert json.loads((stored / "sweep/sweep.json").read_text())["format"] == FORMAT
     assert after["score"][:-1].tolist() == before["score"].tolist()
+
+
+@pytest.mark.parametrize("name", ["ensemble", "batches", "audited", "cut-short"])
+def test_every_kind_of_record_is_read_and_outlasts_a_resume(name, tmp_path):
+    folder = shutil.copytree(FORMAT_2 / "sweeps" / name, tmp_path / name)
+    sweep = SweepFolder.open(folder)
+    folds, before = sweep.data.split.fold_of_row.tolist(), taxotune.report(folder).trials
+    assert before["trial"].tolist() == [
+        int(row["trial"]) for row in toy.read_csv(FORMAT_2 / "sweeps" / name / "trials.csv")
+    ]
+    with sweep.leased():
+        after = without_ray.run(sweep).tables["trials"]
+    assert after[: len(before)].values.tolist() == before.values.tolist()
+    assert any(trial.resumed for trial in sweep.trials()) == (name == "cut-short")
+    assert SweepFolder.open(folder).data.split.fold_of_row.tolist() == folds
+    assert taxotune.predict(folder / "model", ["refund my money"])[0]["labels"]
+
+
+def test_a_model_in_mlflow_opens():
+    import mlflow.pyfunc
+
+    home = FORMAT_2 / "sweeps"
+    texts = [row["text"] for row in toy.read_csv(home / "texts.csv")]
+    then = json.loads((home / "predictions.json").read_text())["mlflow/data/data"]
+    assert_as_then(mlflow.pyfunc.load_model(str(home / "mlflow")).predict(texts), then)

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import weakref
 from functools import cache
 
 import cpu_graphs
@@ -14,7 +15,7 @@ from taxotune.corpus.rows import Row
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.search_spaces.ranges import Choice
 from taxotune.trainables.families import BUILT_IN
-from taxotune.trainables.learner import Context, Learner
+from taxotune.trainables.learner import Context
 from taxotune.trainables.neural import freezing
 from taxotune.trainables.neural.heads import HEADS
 from taxotune.trainables.texts import Texts
@@ -103,25 +104,42 @@ def test_it_says_whether_a_seed_changes_it(name, encoder):
 
 
 @every_family
-def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut(name, encoder):
+def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner(name, encoder):
     problem, family, _, params = set_up(name, encoder)
-    params, saved = params | {"epochs": 2}, []
-    whole = Validation(
-        problem, family, params, Context(problem.task), lambda v: saved.append(v.save_progress())
-    )
-    whole.run()
+    params, saved, learners = params | {"epochs": 2}, [], weakref.WeakSet()
+
+    def save(validation):
+        saved.append(validation.save_progress())
+        learners.add(validation.learner)
+
+    # A learner in a cycle would keep its weights until the garbage collector came.
+    gc.disable()
+    try:
+        whole = Validation(problem, family, params, Context(problem.task), save)
+        whole.run()
+        curve, scores = whole.curve, whole.scores
+        assert list(learners) == [whole.learner]
+        del whole
+        assert not learners
+    finally:
+        gc.enable()
     for checkpoint in (saved[len(saved) // 2], saved[-1]):
         resumed = Validation(problem, family, params, Context(problem.task))
         resumed.restore_progress(copy.copy(checkpoint))
         resumed.run()
-        assert resumed.curve == whole.curve
-        np.testing.assert_array_equal(resumed.scores, whole.scores)
+        assert resumed.curve == curve
+        np.testing.assert_array_equal(resumed.scores, scores)
 
 
 @every_family
 def test_each_searched_parameter_changes_the_model(name, encoder):
     problem, family, space, params = set_up(name, encoder, multi=True, metadata=True)
     params |= {"epochs": 2, "trees": 10}
+
+    @cache
+    def scores_of(config):
+        return trained(problem, family, dict(config)).score(problem.texts)
+
     # The decoding rule acts after the learner, and has tests of its own.
     for parameter in sorted(set(space.ranges) - {"decoding"}):
         searched = space.ranges[parameter]
@@ -130,7 +148,7 @@ def test_each_searched_parameter_changes_the_model(name, encoder):
         values = [value for value in values if (parameter, value) != ("head", "max")]
         if len(values) > 1:
             first, last = (
-                trained(problem, family, params | {parameter: value}).score(problem.texts)
+                scores_of(tuple((params | {parameter: value}).items()))
                 for value in (values[0], values[-1])
             )
             assert np.abs(first - last).max() > 1e-6, parameter
@@ -154,29 +172,6 @@ def test_it_learns_from_metadata(name, encoder):
     scores = trained(problem, family, params).score(Texts.of(rows))
     tech = problem.task.tree.column(("tech",))
     assert scores[0, tech] > scores[1, tech] + 0.02
-
-
-@every_family
-def test_a_finished_trial_leaves_no_learner_for_the_garbage_collector(name, encoder):
-    problem, family, _, params = set_up(name, encoder)
-
-    def learners():
-        return sum(issubclass(type(thing), Learner) for thing in gc.get_objects())
-
-    gc.collect()
-    before = learners()
-    gc.disable()
-    try:
-        Validation(
-            problem, family, params | {"epochs": 1}, Context(problem.task), len_of_curve
-        ).run()
-        assert learners() == before
-    finally:
-        gc.enable()
-
-
-def len_of_curve(validation):
-    return len(validation.curve)
 
 
 @pytest.mark.parametrize("name", ["embedding", "bert", "cnn"])

@@ -91,6 +91,7 @@ def assert_whole(path):
     assert results.progress.state == "finished"
 
 
+@pytest.mark.slow
 def test_killed_at_100_points_it_loses_and_repeats_no_finished_trial(
     created, tmp_path, monkeypatch
 ):
@@ -113,6 +114,7 @@ def test_killed_at_100_points_it_loses_and_repeats_no_finished_trial(
         assert_whole(path)
 
 
+@pytest.mark.slow
 def test_with_any_one_record_empty_it_opens_with_a_warning_and_resumes(created, tmp_path):
     whole = shutil.copytree(created, tmp_path / "whole")
     before = without_ray.run(SweepFolder.open(whole), cache=CACHE)

@@ -20,8 +20,14 @@ from taxotune.tuning.messages import Job, Report
 from taxotune.tuning.planning import batching
 from taxotune.tuning.planning.study import Study
 from taxotune.tuning.running import shelf
-from taxotune.tuning.running.ray_start import running_ray
 from taxotune.tuning.running.scheduler import FamilyAsha
+
+
+@pytest.fixture(autouse=True)
+def batches_of_five(monkeypatch):
+    """Their size follows from the time of a trial, which is the machine's and not the test's."""
+    monkeypatch.setattr(batching, "_SECONDS_FOR_EACH_WORKER", 1000)
+    monkeypatch.setattr(batching, "_MOST_TRIALS", 4)
 
 
 def batches_in(sweep):
@@ -98,7 +104,7 @@ def test_batches_keep_the_count_of_trials_and_the_best_model_and_outlast_damage(
         assert [(t.trial, t.score) for t in sweep.trials()] == [(t.trial, t.score) for t in trials]
 
 
-def test_on_ray_workers_share_out_their_work_and_take_batches(tmp_path, monkeypatch):
+def test_on_ray_workers_share_out_their_work_and_take_batches(shared_ray, tmp_path, monkeypatch):
     monkeypatch.setattr(batching, "_MANY_WORKERS", 2)
     texts, made = [str(n) for n in range(1100)], []
     everyone_has_a_piece = threading.Barrier(4, timeout=60)
@@ -116,28 +122,27 @@ def test_on_ray_workers_share_out_their_work_and_take_batches(tmp_path, monkeypa
         cache.begin_job(pooled=True)
         found.append(cache.get_by_rows("key", texts, numbers))
 
-    with running_ray(None, 2):
-        import ray
+    import ray
 
-        actor, found = ray.remote(shelf.Shelf).options(num_cpus=0).remote([], 2**20), []
-        threads = [threading.Thread(target=want, args=[shelf.SharedCache(actor)]) for _ in range(5)]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-        assert sorted(made) == sorted(texts)
-        assert [matrix.tolist() for matrix in found] == 5 * [
-            [[n * (n >= 275)] * 2 for n in range(1100)]
-        ]
-        toy.write_csv(tmp_path / "d.csv", toy.rows(600, noise=0.3))
-        taxotune.sweep(
-            tmp_path / "d.csv",
-            tmp_path / "run",
-            families="ridge",
-            trials=60,
-            folds=2,
-            cpus_per_trial=1,
-        )
+    actor, found = ray.remote(shelf.Shelf).options(num_cpus=0).remote([], 2**20), []
+    threads = [threading.Thread(target=want, args=[shelf.SharedCache(actor)]) for _ in range(5)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert sorted(made) == sorted(texts)
+    assert [matrix.tolist() for matrix in found] == 5 * [
+        [[n * (n >= 275)] * 2 for n in range(1100)]
+    ]
+    toy.write_csv(tmp_path / "d.csv", toy.rows(600, noise=0.3))
+    taxotune.sweep(
+        tmp_path / "d.csv",
+        tmp_path / "run",
+        families="ridge",
+        trials=60,
+        folds=2,
+        cpus_per_trial=1,
+    )
     sweep = SweepFolder.open(tmp_path / "run")
     assert batches_in(sweep)
     assert sum(trial.counts for trial in sweep.trials()) == 60

@@ -1,8 +1,7 @@
 """The two papers' presets, and a family from outside, as users run them."""
 
 import json
-import os
-import tomllib
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +37,7 @@ def frame(rows):
 
 
 @pytest.fixture(scope="module")
-def compared(tmp_path_factory, encoder):
+def compared(tmp_path_factory, encoder, shared_ray):
     home, random = tmp_path_factory.mktemp("preset"), np.random.default_rng(0)
     for name, keys in {"words": toy.VOCABULARY, "names": ["Ann_tech", "Ann_billing"]}.items():
         lines = [" ".join([key, *map(str, random.normal(size=24))]) for key in keys]
@@ -46,11 +45,19 @@ def compared(tmp_path_factory, encoder):
     frame(toy.rows(200, multi=True)).to_json(home / "books.jsonl", orient="records", lines=True)
     own = {"data": "books.jsonl", "test_share": 0.25, "folds": 2, "space": OVERRIDES}
     (home / "own.yaml").write_text(yaml.safe_dump(own))
-    done = toy.run(
-        *("sweep", "own.yaml", "--preset", GERMEVAL, "--encoder", encoder, "--out", "run"),
-        *("--metadata", "author", "--word-vectors", "words.vec", "--metadata-vectors", "names.vec"),
-        cwd=home,
-    )
+    with chdir(home):
+        done = toy.call(
+            *("sweep", "own.yaml", "--preset", GERMEVAL, "--encoder", encoder, "--out", "run"),
+            *(
+                "--metadata",
+                "author",
+                "--word-vectors",
+                "words.vec",
+                "--metadata-vectors",
+                "names.vec",
+            ),
+            *("--cpus", 1),
+        )
     return home / "run", done.stdout
 
 
@@ -135,22 +142,15 @@ def test_a_bad_setting_is_named_before_anything_runs(tmp_path, monkeypatch, sett
     assert not (tmp_path / "run").exists()
 
 
-def test_the_documented_family_of_ones_own_is_searched_and_makes_a_model(tmp_path):
-    # What `pip install` would write down, without the network that it needs for a build.
-    project = tomllib.loads((EXAMPLES / "own-family/pyproject.toml").read_text())["project"]
-    ((group, points),) = project["entry-points"].items()
-    (installed := tmp_path / "own-1.dist-info").mkdir()
-    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
-    (installed / "entry_points.txt").write_text("\n".join(lines))
-    (installed / "METADATA").write_text("Name: own")
-    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(EXAMPLES / "own-family")])}
+def test_the_documented_family_of_ones_own_is_searched_and_makes_a_model(
+    shared_ray, with_plugins, tmp_path
+):
     train, run = toy.write_csv(tmp_path / "d.csv", toy.rows(90, multi=True)), tmp_path / "run"
-    toy.run("sweep", train, "--families", "naive-bayes", "--trials", 3, "--out", run, env=env)
+    toy.call("sweep", train, "--families", "naive-bayes", "--trials", 3, "--cpus", 1, "--out", run)
     assert len({trial["params"] for trial in toy.read_csv(run / "trials.csv")}) == 3
     test = toy.write_csv(tmp_path / "t.csv", toy.rows(40, multi=True, seed=1))
     # The baseline may beat it on these rows, and would then ship in its place.
     model = run / "models/naive-bayes"
-    found = json.loads(toy.run("evaluate", model, test, "--json", env=env).stdout)
-    assert found["micro_f1"] > 0.8
-    with pytest.raises(taxotune.InputError, match="naive-bayes"):
-        taxotune.load(model)
+    assert json.loads(toy.call("evaluate", model, test, "--json").stdout)["micro_f1"] > 0.8
+    # A process of its own lacks the package.
+    assert "naive-bayes" in toy.run("evaluate", model, test, expect=2).stderr

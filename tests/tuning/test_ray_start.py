@@ -31,6 +31,7 @@ with running_ray(None, 1):
 """
 
 
+@pytest.mark.slow
 def test_it_starts_under_a_long_tmpdir_at_our_niceness_and_a_kill_leaves_no_worker(tmp_path):
     (long := tmp_path / ("x" * 78)).mkdir()
     env = {k: v for k, v in os.environ.items() if k != "RAY_worker_niceness"}

@@ -24,6 +24,7 @@ WITH_FAULTY = {"PYTHONPATH": str(Path(__file__).parents[1] / "plugin")}
 def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     toy.write_csv("d.csv", toy.rows(90, noise=0.2))
+    toy.write_csv("fresh.csv", toy.rows(90, noise=0.2, seed=1))
     return tmp_path
 
 
@@ -62,10 +63,10 @@ def end(process, how):
     return output
 
 
-def test_each_kind_of_fault_fails_one_trial_alone(home):
+def test_each_kind_of_fault_fails_one_trial_alone(home, shared_ray, with_plugins):
     space = {"failing": {"x": 0.5, "seconds": 0}}
-    settings = sweep_file(families=["failing"], space=space, trials=5, trial_timeout="3s")
-    toy.run("sweep", settings, "--out", "run", env=WITH_FAULTY)
+    settings = sweep_file(families=["failing"], space=space, trials=5, trial_timeout="1h")
+    toy.call("sweep", settings, "--out", "run", "--cpus", 1)
     trials = toy.read_csv("run/trials.csv")
     assert {json.loads(t["params"])["fault"]: t["error"].partition(":")[0] for t in trials} == {
         "none": "",
@@ -77,32 +78,32 @@ def test_each_kind_of_fault_fails_one_trial_alone(home):
     assert [trial["status"] for trial in trials].count("failed") == 4
 
 
-def test_when_every_trial_fails_it_exits_1_with_the_cause(home):
+def test_when_every_trial_fails_it_exits_1_with_the_cause(home, shared_ray, with_plugins):
     settings = sweep_file(families=["failing"], space={"failing": {"fault": "memory"}}, trials=9)
-    done = toy.run("sweep", settings, "--out", "run", env=WITH_FAULTY, expect=1)
+    done = toy.call("sweep", settings, "--out", "run", "--cpus", 1, expect=1)
     assert "MemoryError: injected" in done.stderr
-    toy.run("resume", "run", env=WITH_FAULTY, expect=1)
+    toy.call("resume", "run", expect=1)
 
 
-def test_a_budget_alone_ends_a_sweep_and_leaves_a_model(home):
+def test_a_budget_alone_ends_a_sweep_and_leaves_a_model(home, shared_ray):
     """On a slow machine that is the baseline. The planner's tests hold it to the second."""
-    toy.run("sweep", sweep_file(families=["ridge"], cpus=1), "--out", "run", "--budget", "20s")
+    toy.call("sweep", sweep_file(families=["ridge"], cpus=1), "--out", "run", "--budget", "8s")
     assert SweepFolder.open("run").progress().state == "finished"
-    assert taxotune.evaluate("run/model", "d.csv")["micro_f1"] > 0.7
+    assert taxotune.evaluate("run/model", "fresh.csv")["micro_f1"] > 0.7
 
 
-def test_one_reused_actor_keeps_its_memory_flat(home):
-    settings = sweep_file(families=["faulty"], cpus=1, trials=20)
-    toy.run(
-        "sweep", settings, "--out", "run", env=WITH_FAULTY | {"FAULTY_NOTES": str(home / "notes")}
+def test_one_reused_actor_keeps_its_memory_flat(home, shared_ray, with_plugins):
+    toy.call("sweep", sweep_file(families=["noting"], cpus=1, trials=20), "--out", "run")
+    notes = pd.read_csv(
+        Path(os.environ["XDG_STATE_HOME"], "pids"), sep=" ", names=["process", "bytes"]
     )
-    notes = pd.read_csv("notes", sep=" ", names=["process", "bytes"])
     assert len(finished()) == 20
     assert notes["process"].nunique() == 1
     # Each learner holds 40 MB.
     assert notes["bytes"].max() - notes["bytes"][:6].max() < 100e6
 
 
+@pytest.mark.slow
 def test_killed_three_times_it_ends_with_exactly_its_trials(home, start):
     settings = sweep_file(families=["svm", "faulty"], space={"faulty": {"seconds": 0.2}}, trials=40)
     process, kept = start("sweep", settings, "--out", "run"), {}
@@ -121,6 +122,7 @@ def test_killed_three_times_it_ends_with_exactly_its_trials(home, start):
     assert len({(trial["family"], trial["params"]) for trial in finished("moved").values()}) == 45
 
 
+@pytest.mark.slow
 def test_signals_leave_a_model_and_the_cut_trial_goes_on_from_its_checkpoint(home, encoder, start):
     space = {"bert": {"epochs": 80}}
     settings = sweep_file(
@@ -137,7 +139,7 @@ def test_signals_leave_a_model_and_the_cut_trial_goes_on_from_its_checkpoint(hom
         "interrupted",
     ]
     assert "was interrupted" in Path("run/report.html").read_text()
-    assert taxotune.evaluate("run/model", "d.csv")["micro_f1"] > 0.7
+    assert taxotune.evaluate("run/model", "fresh.csv")["micro_f1"] > 0.7
     sweep = SweepFolder.open("run")
 
     process = start("resume", "run")
@@ -152,6 +154,7 @@ def test_signals_leave_a_model_and_the_cut_trial_goes_on_from_its_checkpoint(hom
     assert not list(Path("run/checkpoints").iterdir())
 
 
+@pytest.mark.slow
 def test_the_api_runs_twice_in_one_process_and_repeats_exactly(home):
     texts = [row.text for row in toy.rows(103)]
     frame = pd.DataFrame({"body": texts, "label": ["a"] * 50 + ["b"] * 50 + ["c", "c", "d"]})
@@ -166,6 +169,7 @@ def test_the_api_runs_twice_in_one_process_and_repeats_exactly(home):
     assert repr(first).startswith("Winner: ridge")
 
 
+@pytest.mark.slow
 def test_a_sweep_lives_in_object_storage(home, monkeypatch):
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
