@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from taxotune.errors import InputError, SweepError, naming_missing_packages
 
 if TYPE_CHECKING:
+    from taxotune.api.comparing import compare
     from taxotune.api.estimator import TaxotuneClassifier
-    from taxotune.api.improving import audit, compare, suggest
+    from taxotune.api.improving import audit, suggest
     from taxotune.api.models import evaluate, explain, load, predict
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
+    "api.comparing": ("compare",),
     "api.estimator": ("TaxotuneClassifier",),
-    "api.improving": ("audit", "compare", "suggest"),
+    "api.improving": ("audit", "suggest"),
     "api.models": ("evaluate", "explain", "load", "predict"),
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),

@@ -1,20 +1,39 @@
 """What reaches a user as a message instead of a traceback."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+KEY_IN_A_URI = re.compile(r"(?<=://)([^/:@\s]+):([^@\s?]*)@")
 
-class InputError(ValueError):
+
+def without_keys(text: object) -> str:
+    """As in s3://KEY:SECRET@bucket."""
+    return KEY_IN_A_URI.sub("", str(text))
+
+
+class ShownToUsers(Exception):
+    """Messages quote what the user typed, and end up in logs."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(without_keys(message))
+
+
+class InputError(ShownToUsers, ValueError):
     """A file, option or folder is wrong. The message names the place and the fix."""
 
 
-class SweepError(RuntimeError):
-    """The input was fine, yet the search produced no model."""
+class SweepError(ShownToUsers, RuntimeError):
+    """The input was fine, yet the search produced no model that may ship."""
 
 
-class Note(UserWarning):
+class Note(ShownToUsers, UserWarning):
     """Something that the user should know. From a trial, it reaches the notes of the sweep."""
+
+
+class NoLabels(InputError):
+    """The source is sound, and holds texts alone."""
 
 
 class MissingPackage(InputError, ImportError):

@@ -1,6 +1,7 @@
 """What to try next, from what the sweep has shown about time and encoders."""
 
 from taxotune.analysis.search_review import Ranges
+from taxotune.corpus.formats.table import counted
 from taxotune.store.records import Progress, Trial
 
 _FEW_TRIALS = 5
@@ -12,16 +13,23 @@ def on_time(trials: list[Trial], progress: Progress, leader: Trial) -> list[str]
     if progress.state != "finished":
         cut_short = progress.state == "interrupted"
         return ["The sweep was cut short. Finish it with taxotune resume."] * cut_short
+    more = "Add time with taxotune resume --budget."
+    searched = sorted((trial for trial in trials if trial.counts), key=lambda trial: trial.ended)
+    if leader.is_baseline and len(searched) < _FEW_TRIALS:
+        return [f"The baseline leads after only {counted(len(searched), 'trial')}. {more}"]
+    tried = sum(trial.family == leader.family for trial in searched)
+    if 0 < tried < _FEW_TRIALS:
+        return [f"{leader.family} leads after {counted(tried, 'trial')}. {more}"]
+    # By time and by count, since one slow trial can fill half of the time.
+    halfway = min(searched[-1].ended / 2, searched[(len(searched) - 1) // 2].ended)
+    complete = [trial for trial in trials if trial.status == "complete"]
+    early = [trial.score for trial in complete if trial.ended <= halfway]
+    early = early or [min(complete, key=lambda trial: trial.ended).score]
+    gain = max(trial.score for trial in complete) - max(early)
+    if gain >= _A_CLEAR_GAIN:
+        return [f"The second half of the search gained {100 * gain:.1f} points. {more}"]
     if not progress.trials and progress.elapsed < _MOST_OF_THE_BUDGET * (progress.budget or 0):
         return ["The search ended before its budget, so more trials are unlikely to help."]
-    more = "Add time with taxotune resume --budget."
-    tried = sum(trial.counts and trial.family == leader.family for trial in trials)
-    if 0 < tried < _FEW_TRIALS:
-        return [f"{leader.family} leads after {tried} trial{'s' * (tried != 1)}. {more}"]
-    halfway = max(trial.ended for trial in trials) / 2
-    early = [t.score for t in trials if t.status == "complete" and t.ended <= halfway]
-    if (gain := leader.score - max(early, default=0)) >= _A_CLEAR_GAIN and early:
-        return [f"The second half of the search gained {100 * gain:.1f} points. {more}"]
     return ["The second half of the search gained under a point, so more trials may not help."]
 
 

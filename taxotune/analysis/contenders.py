@@ -6,16 +6,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.analysis.shipping import ready_models
+from taxotune.analysis.shipping import as_trained, ready_models
 from taxotune.analysis.uncertainty import Estimate, estimate
+from taxotune.corpus.duplicates import duplicate_groups
+from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.matrices import cells, marked
 from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.models.predictor import combine
 from taxotune.scoring.decoder_fit import cross_fitted_top
-from taxotune.scoring.metrics import Metric
+from taxotune.scoring.metrics import Metric, exactly_right
 from taxotune.scoring.ranking import REPORTED_RANKS, Top, top_ends
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.folder import Folder
@@ -32,22 +33,54 @@ class Judged:
     gold: LabelMatrix
     predicted: LabelMatrix
     groups: NDArray[np.intp]
-    """Rows of the same text share a number."""
+    """Near-duplicates share a number."""
     top: Top | None = None
     """What the metrics that rank need."""
 
     @classmethod
     def of(
-        cls, task: Task, rows: list[Row], chosen: LabelMatrix, top: Top | None = None
+        cls,
+        task: Task,
+        rows: list[Row],
+        chosen: LabelMatrix,
+        top: Top | None = None,
+        label_map: LabelMap | None = None,
     ) -> "Judged":
-        """Labels that training never saw get columns of their own, and so count as missed."""
-        taxonomy = task.taxonomy.extended(path for row in rows for path in row.labels)
+        """Labels that training never saw get columns of their own, and so count as missed.
+
+        `label_map` is for the model's answers. The labels of `rows` have gone through it already.
+        """
+        own, label_map = task.taxonomy, label_map or LabelMap()
+        taxonomy = label_map.applied_to(own).extended(path for row in rows for path in row.labels)
         gold = taxonomy.encode([row.labels for row in rows], sparse=task.wide)
-        predicted = marked(*cells(chosen[:, : len(task.taxonomy)]), gold.shape, sparse=task.wide)
+        chosen = chosen[:, : len(own)]
+        if label_map:
+            columns = np.array([taxonomy.column(label_map(node)) for node in own.nodes])
+            texts, ends = cells(own.ends(chosen))
+            predicted = taxonomy.closed(texts, columns[ends], len(rows), sparse=task.wide)
+            top = None if top is None else _without_repeats(np.where(top < 0, -1, columns[top]))
+        else:
+            predicted = marked(*cells(chosen), gold.shape, sparse=task.wide)
         return cls(taxonomy, gold, predicted, duplicate_groups(rows), top)
+
+    def take(self, rows: NDArray[np.bool_]) -> "Judged":
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        top = None if self.top is None else self.top[rows]
+        return Judged(self.taxonomy, self.gold[rows], self.predicted[rows], groups, top)
+
+    @cached_property
+    def right(self) -> NDArray[np.bool_]:
+        return exactly_right(self.gold, self.predicted)
 
     def estimate(self, metric: Metric) -> Estimate:
         return estimate(self.gold, self.predicted, self.taxonomy, metric, self.groups, self.top)
+
+
+def _without_repeats(top: Top) -> Top:
+    """A merged label keeps the better of its ranks."""
+    repeats = np.tril(top[:, :, None] == top[:, None, :], k=-1).any(axis=2)
+    order = np.argsort(repeats, axis=1, kind="stable")
+    return np.take_along_axis(np.where(repeats, -1, top), order, axis=1)
 
 
 @dataclass(frozen=True)
@@ -92,7 +125,8 @@ class Contenders:
         self.shipped = None
         if self.shipment and _is_on_record(sweep, self.shipment, trials):
             # It is read from `model/`, which a kill can leave a trial behind its family's folder.
-            manifest, by_number = read_manifest(sweep.shipped_model), {t.trial: t for t in trials}
+            manifest = as_trained(read_manifest(sweep.shipped_model), trials)
+            by_number = {trial.trial: trial for trial in trials}
             members = [by_number[member.trial or 0] for member in manifest.members]
             name = ENSEMBLE if len(members) > 1 else members[0].family
             self.shipped = self._contender(name, manifest, members, sweep.shipped_model)
@@ -104,18 +138,21 @@ class Contenders:
     ) -> Contender:
         sweep, data, members = self._sweep, self._sweep.data, manifest.members
         scores, labels = zip(*(sweep.validation(trial.trial) for trial in trials), strict=True)
-        chosen = sweep.ensemble_labels() if name == ENSEMBLE else labels[0]
+        chosen, top = sweep.ensemble_answers() if name == ENSEMBLE else (labels[0], None)
         measured = {final.trial: final for final in self._finals.values() if final.texts_per_second}
         finals = [measured[trial.trial] for trial in trials if trial.trial in measured]
         metric, test = Metric.parse(sweep.settings["metric"]), None
         combined, k = combine(scores, members, data.validation_task), max(metric.k, *REPORTED_RANKS)
         gold, rule = data.task.targets(self.rows), members[0].params["decoding"]
-        top = cross_fitted_top(combined, gold, data.validation_task, rule, k)
-        if data.test_rows and sum(final.is_tested for final in finals) == len(trials):
-            raw = combine([sweep.test_scores(trial.trial) for trial in trials], members, data.task)
+        if top is None:
+            top = cross_fitted_top(combined, gold, data.validation_task, rule, k)
+        unseen = data.unseen_test_places
+        if unseen and sum(final.is_tested for final in finals) == len(trials):
+            test_scores = [sweep.test_scores(trial.trial)[unseen] for trial in trials]
+            raw = combine(test_scores, members, data.task)
             test_top = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, k)[0]
             decoded = manifest.decoder.decode(raw, data.task)
-            test = Judged.of(data.task, data.test_rows, decoded, test_top)
+            test = Judged.of(data.task, data.unseen_test_rows, decoded, test_top)
         return Contender(
             name=name,
             manifest=manifest,

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from taxotune.analysis.uncertainty import Estimate, estimate
-from taxotune.corpus.splits import duplicate_groups
+from taxotune.corpus.duplicates import duplicate_groups
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.models.predictor import combine
 from taxotune.scoring.calibration import calibrate, fit_calibration
-from taxotune.scoring.decoder_fit import by_parts, cross_fitted_top, fit_decoder
+from taxotune.scoring.decoder_fit import by_parts, cross_fit_parts, cross_fitted_top, fit_decoder
 from taxotune.scoring.decoding import Decoder
 from taxotune.scoring.metrics import Metric
-from taxotune.scoring.ranking import Top
+from taxotune.scoring.ranking import REPORTED_RANKS, Top, top_ends
 from taxotune.scoring.tree_scores import Scores
 from taxotune.store.model_folder import Member
 from taxotune.store.records import Dataset
@@ -51,8 +51,8 @@ class Ensemble:
     decoder: Decoder
     labels: LabelMatrix
     """For each validation row, from an ensemble that was chosen without that row."""
-    top: Top | None
-    """Likewise its ranking, for a metric that ranks."""
+    top: Top
+    """Likewise its ranking."""
     score: float
 
     @property
@@ -120,12 +120,19 @@ def fit_ensemble(
         mean = _mean(chosen, rows, task)
         return chosen, fit_decoder(mean, gold[rows], task.take(rows), metric, rule)
 
+    fitted_without = {part.tobytes(): fit(~part) for part in cross_fit_parts(count, task)}
+
     def decode(part: NDArray) -> LabelMatrix:
-        chosen, decoder = fit(~part)
+        chosen, decoder = fitted_without[part.tobytes()]
         return decoder.decode(_mean(chosen, part, task), task.take(part))
 
-    labels, (chosen, decoder) = by_parts(count, decode), fit(every_row := np.ones(count, bool))
-    top = _ranking(_mean(chosen, every_row, task), chosen[0], gold, task, metric)
+    def rank(part: NDArray) -> Top:
+        chosen, decoder = fitted_without[part.tobytes()]
+        probabilities = decoder.probabilities(_mean(chosen, part, task), task.take(part))
+        return top_ends(probabilities, task, max(metric.k, *REPORTED_RANKS))[0]
+
+    labels, top = by_parts(count, task, decode), by_parts(count, task, rank)
+    chosen, decoder = fit(np.ones(count, bool))
     return Ensemble(chosen, decoder, labels, top, metric.against(gold, task.taxonomy)(labels, top))
 
 

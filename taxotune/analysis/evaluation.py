@@ -5,16 +5,22 @@ from typing import Any
 import numpy as np
 
 from taxotune.analysis.contenders import Judged
+from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.matrices import stack
 from taxotune.corpus.rows import Row
 from taxotune.models.abstaining import verdicts
 from taxotune.models.predictor import Predictor
-from taxotune.scoring.metrics import exactly_right, summarise
+from taxotune.scoring.metrics import summarise
 from taxotune.scoring.ranking import REPORTED_RANKS, summarise_ranking, top_ends
 from taxotune.scoring.sureness import calibration_error, sureness
 
 
-def evaluation(predictor: Predictor, rows: list[Row], precision: float | None) -> dict[str, Any]:
+def evaluation(
+    predictor: Predictor,
+    rows: list[Row],
+    precision: float | None,
+    label_map: LabelMap | None = None,
+) -> dict[str, Any]:
     task, chosen, tops, sure, accepted = predictor.task, [], [], [], []
     for scored in predictor.scored(rows):
         chosen.append(scored.chosen)
@@ -22,14 +28,16 @@ def evaluation(predictor: Predictor, rows: list[Row], precision: float | None) -
         sure.append(sureness(scored.probabilities, scored.chosen, task)[:, -1])
         if precision:
             accepted.append(verdicts(predictor, scored, precision).accepted)
-    judged = Judged.of(task, rows, stack(chosen))
-    right = exactly_right(judged.gold, judged.predicted)
+    label_map = label_map or LabelMap()
+    judged = Judged.of(task, rows, stack(chosen), stack(tops), label_map)
+    right = judged.right
     figures = summarise(judged.gold, judged.predicted, judged.taxonomy)
-    figures |= summarise_ranking(stack(tops), judged.gold, judged.taxonomy)
+    assert judged.top is not None
+    figures |= summarise_ranking(judged.top, judged.gold, judged.taxonomy)
     figures["calibration_error"] = calibration_error(np.concatenate(sure), right)
     if precision:
         kept = right[np.concatenate(accepted)]
         figures["coverage"] = len(kept) / len(rows)
         figures["accepted_accuracy"] = float(kept.mean()) if len(kept) else None
-    unseen = judged.taxonomy.nodes[len(task.taxonomy) :]
+    unseen = judged.taxonomy.nodes[len(label_map.applied_to(task.taxonomy)) :]
     return figures | {"unseen_labels": [list(node) for node in unseen]}

@@ -178,5 +178,5 @@ def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
         write_manifest(model, predictor.manifest)
         sweep.put_final(family, replace(final, highlights=found))
         if (shipment := sweep.shipment()) and shipment.families == [family]:
-            ship_single(sweep, family, shipment.reason)
+            ship_single(sweep, family, shipment.reason, too_slow=shipment.too_slow)
     return found

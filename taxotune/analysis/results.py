@@ -14,6 +14,7 @@ from taxotune.analysis.data_loop.learning_curve import curve_advice
 from taxotune.analysis.unlabelled import unlabelled_verdict
 from taxotune.corpus.rows import Row
 from taxotune.store.audit_folder import AuditFolder
+from taxotune.store.model_card import sharing_notes
 from taxotune.store.records import BASELINE, ENSEMBLE, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.store.trials_table import trials_table
@@ -138,9 +139,12 @@ class Results:
             other = baseline and baseline is not shipped and baseline.test_score
             lines.append(
                 f"Test {self.metric}: {test.value:.3f} ({max(0, low):.3f} to {high:.3f}, "
-                f"{len(self.sweep.data.test_rows):,} rows)"
+                f"{len(self.sweep.data.unseen_test_places):,} rows)"
                 + (f"; the baseline has {other.value:.3f}." if other else ".")
             )
+        if seen := len(self.sweep.data.seen_test_rows):
+            lines.append(f"Test rows that repeat a training text are not scored: {seen:,}.")
+        lines += sharing_notes(shipped.manifest)
         lines += unlabelled_verdict(self.sweep, self.trials, shipped.trials)
         reason = self.contenders.shipment.reason
         return lines + [reason] * bool(reason) + self.shortfalls()

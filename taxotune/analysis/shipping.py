@@ -23,13 +23,27 @@ def ready_models(sweep: SweepFolder, trials: list[Trial]) -> Models:
     manifests = {name: m for name in best_trials(trials) if (m := sweep.family_manifest(name))}
     in_place = {manifest.members[0].trial for manifest in manifests.values()}
     ranked = best_trials([trial for trial in trials if trial.trial in in_place])
-    return {name: (trial, manifests[name]) for name, trial in ranked.items()}
+    return {name: (trial, as_trained(manifests[name], [trial])) for name, trial in ranked.items()}
 
 
-def ship_single(sweep: SweepFolder, family: str, reason: str = "") -> None:
+def as_trained(manifest: Manifest, trials: list[Trial]) -> Manifest:
+    """With the paths of local encoders, which a model does not hold and its trials do."""
+    encoders = {trial.trial: trial.params.get("encoder") for trial in trials}
+    members = [
+        replace(member, params=member.params | {"encoder": encoders[member.trial]})
+        if member.trial is not None and encoders.get(member.trial)
+        else member
+        for member in manifest.members
+    ]
+    return replace(manifest, members=members)
+
+
+def ship_single(
+    sweep: SweepFolder, family: str, reason: str = "", *, too_slow: bool = False
+) -> None:
     manifest = sweep.family_manifest(family)
     assert manifest is not None
-    sweep.ship(manifest, Shipment(families=[family], reason=reason))
+    sweep.ship(manifest, Shipment(families=[family], reason=reason, too_slow=too_slow))
 
 
 def ship_best(
@@ -53,14 +67,14 @@ def ship_best(
     if not any(trial.counts for trial in trials):
         reasons.append("No trial ran to its end, so this is the untuned baseline.")
     others += [one for one in untrained if one.name in {leader.name, *(e.name for e in others)}]
-    chosen = None
-    if sweep.settings["ensemble"]:
+    chosen, too_slow = None, leader.seconds_per_text > limit
+    if sweep.settings["ensemble"] and not too_slow:
         labels = sweep.validation(leader.member.trial or 0)[1]
         metric = Metric.parse(sweep.settings["metric"])
         chosen, why = choose_model([leader, *others], labels, sweep.data, metric, limit)
         reasons += why
     if chosen is None:
-        ship_single(sweep, leader.name, " ".join(reasons))
+        ship_single(sweep, leader.name, " ".join(reasons), too_slow=too_slow)
         sweep.remove_best_config(ENSEMBLE)
         return
     members = []
@@ -72,7 +86,7 @@ def ship_best(
     manifest = replace(models[leader.name][1], members=members, decoder=chosen.decoder)
     families = [entrant.name for entrant in chosen.entrants]
     shipment = Shipment(families=families, reason=" ".join(reasons), score=chosen.score)
-    sweep.ship(_abstaining(sweep, manifest), shipment, chosen.labels)
+    sweep.ship(_abstaining(sweep, manifest), shipment, (chosen.labels, chosen.top))
     sweep.put_best_config(ENSEMBLE, config_of(sweep, manifest, chosen.score, ".."))
 
 
@@ -88,7 +102,10 @@ def _eligible(sweep: SweepFolder, models: Models, limit: float) -> tuple[list[En
     quick = [entrant for entrant in entrants if entrant.seconds_per_text <= limit]
     if not quick:
         fastest = min(entrants, key=lambda entrant: entrant.seconds_per_text)
-        return [fastest], ["No model predicts within the time limit; this is the fastest."]
+        return [fastest], [
+            f"No model keeps to --max-predict-time, {1000 * limit:.3g} ms a text. The quickest is "
+            f"{fastest.name}, at {1000 * fastest.seconds_per_text:.3g} ms."
+        ]
     if len(quick) < len(entrants):
         reasons.append("Models over the prediction time limit are left out.")
     reading = [name for name, family in BUILT_IN.items() if family.reads_descriptions]

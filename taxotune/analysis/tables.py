@@ -122,7 +122,8 @@ def branches(contenders: Contenders, taxonomy: Taxonomy) -> pd.DataFrame:
 def confident_errors(one: Contender, texts: list[str], task: Task) -> pd.DataFrame:
     judged = one.validation
     probabilities = one.manifest.decoder.probabilities(one.validation_scores, task)
-    wrong = judged.predicted > judged.gold
+    # A parent is likelier than the label that is shown, so only the ends of paths count.
+    wrong = judged.taxonomy.ends(judged.predicted) > judged.gold
     confidence = row_max(wrong * probabilities[:, : wrong.shape[1]])
     worst = np.argsort(-confidence)[:_MOST_ERRORS]
     worst = worst[wrong[worst].sum(axis=1) > 0]

@@ -39,11 +39,14 @@ class ClassLabels:
             classes, matrix = np.array(list(given)), (type(y), marks.dtype)
             places: Any = map(np.flatnonzero, marks)
         elif _holds_collections(y):
+            _check_rows(y, are_collections=True)
             collection = next((k for k in _COLLECTIONS if isinstance(next(iter(y)), k)), list)
-            classes = _distinct(np.array([label for own in y for label in own]))
+            classes = np.unique(np.array([label for own in y for label in own]))
             places = (np.searchsorted(classes, list(own)) for own in y)
         else:
-            classes = _distinct(np.ravel(y))
+            is_list = isinstance(y, list | tuple)
+            _check_rows(y if is_list else np.ravel(y), are_collections=False)
+            classes = np.unique(np.ravel(y))
             places = np.searchsorted(classes, np.ravel(y))[:, None]
         names, paths = _named(classes, options)
         cells = [json.dumps([names[place] for place in own]) for own in places]
@@ -77,10 +80,18 @@ def _holds_collections(y: Any) -> bool:
     return not is_column and isinstance(next(iter(y), None), (*_COLLECTIONS, np.ndarray))
 
 
-def _distinct(labels: NDArray) -> NDArray:
-    if pd.isna(labels).any():
-        raise InputError("y has missing labels. Leave those rows out.")
-    return np.unique(labels)
+def _check_rows(y: Any, *, are_collections: bool) -> None:
+    """Before NumPy sees them, which would make a class "nan", or labels of a string's letters."""
+    for index, own in enumerate(y):
+        place = f"row {index + 1} (index {index})"
+        is_collection = isinstance(own, (*_COLLECTIONS, np.ndarray))
+        if any(np.any(pd.isna(label)) for label in (own if is_collection else [own])):
+            raise InputError(f"y has missing labels, first in {place}. Leave those rows out.")
+        if is_collection != are_collections:
+            raise InputError(
+                f"y mixes single labels and lists of them, first in {place}. "
+                "Give every row a list, or none."
+            )
 
 
 def _named(classes: NDArray, options: DataOptions) -> tuple[list[str], list[LabelPath]]:

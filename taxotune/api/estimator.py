@@ -3,7 +3,7 @@
 import inspect
 import tempfile
 from contextlib import nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import chain, count
 from typing import Any, Self
 
@@ -24,7 +24,7 @@ from taxotune.store.keywords import options_with
 from taxotune.tuning.settings import SweepSettings
 
 # `fit` is given the data and its labels, so the settings that would find them have no place.
-_FROM_FIT = {"format", "data", "label", "levels", "one_hot", "validation", "test"}
+_FROM_FIT = {"format", "data", "label", "levels", "one_hot", "validation", "test", "label_map"}
 _SETTINGS = ("out", "preset", *(f.name for f in fields(SweepSettings) if f.name not in _FROM_FIT))
 _LABEL_COLUMN = "taxotune label"
 
@@ -63,7 +63,12 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         settings, frame = self.get_params(), self._frame(X)
-        options = options_with({name: settings[name] for name in ("path_separator", "hierarchy")})
+        # `y` says exactly which labels each row has, so nothing about it is left to judge.
+        settings["repeated_texts"] = settings["repeated_texts"] or "separate"
+        settings["keep_empty_lists"] = not settings["skip_empty_lists"]
+        names = ("path_separator", "hierarchy", "keep_empty_lists")
+        options = options_with({name: settings[name] for name in names})
+        options = replace(options, repeated_texts="separate")
         labels, cells = ClassLabels.read(y, options)
         if len(cells) != len(frame):
             raise InputError(f"X has {len(frame):,} texts, and y has labels for {len(cells):,}.")

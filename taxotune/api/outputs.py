@@ -1,114 +1,43 @@
-"""Predictions as files."""
+"""What each command's `--out` must not touch: its own inputs, and those of its sweep."""
 
-import json
 import os
-import tempfile
-import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from taxotune.corpus.formats.germeval import format_answers
-from taxotune.corpus.formulas import is_formula
-from taxotune.corpus.reading import Inputs
-from taxotune.corpus.taxonomy import LabelPath, display, with_ancestors
 from taxotune.errors import InputError
-from taxotune.models.records import Record, path_ends
-from taxotune.store.folder import Location
-from taxotune.store.tables import csv_bytes
-from taxotune.store.yaml_files import folder_and_name
-
-Piece = tuple[Inputs, list[Record]]
+from taxotune.store.claims import OutputFile, claimed_files
+from taxotune.store.folder import Location, folder_and_name
+from taxotune.store.sweep_folder import SweepFolder
 
 
-def checked_kind(out: Location | None, kinds: Collection[str], source: object) -> str:
+def checked_kind(out: Location | None, kinds: Collection[str]) -> str:
     if out is None:
         return ""
     kind = Path(folder_and_name(out)[1]).suffix.lower()
     if kind not in kinds:
         raise InputError(f"--out {out} must end in {' or '.join(kinds)}.")
-    if isinstance(source, str | os.PathLike) and _whole(source) == _whole(out):
-        raise InputError(f"--out {out} is the input file, which would be lost. Give another name.")
     return kind
 
 
-def _whole(path: Location) -> Path:
-    return Path(path).expanduser().resolve()
-
-
-def write(out: Location, parts: Iterable[bytes]) -> None:
-    """`out` changes only after the last part, so a bad row late in the input loses nothing."""
-    folder, name = folder_and_name(out)
-    with tempfile.TemporaryFile() as spool:
-        spool.writelines(parts)
-        spool.seek(0)
-        try:
-            folder.write(name, spool)
-        except OSError as error:
-            raise InputError(f"--out {out} cannot be written: {error}") from error
-
-
-def json_lines(records: list[Record]) -> bytes:
-    # Escaped, since many readers split lines at U+2028 and its kin too.
-    return "".join(f"{json.dumps(record)}\n" for record in records).encode()
-
-
-def _table(pieces: Iterable[Piece]) -> Iterator[bytes]:
-    guarded = 0
-    for index, (inputs, records) in enumerate(pieces):
-        ours = [_added_cells(record) for record in records]
-        added = list(ours[0]) if ours else ["predicted", "scores"]
-        while {name.casefold() for name in inputs.columns} & set(added):
-            added = [f"new_{name}" for name in added]
-        rows = [[*cells, *own.values()] for cells, own in zip(inputs.cells, ours, strict=True)]
-        guarded += sum(is_formula(cell) for row in rows for cell in row)
-        yield csv_bytes(None if index else [*inputs.columns, *added], rows)
-    if guarded:
-        warnings.warn(
-            f"Put an apostrophe before cells that would run as spreadsheet formulas: {guarded:,}.",
-            stacklevel=2,
-        )
-
-
-def _added_cells(record: Record) -> dict[str, str]:
-    score_of = dict(zip(map(display, record["labels"]), record["scores"], strict=True))
-    ends = path_ends(record["labels"])
-    cells = {"predicted": "|".join(ends), "scores": "|".join(f"{score_of[e]:.4f}" for e in ends)}
-    if "top" in record:
-        cells["top"] = "|".join(display(one["label"]) for one in record["top"])
-        cells["top_scores"] = "|".join(f"{one['score']:.4f}" for one in record["top"])
-    if "accepted" in record:
-        cells["confidence"] = f"{record['confidence']:.4f}"
-        cells["accepted"] = json.dumps(record["accepted"])
-    if "sure_labels" in record:
-        cells["sure_labels"] = "|".join(path_ends(record["sure_labels"]))
-    return cells
-
-
-def _answer(record: Record) -> list[LabelPath]:
-    """An answer file has room for labels alone, so it gets those that were asked for."""
-    if record.get("accepted") is False:
-        return list(map(tuple, record.get("sure_labels", [])))
-    if "top" in record:
-        return sorted(with_ancestors(tuple(one["label"]) for one in record["top"]))
-    return list(map(tuple, record["labels"]))
-
-
-def _answers(pieces: Iterable[Piece]) -> Iterator[bytes]:
-    isbns, label_sets = [], list[list[LabelPath]]()
-    for inputs, records in pieces:
-        columns = [name.casefold() for name in inputs.columns]
-        if "isbn" not in columns:
-            raise InputError(
-                "A .txt output is a GermEval answer file, and the input has no isbn column. "
-                "Write .jsonl or .csv instead."
-            )
-        isbns += [cells[columns.index("isbn")] for cells in inputs.cells]
-        label_sets += map(_answer, records)
-    yield format_answers(isbns, label_sets).encode()
-
-
-PREDICTION_WRITERS: dict[str, Callable[[Iterable[Piece]], Iterable[bytes]]] = {
-    ".jsonl": lambda pieces: (json_lines(records) for _, records in pieces),
-    ".csv": _table,
-    ".txt": _answers,
-}
+@contextmanager
+def claimed_output(
+    command: str,
+    out: Location | None,
+    model: Location,
+    sources: Sequence[object],
+    options: Mapping[str, Any],
+    *,
+    force: bool,
+) -> Iterator[OutputFile | None]:
+    """For a command that runs `model` on `sources`. In Python, `out` may be left out."""
+    if out is None:
+        yield None
+        return
+    sweep = SweepFolder.around(model)
+    named = [model, *sources, options.get("hierarchy"), options.get("label_map")]
+    inputs = [one for one in named if isinstance(one, str | os.PathLike)]
+    inputs += sweep.inputs() if sweep else []
+    with claimed_files(command, [out], inputs, force=force) as (file,):
+        yield file

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from taxotune.analysis.configs import config_of
-from taxotune.analysis.shipping import ready_models
+from taxotune.analysis.shipping import as_trained, ready_models
 from taxotune.analysis.standings import Status, status_of
 from taxotune.errors import InputError, unknown_name
 from taxotune.store.folder import Location
@@ -70,11 +70,12 @@ def status(folder: Location) -> Status:
 def best(folder: Location, *, family: str | None = None) -> str:
     """The shipped model's config, or a family's best, as YAML that `train` runs from anywhere."""
     sweep = SweepFolder.open(folder)
-    models, shipment = ready_models(sweep, sweep.trials()), sweep.shipment()
+    trials = sweep.trials()
+    models, shipment = ready_models(sweep, trials), sweep.shipment()
     if not (models and shipment):
         raise InputError(f"No trial in {folder} has run to its end yet. See `taxotune status`.")
     if family is None and len(shipment.families) > 1:
-        manifest = read_manifest(sweep.shipped_model)
+        manifest = as_trained(read_manifest(sweep.shipped_model), trials)
         return config_of(sweep, manifest, shipment.score, str(sweep.folder))
     if (name := shipment.families[0] if family is None else family.casefold()) not in models:
         raise unknown_name("family, or one without a complete trial here:", family or name, models)

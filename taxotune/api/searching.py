@@ -11,7 +11,7 @@ from taxotune.api.results import SweepResult
 from taxotune.corpus.reading import Source
 from taxotune.errors import InputError
 from taxotune.models.model import Model
-from taxotune.store.folder import Folder, Location
+from taxotune.store.folder import Location
 from taxotune.store.keywords import given_only, overruled
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.tuning.inheritance import inherited_settings
@@ -60,9 +60,7 @@ def sweep(
     sources = [
         getattr(settings, name) if frame is None else frame for name, frame in frames.items()
     ]
-    return SweepResult(
-        start_sweep(settings, sources, Folder.at(out), on_progress or _ignore, started)
-    )
+    return SweepResult(start_sweep(settings, sources, out, on_progress or _ignore, started))
 
 
 def resume(
@@ -85,7 +83,7 @@ def train(
     config: Location | Mapping[str, Any], out: Location, *, data: Source | None = None
 ) -> Model:
     """Train a config, from a YAML file or a dict, on its own data or `data`, into a new folder."""
-    return Model(train_config(config, Folder.at(out), data).predictor)
+    return Model(train_config(config, out, data).predictor)
 
 
 def _ignore(_: Status) -> None:

@@ -2,19 +2,23 @@
 
 import time
 import warnings
+from itertools import compress
 from typing import Any
 
 from taxotune.analysis.export_choice import chosen_export
 from taxotune.api.models import load
+from taxotune.api.training_texts import TrainingTexts
 from taxotune.corpus.extras import read_unlabelled
+from taxotune.corpus.formats.files import rereadable
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError, Note
 from taxotune.models.exporting import check_exportable
 from taxotune.models.model import Model, Texts
+from taxotune.store.claims import claimed_folder, write_model
 from taxotune.store.folder import Folder, Location
 from taxotune.store.keywords import options_with
-from taxotune.store.model_folder import read_manifest, write_manifest
-from taxotune.store.sweep_folder import SweepFolder, check_vacant
+from taxotune.store.model_folder import read_manifest
+from taxotune.store.sweep_folder import SweepFolder
 
 
 def export(
@@ -30,16 +34,13 @@ def export(
     Its encoders are in int8 unless that costs over half a point. The cost is measured on `check`
     where that has labels, and estimated otherwise. The data options describe `check`.
     """
-    source, target = Folder.at(model), Folder.at(out)
-    check_exportable(read_manifest(source), str(model))
-    check_vacant(target, "exported model")
-    loaded = load(model)
-    rows = [] if check is None else _rows_to_check(loaded, check, options)
-    manifest, files, figures = chosen_export(loaded._predictor, rows, float32=float32)
-    for member, own in zip(manifest.members, files, strict=True):
-        (target / member.folder).write_all(own)
-    write_manifest(target, manifest)
-    folders = {"original": source, "exported": target}
+    with claimed_folder(out, "exported model") as target:
+        check_exportable(read_manifest(Folder.at(model)), str(model))
+        loaded = load(model)
+        rows = [] if check is None else _rows_to_check(model, loaded, rereadable(check), options)
+        manifest, files, figures = chosen_export(loaded._predictor, rows, float32=float32)
+        write_model(target, manifest, files)
+    folders = {"original": Folder.at(model), "exported": Folder.at(out)}
     return figures | {"bytes": {name: sum(one.sizes().values()) for name, one in folders.items()}}
 
 
@@ -61,24 +62,33 @@ def distill(
     from taxotune.tuning.settings import parse_duration
 
     limit, seconds = parse_duration(max_predict_time), parse_duration(budget)
-    sweep, target = SweepFolder.open(folder), Folder.at(out)
-    check_vacant(target, "distilled model")
-    data, rows = sweep.data, sweep.data.unlabelled
-    if unlabelled is not None:
-        own = options_with(options, data.options)
-        rows, notes = read_unlabelled(unlabelled, own, data.rows + data.test_rows)
-        for note in notes:
-            warnings.warn(note, Note, stacklevel=2)
-    return distill_sweep(sweep, target, rows, limit, started, seconds)
+    with claimed_folder(out, "distilled model") as target:
+        sweep = SweepFolder.open(folder)
+        data, rows = sweep.data, sweep.data.unlabelled
+        if unlabelled is not None:
+            own = options_with(options, data.options)
+            rows, notes = read_unlabelled(unlabelled, own, data.rows + data.test_rows)
+            for note in notes:
+                warnings.warn(note, Note, stacklevel=2)
+        return distill_sweep(sweep, target, rows, limit, started, seconds)
 
 
-def _rows_to_check(model: Model, source: Any, options: dict[str, Any]) -> list[Row]:
-    try:
-        return model._corpus(source, options).rows
-    except InputError:
-        # Texts alone will do, unless the user has said where the labels are.
-        if any(options.get(name) for name in ("label", "levels", "one_hot")):
-            raise
-    if not (rows := model._rows(source, options)):
-        raise InputError("--check has no texts. Give a file of texts, with labels if you can.")
-    return rows
+def _rows_to_check(
+    place: Location, model: Model, source: Any, options: dict[str, Any]
+) -> list[Row]:
+    if options.get("label_map"):
+        raise InputError("export renames no label. Give --label-map to `train` or `sweep`.")
+    corpus = model._corpus_if_labelled(source, options)
+    if corpus is None:
+        rows = [row for row in model._rows(source, options) if row.text.strip()]
+        if not rows:
+            raise InputError("--check has no texts. Give a file of texts, with labels if you can.")
+        return rows
+    seen = TrainingTexts.of(place, model).hold(corpus.rows)
+    notes = corpus.remarks()
+    if seen.any():
+        notes.append(f"--check: rows that repeat a training text are not scored: {seen.sum():,}.")
+    for note in notes:
+        warnings.warn(note, Note, stacklevel=3)
+    # Training texts can still show whether the two models agree.
+    return list(compress(corpus.rows, ~seen)) or [row._replace(labels=()) for row in corpus.rows]

@@ -10,6 +10,7 @@ from rich.console import Console
 from typer import Argument, Option
 
 from taxotune.corpus.options import DataOptions, Flag, flags_of
+from taxotune.errors import without_keys
 
 Command = Callable[..., None]
 
@@ -19,11 +20,30 @@ File = Annotated[
     str, Argument(metavar="FILE", help="A table, a labelling tool's export, or a folder.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Precision = Annotated[
+    float | None,
+    Option(metavar="P", help="Accept only rows that are right at this rate, such as 0.95."),
+]
+Force = Annotated[
+    bool, Option("--force", help="Replace --out even if someone may have worked in it.")
+]
+TrainedOn = Annotated[
+    list[str] | None,
+    Option(metavar="FILE|DIR", help="Training texts, or their sweep, for a model away from it."),
+]
+IncludeSeen = Annotated[
+    bool, Option("--include-seen", help="Also score the rows that repeat training texts.")
+]
 
 
 def console() -> Console:
     # Users' texts and labels pass through here, so nothing in them may be read as markup.
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(line: str) -> None:
+    """For a line that quotes an address as the user gave it."""
+    print(without_keys(line))
 
 
 def show(found: Any, view: Callable[[Any, Console], None], *, as_json: bool) -> None:

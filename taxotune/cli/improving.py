@@ -10,8 +10,13 @@ from taxotune.cli.flags import (
     Command,
     Dir,
     File,
+    Force,
+    IncludeSeen,
     ModelDir,
+    Precision,
+    TrainedOn,
     console,
+    say,
     show,
     with_data_flags,
 )
@@ -40,14 +45,16 @@ def audit(
             help="For rows that the sweep never held out. Default: the sweep's time, 3m to 30m.",
         ),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Rank the training rows by how likely their labels are wrong."""
     from taxotune.api.improving import audit_files
     from taxotune.cli.views.improving import show_audit
+    from taxotune.store.sweep_folder import SweepFolder
 
-    found = taxotune.audit(folder, out, budget=budget)
+    found = taxotune.audit(folder, out, budget=budget, force=force)
     show_audit(found, console())
-    print(f"Wrote {', '.join(audit_files(found, out))}")
+    say(f"Wrote {', '.join(audit_files(SweepFolder.open(folder), out).values())}")
 
 
 @with_data_flags
@@ -57,13 +64,16 @@ def suggest(
     count: Annotated[int, Option(metavar="N", help="How many rows to pick.")],
     out: CsvOut,
     labelled: Annotated[
-        list[str] | None, Option(metavar="FILE", help="More texts to skip; repeat for more.")
+        list[str] | None, Option(metavar="FILE|DIR", help="More texts, or a sweep's, to skip.")
     ] = None,
+    force: Force = False,
     **options: Any,
 ) -> None:
     """Pick the rows of a file that are most worth labelling."""
-    picked = taxotune.suggest(model, file, out, count=count, labelled=labelled, **options)
-    print(f"Wrote {len(picked):,} rows to {out}. Label them, and add them to the training data.")
+    picked = taxotune.suggest(
+        model, file, out, count=count, labelled=labelled, force=force, **options
+    )
+    say(f"Wrote {len(picked):,} rows to {out}. Label them, and add them to the training data.")
 
 
 @with_data_flags
@@ -74,6 +84,9 @@ def compare(
     metric: Annotated[
         str | None, Option(metavar="NAME", help="As for sweep. Default: micro_f1.")
     ] = None,
+    precision: Precision = None,
+    trained_on: TrainedOn = None,
+    include_seen: IncludeSeen = False,
     fail_if_worse: Annotated[
         bool, Option("--fail-if-worse", help="Exit with 1 if B is worse beyond noise.")
     ] = False,
@@ -83,7 +96,16 @@ def compare(
     """Compare two models on one labelled file."""
     from taxotune.cli.views.improving import show_comparison
 
-    found = taxotune.compare(model_a, model_b, file, metric=metric, **options)
+    found = taxotune.compare(
+        model_a,
+        model_b,
+        file,
+        metric=metric,
+        precision=precision,
+        trained_on=trained_on,
+        include_seen=include_seen,
+        **options,
+    )
     show(found, show_comparison, as_json=as_json)
     if fail_if_worse and found["verdict"] == "worse":
         raise Exit(1)

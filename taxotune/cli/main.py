@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import taxotune
 from taxotune.cli import improving, searching, shipping, using
-from taxotune.errors import naming_missing_packages
+from taxotune.errors import naming_missing_packages, without_keys
 
 
 def _without_types(parameters: list[Any]) -> list[Any]:
@@ -76,5 +76,5 @@ def run() -> None:
         with naming_missing_packages():
             app(prog_name="taxotune")
     except (taxotune.InputError, taxotune.SweepError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {without_keys(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, taxotune.InputError) else 1)

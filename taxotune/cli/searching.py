@@ -10,6 +10,7 @@ from taxotune.cli.flags import (
     Command,
     Dir,
     console,
+    say,
     show,
     with_flags,
 )
@@ -83,13 +84,12 @@ def train(
     data: Annotated[str | None, Option(metavar="FILE", help="Train on this file instead.")] = None,
 ) -> None:
     """Train one config, without a search."""
-    from taxotune.store.folder import Folder
     from taxotune.tuning.one_config import train_config
 
-    trained = train_config(config, Folder.at(out), data)
+    trained = train_config(config, out, data)
     if trained.validation_score is not None:
         print(f"Validation {trained.metric}: {trained.validation_score:.3f}")
-    print(f"Wrote the model to {out}")
+    say(f"Wrote the model to {out}")
 
 
 def percentile(folder: Dir, as_json: AsJson = False) -> None:

@@ -9,16 +9,16 @@ from taxotune.cli.flags import (
     AsJson,
     Command,
     File,
+    Force,
+    IncludeSeen,
     ModelDir,
+    Precision,
+    TrainedOn,
     console,
+    say,
     show,
     with_data_flags,
 )
-
-Precision = Annotated[
-    float | None,
-    Option(metavar="P", help="Accept only rows that are right at this rate, such as 0.95."),
-]
 
 
 @with_data_flags
@@ -30,14 +30,17 @@ def predict(
         int | None, Option(metavar="K", help="Add each row's K likeliest labels.")
     ] = None,
     precision: Precision = None,
+    force: Force = False,
     **options: Any,
 ) -> None:
     """Label every row of a file."""
     from taxotune.api.models import predict_to_file
     from taxotune.models.predictions import Extras
 
-    rows, accepted = predict_to_file(model, file, out, Extras(top_k, precision), options)
-    print(f"Wrote {rows:,} predictions to {out}")
+    rows, accepted = predict_to_file(
+        model, file, out, Extras(top_k, precision), options, force=force
+    )
+    say(f"Wrote {rows:,} predictions to {out}")
     if precision:
         print(f"Accepted {accepted:,} of them at a precision of {precision:g}.")
 
@@ -54,16 +57,24 @@ def explain(
         float | None, Option(metavar="N", help="0 to 100. Default: as measured.")
     ] = None,
     top_words: Annotated[int | None, Option(metavar="M", help="For self-attention.")] = None,
+    force: Force = False,
     **options: Any,
 ) -> None:
     """Mark the words behind each prediction."""
     from taxotune.cli.views.figures import show_highlights
 
     records = taxotune.explain(
-        model, file, out, method=method, percentile=percentile, top_words=top_words, **options
+        model,
+        file,
+        out,
+        method=method,
+        percentile=percentile,
+        top_words=top_words,
+        force=force,
+        **options,
     )
     show_highlights(records, console())
-    print(f"Wrote {len(records):,} explanations to {out}")
+    say(f"Wrote {len(records):,} explanations to {out}")
 
 
 @with_data_flags
@@ -71,13 +82,22 @@ def evaluate(
     model: ModelDir,
     file: File,
     precision: Precision = None,
+    trained_on: TrainedOn = None,
+    include_seen: IncludeSeen = False,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Score a model on a labelled file."""
     from taxotune.cli.views.figures import show_scores
 
-    found = taxotune.evaluate(model, file, precision=precision, **options)
+    found = taxotune.evaluate(
+        model,
+        file,
+        precision=precision,
+        trained_on=trained_on,
+        include_seen=include_seen,
+        **options,
+    )
     show(found, show_scores, as_json=as_json)
 
 

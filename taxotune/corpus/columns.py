@@ -8,9 +8,10 @@ from taxotune.corpus.nested import find_field
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.spelling import match_key
 from taxotune.corpus.suggestions import suggest_flags
-from taxotune.errors import InputError
+from taxotune.errors import InputError, NoLabels
 
 _LISTED_COLUMNS = 60
+_LABEL_FLAGS = {"label", "levels", "one_hot"}
 
 
 class Columns(NamedTuple):
@@ -98,6 +99,7 @@ def _not_found(
     flags = suggest_flags(table, missing, found)
     fix = f"Try: {flags}" if flags else "Add the column, or name another."
     advice = f"{table.advice} " if table.advice else ""
-    return InputError(
-        f"{table.name} has no column {wanted}. Its columns: {listed}{more}. {advice}{fix}"
-    )
+    # One of several label columns is missing by mistake, and all of them from bare texts.
+    has_a_label = any(position >= 0 for flag in _LABEL_FLAGS for position in found[flag])
+    kind = InputError if has_a_label or missing.keys() - _LABEL_FLAGS else NoLabels
+    return kind(f"{table.name} has no column {wanted}. Its columns: {listed}{more}. {advice}{fix}")

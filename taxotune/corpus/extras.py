@@ -1,13 +1,16 @@
 """What there is to learn from beside labelled rows: descriptions of labels, and bare texts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from itertools import compress
 
 from taxotune.corpus.columns import find_columns
+from taxotune.corpus.duplicates import repeats_any
 from taxotune.corpus.formats.detection import Source, read_table
 from taxotune.corpus.formats.table import brief, counted
 from taxotune.corpus.label_cells import from_label_cell
-from taxotune.corpus.label_sets import HierarchyIndex
+from taxotune.corpus.label_map import LabelMap
+from taxotune.corpus.label_sets import completing
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_inputs
@@ -22,12 +25,17 @@ _LABELS_LISTED = 5
 
 
 def read_descriptions(
-    source: Source, options: DataOptions, labels: Taxonomy, hierarchy: Taxonomy | None
+    source: Source,
+    options: DataOptions,
+    labels: Taxonomy,
+    hierarchy: Taxonomy | None,
+    label_map: LabelMap | None = None,
 ) -> tuple[Descriptions, list[str]]:
     """By path, spelt as in `labels`, and what the user should know about them."""
     if isinstance(source, Mapping) and all(isinstance(text, str) for text in source.values()):
         source = {"label": list(source), "description": list(source.values())}
     table = read_table(source, _COLUMNS, labelled=True)
+    label_map = label_map or LabelMap()
     try:
         columns = find_columns(table, _COLUMNS, labelled=True)
     except InputError:
@@ -35,13 +43,16 @@ def read_descriptions(
             f"{table.name} needs the columns label and description, for --descriptions. "
             f"It has: {', '.join(brief(name, 40) for name in table.columns[:10])}."
         ) from None
-    index, found = hierarchy and HierarchyIndex(hierarchy), dict[LabelPath, list[str]]()
+    complete = hierarchy and completing(hierarchy, label_map)
+    # A description may still be under a label's old name.
+    names = labels.extended(source for source, _ in label_map.rules)
+    found = dict[LabelPath, list[str]]()
     for number, cells in table.records:
         place, text = table.place(number), cells[columns.text[0]].strip()
         check_text_length(len(text), place)
         try:
             given = from_label_cell(cells[columns.label[0]], options) or []
-            paths = [index.complete(path) if index else _meant(path, labels) for path in given]
+            paths = [complete(p) if complete else label_map(_meant(p, names)) for p in given]
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
         if text and not paths:
@@ -51,6 +62,11 @@ def read_descriptions(
             found.setdefault(_spelt_as_in(labels, path), []).append(text)
     if not found:
         raise InputError(f"{table.name} describes no label. Add rows of label and description.")
+    if not any(map(any, found.values())):
+        raise InputError(
+            f"{table.place(table.records[0][0])} and on: the column description is empty. "
+            "Fill it in, or leave out --descriptions."
+        )
     tree, descriptions = labels.extended(found), Descriptions()
     check_taxonomy_size(len(tree), table.name)
     for path, texts in found.items():
@@ -94,16 +110,21 @@ def _notes_on_new(new: list[LabelPath], labels: Taxonomy) -> list[str]:
 
 
 def read_unlabelled(
-    source: Source, options: DataOptions, labelled: Iterable[Row]
+    source: Source, options: DataOptions, labelled: Sequence[Row]
 ) -> tuple[list[Row], list[str]]:
-    """Each text once. One that is also in `labelled` is left out, so none is ever held out."""
-    inputs, taken = read_inputs(source, options), {match_key(row.text) for row in labelled}
+    """Each text once, apart from those that repeat one of `labelled`."""
+    inputs = read_inputs(source, options)
     distinct = {match_key(row.text): row for row in reversed(inputs.rows) if row.text.strip()}
     if not distinct:
         raise InputError(f"--unlabelled {brief(str(source), 200)} has no text. Check --text.")
-    rows = [row for key, row in distinct.items() if key not in taken]
-    notes = [f"Unlabelled file: {note}" for note in inputs.notes]
-    if repeats := len(distinct) - len(rows):
-        left_out = counted(repeats, "unlabelled text")
-        notes.append(f"Left out {left_out} that the labelled or test rows also have.")
-    return sorted(rows, key=lambda row: row.position or 0), notes
+    in_order = sorted(distinct.values(), key=lambda row: row.position or 0)
+    rows, notes = still_unlabelled(in_order, labelled)
+    return rows, [f"Unlabelled file: {note}" for note in inputs.notes] + notes
+
+
+def still_unlabelled(rows: list[Row], labelled: Sequence[Row]) -> tuple[list[Row], list[str]]:
+    """A text that is learnt from must be no near-duplicate of one that is held out."""
+    kept = list(compress(rows, ~repeats_any(rows, labelled)))
+    left_out = counted(len(rows) - len(kept), "unlabelled text")
+    note = f"Left out {left_out} that the labelled or test rows also have."
+    return kept, [note] if len(kept) < len(rows) else []

@@ -1,8 +1,7 @@
 """Recognising texts without keeping them."""
 
 import zlib
-from base64 import b64decode, b64encode
-from functools import lru_cache
+from base64 import b64decode
 
 import numpy as np
 
@@ -12,15 +11,9 @@ _STORED = np.dtype("<u4")
 
 
 def fingerprint(text: str) -> int:
-    """Four bytes: too few to give a text back, and enough that two texts seldom share them."""
+    """Four bytes, which two texts seldom share. A text can be guessed from them, so none ships."""
     # A CSV output may have put an apostrophe in front, on the text's way to being labelled.
     return zlib.crc32(match_key(text.lstrip("'")).encode(errors="replace"))
-
-
-@lru_cache(maxsize=2)
-def packed(texts: tuple[str, ...]) -> str:
-    """Cached, since all the models of a sweep have the same training and test texts."""
-    return b64encode(np.array(sorted(set(map(fingerprint, texts))), _STORED).tobytes()).decode()
 
 
 def unpacked(stored: str) -> set[int]:

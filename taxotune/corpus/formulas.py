@@ -7,6 +7,8 @@ from taxotune.corpus.formats.table import Table
 ROW_COLUMN = "row"
 """The last column of a file that `suggest` wrote."""
 
+# Those of `predict`, either of which people may remove or rename, and those of `audit`.
+_OUR_COLUMNS = ({"predicted"}, {"scores"}, {"given", "suggested"})
 _RUNS_AS_FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+@-]|[\t\r]")
 
 
@@ -18,10 +20,25 @@ def looks_guarded(cell: str) -> bool:
     return cell.startswith("'") and is_formula(cell.lstrip("'"))
 
 
+def guarded(cell: object) -> object:
+    """Reading takes one apostrophe off, so a cell that came with one gets a second."""
+    needs_one = isinstance(cell, str) and (is_formula(cell) or looks_guarded(cell))
+    return f"'{cell}" if needs_one else cell
+
+
 def remove_guards(table: Table) -> None:
-    """A file from `suggest` comes back as training data, and its texts must be as they were."""
-    if table.columns[-1:] == [ROW_COLUMN]:
-        for _, cells in table.records:
-            # Rows with no number are the user's own, in a file that holds both.
-            if cells[-1].strip():
-                cells[:] = [cell[1:] if looks_guarded(cell) else cell for cell in cells]
+    """In a file that taxotune wrote. In any other, an apostrophe is the user's own."""
+    if table.read_as["format"] not in ("csv", "excel"):
+        return
+    from_suggest = table.columns[-1:] == [ROW_COLUMN]
+    if not (from_suggest or any(own <= set(table.columns) for own in _OUR_COLUMNS)):
+        return
+    table.columns = list(map(_unguarded, table.columns))
+    for _, cells in table.records:
+        # Rows with no number are the user's own, in a file that holds both.
+        if not from_suggest or cells[-1].strip():
+            cells[:] = map(_unguarded, cells)
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if looks_guarded(cell) else cell

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from taxotune.corpus.duplicates import duplicate_groups, repeats_any
 from taxotune.corpus.formats.detection import Source
 from taxotune.corpus.formats.table import brief, counted
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.rows import Corpus
+from taxotune.corpus.reading import Corpus, read_corpus, read_like
 from taxotune.corpus.spelling import count_words, match_key, twin_key
-from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
+from taxotune.corpus.taxonomy import LabelPath, caseless, with_ancestors
 
 RARE_BELOW = 5
 _SAMPLE_ROWS = 5
@@ -24,10 +24,9 @@ def inspect_source(
 ) -> dict[str, Any]:
     corpus = read_corpus(source, options)
     counts = _label_counts(corpus)
-    test_corpus = None
-    if test is not None:
-        known = Taxonomy.from_paths(counts)
-        test_corpus = read_corpus(test, replace(options, rationale=None), known=known)
+    tested = None if test is None else read_like(test, replace(options, rationale=None), corpus)
+    seen = repeats_any(tested.rows, corpus.rows) if tested else np.zeros(0, dtype=bool)
+    groups = duplicate_groups(corpus.rows)
     per_level = Counter(map(len, counts))
     words = [count_words(row.text) for row in corpus.rows]
     quantiles = np.percentile(words, [0, 50, 95, 100], method="nearest").tolist()
@@ -43,21 +42,31 @@ def inspect_source(
         ],
         "labels": [{"path": list(path), "count": counts[path]} for path in sorted(counts)],
         "text_words": dict(zip(("min", "median", "p95", "max"), quantiles, strict=True)),
-        "problems": find_problems(corpus, test_corpus),
+        "near_duplicates": len(groups) - int(groups.max()) - 1,
+        "problems": find_problems(corpus, tested, int(seen.sum())),
     }
 
 
-def find_problems(corpus: Corpus, test: Corpus | None = None) -> list[str]:
-    problems = _reading_problems(corpus)
+def find_problems(corpus: Corpus, test: Corpus | None = None, seen: int = 0) -> list[str]:
+    """`seen` counts the test rows that repeat a training text."""
+    problems = corpus.remarks()
     label_sets: defaultdict[str, set[tuple[LabelPath, ...]]] = defaultdict(set)
     for row in corpus.rows:
         label_sets[match_key(row.text)].add(row.labels)
     if repeats := len(corpus.rows) - len(label_sets):
         problems.append(f"Duplicates: {counted(repeats, 'row')} with the text of an earlier row.")
+    sizes = np.bincount(duplicate_groups(corpus.rows))
+    if len(label_sets) > len(sizes):
+        problems.append(
+            f"Near-duplicates: {counted(len(label_sets) - len(sizes), 'row')} with the text of an "
+            f"earlier row but for a number, a prefix or a typo. The largest group has "
+            f"{sizes.max():,} rows, and each group stays in one fold."
+        )
     if conflicts := [text for text, sets in label_sets.items() if len(sets) > 1]:
         problems.append(
             f"Conflicting labels: {counted(len(conflicts), 'text')} labelled in more than one "
-            f"way ({_examples(conflicts)})."
+            f"way ({_examples(conflicts)}). If they have all those labels, pass "
+            "--repeated-texts merge."
         )
     counts = _label_counts(corpus)
     if len({row.labels for row in corpus.rows}) == 1:
@@ -80,14 +89,14 @@ def find_problems(corpus: Corpus, test: Corpus | None = None) -> list[str]:
         )
     if test is None:
         return problems
-    problems += [f"Test file: {problem}" for problem in _reading_problems(test)]
-    if overlap := sum(match_key(row.text) in label_sets for row in test.rows):
+    problems += [f"Test file: {problem}" for problem in test.remarks()]
+    if seen:
         problems.append(
-            f"Overlap: {overlap:,} of {counted(len(test.rows), 'test row')} with a text that is "
-            "also in training, which flatters the test score."
+            f"Overlap: {seen:,} of {counted(len(test.rows), 'test row')} with a text that is "
+            "also in training, or nearly so. The test score leaves them out."
         )
-    seen = set(map(caseless, counts))
-    if unseen := sorted(path for path in _label_counts(test) if caseless(path) not in seen):
+    known = set(map(caseless, counts))
+    if unseen := sorted(path for path in _label_counts(test) if caseless(path) not in known):
         problems.append(
             f"Unseen in training, so always missed: {counted(len(unseen), 'test label')} "
             f"({_examples(path[-1] for path in unseen)})."
@@ -104,11 +113,6 @@ def _twins(counts: Counter[LabelPath]) -> dict[LabelPath, LabelPath]:
         if twin != path:
             twins[path] = twin
     return twins
-
-
-def _reading_problems(corpus: Corpus) -> list[str]:
-    skipped = corpus.skipped.items()
-    return corpus.notes + [f"Skipped {counted(n, 'row')}: {reason}." for reason, n in skipped]
 
 
 def _label_counts(corpus: Corpus) -> Counter[LabelPath]:

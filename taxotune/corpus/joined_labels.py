@@ -1,7 +1,7 @@
 """Notices labels that are several joined by a separator, from how their parts recur."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from taxotune.corpus.formats.table import brief
@@ -14,11 +14,13 @@ _SEPARATORS = ("\n", ";", ",", "；", "，", "、", "#", " ", "+", "/")
 class Joined(NamedTuple):
     separator: str
     """As it is typed after --label-separator."""
-    note: str
+    finding: str
+    is_sure: bool
+    """Whether no other reading is likely, so that the labels can be split without asking."""
 
 
-def find_joined(cells: Iterable[str]) -> Joined | None:
-    """`cells` has each label cell as often as the file does."""
+def find_joined(cells: Iterable[str], known: Collection[str] = ()) -> Joined | None:
+    """`cells` has each label cell as often as the file does. `known` is casefolded."""
     counts = Counter(filter(str.strip, cells))
     are_unique = len(counts) > counts.total() / 2
     labels = {
@@ -28,19 +30,33 @@ def find_joined(cells: Iterable[str]) -> Joined | None:
         for label in cell.split(DataOptions.label_separator)
     }
     for separator in _SEPARATORS:
-        parts = {key: list(filter(None, map(str.strip, key.split(separator)))) for key in labels}
+        parts = {
+            key: [key] if key in known else list(filter(None, map(str.strip, key.split(separator))))
+            for key in labels
+        }
         joined = [own for own in parts.values() if len(own) > 1]
         alone = {own[0] for own in parts.values() if len(own) == 1}
-        if _stand_alone(joined, alone, separator) or _mix(joined, alone, separator, are_unique):
+        whole = alone.union(known)
+        if _stand_alone(joined, whole, separator) or _mix(joined, alone, separator, are_unique):
             example = next(labels[key] for key, own in parts.items() if len(own) > 1)
-            typed = separator.replace("\n", "\\n")
-            note = (
-                f"Joined labels: {len(joined):,} of {len(labels):,} labels look like several in "
-                f"one, such as {brief(example)}, yet each counts as one class. To split them "
-                f"into {len(alone.union(*joined)):,} labels, pass --label-separator '{typed}'."
+            finding = (
+                f"{len(joined):,} of {len(labels):,} labels look like several in one, such as "
+                f"{brief(example)}. Split, they are {len(alone.union(*joined)):,} labels."
             )
-            return Joined(typed, note)
+            typed = separator.replace("\n", "\\n")
+            return Joined(typed, finding, _are_surely_joined(joined, whole, separator))
     return None
+
+
+def _are_surely_joined(joined: list[list[str]], whole: set[str], separator: str) -> bool:
+    parts = {part for own in joined for part in own}
+    if all("://" in part for part in parts) and separator != "/":
+        return True
+    may_be_decimals = separator == "," and all(
+        len(own) == 2 and "".join(own).isdigit() for own in joined
+    )
+    # Names often hold a space, a plus or a slash.
+    return parts <= whole and separator not in " +/" and not may_be_decimals
 
 
 def _stand_alone(joined: list[list[str]], alone: set[str], separator: str) -> bool:

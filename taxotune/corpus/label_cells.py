@@ -117,6 +117,10 @@ def from_level_cells(cells: Sequence[str], columns: Sequence[str]) -> list[Label
     return [tuple(names)] if names else None
 
 
+def is_yes(cell: str) -> bool:
+    return _YES.fullmatch(cell.strip().lower()) is not None
+
+
 def is_mark(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip().lower()) for pattern in (_YES, _NO))
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection
 from itertools import compress, islice
 
 from taxotune.corpus.columns import Columns
-from taxotune.corpus.formats.table import Table, as_text, brief, counted
+from taxotune.corpus.formats.table import Table, as_text, brief
 from taxotune.corpus.joined_labels import find_joined
-from taxotune.corpus.label_cells import as_label_cell, as_score, is_mark
+from taxotune.corpus.label_cells import NESTED_START, as_label_cell, as_score, is_mark
 from taxotune.corpus.nested import parse_nested
 from taxotune.corpus.options import DataOptions
 from taxotune.errors import InputError
@@ -27,8 +27,6 @@ def restate_labels(
     if len(columns.label) > 1 and _are_marks(table, columns.label):
         table.notes.append("The label columns hold only 0 and 1, so each column is one label.")
         return columns._replace(label=[], one_hot=columns.label)
-    if columns.label:
-        _count_empty_lists(table, columns.label, options)
     for position in columns.label + columns.levels:
         names = table.class_names.get(table.columns[position])
         if names:
@@ -39,10 +37,36 @@ def restate_labels(
             _name_classes(table, position, names, options)
     # Any other separator is the user's own word on the matter.
     if options.label_separator == DataOptions.label_separator:
-        cells = (own[position] for position in columns.label for _, own in table.records)
-        if joined := find_joined(cells):
-            table.notes.append(joined.note)
+        _split_joined(table, columns.label, set(map(str.casefold, known)))
     return columns
+
+
+def _split_joined(table: Table, positions: list[int], known: set[str]) -> None:
+    usual = DataOptions.label_separator
+    cells = [own[position] for position in positions for _, own in table.records]
+    joined = find_joined(cells, known)
+    if joined is None:
+        return
+    flag = f"--label-separator '{joined.separator}'"
+    if joined.is_sure:
+        separator = joined.separator.replace("\\n", "\n")
+
+        def split(cell: str) -> str:
+            is_whole = NESTED_START.match(cell) or cell.casefold() in known
+            return cell if is_whole else cell.replace(separator, usual)
+
+        for position in positions:
+            _rewrite(table, position, split)
+        table.notes.append(
+            f"Joined labels: {joined.finding} They are read as under {flag}; "
+            "--label-separator '' keeps them whole."
+        )
+    # A file that has bars between its labels has chosen its separator.
+    elif not any(usual in cell for cell in cells):
+        raise InputError(
+            f"{table.name}: {joined.finding} To split them, pass {flag}. If each is one label, "
+            "pass --label-separator ''."
+        )
 
 
 def _distinct(table: Table, position: int) -> dict[str, int]:
@@ -66,23 +90,6 @@ def _rewrite(table: Table, position: int, restated: Callable[[str], str]) -> Non
 def _are_marks(table: Table, positions: list[int]) -> bool:
     marks = {cell for position in positions for cell in _distinct(table, position)}
     return bool(marks) and all(map(is_mark, marks))
-
-
-def _count_empty_lists(table: Table, positions: list[int], options: DataOptions) -> None:
-    empty = [
-        index
-        for index, (_, cells) in enumerate(table.records)
-        if _EMPTY_LIST.fullmatch("".join({cells[position].strip() for position in positions}))
-        and index not in table.left_out
-    ]
-    if options.skip_empty_lists:
-        table.left_out |= dict.fromkeys(empty, "an empty list of labels")
-    elif empty:
-        table.notes.append(
-            f"Found an empty list of labels in {counted(len(empty), 'row')}, first in "
-            f"{table.place_within(table.records[empty[0]][0])}. Each is read as a text to which "
-            "no label applies; if they are not labelled yet, pass --skip-empty-lists."
-        )
 
 
 def _vector(cell: str) -> list[bool]:

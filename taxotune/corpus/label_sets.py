@@ -1,28 +1,34 @@
 """Brings the labels of all rows into one tree, with one spelling for each node."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from taxotune.corpus import label_cells
 from taxotune.corpus.columns import Columns
 from taxotune.corpus.formats.table import Table, brief, counted
+from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.spelling import label_key
-from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, display, with_ancestors
-from taxotune.errors import InputError
+from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
+from taxotune.corpus.tree_index import HierarchyIndex
 
 
 class LabelReader:
     """Parses each distinct set of label cells once, and holds the tree to its limits."""
 
     def __init__(
-        self, table: Table, columns: Columns, options: DataOptions, hierarchy: Taxonomy | None
+        self,
+        table: Table,
+        columns: Columns,
+        options: DataOptions,
+        complete: Callable[[LabelPath], LabelPath] | None,
     ) -> None:
+        """`complete` gives a label's path in the hierarchy, if there is one."""
         self._table, self._columns, self._options = table, columns, options
         self._positions = columns.label + columns.levels + columns.one_hot
         self._names = [table.columns[position] for position in self._positions]
-        self._index = None if hierarchy is None else HierarchyIndex(hierarchy)
+        self._complete = complete
         self._parsed: dict[tuple[str, ...], tuple[LabelPath, ...] | None] = {}
         self._nodes: set[LabelPath] = set()
 
@@ -48,37 +54,16 @@ class LabelReader:
             slots = [label_cells.from_label_cell(cell, self._options) for cell in cells]
             filled = [own for own in slots if own is not None]
             paths = [path for own in filled for path in own] if filled else None
-        return list(map(self._index.complete, paths)) if paths and self._index else paths
+        return list(map(self._complete, paths)) if paths and self._complete else paths
 
 
-class HierarchyIndex:
-    """Looks a node up by its whole path, or by the end of it, such as the bare name."""
-
-    def __init__(self, hierarchy: Taxonomy) -> None:
-        self._endings = {caseless(node): node for node in hierarchy.nodes}
-        self._rivals: dict[LabelPath, LabelPath] = {}
-        for node in hierarchy.nodes:
-            for ending in (caseless(node[start:]) for start in range(1, len(node))):
-                first = self._endings.setdefault(ending, node)
-                if first != node and len(first) > len(ending):
-                    self._rivals[ending] = node
-
-    def complete(self, path: LabelPath) -> LabelPath:
-        """The path from the top, with the given names still spelt as given."""
-        node = self._endings.get(caseless(path))
-        if node is None:
-            known = self._endings.get(caseless(path[-1:]))
-            hint = f" It has {display(known)!r}." if known else ""
-            raise InputError(
-                f"the hierarchy lacks the label {brief(display(path), 120)}.{hint} "
-                "Correct the label, or add it to the hierarchy."
-            )
-        if rival := self._rivals.get(caseless(path)):
-            raise InputError(
-                f"the label {brief(display(path), 120)} may be {display(node)!r} or "
-                f"{display(rival)!r}. Write more of its path."
-            )
-        return node[: len(node) - len(path)] + path
+def completing(hierarchy: Taxonomy, label_map: LabelMap) -> Callable[[LabelPath], LabelPath]:
+    """To a label's mapped path. The file and the hierarchy may each have old names or new ones."""
+    new = HierarchyIndex(label_map.applied_to(hierarchy))
+    if not label_map:
+        return new.complete
+    old = HierarchyIndex(hierarchy.extended(source for source, _ in label_map.rules))
+    return lambda path: new.complete(label_map(old.find(path) or path))
 
 
 def unify_spellings(

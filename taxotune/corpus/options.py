@@ -35,6 +35,13 @@ class DataOptions:
     label_separator: Annotated[str, Flag("TEXT", "Between the labels in a cell. Default: |")] = "|"
     path_separator: Annotated[str, Flag("TEXT", "Between the levels of a label. Default: >")] = ">"
     skip_empty_lists: Annotated[bool, Flag("", "Take [] to mean not labelled yet.")] = False
+    keep_empty_lists: Annotated[bool, Flag("", "Take [] to mean that no label applies.")] = False
+    repeated_texts: Annotated[
+        str | None, Flag("HOW", "For a text on several rows: merge its labels, or separate.")
+    ] = None
+    label_map: Annotated[
+        str | None, Flag("FILE", "Labels that were renamed or merged: columns from and to.")
+    ] = None
     hierarchy: Annotated[str | None, Flag("FILE", "Lines of parent, tab, child; or paths.")] = None
     metadata: Annotated[
         tuple[str, ...], Flag("COLUMN", "Names, codes, dates or numbers; repeat for more.", True)
@@ -43,7 +50,9 @@ class DataOptions:
         None
     )
     no_header: Annotated[bool, Flag("", "There is no header; columns are named 1, 2, ...")] = False
-    encoding: Annotated[str | None, Flag("NAME", "Overrule the detected encoding.")] = None
+    encoding: Annotated[str | None, Flag("NAME", "For a file that is not Unicode, as cp1251.")] = (
+        None
+    )
     delimiter: Annotated[str | None, Flag("CHAR", "Overrule the detected delimiter.")] = None
     quote: Annotated[str | None, Flag("CHAR", "Overrule the detected quote.")] = None
     sheet: Annotated[str | None, Flag("NAME", "The Excel sheet to read.")] = None

@@ -3,28 +3,51 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from taxotune.corpus import empty_labels, repeated_texts
 from taxotune.corpus.columns import Columns, find_columns
 from taxotune.corpus.formats.detection import Source, read_table
 from taxotune.corpus.formats.pieces import read_pieces
-from taxotune.corpus.formats.table import Table, brief
+from taxotune.corpus.formats.table import Table, brief, counted
 from taxotune.corpus.formulas import remove_guards
 from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_cells import parse_rationale
 from taxotune.corpus.label_columns import restate_labels
-from taxotune.corpus.label_sets import LabelReader, deepest, unify_spellings
+from taxotune.corpus.label_map import LabelMap, read_label_map
+from taxotune.corpus.label_sets import LabelReader, completing, deepest, unify_spellings
 from taxotune.corpus.limits import check_text_length
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.rows import TEXT_JOINER, Corpus, Row
-from taxotune.corpus.taxonomy import Taxonomy
+from taxotune.corpus.rows import TEXT_JOINER, Row
+from taxotune.corpus.taxonomy import LabelPath, Taxonomy, display
 from taxotune.corpus.tools.detection import unwrap_export
-from taxotune.errors import InputError
+from taxotune.errors import InputError, NoLabels
 
-__all__ = ["Inputs", "Source", "read_corpus", "read_inputs", "stream_inputs"]
+__all__ = ["Corpus", "Inputs", "Source", "read_corpus", "read_inputs", "stream_inputs"]
 
 _LIKE_A_PATH = re.compile(r"[\w./\\~:-]{1,200}\.\w{1,7}")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    rows: list[Row]
+    skipped: dict[str, int] = field(default_factory=dict)
+    """Counts of rows left out, by reason."""
+    notes: list[str] = field(default_factory=list)
+    """Whatever else the reader changed or assumed, as sentences for the user."""
+    hierarchy: Taxonomy | None = None
+    """The tree of `--hierarchy`, which turns bare label names into paths."""
+    read_as: dict[str, Any] = field(default_factory=dict)
+    """The format and its settings, and under `columns` the names that were used."""
+    label_map: LabelMap = field(default_factory=LabelMap)
+    """With whole paths. The labels of `rows` and `hierarchy` have gone through it."""
+
+    def remarks(self) -> list[str]:
+        """All that the user should know of how it was read."""
+        skipped = self.skipped.items()
+        return self.notes + [f"Skipped {counted(n, 'row')}: {reason}." for reason, n in skipped]
 
 
 @dataclass(frozen=True)
@@ -61,6 +84,9 @@ def _refuse_bare_text(source: Source) -> None:
 def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[Inputs]:
     whole, position = Table("", [], [], {}), 1
     for table in tables:
+        # The next piece is read with this one's names, as the file has them.
+        table = replace(table)
+        remove_guards(table)
         width = len(table.columns)
         if table.read_as["format"] == "texts":
             for name in options.metadata:
@@ -94,14 +120,18 @@ def read_corpus(
     options: DataOptions,
     *,
     hierarchy: Taxonomy | None = None,
+    label_map: LabelMap | None = None,
     known: Taxonomy | None = None,
+    multi_label: bool = False,
+    as_inputs: bool = False,
 ) -> Corpus:
-    """`hierarchy` stands in where the options name no hierarchy file.
+    """`hierarchy` and `label_map` stand in where the options name no such file.
 
-    `known` are the labels of a model or of its training rows. Where the source can spell a label
-    in two ways, such as a class's number and its name, theirs is taken.
+    `known` are the labels of a model or of its training rows, and `multi_label` says that these
+    did not have just one each. Where the source can be read in two ways, they decide.
+    With `as_inputs`, the source may hold texts alone, and then raises `NoLabels`.
     """
-    table = read_table(source, options, labelled=True)
+    table = read_table(source, options, labelled=not as_inputs)
     remove_guards(table)
     if not options.no_header:
         repeated = [i for i, (_, cells) in enumerate(table.records) if cells == table.columns]
@@ -110,16 +140,61 @@ def read_corpus(
     columns = find_columns(table, options, labelled=True)
     if options.hierarchy is not None:
         hierarchy = read_hierarchy(options.hierarchy, options, _all_labels(table, columns))
-    names = {node[-1] for tree in (hierarchy, known) if tree for node in tree.nodes}
-    columns = restate_labels(table, columns, options, names)
-    rows, skipped = _labelled_rows(table, columns, LabelReader(table, columns, options, hierarchy))
+    if options.label_map is not None:
+        label_map = read_label_map(options.label_map, options)
+    label_map = label_map or LabelMap()
+    nodes = [node for tree in (hierarchy, known) if tree for node in tree.nodes]
+    named = [*nodes, *(path for rule in label_map.rules for path in rule)]
+    columns = restate_labels(table, columns, options, _ways_to_write(named, options))
+    complete = None
+    if hierarchy:
+        label_map = label_map.within(Taxonomy.from_paths(nodes)) if label_map else label_map
+        complete = completing(hierarchy, label_map)
+    reader = LabelReader(table, columns, options, complete)
+    rows, skipped = _labelled_rows(table, columns, reader, options, multi_label)
+    paths = {path for row in rows for path in row.labels}
+    if label_map:
+        every_label = Taxonomy.from_paths([*paths, *nodes])
+        label_map = label_map if hierarchy else label_map.within(every_label)
+        if options.label_map is not None:
+            table.notes += _unused_rules(label_map, every_label)
+        hierarchy = hierarchy and label_map.applied_to(hierarchy)
+        rows = _relabelled(rows, label_map)
     counts = Counter(path for row in rows for path in row.labels)
     respelt, notes = unify_spellings(counts, hierarchy, known)
-    final = {paths: deepest(map(respelt.__getitem__, paths)) for paths in {r.labels for r in rows}}
-    rows = [row._replace(labels=final[row.labels]) for row in rows]
+    rows = _relabelled(rows, respelt.__getitem__)
     used = {role: [table.columns[i] for i in own] for role, own in columns._asdict().items() if own}
     read_as = table.read_as | {"columns": used}
-    return Corpus(rows, skipped, table.all_notes() + notes, hierarchy, read_as)
+    return Corpus(rows, skipped, table.all_notes() + notes, hierarchy, read_as, label_map)
+
+
+def read_like(source: Source, options: DataOptions, training: Corpus) -> Corpus:
+    """A validation or test file, with all that reading the training file has settled."""
+    label_sets = {row.labels for row in training.rows}
+    return read_corpus(
+        source,
+        replace(options, hierarchy=None, label_map=None),
+        hierarchy=training.hierarchy,
+        label_map=training.label_map,
+        known=Taxonomy.from_paths(path for paths in label_sets for path in paths),
+        multi_label=any(len(paths) != 1 for paths in label_sets),
+    )
+
+
+def _ways_to_write(paths: list[LabelPath], options: DataOptions) -> set[str]:
+    joints = options.path_separator, f" {options.path_separator} "
+    return {name for path in paths for name in (path[-1], *(one.join(path) for one in joints))}
+
+
+def _relabelled(rows: list[Row], new_path: Callable[[LabelPath], LabelPath]) -> list[Row]:
+    final = {paths: deepest(map(new_path, paths)) for paths in {row.labels for row in rows}}
+    return [row._replace(labels=final[row.labels]) for row in rows]
+
+
+def _unused_rules(label_map: LabelMap, labels: Taxonomy) -> list[str]:
+    unused = [brief(display(source)) for source, _ in label_map.rules if source not in labels]
+    listed = ", ".join(unused[:5] + ["..."] * (len(unused) > 5))
+    return [f"--label-map names labels that are not there: {listed}."] if unused else []
 
 
 def _all_labels(table: Table, columns: Columns) -> str:
@@ -128,7 +203,7 @@ def _all_labels(table: Table, columns: Columns) -> str:
 
 
 def _labelled_rows(
-    table: Table, columns: Columns, labels: LabelReader
+    table: Table, columns: Columns, labels: LabelReader, options: DataOptions, multi_label: bool
 ) -> tuple[list[Row], dict[str, int]]:
     rows: list[Row] = []
     skipped: Counter[str] = Counter()
@@ -146,9 +221,18 @@ def _labelled_rows(
                 with table.at(number):
                     rationale = parse_rationale(cells[position], row.text)
             rows.append(row._replace(labels=paths, rationale=rationale))
+    answered = len(rows)
+    one_column = len(columns.one_hot) == 1
+    rows = empty_labels.without_unlabelled(
+        rows, table, options, multi_label=multi_label, one_column=one_column
+    )
+    labelled = len(rows)
+    rows = repeated_texts.with_texts_merged(rows, table, options, multi_label=multi_label)
+    skipped += Counter({empty_labels.SKIPPED: answered - labelled})
+    skipped += Counter({repeated_texts.SKIPPED: labelled - len(rows)})
     if not rows:
         reasons = "".join(f" ({reason}: {count:,})" for reason, count in skipped.items())
-        raise InputError(
+        raise NoLabels(
             f"{table.name} has no row with both a text and a label{reasons}. "
             "Give a labelled file, or check --text and --label."
         )

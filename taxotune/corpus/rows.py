@@ -1,9 +1,8 @@
-"""A corpus as every reader returns it."""
+"""A text with its labels, as every reader returns it."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from taxotune.corpus.taxonomy import LabelPath, Taxonomy
+from taxotune.corpus.taxonomy import LabelPath
 
 Span = tuple[int, int]
 TEXT_JOINER = "\n"
@@ -26,16 +25,3 @@ class Row(NamedTuple):
     """Where the user finds it in the source, such as "line 17" or "billing/4.txt"."""
     in_validation_file: bool = False
     """Whether `position` and `place` refer to the file of `--validation`."""
-
-
-@dataclass(frozen=True)
-class Corpus:
-    rows: list[Row]
-    skipped: dict[str, int] = field(default_factory=dict)
-    """Counts of rows left out, by reason."""
-    notes: list[str] = field(default_factory=list)
-    """Whatever else the reader changed or assumed, as sentences for the user."""
-    hierarchy: Taxonomy | None = None
-    """The tree of `--hierarchy`, which turns bare label names into paths."""
-    read_as: dict[str, Any] = field(default_factory=dict)
-    """The format and its settings, and under `columns` the names that were used."""

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
+from taxotune.corpus.duplicates import duplicate_groups, repeats_any
 from taxotune.corpus.matrices import marked
 from taxotune.corpus.rows import Row
-from taxotune.corpus.spelling import match_key
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 
 NEVER_HELD_OUT = -1
@@ -72,22 +72,13 @@ def set_aside(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], 
 
 
 def given_split(training: Sequence[Row], validation: Sequence[Row]) -> Split:
-    """Split `training + validation`. A text that is in both files only trains."""
-    trained_on = {match_key(row.text) for row in training}
-    held_out = [NEVER_HELD_OUT if match_key(row.text) in trained_on else 0 for row in validation]
-    return Split(np.array([NEVER_HELD_OUT] * len(training) + held_out, dtype=np.intp))
-
-
-def duplicate_groups(rows: Sequence[Row]) -> NDArray[np.intp]:
-    """For each row a number, counted from 0, that it shares with the rows of the same text."""
-    numbers: dict[str, int] = {}
-    return np.array(
-        [numbers.setdefault(match_key(row.text), len(numbers)) for row in rows], np.intp
-    )
+    """Split `training + validation`. A validation row that repeats a training text only trains."""
+    held_out = np.where(repeats_any(validation, training), NEVER_HELD_OUT, 0)
+    return Split(np.concatenate([np.full(len(training), NEVER_HELD_OUT), held_out], dtype=np.intp))
 
 
 def _stratify(rows: Sequence[Row], parts: int, seed: int) -> NDArray[np.intp]:
-    """Deal out groups of equal texts, rarest label first, each to the fold that lacks it most."""
+    """Deal out near-duplicates together, rarest label first, to the fold that lacks it most."""
     group_of_row = duplicate_groups(rows)
     group_sizes = np.bincount(group_of_row)
     labels, ends_repeat = _labels_of_groups(rows, group_of_row)

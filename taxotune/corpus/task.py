@@ -73,12 +73,15 @@ class Task:
         """The task as a learner sees it while the rows of `targets` are held out."""
         return replace(self, counts=tuple((self.counts - targets.sum(axis=0)).tolist()))
 
-    def held_out(self, targets: LabelMatrix, folds: NDArray[np.intp]) -> "HeldOutTask":
-        """The task for the validation rows, which have these `targets` and lie in these `folds`."""
+    def held_out(
+        self, targets: LabelMatrix, folds: NDArray[np.intp], groups: NDArray[np.intp]
+    ) -> "HeldOutTask":
+        """The task for the validation rows: their labels, folds and groups of near-duplicates."""
         tasks = [self.without(targets[folds == fold]) for fold in range(folds.max(initial=0) + 1)]
         return HeldOutTask(
             **{field.name: getattr(self, field.name) for field in fields(Task)},
             folds=folds,
+            groups=groups,
             fold_counts=np.array([task.counts for task in tasks]),
             fold_log_frequency=np.stack([task.log_frequency for task in tasks]),
         )
@@ -141,12 +144,13 @@ class HeldOutTask(Task):
     """
 
     folds: NDArray[np.intp]
+    groups: NDArray[np.intp]
     fold_counts: NDArray[np.intp]
     fold_log_frequency: NDArray[np.float32]
     """These two are folds x columns."""
 
     def take(self, rows: NDArray | slice) -> "HeldOutTask":
-        return replace(self, folds=self.folds[rows])
+        return replace(self, folds=self.folds[rows], groups=self.groups[rows])
 
     def count_at(self, rows: NDArray, columns: NDArray) -> NDArray[np.intp]:
         return self._at(self.fold_counts, rows, columns)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from taxotune.corpus.formats.files import FilePath, opened
 from taxotune.corpus.formats.table import brief
+from taxotune.corpus.normalising import normalised
 from taxotune.corpus.spelling import match_key
 from taxotune.errors import InputError
 
@@ -37,7 +38,7 @@ def read_vectors(path: FilePath, wanted: Container[str] | None = None) -> tuple[
     """Keys and their vectors. Of names with one key the first counts, as the commonest."""
     found: dict[str, NDArray] = {}
     for place, name, numbers in _entries(path):
-        if (key := vector_key(name)) not in found and (wanted is None or key in wanted):
+        if (key := vector_key(normalised(name))) not in found and (wanted is None or key in wanted):
             found[key] = _vector(numbers, place)
     return list(found), np.array(list(found.values()), np.float32).reshape(-1, len(numbers))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from taxotune.corpus.duplicates import first_of_each_group
 from taxotune.errors import InputError
 from taxotune.models.predictor import Predictor, Scored
 from taxotune.scoring import novelty
@@ -23,9 +24,9 @@ _MOST_ROWS = 5000
 def with_abstention(manifest: Manifest, held_out_scores: Scores, data: Dataset) -> Manifest:
     """`held_out_scores` are what the decoder takes, for `data.split.validation_rows()`."""
     rows = [data.rows[row] for row in data.split.validation_rows()]
-    # Copies of one text are right or wrong together, so they are no further evidence.
-    distinct = {(row.text.casefold(), row.metadata): place for place, row in enumerate(rows)}
-    kept = np.random.default_rng(0).permutation(list(distinct.values()))[:_MOST_ROWS]
+    # Near-duplicates are right or wrong together, so they are no further evidence.
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    kept = shuffled[first_of_each_group(data.validation_task.groups[shuffled])][:_MOST_ROWS]
     if not len(kept):
         return replace(manifest, abstention=None)
     task = data.validation_task.take(kept)
@@ -36,7 +37,9 @@ def with_abstention(manifest: Manifest, held_out_scores: Scores, data: Dataset) 
         sure=sureness(probabilities, chosen, task).T.round(DIGITS).tolist(),
         right_levels=right_levels(gold, chosen, task).tolist(),
         peak=novelty.Usual.peak(probabilities, task),
-        vocabulary=novelty.Vocabulary.of(tuple(row.text for row in data.rows)),
+        vocabulary=novelty.Vocabulary.of(
+            tuple(row.text for row in data.rows), normalise=manifest.members[0].normalises
+        ),
     )
     return replace(manifest, abstention=abstention)
 

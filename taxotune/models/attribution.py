@@ -1,7 +1,7 @@
 """The words behind a prediction, by each method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.corpus.matrices import dense
+from taxotune.corpus.normalising import Alignment
 from taxotune.corpus.rows import Row, Span
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.errors import InputError, unknown_name
@@ -89,14 +90,19 @@ class Attribution:
     def __init__(self, predictor: Predictor, row: Row) -> None:
         self.predictor, self.row = predictor, row
         self.words = words.find_words(row.text)
-        probabilities = predictor.probabilities([row])
-        self.probabilities = dense(probabilities)[0]
-        self.chosen = dense(predictor.decode(probabilities))[0]
+        (scored,) = predictor.scored([row])
+        self.probabilities, self.chosen = dense(scored.probabilities)[0], dense(scored.chosen)[0]
         self.columns = explained_columns(
             self.probabilities, self.chosen, predictor.task.tree.parents
         )
         self.confidence = float(self.probabilities[self.columns].mean())
-        self.read = self._before(max(lr.characters_read(row.text) for lr in predictor.learners))
+        members = predictor.manifest.members
+        forms = [Alignment(row.text, normalise=member.normalises) for member in members]
+        # Learners count in the text as they read it, and users in the text as they gave it.
+        self._form = forms[0]
+        pairs = zip(forms, predictor.learners, strict=True)
+        ends = [form.to_given((0, one.characters_read(form.text)))[1] for form, one in pairs]
+        self.read = self._before(max(ends))
 
     def by(self, method: str) -> Weighing:
         return getattr(self, "_" + method.replace("-", "_"))
@@ -118,7 +124,8 @@ class Attribution:
     def attention_maps(self) -> Any:
         from taxotune.trainables.neural.attention import self_attention
 
-        return self_attention(self._encoder, self.row.text)
+        found = self_attention(self._encoder, self._form.text)
+        return replace(found, spans=list(map(self._form.to_given, found.spans)))
 
     @property
     def _encoder(self) -> Any:
@@ -137,8 +144,8 @@ class Attribution:
     def _attention(self) -> Weighing:
         from taxotune.trainables.neural.attention import pooler_weights
 
-        spans, token_weights = pooler_weights(self._encoder, self.row.text)
-        weights, pieces = self._by_word(spans, token_weights)
+        spans, token_weights = pooler_weights(self._encoder, self._form.text)
+        weights, pieces = self._by_word(list(map(self._form.to_given, spans)), token_weights)
 
         def select(amount: Amount) -> Marks:
             return pieces @ amount.of(token_weights)

@@ -11,7 +11,7 @@ def described(predictor: Predictor) -> dict[str, Any]:
     manifest, task = predictor.manifest, predictor.task
     return {
         "members": [
-            {"family": one.family, "weight": one.weight, "encoder": one.params.get("encoder")}
+            {"family": one.family, "weight": one.weight, "encoder": one.encoder}
             for one in manifest.members
         ],
         "labels": [list(node) for node in sorted(task.taxonomy.nodes)],

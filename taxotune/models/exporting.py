@@ -10,9 +10,9 @@ from taxotune.corpus.matrices import dense
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.errors import InputError
-from taxotune.models.predictor import Predictor
+from taxotune.models.predictor import Predictor, described_by
 from taxotune.scoring.tree_scores import Scores, safe_log
-from taxotune.store.files import Files, checksum
+from taxotune.store.files import Files
 from taxotune.store.model_folder import Manifest, Member
 from taxotune.trainables.families import BUILT_IN, family_named
 from taxotune.trainables.learner import Learner
@@ -42,10 +42,8 @@ def exported(original: Predictor, *, int8: bool) -> tuple[Manifest, list[Files]]
         files.append(own := _member_files(member, learner, int8))
         # Only encoders are rounded, and some families do that before they train.
         rounded = "encoder.onnx" in (own if int8 else member.checksums)
-        checksums = {name: checksum(content) for name, content in own.items()}
-        members.append(
-            replace(member, exported="int8" if rounded else "float32", checksums=checksums)
-        )
+        described = described_by(learner, member, own)
+        members.append(replace(described, exported="int8" if rounded else "float32"))
     return replace(original.manifest, members=members, shipment=None), files
 
 
@@ -58,7 +56,7 @@ def _member_files(member: Member, learner: Learner, int8: bool) -> Files:
         return with_onnx_encoder(learner.save(), int8=int8)
     except TracingError as error:
         raise InputError(
-            f"The encoder {member.params.get('encoder')} of the {member.family} model cannot be "
+            f"The encoder {member.encoder} of the {member.family} model cannot be "
             f"exported: {error}. BERT, DistilBERT, MPNet, RoBERTa and XLM-R encoders can."
         ) from error
 

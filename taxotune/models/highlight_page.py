@@ -19,10 +19,14 @@ def highlight_page(
     predictor: Predictor,
     rows: Sequence[Row],
     records: Sequence[Record],
-    gold: Mapping[str, Sequence[LabelPath]],
+    gold: Mapping[int | None, Sequence[LabelPath]],
     amount: Amount,
 ) -> str:
-    shown = [with_gold(r, gold[r["text"]]) if r["text"] in gold else r for r in records]
+    """`gold` has the labels of the labelled rows, by their position."""
+    shown = [
+        with_gold(record, gold[row.position]) if row.position in gold else record
+        for row, record in zip(rows, records, strict=True)
+    ]
     first = next((row for row in rows if row.text.strip()), None)
     has_maps = first is not None and "self-attention" in methods_of(predictor)
     heads = _head_view(Attribution(predictor, first)) if first and has_maps else None

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from taxotune.corpus.formats.objects import needs_no_reading
 from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import Inputs, Source, read_corpus, stream_inputs
-from taxotune.corpus.rows import Corpus, Row
+from taxotune.corpus.reading import Corpus, Inputs, Source, read_corpus, stream_inputs
+from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import display
-from taxotune.errors import InputError, Note
+from taxotune.errors import InputError, NoLabels, Note
 from taxotune.models.abstaining import obstacle
 from taxotune.models.attribution import checked_method
 from taxotune.models.description import notebook_view
@@ -100,10 +100,10 @@ class Model:
 
     def _options(self, keywords: dict[str, Any]) -> DataOptions:
         remembered = self._predictor.manifest.options
-        # These describe one file, so the next is looked at afresh.
-        usual = replace(
-            remembered, encoding=None, delimiter=None, quote=None, sheet=None, rationale=None
-        )
+        # These describe one file, so the next is looked at afresh. Unicode ignores the encoding.
+        usual = replace(remembered, delimiter=None, quote=None, sheet=None, rationale=None)
+        # The manifest holds what these files held.
+        usual = replace(usual, hierarchy=None, label_map=None)
         options = options_with(keywords, usual)
         if len(options.metadata) != len(remembered.metadata):
             raise InputError(
@@ -117,10 +117,25 @@ class Model:
                 warnings.warn(note, stacklevel=2)
             yield inputs
 
-    def _corpus(self, data: Source, keywords: dict[str, Any]) -> Corpus:
+    def _corpus(self, data: Source, keywords: dict[str, Any], **overrides: Any) -> Corpus:
+        """`overrides` are keywords of `read_corpus`."""
         manifest = self._predictor.manifest
-        options, known = self._options(keywords), manifest.task.taxonomy
-        return read_corpus(data, options, hierarchy=manifest.hierarchy, known=known)
+        settled: dict[str, Any] = {
+            "hierarchy": manifest.hierarchy,
+            "label_map": manifest.label_map,
+            "known": manifest.task.taxonomy,
+            "multi_label": not manifest.task.single_path,
+        }
+        return read_corpus(data, self._options(keywords), **settled | overrides)
+
+    def _corpus_if_labelled(self, data: Source, keywords: dict[str, Any]) -> Corpus | None:
+        """For a command that takes bare texts too. Any fault in the labels is still an error."""
+        try:
+            return self._corpus(data, keywords, as_inputs=True)
+        except NoLabels:
+            if any(keywords.get(name) for name in ("label", "levels", "one_hot")):
+                raise
+            return None
 
     def _rows(self, texts: Any, keywords: dict[str, Any]) -> list[Row]:
         return [row for inputs in self._pieces(texts, keywords) for row in inputs.rows]

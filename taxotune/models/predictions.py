@@ -39,8 +39,8 @@ def _records(predictor: Predictor, scored: Scored, extras: Extras) -> list[Recor
     records = prediction_records(scored.probabilities, scored.chosen, task)
     if extras.top_k:
         tops = top_labels(scored.probabilities, task, extras.top_k)
-        for record, top in zip(records, tops, strict=True):
-            record["top"] = top
+        for record, top, is_blank in zip(records, tops, scored.blank, strict=True):
+            record["top"] = [] if is_blank else top
     if extras.precision:
         found = verdicts(predictor, scored, extras.precision)
         for record, confidence, accepted, levels in zip(records, *found, strict=True):

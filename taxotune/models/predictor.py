@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.corpus.matrices import scaled_rows, stack
+from taxotune.corpus.matrices import cells, marked, scaled_rows, stack
 from taxotune.corpus.rows import Row
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
@@ -76,38 +76,49 @@ class Predictor:
 
     def raw_scores(self, rows: Sequence[Row], cache: Cache | None = None) -> Scores:
         """What the decoder takes. Models that share a `cache` embed the same rows once."""
-        return self._stacked(map(self._raw_scores, _batches(rows, cache)))
+        return self._stacked(self._raw_scores(batch, cache)[0] for batch in _batches(rows))
 
     def probabilities(self, rows: Sequence[Row]) -> Scores:
-        return self._stacked(map(self._probabilities, _batches(rows)))
+        return self._stacked(self._probabilities(batch)[0] for batch in _batches(rows))
 
     def scored(self, rows: Sequence[Row]) -> Iterator[Scored]:
-        for texts in _batches(rows):
-            probabilities = self._probabilities(texts)
-            yield Scored(texts, _blank(texts), probabilities, self.decode(probabilities))
+        for batch in _batches(rows):
+            probabilities, texts = self._probabilities(batch)
+            blank, chosen = _blank(texts), self.decode(probabilities)
+            if blank.any():
+                # No text, no label.
+                places, columns = cells(chosen)
+                kept = ~blank[places]
+                chosen = marked(places[kept], columns[kept], chosen.shape, sparse=self.task.wide)
+            yield Scored(texts, blank, probabilities, chosen)
 
     def _stacked(self, parts: Iterable[Scores]) -> Scores:
         return stack(
             [in_form_of(self.task, np.empty((0, len(self.task.tree)), np.float32)), *parts]
         )
 
-    def _raw_scores(self, texts: Texts) -> Scores:
-        scores = [in_form_of(self.task, learner.score(texts)) for learner in self.learners]
-        return combine(scores, self.manifest.members, self.task)
+    def _raw_scores(self, rows: Sequence[Row], cache: Cache | None = None) -> tuple[Scores, Texts]:
+        """Also the texts as the first member read them."""
+        members = self.manifest.members
+        forms = {member.normalises for member in members}
+        texts = {form: Texts.of(rows, cache, normalise=form) for form in forms}
+        scores = [
+            in_form_of(self.task, learner.score(texts[member.normalises]))
+            for learner, member in zip(self.learners, members, strict=True)
+        ]
+        return combine(scores, members, self.task), texts[members[0].normalises]
 
-    def _probabilities(self, texts: Texts) -> Scores:
-        probabilities = self.manifest.decoder.probabilities(self._raw_scores(texts), self.task)
-        blank = _blank(texts)
-        return _doubted(probabilities, blank, self.task) if blank.any() else probabilities
+    def _probabilities(self, rows: Sequence[Row]) -> tuple[Scores, Texts]:
+        raw, texts = self._raw_scores(rows)
+        probabilities, blank = self.manifest.decoder.probabilities(raw, self.task), _blank(texts)
+        return _doubted(probabilities, blank, self.task) if blank.any() else probabilities, texts
 
     def decode(self, probabilities: Scores) -> LabelMatrix:
         return Candidates(probabilities, self.task).choose(self.manifest.decoder)
 
 
-def _batches(rows: Sequence[Row], cache: Cache | None = None) -> Iterator[Texts]:
-    return (
-        Texts.of(rows[at : at + TEXTS_AT_ONCE], cache) for at in range(0, len(rows), TEXTS_AT_ONCE)
-    )
+def _batches(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    return (rows[at : at + TEXTS_AT_ONCE] for at in range(0, len(rows), TEXTS_AT_ONCE))
 
 
 def _blank(texts: Texts) -> NDArray[np.bool_]:
@@ -141,4 +152,19 @@ def combine(scores: Sequence[Scores], members: Sequence[Member], task: Task) -> 
 def save_member(learner: Learner, member: Member, model: Folder) -> Member:
     files = learner.save()
     (model / member.folder).write_all(files)
-    return replace(member, checksums={name: checksum(content) for name, content in files.items()})
+    return described_by(learner, member, files)
+
+
+def described_by(learner: Learner, member: Member, files: Files) -> Member:
+    """`member` as the owner of `files`, which come from `learner`."""
+    checksums = {name: checksum(content) for name, content in files.items()}
+    return replace(
+        member, checksums=checksums, discloses=learner.discloses, keeps_rows=learner.keeps_rows
+    )
+
+
+def saved(predictor: Predictor) -> tuple[Manifest, list[Files]]:
+    """For a model folder of its own: the manifest, and each member's files."""
+    files = [learner.save() for learner in predictor.learners]
+    members = list(map(described_by, predictor.learners, predictor.manifest.members, files))
+    return replace(predictor.manifest, members=members, shipment=None), files

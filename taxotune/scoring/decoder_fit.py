@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.corpus.matrices import Matrix, dense, stack
-from taxotune.corpus.task import Task
+from taxotune.corpus.task import HeldOutTask, Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.calibration import calibrate, fit_calibration
 from taxotune.scoring.decoding import Candidates, Decoder
@@ -21,14 +21,16 @@ _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD = 15
 _CROSS_FIT_PARTS = 3
 
 
-def cross_fit_parts(rows: int) -> list[np.ndarray]:
-    """Masks that deal the rows into a few parts."""
-    return [np.arange(rows) % _CROSS_FIT_PARTS == p for p in range(min(rows, _CROSS_FIT_PARTS))]
+def cross_fit_parts(rows: int, task: Task) -> list[np.ndarray]:
+    """Masks that deal the rows into a few parts, with near-duplicates in the same one."""
+    groups = task.groups if isinstance(task, HeldOutTask) else np.arange(rows)
+    parts = groups % _CROSS_FIT_PARTS
+    return [parts == part for part in np.unique(parts)]
 
 
-def by_parts(rows: int, answer: Callable[[NDArray], Matrix]) -> Matrix:
+def by_parts(rows: int, task: Task, answer: Callable[[NDArray], Matrix]) -> Matrix:
     """The answers for each part's mask, put back in the order of the rows."""
-    parts = cross_fit_parts(rows)
+    parts = cross_fit_parts(rows, task)
     order = np.argsort(np.concatenate([np.flatnonzero(part) for part in parts]))
     return stack([answer(part) for part in parts])[order]
 
@@ -42,7 +44,7 @@ def cross_fitted_labels(
         decoder = fit_decoder(scores[~part], gold[~part], task.take(~part), metric, rule)
         return decoder.decode(scores[part], task.take(part))
 
-    return by_parts(gold.shape[0], decode)
+    return by_parts(gold.shape[0], task, decode)
 
 
 def cross_fitted_top(scores: Scores, gold: LabelMatrix, task: Task, rule: str, k: int) -> Top:
@@ -53,7 +55,7 @@ def cross_fitted_top(scores: Scores, gold: LabelMatrix, task: Task, rule: str, k
         calibration = fit_calibration(*others) if rule != "fixed" and not part.all() else []
         return top_ends(calibrate(scores[part], calibration, task.take(part)), task, k)[0]
 
-    return by_parts(gold.shape[0], rank)
+    return by_parts(gold.shape[0], task, rank)
 
 
 def validation_score(

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from scipy.special import logit
 
+from taxotune.corpus.duplicates import first_of_each_group, groups_of
+from taxotune.corpus.normalising import normalised
 from taxotune.corpus.task import Task
 from taxotune.scoring.tree_scores import Scores
 from taxotune.scoring.words import find_words, is_punctuation
@@ -71,11 +73,13 @@ class Vocabulary:
 
     @classmethod
     @lru_cache(maxsize=1)
-    def of(cls, texts: tuple[str, ...]) -> "Vocabulary":
+    def of(cls, texts: tuple[str, ...], *, normalise: bool = True) -> "Vocabulary":
         """Cached, since all the models of a sweep have the same one."""
         step = 1 + sum(min(len(text), _CHARACTERS_READ) for text in texts) // _MOST_CHARACTERS
-        # A set of words counts once, or a text's copies would make it look well known.
-        words = list(dict.fromkeys(map(_hashed_words, texts[::step])))
+        sample = tuple(map(normalised, texts[::step])) if normalise else texts[::step]
+        # A text counts once, or its near-duplicates would make it look well known.
+        distinct = (sample[place] for place in first_of_each_group(groups_of(sample)))
+        words = list(dict.fromkeys(map(_hashed_words, distinct)))
         counts = Counter(word for own in words for word in own)
         # Each text is measured as a new one would be: without its own part of the counts.
         known = [_known_share([counts[word] - 1 for word in own]) for own in words]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
+from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import Encoder
 
 WORD = re.compile(r"\w+|[^\w\s]")
@@ -43,9 +44,17 @@ def encoder_file(name: str, revision: str | None, path: str) -> Path | None:
     """One file of a folder or of a model on the hub; `None` if it has no such file."""
     if Path(name).is_dir():
         return file if (file := Path(name, path)).is_file() else None
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
 
     try:
         return Path(hf_hub_download(name, path, revision=revision))
+    except errors.LocalEntryNotFoundError as error:
+        # The hub did not answer. The cache may remember that it once said there is no such file.
+        if try_to_load_from_cache(name, path, revision=revision) is _CACHED_NO_EXIST:
+            return None
+        raise InputError(
+            f"The file {path} of the encoder {name} has not been downloaded, and the Hugging Face "
+            "hub cannot be reached. Go online once, or give --encoder a folder."
+        ) from error
     except errors.EntryNotFoundError:
         return None

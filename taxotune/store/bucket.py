@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import IO
+from typing import IO, Any
 
 from pyarrow import fs
 
@@ -29,7 +29,7 @@ def open_bucket(uri: str) -> tuple["Bucket", str]:
     try:
         system, path = fs.FileSystem.from_uri(uri)
     except (OSError, ValueError) as error:
-        raise InputError(f"{uri} is no storage that can be opened here: {error}") from error
+        raise InputError(f"{uri} is no storage that can be opened here: {error}") from None
     if system.type_name == "s3":
         # A URI cannot state timeouts, and this is the one way to read back what it did state.
         rebuild, (options,) = system.__reduce__()
@@ -56,9 +56,12 @@ class Bucket:
         # A listing of one level leaves out the folders on Google Cloud Storage.
         return {name.partition("/")[0] for name in self.sizes(path)}
 
+    def open(self, path: str) -> Any:
+        return self.system.open_input_stream(path, compression=None)
+
     def read(self, path: str, most: int | None) -> bytes:
         try:
-            with self.system.open_input_stream(path, compression=None) as stream:
+            with self.open(path) as stream:
                 return stream.read(most)
         except OSError as error:
             # Google Cloud Storage reports an absent object as it does any other error.
@@ -78,10 +81,11 @@ class Bucket:
         self.system.copy_file(source, path)
 
     def remove(self, path: str) -> None:
-        parent, _, name = path.rpartition("/")
-        for found in self.sizes(parent):
-            if found == name or found.startswith(f"{name}/"):
-                self.system.delete_file(f"{parent}/{found}")
+        if self.is_file(path):
+            self.system.delete_file(path)
+            return
+        for name in self.sizes(path):
+            self.system.delete_file(f"{path}/{name}")
 
-    def remove_partial_files(self, path: str) -> None:
+    def remove_partial_files(self, path: str, name: str) -> None:
         """There are none."""

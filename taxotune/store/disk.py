@@ -1,12 +1,14 @@
 """Files on a local or mounted disk. A write is whole or absent, even after a power cut."""
 
+import glob
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 _PARTIAL = ".partial"
 
@@ -31,21 +33,27 @@ class Disk:
         found = os.listdir(path) if os.path.isdir(path) else []
         return {name for name in found if not name.endswith(_PARTIAL)}
 
+    def open(self, path: str) -> Any:
+        return open(path, "rb")
+
     def read(self, path: str, most: int | None) -> bytes:
         with open(path, "rb") as file:
             return file.read(most)
 
     def write(self, path: str, content: IO[bytes], check: Callable[[], None]) -> None:
         """`check` runs as late as it can, and may stop the write by raising."""
-        partial = Path(f"{path}.{uuid.uuid4().hex}{_PARTIAL}")
+        # Through a symbolic link, it is the link's target that is replaced.
+        target = Path(os.path.realpath(path))
+        partial = Path(f"{target}.{uuid.uuid4().hex}{_PARTIAL}")
         partial.parent.mkdir(parents=True, exist_ok=True)
         try:
             with open(partial, "wb") as file:
+                _take_over_access(target, partial)
                 shutil.copyfileobj(content, file)
                 file.flush()
                 os.fsync(file.fileno())
             check()
-            partial.replace(path)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
         _sync_folder(partial.parent)
@@ -58,9 +66,24 @@ class Disk:
         with suppress(FileNotFoundError):
             (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
 
-    def remove_partial_files(self, path: str) -> None:
-        for file in Path(path).rglob(f"*{_PARTIAL}"):
+    def remove_partial_files(self, path: str, name: str) -> None:
+        pattern = f"{glob.escape(name)}.*" if name else "**/*"
+        for file in Path(path).glob(f"{pattern}{_PARTIAL}"):
             file.unlink(missing_ok=True)
+
+
+def _take_over_access(old: Path, new: Path) -> None:
+    """Before the first byte is written, so that a private file is never open to others."""
+    try:
+        before = old.stat()
+    except FileNotFoundError:
+        return
+    # Only root may give a file away, and some file systems have neither owners nor modes.
+    for owner in (-1, before.st_uid):
+        with suppress(OSError):
+            os.chown(new, owner, before.st_gid)
+    with suppress(OSError):
+        new.chmod(stat.S_IMODE(before.st_mode))
 
 
 def _sync_folder(folder: Path) -> None:

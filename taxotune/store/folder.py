@@ -1,5 +1,6 @@
 """A folder on disk or in object storage, whose every write is atomic."""
 
+import hashlib
 import io
 import json
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from taxotune.errors import InputError, Note
+from taxotune.errors import KEY_IN_A_URI, InputError, Note, ShownToUsers, without_keys
 from taxotune.store.disk import Disk
 from taxotune.store.files import Files
 
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]
-FORMAT = 2
+FORMAT = 3
 """The version of the sweep, model and config formats that this release writes."""
 
 
-class StorageError(OSError):
+class StorageError(ShownToUsers, OSError):
     """Nothing can be kept until the user mends the storage, so it is no fault of a trial."""
+
+
+_KEYS: dict[str, str] = {}
+"""By bucket, the key that an address gave. No name has it, yet names must open again."""
 
 
 def _no_check() -> None:
@@ -39,13 +44,21 @@ class Folder:
     inner: str = ""
     check: Callable[[], None] = field(default=_no_check, compare=False)
     """Runs before each change, and forbids it by raising a `StorageError`."""
+    key: str = field(default="", compare=False, repr=False)
+    """That of s3://KEY:SECRET@bucket. It goes to workers, and is never shown or stored."""
 
     @classmethod
     def at(cls, location: Location) -> "Folder":
         given = os.fspath(location)
         if given.startswith("file://"):
             given = unquote(urlsplit(given).path)
-        return cls(given if "://" in given else str(Path(given).expanduser().absolute()))
+        if "://" not in given:
+            return cls(str(Path(given).expanduser().absolute()))
+        uri = without_keys(given)
+        bucket = urlsplit(uri).netloc
+        if found := KEY_IN_A_URI.search(given):
+            _KEYS[bucket] = f"{found[1]}:{found[2].replace('/', '%2F')}@"
+        return cls(uri, key=_KEYS.get(bucket, ""))
 
     def __truediv__(self, name: str) -> "Folder":
         return replace(self, inner=f"{self.inner}/{name}")
@@ -64,20 +77,23 @@ class Folder:
         # Arrow is slow to import, and a local model is to start without it.
         from taxotune.store.bucket import open_bucket
 
-        return open_bucket(self.uri)
+        return open_bucket(self.uri.replace("://", f"://{self.key}", 1))
 
     @property
     def _storage(self) -> "Disk | Bucket":
         return self._opened()[0]
 
     def _path(self, name: str = "") -> str:
-        return f"{self._opened()[1].rstrip('/')}{self.inner}/{name}".rstrip("/")
+        return f"{self._opened()[1].rstrip('/')}{self.inner}/{name}".rstrip("/") or "/"
 
     def has(self, name: str = "") -> bool:
         return self._storage.has(self._path(name))
 
+    def is_file(self) -> bool:
+        return self._storage.is_file(self._path())
+
     def is_vacant(self) -> bool:
-        return not self._storage.is_file(self._path()) and not self.sizes()
+        return not self.is_file() and not self.sizes()
 
     def sizes(self) -> dict[str, int]:
         """The bytes of every file below, by relative path."""
@@ -88,6 +104,10 @@ class Folder:
 
     def read(self, name: str, most: int | None = None) -> bytes:
         return self._storage.read(self._path(name), most)
+
+    def digest(self, name: str) -> str:
+        with self._storage.open(self._path(name)) as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def read_json(self, name: str) -> Any:
         with self.reading(name):
@@ -145,9 +165,9 @@ class Folder:
             self.check()
             self._storage.remove(self._path(name))
 
-    def remove_partial_files(self) -> None:
-        """Those that a killed writer left behind."""
-        self._storage.remove_partial_files(self._path())
+    def remove_partial_files(self, name: str = "") -> None:
+        """Those that a killed writer left behind: of one file, or of all below."""
+        self._storage.remove_partial_files(self._path(), name)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -160,6 +180,13 @@ class Folder:
             raise StorageError(
                 f"Cannot write to {self} ({cause}). Free some space, or check the access."
             ) from error
+
+
+def folder_and_name(location: Location) -> tuple[Folder, str]:
+    folder = Folder.at(location)
+    path, mark, options = folder.uri.partition("?") if folder.is_remote else (folder.uri, "", "")
+    parent, name = os.path.split(path.rstrip("/"))
+    return replace(folder, uri=f"{parent or '/'}{mark}{options}"), name
 
 
 def check_format(version: object, what: str) -> None:

@@ -9,7 +9,12 @@ from taxotune.corpus.options import DataOptions, as_stored
 from taxotune.errors import unknown_name
 from taxotune.store.model_folder import options_from_json
 
-_ALTERNATIVES = ({"label", "levels", "one_hot"}, {"validation", "folds"}, {"test", "test_share"})
+_ALTERNATIVES = (
+    {"label", "levels", "one_hot"},
+    {"skip_empty_lists", "keep_empty_lists"},
+    {"validation", "folds"},
+    {"test", "test_share"},
+)
 
 
 def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:

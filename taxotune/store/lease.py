@@ -1,4 +1,4 @@
-"""One process at a time runs a sweep. Object stores have no locks, so it holds a lease."""
+"""One process at a time writes an output. Object stores have no locks, so it holds a lease."""
 
 import json
 import os
@@ -16,7 +16,7 @@ import psutil
 from taxotune.errors import InputError
 from taxotune.store.folder import Folder, StorageError
 
-_LEASE = "lease.json"
+LEASE = "lease.json"
 _RENEWAL_SECONDS = 5
 _EXPIRY_SECONDS = 30
 _SETTLING_SECONDS = 0.1
@@ -48,20 +48,20 @@ class Lease:
 
 
 def is_held(folder: Folder) -> bool:
-    return (lease := _read(folder)) is not None and lease.is_live
+    return (lease := _read(folder, LEASE)) is not None and lease.is_live
 
 
 @contextmanager
-def leased(folder: Folder) -> Iterator[Folder]:
+def leased(folder: Folder, name: str = LEASE, activity: str = "") -> Iterator[Folder]:
     """`folder` in a form that, in any process, refuses changes once the lease is lost."""
-    mine = _take(folder)
-    held, released = replace(folder, check=_StillHeld(folder, mine.token)), threading.Event()
+    mine = _take(folder, name, activity or f"The sweep in {folder} is being run")
+    held, released = replace(folder, check=_StillHeld(folder, name, mine.token)), threading.Event()
 
     def keep_renewing() -> None:
         while not released.wait(_RENEWAL_SECONDS):
-            # Broken storage and a lost lease are reported by the sweep's own next write.
+            # Broken storage and a lost lease are reported by the holder's own next write.
             with suppress(OSError):
-                held.write_json(_LEASE, asdict(replace(mine, renewed=time.time())))
+                held.write_json(name, asdict(replace(mine, renewed=time.time())))
 
     renewer = threading.Thread(target=keep_renewing, daemon=True)
     renewer.start()
@@ -72,20 +72,20 @@ def leased(folder: Folder) -> Iterator[Folder]:
         renewer.join()
         # A lost lease is another's to remove, and one that stays behind does no harm.
         with suppress(StorageError):
-            held.remove(_LEASE)
+            held.remove(name)
 
 
-def _take(folder: Folder) -> Lease:
+def _take(folder: Folder, name: str, activity: str) -> Lease:
     mine = Lease(socket.gethostname(), os.getpid(), time.time(), _namespace(), uuid.uuid4().hex)
-    standing = _read(folder)
+    standing = _read(folder, name)
     if standing is None or not standing.is_live:
-        folder.write_json(_LEASE, asdict(mine))
+        folder.write_json(name, asdict(mine))
         # Of two that ask at once, the later write stands, and the other finds that out here.
         time.sleep(_TRUSTED_SECONDS if standing else _SETTLING_SECONDS)
-        standing = _read(folder)
+        standing = _read(folder, name)
     if standing is not None and standing != mine:
         raise InputError(
-            f"The sweep in {folder} is being run by process {standing.pid} on {standing.host}. "
+            f"{activity} by process {standing.pid} on {standing.host}. "
             f"Wait for it, or stop it first. If it was killed, try again in {_EXPIRY_SECONDS} s."
         )
     return mine
@@ -94,6 +94,7 @@ def _take(folder: Folder) -> Lease:
 @dataclass
 class _StillHeld:
     folder: Folder
+    name: str
     token: str
     looked: float = 0.0
 
@@ -102,16 +103,16 @@ class _StillHeld:
         now = time.time()
         if 0 <= now - self.looked < _TRUSTED_SECONDS:
             return
-        if (lease := _read(self.folder)) is None or lease.token != self.token:
+        if (lease := _read(self.folder, self.name)) is None or lease.token != self.token:
             raise StorageError(
-                f"This run no longer holds the sweep in {self.folder}: another took it over while "
+                f"This run no longer holds {self.folder}: another took it over while "
                 "this one was paused or cut off. This one stops, and writes nothing more."
             )
         self.looked = now
 
 
-def _read(folder: Folder) -> Lease | None:
-    return folder.read_if_whole(_LEASE, lambda content: Lease(**json.loads(content)))
+def _read(folder: Folder, name: str) -> Lease | None:
+    return folder.read_if_whole(name, lambda content: Lease(**json.loads(content)))
 
 
 def _namespace() -> str:

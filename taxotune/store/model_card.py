@@ -1,7 +1,6 @@
 """The README of a model folder, for whoever is handed the folder and nothing else."""
 
 import json
-from fnmatch import fnmatch
 from typing import TYPE_CHECKING
 
 from taxotune.corpus.taxonomy import display
@@ -12,36 +11,6 @@ if TYPE_CHECKING:
 CARD = "README.md"
 _LABELS_SHOWN = 100
 
-_WORD_COUNTS = "hashed word counts and labels, from which the text's words can be recovered"
-_HASHED_WORDS = "Hashes of the texts' words and runs of letters, and their rarity."
-# By file name, the first match. The files say what is really there, which a family's name does not.
-_HELD = {
-    "*features.json": "With some settings, frequent words and pieces of words, in plain text.",
-    "*features.safetensors": _HASHED_WORDS,
-    "linear.*": f"Fitted weights and, on small data, **each text's** {_WORD_COUNTS}.",
-    "*-index.*": f"**Each text's** {_WORD_COUNTS}.",
-    "*-names.*": "Hashes of the words in the labels' names and descriptions.",
-    "kernel.json": "",
-    "kernel.*": f"**Each text's** sentence vector, {_WORD_COUNTS}. Unlabelled texts' too.",
-    "static.*": "A vector for each token of the encoder, which can be tuned to the texts.",
-    "head.*": "Fitted weights.",
-    "hidden.*": "Fitted weights.",
-    "reranker.*": "Fitted weights.",
-    **dict.fromkeys(["words.*", "title.*", "characters.*"], _HASHED_WORDS),
-    "counts.*": "",
-    "neighbours.*": f"**Each text's** {_WORD_COUNTS}.",
-    "vocabulary.*": "Which words the texts have.",
-    "metadata.*": "If there is metadata, hashes of its values, and quantiles of its numbers.",
-    "names.*": "The names of the metadata vectors, in plain text.",
-    "encoder.json": "",
-    "tokenizer.json": "",
-    "pooling.*": "",
-    "encoder.*": "A sentence encoder. If it was tuned, it can have memorised some texts.",
-    "network.*": "Trained weights, which can have memorised some texts.",
-    "forest.*": "Decision trees, whose smallest leaves can stand for single texts.",
-    "chain.*": "Fitted weights.",
-    "scaling.*": "The mean of the texts' vectors.",
-}
 UNDESCRIBED = "Not described here. Assume that it holds training texts."
 _USE = """    taxotune predict THIS_FOLDER texts.csv --out predictions.csv
     taxotune serve THIS_FOLDER
@@ -68,9 +37,19 @@ def summary(manifest: "Manifest") -> str:
     return f"This model gives a text {how_many} of {len(taxonomy):,} labels{levels}.{reads}"
 
 
+def sharing_notes(manifest: "Manifest") -> list[str]:
+    """What is said wherever a model is handed over."""
+    keeping = dict.fromkeys(member.family for member in manifest.members if member.keeps_rows)
+    note = (
+        f"This model may hold something of each training text, in its {' and '.join(keeping)} "
+        "part. Its README.md says what: read that before you share it."
+    )
+    return [note] if keeping else []
+
+
 def _members(manifest: "Manifest") -> str:
     def line(member: "Member") -> str:
-        encoder = member.params.get("encoder")
+        encoder = member.encoder
         rows = "all rows" if member.held_out_fold is None else "all but one fold"
         source = f"`{encoder}` {member.revision or ''}".strip() if encoder else "none"
         return f"| {member.family} | {member.weight:.0%} | {source} | {rows} |"
@@ -97,11 +76,9 @@ def _held(manifest: "Manifest") -> list[str]:
     general = "The labels and their counts, and the names of the columns."
     if manifest.abstention:
         general += " Hashes of the texts' words with their counts, and the held-out rows' scores."
-    table = ["| File | Content |", "|---|---|", f"| `model.json` | {general} |"]
+    table = ["| Part | Content |", "|---|---|", f"| `model.json` | {general} |"]
     for member in manifest.members:
-        for name in sorted(member.checksums):
-            held = next((v for pattern, v in _HELD.items() if fnmatch(name, pattern)), UNDESCRIBED)
-            table += [f"| `{member.folder}/{name}` | {held} |"] * bool(held)
+        table.append(f"| `{member.folder}/` | {member.discloses or UNDESCRIBED} |")
     return [
         "The built-in families store no text as it was written, but they are not anonymous: a hash "
         "is undone by trying a dictionary. Share this folder only with those who may see the data.",

@@ -1,9 +1,11 @@
 """A model folder: `model.json`, a folder of weights for each member that it names, and a card."""
 
+import os
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from taxotune.corpus import fingerprints
+from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import Taxonomy
@@ -43,6 +45,22 @@ class Member:
     """
     exported: Literal["int8", "float32"] | None = None
     """What it computes in, if it comes from `export`."""
+    normalises: bool = True
+    """Whether it reads texts in NFKC. Those of formats 1 and 2 learnt them as they were given."""
+    discloses: str = ""
+    """What its learner says that its files hold of the training data."""
+    keeps_rows: bool = True
+    """Whether they hold something of each training text, as far as is known."""
+
+    @property
+    def encoder(self) -> str | None:
+        """A hub name, or the bare name of a local folder: a path tells of its machine and user."""
+        name = self.params.get("encoder")
+        return os.path.basename(name) if isinstance(name, str) and os.path.isabs(name) else name
+
+    def to_json(self) -> dict[str, Any]:
+        params = self.params | ({"encoder": self.encoder} if self.encoder else {})
+        return asdict(self) | {"params": params}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +73,7 @@ class Manifest:
     abstention: Abstention | None = None
     shipment: Shipment | None = None
     """Only a sweep's `model/` has one. It is here so that one write changes both."""
-    trained_on: str = ""
-    tested_on: str = ""
-    """The fingerprints of those texts, by which `suggest` and `compare` know them."""
+    label_map: LabelMap = field(default_factory=LabelMap)
 
     @classmethod
     def of(cls, data: Dataset, member: Member, decoder: Decoder) -> "Manifest":
@@ -67,23 +83,21 @@ class Manifest:
             hierarchy=data.hierarchy,
             members=[member],
             decoder=decoder,
-            trained_on=fingerprints.packed(tuple(row.text for row in data.rows)),
-            tested_on=fingerprints.packed(tuple(row.text for row in data.test_rows)),
+            label_map=data.label_map,
         )
 
     def to_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "task": self.task.to_json(),
-            # The hierarchy is kept itself: its file may be gone when the model is used.
-            "options": asdict(self.options) | {"hierarchy": None},
+            # These two are kept themselves: their files may be gone when the model is used.
+            "options": asdict(self.options) | {"hierarchy": None, "label_map": None},
+            "label_map": self.label_map.rules,
             "hierarchy": self.hierarchy and self.hierarchy.nodes,
-            "members": [asdict(member) for member in self.members],
+            "members": [member.to_json() for member in self.members],
             "decoder": asdict(self.decoder),
             "abstention": self.abstention and asdict(self.abstention),
             "shipment": self.shipment and asdict(self.shipment),
-            "trained_on": self.trained_on,
-            "tested_on": self.tested_on,
         }
 
 
@@ -110,13 +124,19 @@ def read_manifest(folder: Folder) -> Manifest:
             task=Task.from_json(saved["task"]),
             options=options_from_json(saved["options"]),
             hierarchy=saved["hierarchy"] and Taxonomy(saved["hierarchy"]),
-            members=[Member(**member) for member in saved["members"]],
+            members=[Member(**{"normalises": False} | member) for member in saved["members"]],
             decoder=decoder_from_json(saved["decoder"]),
             abstention=saved.get("abstention") and Abstention.from_json(saved["abstention"]),
             shipment=saved.get("shipment") and Shipment(**saved["shipment"]),
-            trained_on=saved.get("trained_on", ""),
-            tested_on=saved.get("tested_on", ""),
+            label_map=LabelMap.from_json(saved.get("label_map", ())),
         )
+
+
+def stored_fingerprints(folder: Folder) -> tuple[set[int], set[int]]:
+    """Of its training and its test texts. Only format 2 has them, and no copy of it keeps them."""
+    saved = folder.read_json(MANIFEST)
+    trained_on, tested_on = (saved.get(name, "") for name in ("trained_on", "tested_on"))
+    return fingerprints.unpacked(trained_on), fingerprints.unpacked(tested_on)
 
 
 def manifest_in(folder: Folder) -> Manifest | None:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from taxotune.corpus.duplicates import duplicate_groups
+from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import Split
-from taxotune.corpus.task import Task
+from taxotune.corpus.task import HeldOutTask, Task
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy
 
 BASELINE = "baseline"
@@ -24,15 +26,27 @@ class Dataset:
     split: Split
     options: DataOptions
     hierarchy: Taxonomy | None = None
+    label_map: LabelMap = field(default_factory=LabelMap)
     test_rows: list[Row] = field(default_factory=list)
+    seen_test_rows: frozenset[int] = frozenset()
+    """The places of those that repeat a text of `rows`. They count in no figure."""
     unlabelled: list[Row] = field(default_factory=list)
     descriptions: dict[LabelPath, str] = field(default_factory=dict)
 
     @cached_property
-    def validation_task(self) -> Task:
+    def validation_task(self) -> HeldOutTask:
         """What calibrating and decoding take for scores of `split.validation_rows()`."""
-        targets = self.task.targets([self.rows[row] for row in self.split.validation_rows()])
-        return self.task.held_out(targets, self.split.validation_folds())
+        rows = [self.rows[row] for row in self.split.validation_rows()]
+        folds = self.split.validation_folds()
+        return self.task.held_out(self.task.targets(rows), folds, duplicate_groups(rows))
+
+    @cached_property
+    def unseen_test_places(self) -> list[int]:
+        return [place for place in range(len(self.test_rows)) if place not in self.seen_test_rows]
+
+    @property
+    def unseen_test_rows(self) -> list[Row]:
+        return [self.test_rows[place] for place in self.unseen_test_places]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +142,8 @@ class Shipment:
     """An ensemble's, on the validation rows."""
     labels: str = ENSEMBLE
     """The file in `scores/` with an ensemble's cross-fitted labels."""
+    too_slow: bool = False
+    """Whether even this model, the quickest, misses `--max-predict-time`."""
 
 
 def best_trials(trials: list[Trial]) -> dict[str, Trial]:

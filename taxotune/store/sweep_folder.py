@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,14 +16,17 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from taxotune.corpus.duplicates import repeats_any
+from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import Split
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy
 from taxotune.errors import InputError
+from taxotune.scoring.ranking import Top
 from taxotune.scoring.tree_scores import Scores
-from taxotune.store.files import Files, checksum, flatten_arrays, unflatten_arrays
-from taxotune.store.folder import FORMAT, Folder, Location, check_format
+from taxotune.store.files import Files, checksum, flatten_arrays, pack_arrays, unflatten_arrays
+from taxotune.store.folder import FORMAT, Folder, Location, check_format, folder_and_name
 from taxotune.store.lease import is_held, leased
 from taxotune.store.model_folder import (
     Manifest,
@@ -34,25 +38,17 @@ from taxotune.store.records import BASELINE, ENSEMBLE, Dataset, Final, Progress,
 from taxotune.store.trials_table import TrialsFile, trials_in_table
 
 T = TypeVar("T")
-_SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
+SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
+FIRST_FILES = (SWEEP, _DATA, _PROGRESS, "trials.csv")
+"""Those that `create` writes."""
+_FILE_SETTINGS = (
+    *("data", "validation", "test", "unlabelled", "descriptions", "hierarchy", "label_map"),
+    *("word_vectors", "metadata_vectors"),
+)
 _FORMAT_1_SHIPMENT = "shipped.json"
 _RECORD = re.compile(r"(trials|finals|scores)/.*|(model|baseline|models/[^/]+)/model\.json")
 _READS_AT_ONCE = 32
 _LIBRARIES = ("taxotune", "ray", "optuna", "torch", "transformers", "scikit-learn", "numpy")
-
-
-def check_vacant(folder: Folder, what: str) -> None:
-    try:
-        vacant = folder.is_vacant()
-    except OSError as error:
-        raise InputError(f"--out {folder} cannot be reached: {error}") from error
-    if not vacant and folder.has(_SWEEP):
-        raise InputError(
-            f"--out {folder} already holds a sweep. Go on with `taxotune resume`, "
-            "or give a new folder."
-        )
-    if not vacant:
-        raise InputError(f"--out {folder} exists and is not empty. Give the {what} a new folder.")
 
 
 class SweepFolder:
@@ -63,15 +59,30 @@ class SweepFolder:
     @classmethod
     def open(cls, location: Location) -> "SweepFolder":
         sweep = cls(Folder.at(location))
-        if not sweep.folder.has(_SWEEP):
-            raise InputError(
-                f"{location} holds no sweep: it has no {_SWEEP}. Give a sweep's --out."
-            )
-        with sweep.folder.reading(_SWEEP):
+        if not sweep.folder.has(SWEEP):
+            raise InputError(f"{location} holds no sweep: it has no {SWEEP}. Give a sweep's --out.")
+        with sweep.folder.reading(SWEEP):
             check_format(sweep.description["format"], f"The sweep {location}")
             if missing := {"spec", "encoders"} - set(sweep.description):
                 raise KeyError(*missing)
         return sweep
+
+    @classmethod
+    def around(cls, model: Location) -> "SweepFolder | None":
+        """The sweep in whose `model`, `baseline` or `models` a model lies."""
+        folder = Folder.at(model)
+        place = str(folder) if folder.is_remote else os.path.realpath(str(folder))
+        for _ in range(2):
+            parent = folder_and_name(place)[0]
+            place = str(parent)
+            if parent.has(SWEEP) and parent.has(_DATA):
+                return cls.open(place)
+        return None
+
+    def inputs(self) -> list[str]:
+        """Its own folder and the files that it read, as found then and as named from here."""
+        named = filter(None, map(self.settings.get, _FILE_SETTINGS))
+        return [str(self.folder), *named, *self.description.get("inputs", ())]
 
     @contextmanager
     def leased(self) -> Iterator[None]:
@@ -80,7 +91,7 @@ class SweepFolder:
         try:
             with leased(unleased) as self.folder:
                 self.folder.remove_partial_files()
-                if self.folder.has(_SWEEP) and self.description["format"] < FORMAT:
+                if self.folder.has(SWEEP) and self.description["format"] < FORMAT:
                     self._put_description(self.description | {"format": FORMAT})
                 yield
         finally:
@@ -94,7 +105,9 @@ class SweepFolder:
             "hierarchy": data.hierarchy and data.hierarchy.nodes,
             "folds": data.split.fold_of_row.tolist(),
             "rows": data.rows,
+            "label_map": data.label_map.rules,
             "test_rows": data.test_rows,
+            "seen_test_rows": sorted(data.seen_test_rows),
             "unlabelled": data.unlabelled,
             "descriptions": list(data.descriptions.items()),
         }
@@ -102,23 +115,18 @@ class SweepFolder:
         self.put_progress(start)
         self.put_trials_table([])
         versions = {library: version(library) for library in _LIBRARIES}
-        self._put_description(
-            {"format": FORMAT, "spec": settings, "encoders": encoders, "versions": versions}
-        )
+        inputs = [str(Folder.at(file)) for file in map(settings.get, _FILE_SETTINGS) if file]
+        described = {"spec": settings, "inputs": inputs, "encoders": encoders, "versions": versions}
+        self._put_description({"format": FORMAT, **described})
 
     def _put_description(self, description: dict[str, Any]) -> None:
-        self.folder.write(_SWEEP, json.dumps(description, indent=1).encode())
+        self.folder.write(SWEEP, json.dumps(description, indent=1).encode())
         self.description = description
-
-    def discard(self) -> None:
-        """Undo `create`."""
-        for name in (_SWEEP, _DATA, _PROGRESS, "trials.csv"):
-            self.folder.remove(name)
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        """`format`, the resolved `spec`, `encoders` and library `versions`."""
-        return self.folder.read_json(_SWEEP)
+        """`format`, the resolved `spec`, its `inputs`, `encoders` and library `versions`."""
+        return self.folder.read_json(SWEEP)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -128,9 +136,16 @@ class SweepFolder:
     def data(self) -> Dataset:
         with self.folder.reading(_DATA):
             stored = json.loads(gzip.decompress(self.folder.read(_DATA)))
+            rows = [_row(*row) for row in stored["rows"]]
+            test_rows = [_row(*row) for row in stored["test_rows"]]
+            if "seen_test_rows" not in stored:
+                # Formats 1 and 2 did not look for them.
+                stored["seen_test_rows"] = np.flatnonzero(repeats_any(test_rows, rows)).tolist()
             return Dataset(
-                rows=[_row(*row) for row in stored["rows"]],
-                test_rows=[_row(*row) for row in stored["test_rows"]],
+                rows=rows,
+                label_map=LabelMap.from_json(stored.get("label_map", ())),
+                test_rows=test_rows,
+                seen_test_rows=frozenset(stored["seen_test_rows"]),
                 unlabelled=[_row(*row) for row in stored.get("unlabelled", ())],
                 descriptions={tuple(path): text for path, text in stored.get("descriptions", ())},
                 task=Task.from_json(stored["task"]),
@@ -229,10 +244,12 @@ class SweepFolder:
     def put_test_scores(self, trial: int, scores: Scores) -> None:
         self._put_arrays(f"scores/{trial}-test.npz", scores=scores)
 
-    def ensemble_labels(self) -> LabelMatrix:
+    def ensemble_answers(self) -> tuple[LabelMatrix, Top | None]:
+        """Its cross-fitted labels and, from format 3 on, its cross-fitted ranking."""
         shipment = self.shipment()
         assert shipment is not None
-        return self._arrays(f"scores/{shipment.labels}.npz")["labels"]
+        arrays = self._arrays(f"scores/{shipment.labels}.npz")
+        return arrays["labels"], arrays.get("top")
 
     def shipment(self) -> Shipment | None:
         if (manifest := manifest_in(self.shipped_model)) is None:
@@ -249,14 +266,16 @@ class SweepFolder:
         )
 
     def ship(
-        self, manifest: Manifest, shipment: Shipment, labels: LabelMatrix | None = None
+        self, manifest: Manifest, shipment: Shipment, answers: tuple[LabelMatrix, Top] | None = None
     ) -> None:
-        """Make `model/` of members in their families' folders. An ensemble comes with `labels`."""
+        """Make `model/` of members in their families' folders. An ensemble has `answers`."""
         before = self.shipment()
-        if labels is not None:
+        if answers is not None:
+            labels, top = answers
             # Under a name of their own, since the old model needs its labels until it is replaced.
-            shipment = replace(shipment, labels=f"{ENSEMBLE}-{checksum(labels.tobytes())}")
-            self._put_arrays(f"scores/{shipment.labels}.npz", labels=labels)
+            arrays = {"labels": labels, "top": top}
+            shipment = replace(shipment, labels=f"{ENSEMBLE}-{checksum(pack_arrays(arrays))}")
+            self._put_arrays(f"scores/{shipment.labels}.npz", **arrays)
         sources = [self.family_model(family) for family in shipment.families]
         replace_model(self.shipped_model, replace(manifest, shipment=shipment), sources)
         if before and len(before.families) > 1 and before.labels != shipment.labels:
@@ -291,7 +310,7 @@ class SweepFolder:
 
     def is_reachable(self) -> bool:
         try:
-            return self.folder.has(_SWEEP)
+            return self.folder.has(SWEEP)
         except (OSError, InputError):
             return False
 

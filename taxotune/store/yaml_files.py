@@ -1,23 +1,45 @@
 """Sweep files and configs as YAML, within limits that no real one comes near."""
 
-import os
+import re
 from typing import Any
 
 import yaml
 
 from taxotune.errors import InputError
-from taxotune.store.folder import Folder, Location
+from taxotune.store.folder import Location, folder_and_name
 
 _LARGEST_BYTES = 1_000_000
 _DEEPEST = 20
 _MOST_VALUES = 200_000
+# YAML reads 010 as 8, and 1:30 as 90.
+_NOT_DECIMAL = re.compile(r"[-+]?(0[0-7_]+|.*:.*)")
+_QUOTE = "Correct it, or put it in quotes."
 
 
-def folder_and_name(location: Location) -> tuple[Folder, str]:
-    folder = Folder.at(location)
-    path, mark, options = folder.uri.partition("?") if folder.is_remote else (folder.uri, "", "")
-    parent, name = os.path.split(path)
-    return Folder(f"{parent}{mark}{options}"), name
+class _StrictLoader(yaml.SafeLoader):
+    """It refuses, with the line, what YAML would silently take for something else."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        is_number = node.tag.endswith((":int", ":float")) and isinstance(node.value, str)
+        if is_number and _NOT_DECIMAL.fullmatch(node.value):
+            raise _refusal(f"{node.value} is no decimal number to YAML. {_QUOTE}", node)
+        try:
+            return super().construct_object(node, deep)
+        except ValueError as error:
+            raise _refusal(f"{node.value} cannot be read ({error}). {_QUOTE}", node) from None
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            name = str(key.value).replace("-", "_")
+            if name in seen:
+                raise _refusal(f"{key.value} is given twice. Keep one.", key)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+def _refusal(problem: str, node: yaml.Node) -> yaml.YAMLError:
+    return yaml.YAMLError(f"line {node.start_mark.line + 1}: {problem}")
 
 
 def read_yaml(location: Location) -> dict[Any, Any]:
@@ -27,7 +49,7 @@ def read_yaml(location: Location) -> dict[Any, Any]:
         if len(content) > _LARGEST_BYTES:
             raise InputError(f"{location} is over the limit of 1 MB for a sweep file or config.")
         _check_shape(content, location)
-        settings = yaml.safe_load(content)
+        settings = yaml.load(content, _StrictLoader)
     except FileNotFoundError:
         raise InputError(f"{location} does not exist. Check the path.") from None
     except (OSError, yaml.YAMLError) as error:

@@ -49,6 +49,10 @@ class Learner(ABC):
 
     takes_sparse = False
     """Whether it takes a wide task's targets as they are. Other learners get them dense."""
+    discloses = ""
+    """For the model card: what its saved files hold of the training data."""
+    keeps_rows = True
+    """Whether they hold something of each text. That is assumed of one that does not say."""
 
     def __init__(self, params: Params, context: Context) -> None:
         self.params = params
@@ -75,7 +79,7 @@ class Learner(ABC):
         return len(text)
 
     def training_vectors(self) -> NDArray | None:
-        """Its labelled texts' sentence vectors, if it keeps them. They tell foreign texts best."""
+        """Its distinct labelled texts' vectors, if it keeps them. They tell foreign texts best."""
         return None
 
     def vectors(self, texts: Texts) -> NDArray:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from taxotune.corpus.normalising import normalised
 from taxotune.corpus.rows import Row, Span
 
 T = TypeVar("T")
@@ -88,8 +89,14 @@ class Texts:
     """People's marks by row of the pool. Like labels, they come with training rows only."""
 
     @classmethod
-    def of(cls, rows: Sequence[Row], cache: Cache | None = None) -> "Texts":
+    def of(
+        cls, rows: Sequence[Row], cache: Cache | None = None, *, normalise: bool = True
+    ) -> "Texts":
+        """Every family reads its texts through here, and so in one Unicode form."""
         texts, metadata = [row.text for row in rows], [row.metadata for row in rows]
+        if normalise:
+            texts = list(map(normalised, texts))
+            metadata = [cells and tuple(map(normalised, cells)) for cells in metadata]
         digest = hashlib.sha256(json.dumps([texts, metadata]).encode()).hexdigest()
         return cls(texts, metadata, digest, np.arange(len(rows)), cache or Cache())
 

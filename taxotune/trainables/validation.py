@@ -9,10 +9,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from taxotune.corpus.duplicates import groups_of
 from taxotune.corpus.matrices import dense, stack
+from taxotune.corpus.normalising import Alignment
 from taxotune.corpus.rows import Span
 from taxotune.corpus.splits import Split
-from taxotune.corpus.task import Task
+from taxotune.corpus.task import HeldOutTask, Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.errors import InputError
 from taxotune.scoring.decoder_fit import cross_fitted_labels, fit_decoder, validation_score
@@ -67,8 +69,18 @@ class Problem:
     @classmethod
     def of(cls, data: Dataset, metric: str, cache: Cache | None = None) -> "Problem":
         texts, targets = Texts.of(data.rows, cache), data.task.targets(data.rows)
-        marks = {index: row.rationale for index, row in enumerate(data.rows) if row.rationale}
+        marks = {
+            index: tuple(map(Alignment(row.text).to_read, row.rationale))
+            for index, row in enumerate(data.rows)
+            if row.rationale
+        }
         return cls(data.task, data.split, Metric.parse(metric), texts, targets, rationales=marks)
+
+    def held_out_task(self, folds: int) -> HeldOutTask:
+        """For the validation rows of the first `folds` folds."""
+        rows = self.split.validation_rows(folds)
+        groups = groups_of(tuple(self.texts.take(rows).strings))
+        return self.task.held_out(self.targets[rows], self.split.validation_folds(folds), groups)
 
     def task_without(self, fold: int | None) -> Task:
         """What a learner may know while `fold` is held out."""
@@ -133,7 +145,7 @@ class Validation:
             problem.train(self.learner, fold, rung.share)
             (self._finished_folds if rung.share == 1 else partial).append(self._score_fold(fold))
         self._gold = problem.targets[problem.split.validation_rows(rung.folds)]
-        self._task = problem.task.held_out(self._gold, problem.split.validation_folds(rung.folds))
+        self._task = problem.held_out_task(rung.folds)
         # A model could find a label by its name, though only held-out rows say that it exists.
         self.scores = only_known(stack(self._finished_folds + partial), self._task)
         self.labels = cross_fitted_labels(self.scores, *self._fitting_arguments)

@@ -1,5 +1,6 @@
 """Reading and checking the data of a sweep or a config, and describing it to the families."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -7,10 +8,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from taxotune.corpus.extras import Descriptions, read_descriptions, read_unlabelled
+from taxotune.corpus.duplicates import repeats_any
+from taxotune.corpus.extras import (
+    Descriptions,
+    read_descriptions,
+    read_unlabelled,
+    still_unlabelled,
+)
 from taxotune.corpus.inspection import find_problems
-from taxotune.corpus.reading import Source, read_corpus
-from taxotune.corpus.rows import Corpus
+from taxotune.corpus.label_map import LabelMap
+from taxotune.corpus.reading import Source, read_corpus, read_like
+from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import given_split, set_aside, split_rows
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import Taxonomy, display
@@ -20,6 +28,7 @@ from taxotune.scoring.metrics import Metric
 from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.space import Profile
 from taxotune.store.records import Dataset
+from taxotune.trainables.families import Family
 from taxotune.trainables.learner import Context
 from taxotune.tuning.settings import VECTOR_FILES, SharedSettings
 
@@ -39,24 +48,26 @@ def read_dataset(
 ) -> tuple[Dataset, list[str]]:
     """The dataset, and what the user should know about it.
 
-    `earlier` lends its hierarchy, unlabelled texts and descriptions where none are given.
+    `earlier` lends its hierarchy, label map, unlabelled texts and descriptions, if none are given.
     """
     options = settings.options
-    corpus = read_corpus(source, options, hierarchy=earlier.hierarchy if earlier else None)
+    lent: dict[str, Any] = {}
+    if earlier:
+        lent = {"hierarchy": earlier.hierarchy, "label_map": earlier.label_map}
+    corpus = read_corpus(source, options, **lent)
     name = str(source) if isinstance(source, str | PathLike) else "The data"
-
-    def read_beside(other: Source, rationale: str | None = None) -> Corpus:
-        own = replace(options, hierarchy=None, rationale=rationale)
-        known = Taxonomy.from_paths({path for row in corpus.rows for path in row.labels})
-        return read_corpus(other, own, hierarchy=corpus.hierarchy, known=known)
-
-    tested = None if test is None else read_beside(test)
-    notes, rows = find_problems(corpus, tested), corpus.rows
-    test_rows = tested.rows if tested else []
+    if options.rationale and not any(row.rationale for row in corpus.rows):
+        raise InputError(
+            f"{name}: the column {options.rationale!r} marks no span. Fill it in, or leave out "
+            "--rationale."
+        )
+    tested = None if test is None else read_like(test, replace(options, rationale=None), corpus)
+    rows, test_rows = corpus.rows, tested.rows if tested else []
     if test_share and tested:
         raise InputError("--test and test_share both choose the test rows. Give one.")
     if test_share:
         rows, test_rows = set_aside(rows, test_share, settings.seed)
+    notes: list[str] = []
     if len({row.labels for row in rows}) < 2:
         only = ", ".join(map(display, rows[0].labels)) or "none"
         raise InputError(
@@ -67,30 +78,39 @@ def read_dataset(
     elif settings.folds:
         raise InputError("--validation and --folds both choose the validation rows. Give one.")
     else:
-        held_out = read_beside(validation, options.rationale)
-        notes += [f"Validation file: {note}" for note in held_out.notes]
-        notes += [
-            f"Validation file: skipped {n:,} rows ({why})." for why, n in held_out.skipped.items()
-        ]
+        held_out = read_like(validation, options, corpus)
+        notes += [f"Validation file: {note}" for note in held_out.remarks()]
         split = given_split(rows, held_out.rows)
         rows = rows + [row._replace(in_validation_file=True) for row in held_out.rows]
         if repeats := len(held_out.rows) - len(split.held_out_rows(0)):
             notes.append(f"{repeats:,} validation rows repeat a training text, so they only train.")
     if not split.folds:
         raise InputError(
-            f"{name} leaves no row to validate on: each label has just one text, or every "
-            "validation text is also a training text. Check --label, or add rows."
+            f"{name} leaves no row to validate on: each label has just one text and its near-"
+            "duplicates, or every validation text is also a training text. Check --label, or add "
+            "rows."
         )
+    seen = np.flatnonzero(repeats_any(test_rows, rows)).tolist()
+    if test_rows and len(seen) == len(test_rows):
+        raise InputError(
+            "Every test row repeats a training or validation text, so there is no test score to "
+            "give. Give --test texts that took no part."
+        )
+    notes = find_problems(corpus, tested, len(seen)) + notes
     labels = Taxonomy.from_paths(path for row in rows for path in row.labels)
-    extra = earlier.unlabelled if earlier else []
-    described = _still_described(earlier, labels) if earlier else {}
+    extra: list[Row] = []
+    described = _still_described(earlier, labels, corpus.label_map) if earlier else {}
     unlabelled = settings.unlabelled if unlabelled is None else unlabelled
     descriptions = settings.descriptions if descriptions is None else descriptions
     if unlabelled is not None:
         extra, remarks = read_unlabelled(unlabelled, options, rows + test_rows)
         notes += remarks
+    elif earlier:
+        extra, remarks = still_unlabelled(earlier.unlabelled, rows + test_rows)
+        notes += remarks
     if descriptions is not None:
-        described, remarks = read_descriptions(descriptions, options, labels, corpus.hierarchy)
+        trees = labels, corpus.hierarchy, corpus.label_map
+        described, remarks = read_descriptions(descriptions, options, *trees)
         notes += remarks
     task = Task.of(rows, described, corpus.hierarchy)
     if (Metric.parse(settings.metric).level or 0) > (depth := len(task.taxonomy.levels)):
@@ -103,21 +123,31 @@ def read_dataset(
         split=split,
         options=options,
         hierarchy=corpus.hierarchy,
+        label_map=corpus.label_map,
         test_rows=test_rows,
+        seen_test_rows=frozenset(seen),
         unlabelled=extra,
         descriptions=described,
     )
     return data, notes
 
 
-def _still_described(earlier: Dataset, labels: Taxonomy) -> Descriptions:
+def _still_described(earlier: Dataset, labels: Taxonomy, label_map: LabelMap) -> Descriptions:
     """A label that had rows and now has none was dropped, and its description goes with it."""
-    task = earlier.task
-    return {
-        path: text
-        for path, text in earlier.descriptions.items()
-        if path in labels or not task.counts[task.tree.column(path)]
-    }
+    task, described = earlier.task, Descriptions()
+    for path, text in earlier.descriptions.items():
+        new = label_map(path)
+        if new in labels or not task.counts[task.tree.column(path)]:
+            described[new] = f"{described.get(new, '')} {text}".lstrip()
+    return described
+
+
+def check_rationales_are_read(settings: SharedSettings, families: Iterable[Family]) -> None:
+    if settings.rationale and not any(family.has_attention for family in families):
+        raise InputError(
+            "Only bert-attention learns from --rationale, and it is not among the families here. "
+            "Add it, or leave out --rationale."
+        )
 
 
 def with_checked_vectors(settings: S) -> S:

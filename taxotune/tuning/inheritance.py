@@ -14,6 +14,7 @@ from taxotune.store.sweep_folder import SweepFolder
 # The rest describe one file, one machine, or how long to search.
 _INHERITED = (
     *("text", "label", "levels", "one_hot", "label_separator", "path_separator", "metadata"),
+    *("skip_empty_lists", "keep_empty_lists", "repeated_texts"),
     *("no_header", "metric", "families", "systems", "space", "encoder", "ensemble"),
     *("word_vectors", "metadata_vectors", "max_predict_time"),
 )
@@ -38,5 +39,6 @@ def inherited_configs(sweep: SweepFolder) -> tuple[dict[str, list[Params]], dict
     if not (models := ready_models(sweep, list(trials.values()))):
         raise InputError(f"--from: no trial in {sweep.folder} has run to its end yet.")
     for member in members_in(sweep.shipped_model):
-        shipped.setdefault(trials[member.trial or 0].family, []).append(member.params)
+        trial = trials[member.trial or 0]
+        shipped.setdefault(trial.family, []).append(trial.params)
     return shipped, {name: trial.params for name, (trial, _) in models.items()}

@@ -1,18 +1,25 @@
 """A sweep in MLflow: one run with its settings, report and model, and a child for each trial."""
 
+import os
 import tempfile
 import time
+import warnings
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import wraps
 from importlib.util import find_spec
 from typing import Any
+from unittest.mock import patch
 
 from taxotune.analysis.results import Results
-from taxotune.errors import InputError
+from taxotune.errors import InputError, Note
 from taxotune.store.folder import Folder
 from taxotune.store.records import Trial
 from taxotune.tuning.settings import SweepSettings
 
 _EXPERIMENT = "taxotune"
+# By default the client retries for minutes, during which the sweep would stand still.
+_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 
 
 def check_installed(settings: SweepSettings) -> None:
@@ -20,8 +27,34 @@ def check_installed(settings: SweepSettings) -> None:
         raise InputError("loggers: mlflow is not installed. Run `pip install mlflow`.")
 
 
+def _never_failing(step: Callable[..., None]) -> Callable[..., None]:
+    """A log is worth less than the sweep, so after its first failure it is turned off."""
+
+    @wraps(step)
+    def guarded(log: "MlflowLog", *arguments: Any) -> None:
+        if log.is_off:
+            return
+        patience = {name: os.environ.get(name, value) for name, value in _PATIENCE.items()}
+        try:
+            with patch.dict(os.environ, patience):
+                step(log, *arguments)
+        # The client raises its own errors, and those of its HTTP library and of each store.
+        except Exception as error:
+            log.is_off = True
+            cause = " ".join(str(error).split())[:300]
+            warnings.warn(Note(f"MLflow failed, so nothing more is logged: {cause}"), stacklevel=1)
+
+    return guarded
+
+
 class MlflowLog:
+    is_off = False
+
     def __init__(self, settings: SweepSettings, name: str) -> None:
+        self._start(settings, name)
+
+    @_never_failing
+    def _start(self, settings: SweepSettings, name: str) -> None:
         import mlflow
 
         self._client, self._metric = mlflow.MlflowClient(), settings.metric.replace("@", "_at_")
@@ -33,6 +66,7 @@ class MlflowLog:
         given = {name: value for name, value in asdict(settings).items() if value != usual[name]}
         self._run = self._new_run(name, given | {"metric": settings.metric}, {})
 
+    @_never_failing
     def trial_ended(self, trial: Trial) -> None:
         tags = {"mlflow.parentRunId": self._run, "status": trial.status}
         params = {"family": trial.family} | trial.params
@@ -40,6 +74,7 @@ class MlflowLog:
         self._log(run, {self._metric: trial.curve, "seconds": [trial.seconds]})
         self._client.set_terminated(run, "FAILED" if trial.status == "failed" else "FINISHED")
 
+    @_never_failing
     def sweep_ended(self, results: Results) -> None:
         import mlflow.pyfunc
 

@@ -1,6 +1,7 @@
 """Training the model of one config, without a search and without Ray."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,28 +12,33 @@ from annotated_types import Ge, Interval
 from taxotune.analysis.configs import decoder_checksum
 from taxotune.analysis.ensemble import Entrant, fit_ensemble
 from taxotune.corpus.reading import Source
-from taxotune.errors import InputError
+from taxotune.errors import InputError, Note
 from taxotune.models.abstaining import with_abstention
-from taxotune.models.predictor import Predictor, combine, save_member
+from taxotune.models.predictor import Predictor, combine, saved
 from taxotune.scoring.decoding import Decoder
 from taxotune.scoring.tree_scores import Scores
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
-from taxotune.store.folder import Folder, Location
+from taxotune.store.claims import claimed_folder, write_model
+from taxotune.store.folder import Location, folder_and_name
 from taxotune.store.model_folder import (
     UNMEASURED_HIGHLIGHTS,
     Manifest,
     Member,
     decoder_from_json,
-    write_manifest,
 )
 from taxotune.store.records import Dataset
-from taxotune.store.sweep_folder import SweepFolder, check_vacant
-from taxotune.store.yaml_files import folder_and_name
+from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import family_named
 from taxotune.trainables.learner import Context
 from taxotune.trainables.threads import limited_threads
 from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.dataset import context_of, profile_of, read_dataset, with_checked_vectors
+from taxotune.tuning.dataset import (
+    check_rationales_are_read,
+    context_of,
+    profile_of,
+    read_dataset,
+    with_checked_vectors,
+)
 from taxotune.tuning.settings import Count, FamilyName, SharedSettings
 from taxotune.tuning.settings_files import read_settings, validated
 
@@ -81,14 +87,28 @@ class Trained:
 
 
 def train_config(
-    given: Location | Mapping[str, Any], out: Folder, source: Source | None
+    given: Location | Mapping[str, Any], out: Location, source: Source | None
 ) -> Trained:
+    with claimed_folder(out, "model") as folder:
+        trained = _trained(given, source)
+        manifest, files = saved(trained.predictor)
+        write_model(folder, manifest, files)
+    return replace(trained, predictor=replace(trained.predictor, manifest=manifest))
+
+
+def _trained(given: Location | Mapping[str, Any], source: Source | None) -> Trained:
     location = "The config" if isinstance(given, Mapping) else given
     settings = dict(given) if isinstance(given, Mapping) else read_settings(given)
     config = with_checked_vectors(validated(Config, settings, location))
-    check_vacant(out, "model")
+    families = {one.family: family_named(one.family) for one in config.members}
+    if config.sweep is None:
+        # A sweep's configs all have its options, though only one of its families read the marks.
+        check_rationales_are_read(config, families.values())
     source = config.data if source is None else source
     data, sweep = _dataset(config, location, source)
+    for name, family in families.items():
+        if obstacle := family.obstacle(data.task, len(data.split.training_rows(0)), named=True):
+            raise InputError(f"{name} cannot be trained: {obstacle}. Try the family shortlist.")
     encoders = [_encoder(one, config, data, sweep) for one in config.members]
     context = context_of(config, data, [encoder for encoder in encoders if encoder])
     members = [
@@ -108,11 +128,9 @@ def train_config(
         with limited_threads(member.threads):
             problem.train(learners[-1], member.held_out_fold)
         members[index] = replace(member, folder=f"{member.family}-{index + 1}") if index else member
-    members = [save_member(*pair, out) for pair in zip(learners, members, strict=True)]
     manifest = replace(Manifest.of(data, members[0], decoder), members=members)
     if scores:
         manifest = with_abstention(manifest, combine(scores, members, data.validation_task), data)
-    write_manifest(out, manifest)
     return Trained(Predictor(manifest, learners), config.metric, score)
 
 
@@ -176,7 +194,7 @@ def _dataset(
     if config.sweep is None:
         if source is None:
             raise InputError(f"{location} names no data. Add a line `data: FILE`, or give --data.")
-        return read_dataset(config, source)[0], None
+        return _read_with_notes(config, source), None
     beside = folder_and_name(location)[0]
     place = folder_and_name(str(beside))[0] if config.sweep == ".." else config.sweep
     if "://" not in str(place):
@@ -188,16 +206,24 @@ def _dataset(
             raise InputError(
                 f"{location} takes its rows from a sweep, and {error} Or give --data FILE."
             ) from None
-        return read_dataset(config, source)[0], None
+        return _read_with_notes(config, source), None
     if source is not None:
-        return read_dataset(config, source, earlier=sweep.data)[0], sweep
+        return _read_with_notes(config, source, sweep.data), sweep
+    stored = replace(sweep.data.options, hierarchy=None, label_map=None)
     more_files = config.unlabelled or config.descriptions
-    if config.options != replace(sweep.data.options, hierarchy=None) or config.folds or more_files:
+    if config.options != stored or config.folds or more_files:
         raise InputError(
             f"{location} takes its rows and folds from a sweep, so its data options cannot "
             "change. To read the data anew, give --data FILE."
         )
     return sweep.data, sweep
+
+
+def _read_with_notes(config: Config, source: Source, earlier: Dataset | None = None) -> Dataset:
+    data, notes = read_dataset(config, source, earlier=earlier)
+    for note in notes:
+        warnings.warn(note, Note, stacklevel=2)
+    return data
 
 
 def _encoder(

@@ -14,7 +14,13 @@ from taxotune.store.records import BASELINE, Dataset
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import Family, baseline_of, family_named
 from taxotune.trainables.learner import Context
-from taxotune.tuning.dataset import context_of, profile_of, read_dataset, with_checked_vectors
+from taxotune.tuning.dataset import (
+    check_rationales_are_read,
+    context_of,
+    profile_of,
+    read_dataset,
+    with_checked_vectors,
+)
 from taxotune.tuning.inheritance import earlier_sweep, inherited_configs
 from taxotune.tuning.lineup import choose_encoders, spaces_of, stepping_aside
 from taxotune.tuning.settings import DEFAULT_BUDGET, SweepSettings
@@ -112,6 +118,7 @@ def prepare(settings: SweepSettings, sources: Sequence[Any], *, gpu: bool) -> Pr
     notes += skipped
     unused = [name for name in settings.space if name not in prepared.spaces]
     notes += [f"space.{name} is not used, since {name} is not searched." for name in unused]
+    check_rationales_are_read(settings, [entry.family for entry in prepared.entries])
     kinds = [entry.family.pretrained for entry in prepared.entries]
     if settings.word_vectors and "word vectors" not in kinds:
         notes.append("--word-vectors is not used. Name a family that reads them, such as cnn.")

@@ -122,7 +122,7 @@ class SharedSettings(DataOptions):
         "validate_default": True,
     }
 
-    format: int = 2
+    format: int = 3
     data: str | None = None
     unlabelled: Annotated[str | None, _learning("FILE", "Texts without labels.")] = None
     descriptions: Annotated[

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,15 +9,16 @@ from taxotune.analysis.report.writing import write_report
 from taxotune.analysis.results import Results
 from taxotune.analysis.shipping import ship_best
 from taxotune.analysis.standings import Status, status_of
-from taxotune.errors import InputError, SweepError
-from taxotune.store.folder import Folder
+from taxotune.errors import SweepError
+from taxotune.store.claims import announce, claimed_folder, keep_contents
+from taxotune.store.folder import Folder, Location
 from taxotune.store.records import Progress, Trial
-from taxotune.store.sweep_folder import SweepFolder, check_vacant
+from taxotune.store.sweep_folder import FIRST_FILES, SweepFolder
 from taxotune.trainables.memory import give_back_memory
 from taxotune.tuning.mlflow_log import MlflowLog, check_installed
 from taxotune.tuning.prepared import Prepared, prepare, prepare_again
 from taxotune.tuning.running.hardware import Hardware, expects_gpu, machine_slowness
-from taxotune.tuning.running.ray_start import NoCluster, running_ray
+from taxotune.tuning.running.ray_start import running_ray
 from taxotune.tuning.settings import SweepSettings
 
 Watcher = Callable[[Status], None]
@@ -33,28 +33,23 @@ class Interrupted(KeyboardInterrupt):
 
 
 def start_sweep(
-    settings: SweepSettings, sources: Sequence[Any], out: Folder, watch: Watcher, started: float
+    settings: SweepSettings, sources: Sequence[Any], out: Location, watch: Watcher, started: float
 ) -> Results:
     """`sources` holds the data, validation and test sources; `started` is a `time.monotonic()`."""
-    check_vacant(out, "sweep")
     check_installed(settings)
-    prepared = prepare(settings, sources, gpu=expects_gpu(settings))
-    (budget, trials), notes = prepared.limits, list(prepared.notes)
-    progress = Progress(budget=budget, trials=trials, notes=notes, notes_on_data=len(notes))
-    watch(status_of([], progress, settings.metric))
-    sweep, encoders = SweepFolder(out), [asdict(encoder) for encoder in prepared.encoders]
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(sweep.leased())
-        except OSError as error:
-            raise InputError(f"--out: {error}") from None
+    with claimed_folder(out, "sweep") as folder:
+        prepared = prepare(settings, sources, gpu=expects_gpu(settings))
+        (budget, trials), notes = prepared.limits, list(prepared.notes)
+        progress = Progress(budget=budget, trials=trials, notes=notes, notes_on_data=len(notes))
+        watch(status_of([], progress, settings.metric))
+        sweep, encoders = SweepFolder(folder), [asdict(encoder) for encoder in prepared.encoders]
+        announce(folder, FIRST_FILES)
         sweep.create(asdict(prepared.settings), encoders, prepared.data, progress)
         try:
             return _run(sweep, prepared, progress, watch, started)
-        except NoCluster:
-            # Nothing has run, and the corrected command should find the folder as empty as before.
-            sweep.discard()
-            raise
+        finally:
+            # The results outlive the lease.
+            sweep.folder = Folder.at(out)
 
 
 def resume_sweep(
@@ -65,7 +60,7 @@ def resume_sweep(
     if before.state == "finished" and not (more.budget or more.trials or _all_failed(trials)):
         # The last run may have been cut short while it wrote the report.
         write_report(results := Results(sweep))
-        return results
+        return _if_quick_enough(results)
     progress = before.extended(more.budget, more.trials, sum(trial.counts for trial in trials))
     check_installed((prepared := prepare_again(sweep, more.address)).settings)
     with sweep.leased():
@@ -83,6 +78,8 @@ def _run(
     with running_ray(settings.address, settings.cpus):
         from taxotune.tuning.running.driver import Driver
 
+        # Until Ray is up nothing has run, and the same command starts afresh.
+        keep_contents(sweep.folder)
         hardware = Hardware.of_running_ray(settings, slowness, progress.notes.append)
         prepared = replace(prepared, gpu=hardware.gpu, threads=hardware.threads)
         driver = Driver(sweep, prepared, hardware, progress, clock, watch)
@@ -103,6 +100,16 @@ def _run(
         cause = next((t.error for t in reversed(trials) if t.error), "no cause is known")
         raise SweepError(
             f"Every trial failed. The last error: {cause}\nSee {sweep.folder}/trials.csv."
+        )
+    return _if_quick_enough(results)
+
+
+def _if_quick_enough(results: Results) -> Results:
+    shipment = results.contenders.shipment
+    if shipment and shipment.too_slow:
+        raise SweepError(
+            f"{shipment.reason} It is in {results.sweep.shipped_model}. Allow more time, search "
+            "quicker families, or try `taxotune distill`."
         )
     return results
 

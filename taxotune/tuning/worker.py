@@ -1,5 +1,6 @@
 """Carries out jobs, a step at a time. It knows the store and the learners, and nothing of Ray."""
 
+import math
 import os
 import socket
 import time
@@ -9,13 +10,13 @@ from dataclasses import replace
 from importlib import import_module
 
 from taxotune.analysis.ensemble import Entrant
-from taxotune.analysis.shipping import ship_best
+from taxotune.analysis.shipping import as_trained, ship_best
 from taxotune.errors import Note
 from taxotune.models.predictor import Predictor, save_member
 from taxotune.scoring.decoding import Decoder
 from taxotune.store.folder import StorageError
 from taxotune.store.model_folder import Manifest, Member, remove_unused_members, write_manifest
-from taxotune.store.records import Final
+from taxotune.store.records import Final, Trial
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.families import Family, family_named
 from taxotune.trainables.learner import Context
@@ -125,7 +126,9 @@ class Worker:
         yield replace(report, status="complete")
 
     def _final(self, job: Job) -> Iterator[Report]:
-        fit = self._last_fit(job, Predictor.load(self.sweep.family_model(job.family)))
+        stored = Predictor.load(self.sweep.family_model(job.family))
+        trial = Trial(trial=job.trial, family=job.family, params=job.params)
+        fit = self._last_fit(job, replace(stored, manifest=as_trained(stored.manifest, [trial])))
         if (earlier := self.sweep.finals().get(job.family)) and earlier.trial == job.trial:
             fit.found(highlights=earlier.highlights)
         steps = [step for step in STEPS if step.name in job.steps]
@@ -151,7 +154,7 @@ class Worker:
     def _last_fit(self, job: Job, predictor: Predictor) -> LastFit:
         """Every step counts as skipped until it is done, since the job may be cut short."""
         skipped = {
-            step.name: f"{step.lack} (the budget lacked the {seconds:.0f} s or more that it takes)"
+            step.name: f"{step.lack} ({_why_not(seconds)})"
             for step in STEPS
             if (seconds := (job.steps | job.unaffordable).get(step.name))
         }
@@ -192,6 +195,12 @@ class Worker:
         for family in {offer.family for offer in job.offers}:
             remove_unused_members(self.sweep.family_model(family))
         yield Report(status="complete")
+
+
+def _why_not(seconds: float) -> str:
+    if math.isinf(seconds):
+        return "only a sweep with a --budget spends time on that"
+    return f"the budget lacked the {seconds:.0f} s or more that it takes"
 
 
 def _import_for(family: Family) -> None:

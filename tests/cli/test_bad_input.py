@@ -18,7 +18,7 @@ FILES = {
     "param.yaml": "data: d.csv\nfamilies: svm\nspace: {svm: {balanse: 1}}\n",
     "space.yaml": "data: d.csv\nspace: {smv: {C: 1}}\n",
     "broken.yaml": "data: [d.csv\n",
-    "newer.yaml": "format: 3\n",
+    "newer.yaml": "format: 99\n",
     "empty.yaml": "trials: 3\n",
     "config.yaml": "family: svm\ndata: d.csv\nparams: {c: 1}\n",
     "held/sweep.json": "{}",

@@ -183,7 +183,7 @@ def test_commands_import_only_what_they_need(swept, code, unwanted):
     [
         (
             "model.json",
-            lambda data: data.replace(b'"format": 2', b'"format": 99'),
+            lambda data: data.replace(b'"format": 3', b'"format": 99'),
             "newer taxotune",
         ),
         ("model.json", lambda data: data[:50], "damaged: model.json is unreadable"),

@@ -1,6 +1,7 @@
 """What is likely to be wrong in the labels of a sweep's data."""
 
-from dataclasses import dataclass, replace
+import os
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,8 @@ import pandas as pd
 from taxotune.analysis.data_loop.held_out import HeldOut
 from taxotune.analysis.data_loop.overlaps import near_duplicates, overlapping_labels
 from taxotune.analysis.data_loop.suspects import suspects
-from taxotune.corpus.reading import read_corpus
+from taxotune.corpus.reading import read_inputs
 from taxotune.corpus.rows import Row
-from taxotune.errors import InputError
 from taxotune.store.sweep_folder import SweepFolder
 
 
@@ -63,9 +63,8 @@ def _numbered(sweep: SweepFolder) -> tuple[list[Row], list[str]]:
 
 
 def _positions(rows: list[Row], file: str | None, sweep: SweepFolder) -> list[int | None] | None:
-    options = replace(sweep.data.options, hierarchy=None)
-    try:
-        in_file = iter(read_corpus(file, options).rows if file else [])
-        return [next(one.position for one in in_file if one.text == row.text) for row in rows]
-    except (InputError, StopIteration):
+    if not (file and os.path.exists(os.path.expanduser(file))):
         return None
+    in_file = iter(read_inputs(file, sweep.data.options).rows)
+    found = [next((one.position for one in in_file if one.text == row.text), None) for row in rows]
+    return None if None in found else found

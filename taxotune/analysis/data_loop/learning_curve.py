@@ -13,8 +13,6 @@ from scipy.special import expit, logit
 
 from taxotune.analysis.uncertainty import Estimate, estimate
 from taxotune.corpus.matrices import stack
-from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import duplicate_groups
 from taxotune.scoring.decoder_fit import cross_fitted_labels, cross_fitted_top
 from taxotune.scoring.tree_scores import Scores, only_known
 from taxotune.search_spaces.ranges import Params
@@ -49,16 +47,14 @@ def learning_curve(
             took = time.monotonic() - started
     if not by_fold:
         return None
-    rows, folds = split.validation_rows(len(by_fold)), split.validation_folds(len(by_fold))
+    rows, task = split.validation_rows(len(by_fold)), problem.held_out_task(len(by_fold))
     gold, metric, rule = problem.targets[rows], problem.metric, params["decoding"]
-    task = problem.task.held_out(gold, folds)
-    groups = duplicate_groups([Row(text) for text in problem.texts.take(rows).strings])
     estimates = []
     for raw in [*map(stack, zip(*by_fold, strict=True)), scores[: len(rows)]]:
         own = only_known(raw, task)
         labels = cross_fitted_labels(own, gold, task, metric, rule)
         top = cross_fitted_top(own, gold, task, rule, metric.k) if metric.ranks else None
-        estimates.append(estimate(gold, labels, task.taxonomy, metric, groups, top))
+        estimates.append(estimate(gold, labels, task.taxonomy, metric, task.groups, top))
     sizes = np.array([*SHARES, 1]) * (len(problem.texts) - len(rows) / len(by_fold))
     return {
         "judged_on": len(rows),

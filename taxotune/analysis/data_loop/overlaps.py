@@ -10,9 +10,9 @@ from sparse_dot_topn import sp_matmul_topn
 
 from taxotune.analysis.data_loop.confusions import written_labels
 from taxotune.analysis.data_loop.similarity import word_profiles
+from taxotune.corpus.duplicates import duplicate_groups
 from taxotune.corpus.matrices import at
 from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import STOP, Task
 from taxotune.corpus.taxonomy import display
 from taxotune.scoring.tree_scores import Scores

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from taxotune.corpus.empty_labels import is_labelled
 from taxotune.corpus.fingerprints import fingerprint
 from taxotune.corpus.formats.table import counted, position_names
 from taxotune.corpus.formulas import ROW_COLUMN
@@ -40,7 +41,7 @@ def read_pool(pieces: Iterable[Inputs], options: DataOptions, known: set[int], m
             mark = fingerprint(row.text)
             if mark in known:
                 seen_before += 1
-            elif any(cells[place].strip() for place in label_places):
+            elif is_labelled([cells[place] for place in label_places], options):
                 labelled_here.add(mark)
                 with_label.offer(mark, (row, cells))
             else:

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from taxotune.analysis.data_loop.confusions import written_labels
+from taxotune.corpus.duplicates import duplicate_groups
 from taxotune.corpus.matrices import at, cells, row_max, side_by_side
 from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.task import Task
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores

@@ -6,61 +6,135 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taxotune.analysis.contenders import Judged
 from taxotune.analysis.data_loop.confusions import written_labels
+from taxotune.analysis.uncertainty import Estimate, mean_estimate
+from taxotune.corpus.label_map import LabelMap
+from taxotune.corpus.matrices import stack
 from taxotune.corpus.rows import Row
-from taxotune.corpus.taxonomy import caseless
+from taxotune.corpus.taxonomy import Taxonomy, caseless
+from taxotune.errors import InputError
+from taxotune.models.abstaining import verdicts
 from taxotune.models.predictor import Predictor
-from taxotune.scoring.metrics import Metric, exactly_right, summarise
+from taxotune.scoring.metrics import Metric, summarise
 from taxotune.scoring.ranking import top_ends
 
 
 @dataclass(frozen=True)
 class Side:
-    predictor: Predictor
+    labels: Taxonomy
+    """Those that the model knows, under their mapped names."""
     rows: Sequence[Row]
     judged: Judged
+    accepted: NDArray[np.bool_]
     seconds: float
 
     @classmethod
-    def of(cls, predictor: Predictor, rows: list[Row], metric: Metric) -> "Side":
+    def of(
+        cls,
+        predictor: Predictor,
+        rows: list[Row],
+        metric: Metric,
+        precision: float | None = None,
+        label_map: LabelMap | None = None,
+    ) -> "Side":
+        task, label_map = predictor.task, label_map or LabelMap()
         # The first text pays for what a model prepares once.
         predictor.raw_scores(rows[:1])
-        started = time.perf_counter()
-        chosen = predictor.decode(probabilities := predictor.probabilities(rows))
+        started, chosen, tops, accepted = time.perf_counter(), [], [], []
+        for scored in predictor.scored(rows):
+            chosen.append(scored.chosen)
+            if metric.ranks:
+                tops.append(top_ends(scored.probabilities, task, metric.k)[0])
+            if precision:
+                accepted += verdicts(predictor, scored, precision).accepted.tolist()
         seconds = time.perf_counter() - started
-        top = top_ends(probabilities, predictor.task, metric.k)[0] if metric.ranks else None
-        return cls(predictor, rows, Judged.of(predictor.task, rows, chosen, top), seconds)
-
-    @property
-    def right(self) -> np.ndarray:
-        return exactly_right(self.judged.gold, self.judged.predicted)
+        judged = Judged.of(task, rows, stack(chosen), stack(tops) if tops else None, label_map)
+        return cls(label_map.applied_to(task.taxonomy), rows, judged, np.array(accepted), seconds)
 
     def labels_beyond(self, other: "Side") -> list[list[str]]:
-        own, others = self.predictor.task.taxonomy, other.predictor.task.taxonomy
-        return [list(node) for node in sorted(own.nodes) if node not in others]
+        return [list(node) for node in sorted(self.labels.nodes) if node not in other.labels]
 
 
-def compare_sides(a: Side, b: Side, metric: Metric) -> dict[str, Any]:
-    first, second = a.judged.estimate(metric), b.judged.estimate(metric)
+def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> dict[str, Any]:
+    every_row = np.ones(len(a.rows), dtype=bool)
+    found = _judged_on(every_row, a, b, metric, precision)
+    only_in = {"a": a.labels_beyond(b), "b": b.labels_beyond(a)}
+    known_to_both = np.array(
+        [
+            all(path in a.labels and path in b.labels for path in first.labels + second.labels)
+            for first, second in zip(a.rows, b.rows, strict=True)
+        ]
+    )
+    if not known_to_both.any():
+        raise InputError(
+            "No row has labels that both models know, so they cannot be compared. If labels were "
+            "renamed or merged, give --label-map."
+        )
+    # Gains on new labels can hide a loss on the old ones.
+    shared = None if known_to_both.all() else _judged_on(known_to_both, a, b, metric, precision)
+    verdict = found["verdict"]
+    # Where each has labels that the other lacks, a gain may be no more than a new name.
+    if shared and (shared["verdict"] == "worse" or (verdict == "better" and all(only_in.values()))):
+        verdict = shared["verdict"]
+    changes = _changes(a, b)
+    return found | {
+        "verdict": verdict,
+        "shared_labels": shared,
+        "categories": _categories(a.judged, b.judged),
+        "fixed": [change["row"] for change in changes if change["fixed"]],
+        "broken": [change["row"] for change in changes if not change["fixed"]],
+        "changes": changes,
+        "labels_only_in": only_in,
+        "texts_per_second": {"a": len(a.rows) / a.seconds, "b": len(b.rows) / b.seconds},
+    }
+
+
+def _judged_on(
+    rows: NDArray[np.bool_], a: Side, b: Side, metric: Metric, precision: float | None
+) -> dict[str, Any]:
+    first, second = a.judged.take(rows), b.judged.take(rows)
+    found = {"rows": int(rows.sum()), **_paired(first.estimate(metric), second.estimate(metric))}
+    if not precision:
+        return found | {"accepted": None}
+    accepted = _acceptance((first, a.accepted[rows]), (second, b.accepted[rows]), precision)
+    verdict = "worse" if accepted["verdict"] == "worse" else found["verdict"]
+    return found | {"accepted": accepted, "verdict": verdict}
+
+
+def _paired(first: Estimate, second: Estimate) -> dict[str, Any]:
     gain = second.minus(first)
     low, high = gain.interval
-    changes = _changes(a, b)
     return {
-        "rows": len(a.rows),
         "a": first.value,
         "b": second.value,
         "difference": gain.value,
         "interval": [low, high],
         "verdict": "worse" if high < 0 else "better" if low > 0 else "tie",
-        "categories": _categories(a.judged, b.judged),
-        "fixed": [change["row"] for change in changes if change["fixed"]],
-        "broken": [change["row"] for change in changes if not change["fixed"]],
-        "changes": changes,
-        "labels_only_in": {"a": a.labels_beyond(b), "b": b.labels_beyond(a)},
-        "texts_per_second": {"a": len(a.rows) / a.seconds, "b": len(b.rows) / b.seconds},
     }
+
+
+def _acceptance(
+    a: tuple[Judged, NDArray], b: tuple[Judged, NDArray], precision: float
+) -> dict[str, Any]:
+    """The share of rows that each accepts and gets right. Keeping the precision comes first."""
+    useful, coverage, misses = [], {}, {}
+    accuracy: dict[str, Any] = {}
+    for name, (judged, accepted) in {"a": a, "b": b}.items():
+        useful.append(mean_estimate((judged.right & accepted).astype(float), judged.groups))
+        coverage[name], accuracy[name], misses[name] = float(accepted.mean()), None, False
+        if accepted.any():
+            kept = judged.take(accepted)
+            right = mean_estimate(kept.right.astype(float), kept.groups)
+            accuracy[name], misses[name] = right.value, right.interval[1] < precision
+    found = _paired(*useful)
+    if misses["b"] and (accuracy["a"] is None or accuracy["b"] < accuracy["a"]):
+        found["verdict"] = "worse"
+    elif misses["a"] and not misses["b"] and coverage["b"] and accuracy["b"] > accuracy["a"]:
+        found["verdict"] = "better"
+    return found | {"coverage": coverage, "accepted_accuracy": accuracy, "misses_precision": misses}
 
 
 def _categories(a: Judged, b: Judged) -> list[dict[str, Any]]:
@@ -77,8 +151,8 @@ def _categories(a: Judged, b: Judged) -> list[dict[str, Any]]:
 
 def _changes(a: Side, b: Side) -> list[dict[str, Any]]:
     """The rows that just one of the models gets right."""
-    right = b.right
-    changed = np.flatnonzero(a.right != right).tolist()
+    right = b.judged.right
+    changed = np.flatnonzero(a.judged.right != right).tolist()
     gold = written_labels(b.judged.gold[changed], b.judged.taxonomy)
     by_a, by_b = (written_labels(s.judged.predicted[changed], s.judged.taxonomy) for s in (a, b))
     return [

@@ -52,12 +52,10 @@ def show_comparison(found: dict[str, Any], console: Console) -> None:
         speed, size = found["texts_per_second"][side], found["megabytes"][side]
         table.add_row(side.upper(), f"{found[side]:.4f}", f"{speed:,.0f}", f"{size:.1f}")
     console.print(table)
-    low, high = found["interval"]
-    console.print(
-        f"B less A: {100 * found['difference']:+.1f} points (95% interval {100 * low:+.1f} to "
-        f"{100 * high:+.1f}, {counted(found['rows'], 'row')}). {_VERDICTS[found['verdict']]}",
-        style="bold",
-    )
+    lines = _differences("B less A", found)
+    if found["shared_labels"]:
+        lines += _differences("On the labels that both know", found["shared_labels"])
+    console.print(*lines, _VERDICTS[found["verdict"]], sep="\n", style="bold")
     rose = [one for one in found["categories"] if one["difference"] > 0][:_SHOWN]
     fell = [one for one in found["categories"] if one["difference"] < 0][-_SHOWN:]
     table = plain_table("category", "F1 of A", "F1 of B", "change", "support")
@@ -82,6 +80,25 @@ def show_comparison(found: dict[str, Any], console: Console) -> None:
             console.print(printable(f"Labels that only {side.upper()} has ({len(ends)}): {listed}"))
     for note in found["notes"]:
         console.print(printable(note))
+
+
+def _differences(title: str, found: dict[str, Any]) -> list[str]:
+    def points(one: dict[str, Any]) -> str:
+        low, high = (100 * end for end in one["interval"])
+        return f"{100 * one['difference']:+.1f} points (95% interval {low:+.1f} to {high:+.1f}"
+
+    lines = [f"{title}: {points(found)}, {counted(found['rows'], 'row')})."]
+    if accepted := found["accepted"]:
+        for side in "ab":
+            accuracy = accepted["accepted_accuracy"][side]
+            line = f"  {side.upper()} accepts {accepted['coverage'][side]:.1%} of those rows"
+            if accuracy is not None:
+                line += f", and is right on {accuracy:.1%} of them"
+            if accepted["misses_precision"][side]:
+                line += ", which misses the precision"
+            lines.append(f"{line}.")
+        lines.append(f"  Rows accepted and right: {points(accepted)}).")
+    return lines
 
 
 def _or_none(labels: str) -> str:

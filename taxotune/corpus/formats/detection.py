@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from taxotune.corpus.formats.delimited import DELIMITERS, named_in_line, read_delimited
-from taxotune.corpus.formats.files import ZIP_MAGIC, decode, detect_encoding, read_bytes
+from taxotune.corpus.formats.encodings import decode, encoding_of, guess_notes
+from taxotune.corpus.formats.files import ZIP_MAGIC, read_bytes
 from taxotune.corpus.formats.folders import read_folder
 from taxotune.corpus.formats.frames import read_parquet
 from taxotune.corpus.formats.germeval import read_books
@@ -15,8 +16,9 @@ from taxotune.corpus.formats.json_records import read_json
 from taxotune.corpus.formats.lines import FASTTEXT_LABEL, read_fasttext, read_plain_lines
 from taxotune.corpus.formats.objects import read_object
 from taxotune.corpus.formats.rasa import NLU_KEY, read_rasa
-from taxotune.corpus.formats.table import Table, empty_file
+from taxotune.corpus.formats.table import Table, brief, empty_file
 from taxotune.corpus.options import DataOptions
+from taxotune.errors import InputError
 
 Source: TypeAlias = str | os.PathLike[str] | Any
 """A path, or data in Python: any library's table, a dict of columns, or a list of dicts."""
@@ -24,6 +26,7 @@ Source: TypeAlias = str | os.PathLike[str] | Any
 _START_CHARACTERS = 10_000
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _BOOKS_START = re.compile(r"\s*(<[^<>]*>\s*)*<book[\s>]")
+_SPACED_DELIMITER = re.compile(r"[,;|] ")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _READERS: dict[str, Callable[[str, str], Table]] = {
     "germeval": read_books,
@@ -46,33 +49,19 @@ def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table
     if data.startswith(ZIP_MAGIC):
         from taxotune.corpus.formats.excel import read_excel
 
-        return read_excel(data, name, options)
-    encoding, notes = choose_encoding(data, detect_encoding(data), options)
+        return read_excel(data, name, options, labelled=labelled)
+    encoding = encoding_of(data, name, options.encoding)
     text = decode(data, name, encoding)
     if not text.strip():
         raise empty_file(name)
-    kind = format_of(text, suffix, options, labelled=labelled)
+    kind = format_of(text, name, suffix, options, labelled=labelled)
     table = read_delimited(text, name, options) if kind == "csv" else _READERS[kind](text, name)
     table.read_as["encoding"] = "ascii" if data.isascii() and b"\0" not in data else str(encoding)
-    table.notes += notes
+    table.notes += guess_notes(encoding, options.encoding)
     return table
 
 
-def choose_encoding(
-    data: bytes, detected: str | None, options: DataOptions
-) -> tuple[str | None, list[str]]:
-    """From a file's start: the encoding, and a note if the user should check it."""
-    is_unicode = detected is not None and detected.startswith("utf")
-    start = data[:_START_CHARACTERS].decode(detected or "ascii", "ignore")
-    # A model may remember the encoding of a CSV file, which says nothing of JSON or books.
-    is_structured = _JSON_START.match(start) or _BOOKS_START.match(start)
-    if is_unicode and (is_structured or not options.encoding):
-        return detected, []
-    note = f"Read as {detected}; if letters look wrong, set --encoding."
-    return options.encoding or detected, [] if options.encoding else [note]
-
-
-def format_of(text: str, suffix: str, options: DataOptions, *, labelled: bool) -> str:
+def format_of(text: str, name: str, suffix: str, options: DataOptions, *, labelled: bool) -> str:
     start = text[:_START_CHARACTERS].lstrip()
     if _BOOKS_START.match(start):
         return "germeval"
@@ -82,11 +71,32 @@ def format_of(text: str, suffix: str, options: DataOptions, *, labelled: bool) -
     if is_nlu or suffix in (".yml", ".yaml"):
         return "rasa"
     top = [line for line in start.splitlines()[:HEADER_SEARCH_ROWS] if line.strip()] or [""]
-    has_header = named_in_line(top[0], options) or any(named_in_line(t, options) > 1 for t in top)
-    is_table = suffix in _TABLE_SUFFIXES or has_header
+    is_table = suffix in _TABLE_SUFFIXES or _has_header(top, name, options, labelled=labelled)
     if FASTTEXT_LABEL.match(start) or (not is_table and FASTTEXT_LABEL.search(start)):
         return "fasttext"
     # A line or two of prose may well all hold a comma.
     delimiters = DELIMITERS if len(top) > 2 else "\t|"
     is_split = any(all(delimiter in line for line in top) for delimiter in delimiters)
     return "csv" if labelled or is_table or (options.no_header and is_split) else "lines"
+
+
+def _has_header(top: list[str], name: str, options: DataOptions, *, labelled: bool) -> bool:
+    """`top` holds the first lines of a file that may as well have a text on each."""
+    named = (n for n, line in enumerate(top) if named_in_line(line, options) > (1 if n else 0))
+    place = next(named, None)
+    if place is None:
+        return False
+    spaced = _SPACED_DELIMITER.search(top[place])
+    if labelled or not spaced:
+        return True
+    if options.delimiter is not None:
+        return options.delimiter.lower() not in ("", "none")
+    # "call, text, or email me" names the column text, and is prose.
+    delimiter = spaced[0].strip()
+    widths = [line.count(delimiter) for line in top[place:]]
+    if min(widths) < widths[0]:
+        return False
+    raise InputError(
+        f"{name} begins with {brief(top[place])}, which may be a header or a text. For a table, "
+        f"pass --delimiter '{delimiter}'. For a text on each line, pass --delimiter none."
+    )

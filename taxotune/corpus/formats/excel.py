@@ -18,7 +18,7 @@ from taxotune.corpus.formats.sheets import (
     could_be_classes,
     join_sheets,
 )
-from taxotune.corpus.formats.table import Record, Table, as_text
+from taxotune.corpus.formats.table import Record, Table, as_text, brief
 from taxotune.corpus.limits import check_table_size, check_unpacked_size
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.spelling import match_key
@@ -28,13 +28,13 @@ _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)"""
 _FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
 
 
-def read_excel(data: bytes, name: str, options: DataOptions) -> Table:
+def read_excel(data: bytes, name: str, options: DataOptions, *, labelled: bool) -> Table:
     try:
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
         check_unpacked_size(sum(member.file_size for member in members), name)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            return _read_sheets(book.worksheets, name, options)
+            return _read_sheets(book.worksheets, name, options, labelled)
     except InputError:
         raise
     # openpyxl reports damage with whatever its zip and XML parsers raise.
@@ -42,11 +42,18 @@ def read_excel(data: bytes, name: str, options: DataOptions) -> Table:
         raise InputError(f"{name} is not a readable workbook ({error}). Save it again.") from None
 
 
-def _read_sheets(sheets: list[Any], name: str, options: DataOptions) -> Table:
+def _read_sheets(sheets: list[Any], name: str, options: DataOptions, labelled: bool) -> Table:
     chosen = _choose_sheet(sheets, options)
     table = _sheet_table(chosen, name, options)
     if len(sheets) == 1 or options.sheet is not None:
         return table
+    texts = options.text or ("text",)
+    titles = [
+        sheet.title
+        for sheet in sheets
+        if sheet.sheet_state == "visible"
+        and any(set(map(match_key, texts)) <= set(map(match_key, cells)) for cells in _top(sheet))
+    ]
     labels = [*options.labels, *options.levels] or ["label"]
     if not options.one_hot and not any(map(table.has, labels)):
         tables = {
@@ -61,6 +68,11 @@ def _read_sheets(sheets: list[Any], name: str, options: DataOptions) -> Table:
                 return joined
             if could_be_classes(list(alike)):
                 table.advice = f"If each sheet is a class, pass --label {SHEET_COLUMN}."
+    if len(titles) > 1 and not labelled:
+        raise InputError(
+            f"{name} has texts on the sheets {', '.join(map(brief, titles))}. Pick one with "
+            "--sheet, or put them on one."
+        )
     table.notes.insert(0, f"Read only the sheet {chosen.title!r}; --sheet picks another.")
     return table
 

@@ -1,4 +1,4 @@
-"""From a path to bytes, and from bytes to text."""
+"""From a path to its unpacked content."""
 
 import bz2
 import gzip
@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_table_size, check_unpacked_size
+from taxotune.corpus.formats.encodings import decode, encoding_of
+from taxotune.corpus.limits import MAX_UNPACKED_BYTES, check_unpacked_size
 from taxotune.errors import InputError
 
 FilePath = str | os.PathLike[str]
@@ -21,8 +22,6 @@ _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma}
 _DECOMPRESSORS |= {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 ZIP_MAGIC = b"PK\x03\x04"
-# Given more candidates, chardet takes one short cp1252 file in seven for another encoding.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii", "cp1252")
 
 
 class _Piped(str):
@@ -31,7 +30,7 @@ class _Piped(str):
     content: bytes
 
 
-def rereadable(path: FilePath) -> FilePath:
+def rereadable(path: Any) -> Any:
     """A pipe gives its content only once. What this returns can be read again and again."""
     is_there = isinstance(path, str | os.PathLike) and os.path.exists(path)
     if not is_there or os.path.isfile(path) or os.path.isdir(path):
@@ -94,46 +93,9 @@ def _unpacked(raw: Any, file: Path) -> tuple[Any, Path]:
     return archive.open(members[0]), Path(members[0])
 
 
-def detect_encoding(data: bytes) -> str | None:
-    """`None` for content that is not text."""
-    # Slow to import, and a model that is given a list of texts has no use for it.
-    import chardet
-
-    found = chardet.detect(
-        data,
-        include_encodings=_ENCODINGS,
-        max_bytes=len(data) + 1,
-        prefer_superset=True,
-        compat_names=False,
-    )["encoding"]
-    # chardet names ASCII by its superset, cp1252.
-    return "utf-8" if found == "cp1252" and data.isascii() else found
-
-
-def decode(data: bytes, name: str, encoding: str | None) -> str:
-    if encoding is None:
-        raise InputError(f"{name} is not a text file. Save it as CSV, .xlsx, Parquet or JSON.")
-    try:
-        text = data.decode(encoding).lstrip("\ufeff")
-    except LookupError:
-        raise InputError(f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252.") from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise undecodable(name, line, encoding) from None
-    check_table_size(max(text.count("\n"), text.count("\r")), 1, name)
-    return text
-
-
-def undecodable(name: str, line: int, encoding: str) -> InputError:
-    return InputError(
-        f"{name}, line {line}: this is not {encoding} text. "
-        "Name the encoding with --encoding, or save the file as UTF-8."
-    )
-
-
 def read_text(path: FilePath) -> str:
     data, _ = read_bytes(path)
-    return decode(data, str(path), detect_encoding(data))
+    return decode(data, str(path), encoding_of(data, str(path)))
 
 
 def numbered_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from taxotune.corpus.formats.files import FilePath, decode, detect_encoding, read_bytes
+from taxotune.corpus.formats.encodings import decode, encoding_of, guess_notes
+from taxotune.corpus.formats.files import FilePath, read_bytes
 from taxotune.corpus.formats.table import Table, brief, names_splits
 from taxotune.corpus.label_cells import as_label_cell
 from taxotune.corpus.limits import check_table_size, check_unpacked_size
@@ -28,10 +29,15 @@ def read_folder(folder: FilePath, options: DataOptions, *, labelled: bool) -> Ta
         else:
             data, _ = read_bytes(root / file)
             check_unpacked_size(size := size + len(data), table.name)
-            if (encoding := _encoding(data, options, table, number)) is None:
+            encoding = encoding_of(data, str(root / file), options.encoding)
+            if encoding is None:
                 table.left_out[number - 1] = "not a text file"
             else:
                 text = decode(data, str(root / file), encoding)
+            if encoding is None and not labelled:
+                table.flag("a file that is not text", number, "it gets no label")
+            if guess_notes(encoding, options.encoding):
+                table.flag("cp1252 text", number, "if letters look wrong, set --encoding")
         label = as_label_cell([classes], options) if classes else ""
         table.records.append((number, [file.as_posix(), text, label]))
     return table
@@ -65,10 +71,3 @@ def _check_layout(name: str, files: list[Path], labelled: bool) -> None:
             f"{name} holds the splits {', '.join(map(brief, classes))}, which are no classes. "
             f"Give one, such as {Path(name, classes[-1])}."
         )
-
-
-def _encoding(data: bytes, options: DataOptions, table: Table, number: int) -> str | None:
-    detected = detect_encoding(data) if data else "utf-8"
-    if detected and not detected.startswith("utf") and not options.encoding:
-        table.flag(f"{detected} text", number, "if letters look wrong, set --encoding")
-    return options.encoding or detected

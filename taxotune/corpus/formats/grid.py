@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from statistics import median_high
 
 from taxotune.corpus.formats.table import Record, Table, brief, counted, empty_file, position_names
@@ -54,9 +55,28 @@ def fit_to_columns(table: Table, options: DataOptions) -> Table:
     check_table_size(len(records), width, table.name)
     # Only where there is one column is a blank line a record.
     table.records = [record for record in records if width == 1 or _is_record(record[1])]
+    if table.read_as["format"] == "csv":
+        _refuse_broken_texts(table, options)
     # A header with none of the wanted names gets the more useful message about missing columns.
     _fit_to_width(table, strict=options.no_header or named_columns(table.columns, options) > 0)
     return table
+
+
+def _refuse_broken_texts(table: Table, options: DataOptions) -> None:
+    """A line break outside quotes cuts a row in two: up to its text, and from its text on."""
+    width = len(table.columns)
+    wanted = set(map(match_key, options.text or ["text"]))
+    texts = [place for place, name in enumerate(table.columns) if match_key(name) in wanted]
+    halves = {(place + 1, width - place) for place in texts if width > 1}
+    # A text of several lines has lines in between, which hold no delimiter.
+    halves |= {(1, second) for first, second in halves if 1 < second < width}
+    for (number, cells), (later_number, later) in pairwise(table.records):
+        if (len(cells), len(later)) in halves:
+            raise InputError(
+                f"{table.place(number if len(cells) < width else later_number)}: too few cells. "
+                "Put quotes around a text that has a line break, or add the delimiters that a "
+                "short row lacks."
+            )
 
 
 def _is_record(cells: list[str]) -> bool:

@@ -10,13 +10,11 @@ from typing import Any, TypeVar
 
 from taxotune.corpus.formats import delimited
 from taxotune.corpus.formats import detection as formats
+from taxotune.corpus.formats.encodings import decode, encoding_of, guess_notes, undecodable
 from taxotune.corpus.formats.files import (
     ZIP_MAGIC,
     FilePath,
-    decode,
-    detect_encoding,
     opened,
-    undecodable,
 )
 from taxotune.corpus.formats.frames import parquet_pieces
 from taxotune.corpus.formats.grid import fit_to_columns, table_from_grid, usual_width
@@ -61,15 +59,18 @@ def _pieces(name: str, options: DataOptions) -> Iterator[Table]:
             return
         # ASCII is the same in most encodings, so the first block with anything else decides.
         later = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES), b"")
-        sample = head[:_BLOCK_BYTES]
+        sample, first_line = head[:_BLOCK_BYTES], 1
         # Zero bytes mean UTF-16 or UTF-32, where that cut falls between characters.
-        if b"\0" not in head:
-            sample = next((block for block in chain([head], later) if not block.isascii()), head)
-    encoding, notes = formats.choose_encoding(head, detect_encoding(sample), options)
-    # This refuses an unknown encoding, and a file that is no text.
+        for sample in () if b"\0" in head else chain([head], later):
+            if not sample.isascii():
+                break
+            first_line += sample.count(b"\n")
+    encoding = encoding_of(sample, name, options.encoding, first_line)
+    notes = guess_notes(encoding, options.encoding)
+    # This refuses a file that is no text.
     decode(bytes(4), name, encoding)
     file = _TextFile(name, str(encoding), head.decode(str(encoding), "ignore").lstrip("\ufeff"))
-    kind = formats.format_of(file.start, suffix, options, labelled=False)
+    kind = formats.format_of(file.start, name, suffix, options, labelled=False)
     for table in _READERS[kind](file, options) if kind in _READERS and file.start.strip() else ():
         yield replace(table, notes=table.notes + notes)
         notes = []

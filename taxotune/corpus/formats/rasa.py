@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from taxotune.corpus.formats.files import FilePath, read_text
+from taxotune.corpus.formats.files import FilePath, read_bytes
 from taxotune.corpus.formats.table import Record, Table
 from taxotune.corpus.limits import check_table_size
 from taxotune.errors import InputError
@@ -15,10 +15,10 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\}\
 
 
 def is_rasa_file(path: FilePath) -> bool:
-    try:
-        return os.path.isfile(os.path.expanduser(path)) and bool(NLU_KEY.search(read_text(path)))
-    except InputError:
+    if not os.path.isfile(os.path.expanduser(path)):
         return False
+    # Without the zero bytes UTF-16 reads as ASCII, as the key does in any other encoding.
+    return bool(NLU_KEY.search(read_bytes(path)[0].replace(b"\0", b"").decode("ascii", "ignore")))
 
 
 def read_rasa(text: str, name: str) -> Table:

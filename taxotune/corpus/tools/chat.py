@@ -7,7 +7,7 @@ from taxotune.corpus.formats.table import Table, as_text
 from taxotune.corpus.nested import first_value, objects_in, values_of
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.spelling import count_words
-from taxotune.errors import InputError
+from taxotune.errors import NoLabels
 
 _CHAT_COLUMNS = ("messages", "conversations", "conversation", "contents")
 _ROLES = {"user": "user", "human": "user", "assistant": "reply", "gpt": "reply", "model": "reply"}
@@ -61,7 +61,7 @@ def _turns(messages: Any) -> list[tuple[str, str]]:
 def _refuse_prose(table: Table, replies: list[str]) -> None:
     different = {reply for reply in replies if reply.strip() and reply.lstrip()[0] not in "[{"}
     if len(different) > len(replies) * 0.7 and median(map(count_words, different)) > 4:
-        raise InputError(
+        raise NoLabels(
             f"{table.name}: the assistant's replies are prose, not labels. Make each reply the "
             "label alone, or name a field that holds the labels with --label."
         )

@@ -11,7 +11,7 @@ from taxotune.corpus.options import DataOptions
 from taxotune.corpus.spelling import match_key
 from taxotune.corpus.suggestions import text_column
 from taxotune.corpus.taxonomy import LabelPath, with_ancestors
-from taxotune.errors import InputError
+from taxotune.errors import InputError, NoLabels
 
 Answers = dict[str, list[list[LabelPath]]]
 """For one task, by question, the labels that each annotator chose."""
@@ -65,7 +65,7 @@ def _evident_question(
     table: Table, questions: list[str], tasks: list[Answers], asked: list[str]
 ) -> str:
     if not questions:
-        raise InputError(
+        raise NoLabels(
             f"{table.name} holds no labels that a person gave to a whole text; spans, predictions "
             "and suggestions are not read as such. Export annotated tasks, or name a field with "
             "--label."

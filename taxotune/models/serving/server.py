@@ -3,13 +3,16 @@
 import signal
 import socket
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import uvicorn
 
 from taxotune.errors import InputError
 from taxotune.models.predictor import Predictor
 from taxotune.models.serving.app import app_for
+from taxotune.models.serving.hosts import answering_only, is_loopback
 
 # Longer than the minute for which load balancers keep a connection: were the server to close it
 # first, a request could be on its way.
@@ -18,9 +21,10 @@ _KEEP_ALIVE_SECONDS = 75
 _SECONDS_TO_FINISH = 60
 
 
-def serve(predictor: Predictor, host: str, port: int) -> None:
+def serve(predictor: Predictor, host: str, port: int, allowed_hosts: Sequence[str]) -> None:
+    app: Any = app_for(predictor)
     config = uvicorn.Config(
-        app_for(predictor),
+        app,
         log_config=None,
         access_log=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
@@ -28,6 +32,8 @@ def serve(predictor: Predictor, host: str, port: int) -> None:
     )
     server = uvicorn.Server(config)
     with _listening(host, port, config.backlog) as listener, ExitStack() as stack:
+        if allowed_hosts or is_loopback(listener.getsockname()[0]):
+            config.app = answering_only(app, [host, *allowed_hosts])
         if threading.current_thread() is threading.main_thread():
             # uvicorn sends the signal again once it has finished, which would end the process
             # with a failure's status.

@@ -2,13 +2,15 @@
 
 import json
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit
 
+from taxotune.corpus.duplicates import first_of_each_group, groups_of
+from taxotune.corpus.matrices import dense
 from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import duplicate_groups
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, blend_down
 from taxotune.search_spaces.kernel import AUTO, ROWS_TO_CHOOSE_ON, exact_rows, unlabelled_rows
@@ -27,8 +29,8 @@ from taxotune.trainables.sentences.pretrained import (
     source_of,
     static_encoder,
 )
-from taxotune.trainables.sparse.features import Features
-from taxotune.trainables.sparse.gram import Expansion
+from taxotune.trainables.sparse.features import FEATURES_DISCLOSE, Features
+from taxotune.trainables.sparse.gram import feature_weights
 from taxotune.trainables.texts import Texts
 
 # A label known by its description alone would seldom outscore those that have texts.
@@ -37,8 +39,14 @@ _STATIC_TOKENS = 8192
 
 
 class Kernel(OneShotLearner):
+    discloses = (
+        "**Each text's** sentence vector, from which its meaning can be guessed, with weights that "
+        "give its labels away; unlabelled texts' too. A sentence encoder, which can have memorised "
+        f"some texts if it was tuned. {FEATURES_DISCLOSE} Their weights for each label."
+    )
+
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
-        vars(self).pop("_expansion", None)
+        vars(self).pop("_by_feature", None)
         self.encoder = self.encoder_for(texts)
         named, used = label_rows(self.context, names=self.params["label_names"])
         examples = _followed_by(texts, named, used)
@@ -50,13 +58,16 @@ class Kernel(OneShotLearner):
         self.encoder = self.adapted_encoder(examples, points.vectors, goals)
         points = Points(np.vstack([*map(self.vectors, parts)]), points.tfidf)
         self.shape = shape.scaled_to(points.vectors)
-        self.basis, self.weights = self._solved(points, goals, texts)
-        self.labelled = int((_basis_rows(len(points), self.params) < len(texts)).sum())
+        basis, self.weights = self._solved(points, goals, texts)
+        self.basis_vectors, self._basis_tfidf = basis.vectors, basis.tfidf
+        labelled = _basis_rows(len(points), self.params)
+        groups = groups_of(tuple(texts.take(labelled[labelled < len(texts)]).strings))
+        self.distinct = first_of_each_group(groups)
         self.weights[:, ~targets.any(axis=0)] *= _BOOST_WITHOUT_TEXTS
 
     def score(self, texts: Texts) -> Scores:
-        by_meaning = self.shape.of_meaning(self.vectors(texts) @ self.basis.vectors.T)
-        by_wording = self._expansion.margins(self.features.transform(texts))
+        by_meaning = self.shape.of_meaning(self.vectors(texts) @ self.basis_vectors.T)
+        by_wording = dense(self.features.transform(texts) @ self._by_feature)
         predictions = by_meaning @ self.weights + self.shape.tfidf_share * by_wording
         logits = self.slope * (predictions - 0.5)
         log_scores = logits if self.task.single_path else log_expit(logits)
@@ -67,20 +78,25 @@ class Kernel(OneShotLearner):
         return self.encoder.vectors(texts, *reach, self.context.deadline)
 
     def training_vectors(self) -> NDArray[np.float32]:
-        return self.basis.vectors[: self.labelled]
+        return self.basis_vectors[self.distinct]
 
     def save(self) -> Files:
-        facts = self.shape._asdict() | {"slope": self.slope, "labelled": self.labelled}
-        arrays = pack_arrays(vars(self.basis) | {"weights": self.weights})
+        facts = self.shape._asdict() | {"slope": self.slope}
+        by_row = {"vectors": self.basis_vectors, "weights": self.weights, "distinct": self.distinct}
+        arrays = pack_arrays(by_row | {"by_feature": self._by_feature})
         own = {"kernel.json": json.dumps(facts).encode(), "kernel.safetensors": arrays}
         return self.encoder.save() | self.features.save() | own
 
     def restore(self, files: Files) -> None:
         self.encoder, self.features = SentenceEncoder.restore(files), Features.restore(files)
         facts, arrays = json.loads(files["kernel.json"]), unpack_arrays(files["kernel.safetensors"])
-        self.slope, self.labelled = facts.pop("slope"), facts.pop("labelled")
-        self.weights = arrays.pop("weights")
-        self.shape, self.basis = Shape(**facts), Points(**arrays)
+        self.slope, self.shape = facts["slope"], Shape(*(facts[name] for name in Shape._fields))
+        self.basis_vectors, self.weights = arrays["vectors"], arrays["weights"]
+        if "tfidf" in arrays:
+            # Format 2 kept the rows. Saving it again leaves them out.
+            self._basis_tfidf, self.distinct = arrays["tfidf"], np.arange(facts["labelled"])
+        else:
+            self._by_feature, self.distinct = arrays["by_feature"], arrays["distinct"]
 
     def encoder_for(self, texts: Texts) -> SentenceEncoder:
         if self.context.frozen_encoder:
@@ -93,8 +109,8 @@ class Kernel(OneShotLearner):
         return self.encoder
 
     @cached_property
-    def _expansion(self) -> Expansion:
-        return Expansion(self.basis.tfidf, self.weights)
+    def _by_feature(self) -> Any:
+        return feature_weights(self._basis_tfidf, self.weights, self.slope * self.shape.tfidf_share)
 
     def _chosen_shape(
         self, examples: Texts, points: Points, goals: NDArray, judged: int
@@ -104,7 +120,7 @@ class Kernel(OneShotLearner):
         rows = _sample(len(points), ROWS_TO_CHOOSE_ON)
 
         def choose() -> list[float]:
-            groups = duplicate_groups([Row(text) for text in examples.take(rows).strings])
+            groups = groups_of(tuple(examples.take(rows).strings))
             sample = points.take(rows), goals[rows], groups, rows < judged
             shape, slope = choose_shape(*sample, self.task, fixed, self.context.deadline)
             return [*shape, slope]

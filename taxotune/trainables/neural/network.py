@@ -51,6 +51,11 @@ def pack_tensors(tensors: dict[str, Tensor]) -> bytes:
 class NeuralLearner(Learner):
     """A family fills in the four abstract methods, and gets heads, metadata and training."""
 
+    discloses = (
+        "Trained weights, which can have memorised some texts. Which words occur, unless it has a "
+        "pretrained encoder. Hashes of any metadata, and the names of any metadata vectors."
+    )
+    keeps_rows = False
     clip_gradients = False
     replayable = False
     """See `Loop.replayable`."""

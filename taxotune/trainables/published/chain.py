@@ -23,6 +23,10 @@ _LOG_ODDS_PER_MARGIN = 3.0
 
 
 class SvmChain(OneShotLearner):
+    discloses = (
+        "**Each text's** mean word vector, labels and hashed metadata, and which words occur."
+    )
+
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         self.vocabulary, table = Vocabulary.fit(self.params, self.context, texts)
         self.metadata = Features.of_metadata(self.params, texts, None)

@@ -19,6 +19,11 @@ from taxotune.trainables.sparse.counts import (
 )
 from taxotune.trainables.texts import Texts
 
+FEATURES_DISCLOSE = (
+    "Hashes of the words, runs of letters and metadata that occur, with their rarity; under some "
+    "settings, frequent words in plain text."
+)
+
 
 @dataclass(frozen=True)
 class Recipe:

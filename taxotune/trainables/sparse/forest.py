@@ -8,7 +8,7 @@ from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, smoothed_votes
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import OneShotLearner
-from taxotune.trainables.sparse.features import Features
+from taxotune.trainables.sparse.features import FEATURES_DISCLOSE, Features
 from taxotune.trainables.texts import Texts
 
 _FEATURES_PER_BLOCK = 10_000
@@ -20,6 +20,10 @@ _LEAF = -1
 
 
 class Forest(OneShotLearner):
+    discloses = (
+        f"Decision trees, whose smallest leaves stand for **single texts**. {FEATURES_DISCLOSE}"
+    )
+
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         from sklearn.ensemble import RandomForestRegressor
 

@@ -1,17 +1,20 @@
 """Dot products between texts and training rows, which serve every label at once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from taxotune.trainables.sparse.features import Features
 from taxotune.trainables.texts import Texts
 
 # A column in more than this share of the rows is multiplied faster as a dense one.
 _DENSE_SHARE = 0.03
-_MOST_EXPANDED_WEIGHTS = 20_000_000
+_MOST_DENSE_WEIGHTS = 4_000_000
+# On the log-odds of a usual text. benchmarks/pruning.py measures what the rest are worth.
+_LEAST_EFFECT = 1e-4
 
 
 def similarities(features: Features, texts: Texts, training: Sequence[csr_array]) -> NDArray:
@@ -34,23 +37,23 @@ def products(left: csr_array, right: csr_array) -> NDArray:
     return left[:, common].toarray() @ dense.T + (left[:, ~common] @ sparse.T).toarray()
 
 
-class Expansion:
-    """A model with a weight for each training row, made quick for new texts.
+def feature_weights(training: csr_array, row_weights: NDArray, log_odds_per_margin: float) -> Any:
+    """Features x labels, from training rows x labels: the same model, without its training rows.
 
-    Weights for every feature and label could take gigabytes. So only the commonest features get
-    them, and a rare one is looked up in the few training rows that have it.
+    Where all weights would be many, it is sparse, and lacks those that hardly move any score.
     """
-
-    def __init__(self, training: csr_array, row_weights: NDArray) -> None:
-        frequencies, by_feature = _frequencies(training), training.T.tocsr()
-        commonest = np.argsort(-frequencies)[: _MOST_EXPANDED_WEIGHTS // row_weights.shape[1]]
-        self._common = np.isin(np.arange(len(frequencies)), commonest) & (frequencies > 1)
-        self._feature_weights = by_feature[self._common] @ row_weights
-        self._rare, self._row_weights = by_feature[~self._common], row_weights
-
-    def margins(self, inputs: csr_array) -> NDArray:
-        through_rows = (inputs[:, ~self._common] @ self._rare) @ self._row_weights
-        return inputs[:, self._common] @ self._feature_weights + through_rows
+    by_feature, labels = training.T.tocsr(), row_weights.shape[1]
+    if by_feature.shape[0] * labels <= _MOST_DENSE_WEIGHTS:
+        return by_feature @ row_weights
+    # A weight matters by its size, and by how often and how strongly its feature occurs.
+    reach = np.sqrt(by_feature.power(2).sum(axis=1) / training.shape[0])
+    least = _LEAST_EFFECT / (log_odds_per_margin * reach).clip(min=1e-12)
+    at_once, parts = max(1, _MOST_DENSE_WEIGHTS // labels), []
+    for start in range(0, by_feature.shape[0], at_once):
+        part = slice(start, start + at_once)
+        weights = by_feature[part] @ row_weights
+        parts.append(csr_array(weights * (np.abs(weights) >= least[part, None])))
+    return vstack(parts, format="csr")
 
 
 def _frequencies(rows: csr_array) -> NDArray:

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, issparse, vstack
+from scipy.sparse import csr_array, vstack
 from scipy.special import log_expit
 
+from taxotune.corpus.matrices import dense as as_dense
 from taxotune.corpus.taxonomy import ROOT, LabelMatrix
 from taxotune.scoring.tree_scores import Scores, blend_down
 from taxotune.search_spaces.sparse import prefers_gram
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import OneShotLearner
-from taxotune.trainables.sparse.features import Features
-from taxotune.trainables.sparse.gram import Expansion, similarities
+from taxotune.trainables.sparse.features import FEATURES_DISCLOSE, Features
+from taxotune.trainables.sparse.gram import feature_weights, similarities
 from taxotune.trainables.sparse.solvers import Objective, solve_by_blocks, solve_by_gram
 from taxotune.trainables.texts import Texts
 
@@ -30,6 +31,9 @@ Solution = tuple[NDArray, float]
 
 
 class Linear(OneShotLearner):
+    discloses = f"{FEATURES_DISCLOSE} Their weights for each label."
+    keeps_rows = False
+
     loss: str
     log_odds_per_margin: float
     weights: Any
@@ -43,7 +47,7 @@ class Linear(OneShotLearner):
         by_gram = prefers_gram(self.params, len(texts), targets.shape[1], nonzeros)
         self.training_rows = blocks if by_gram else []
         self.bias = settled_margins(targets)
-        vars(self).pop("_expansion", None)
+        vars(self).pop("_by_feature", None)
         if by_gram:
             self._fit_by_gram(similarities(self.features, texts, blocks), targets)
         else:
@@ -56,27 +60,27 @@ class Linear(OneShotLearner):
         return blend_down(log_expit(self.log_odds_per_margin * margins), self.task, blend)
 
     def save(self) -> Files:
-        arrays = {"weights": self.weights, "bias": self.bias}
-        arrays |= {f"rows{i}": rows for i, rows in enumerate(self.training_rows)}
+        arrays = {"weights": self._by_feature, "bias": self.bias}
         return self.features.save() | {"linear.safetensors": pack_arrays(arrays)}
 
     def restore(self, files: Files) -> None:
         self.features, arrays = Features.restore(files), unpack_arrays(files["linear.safetensors"])
         self.weights, self.bias = arrays.pop("weights"), arrays.pop("bias")
+        # Formats 1 and 2 kept the rows. Saving it again leaves them out.
         self.training_rows = [arrays[f"rows{i}"] for i in range(len(arrays))]
 
     def _products(self, texts: Texts) -> NDArray:
-        if not self.training_rows:
-            products = self.features.transform(texts) @ self.weights
-            return products.toarray() if issparse(products) else products
-        if texts.pool_digest == self._trained_pool:
+        if self.training_rows and texts.pool_digest == self._trained_pool:
             # Validation rows: other trials have left their similarities in the cache.
             return similarities(self.features, texts, self.training_rows) @ self.weights
-        return self._expansion.margins(self.features.transform(texts))
+        return as_dense(self.features.transform(texts) @ self._by_feature)
 
     @cached_property
-    def _expansion(self) -> Expansion:
-        return Expansion(self.features.join(self.training_rows), self.weights)
+    def _by_feature(self) -> Any:
+        if not self.training_rows:
+            return self.weights
+        rows = self.features.join(self.training_rows)
+        return feature_weights(rows, self.weights, self.log_odds_per_margin)
 
     def _problems(
         self, targets: LabelMatrix

@@ -9,7 +9,7 @@ from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, smoothed_votes
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import OneShotLearner
-from taxotune.trainables.sparse.features import Features
+from taxotune.trainables.sparse.features import FEATURES_DISCLOSE, Features
 from taxotune.trainables.sparse.gram import similarities
 from taxotune.trainables.texts import Texts
 
@@ -18,6 +18,11 @@ _FEW_TEXTS = 16
 
 
 class Neighbours(OneShotLearner):
+    discloses = (
+        "**Each text's** hashed word counts and labels, from which its words can be recovered. "
+        f"{FEATURES_DISCLOSE}"
+    )
+
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         self.features = Features.fit(self.params, texts)
         self.training_rows = [block.transform(texts) for block in self.features.blocks]

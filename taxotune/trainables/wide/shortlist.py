@@ -16,6 +16,7 @@ from taxotune.search_spaces.wide import INDEXING_PER_SEARCH, reranking_blocks
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import OneShotLearner
 from taxotune.trainables.pace import Pace
+from taxotune.trainables.sparse.features import FEATURES_DISCLOSE
 from taxotune.trainables.texts import Texts
 from taxotune.trainables.wide import retrieval
 from taxotune.trainables.wide.evidence import Shortlisted, shortlisted
@@ -30,6 +31,11 @@ _FEWEST_SECOND_TEXTS = 30
 
 
 class Shortlist(OneShotLearner):
+    discloses = (
+        "**Each text's** hashed word counts and labels, from which its words can be recovered. "
+        f"Hashes of the words in the labels' descriptions. {FEATURES_DISCLOSE}"
+    )
+
     takes_sparse = True
     reranker: Reranker | None
     _threads = 1

@@ -97,4 +97,6 @@ def _as_read(view: str, params: Params, texts: Texts) -> Texts:
         return f"{title}\n" * (params["title_weight"] - 1) + text if "\n" in text else text
 
     pairs = zip(texts.strings, texts.metadata, strict=True)
-    return Texts.of([Row(read(text), metadata=metadata) for text, metadata in pairs])
+    rows = [Row(read(text), metadata=metadata) for text, metadata in pairs]
+    # They are in the model's form already, which for a stored model need not be NFKC.
+    return Texts.of(rows, normalise=False)

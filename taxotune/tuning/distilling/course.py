@@ -9,11 +9,11 @@ from taxotune.analysis.data_loop.two_models import Side
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
 from taxotune.models.abstaining import with_abstention
-from taxotune.models.predictor import Predictor, save_member
+from taxotune.models.predictor import Predictor, saved
 from taxotune.models.timing import seconds_a_text
 from taxotune.search_spaces.encoders import Encoder
+from taxotune.store.claims import write_model
 from taxotune.store.folder import Folder
-from taxotune.store.model_folder import write_manifest
 from taxotune.store.records import ENSEMBLE, best_trials
 from taxotune.store.sweep_folder import SweepFolder
 from taxotune.trainables.learner import Context
@@ -64,9 +64,8 @@ def distill_sweep(
     student = _saved(choice.predictor, out)
     test = None
     if shipped.test and shipped.test_score:
-        test = (
-            Side.of(student, data.test_rows, shipped.metric).judged.estimate(shipped.metric).value
-        )
+        judged = Side.of(student, data.unseen_test_rows, shipped.metric).judged
+        test = judged.estimate(shipped.metric).value
     return {
         "metric": sweep.settings["metric"],
         "teacher": _figures(teacher, shipped.score.value, _test(shipped), teacher_seconds),
@@ -102,10 +101,9 @@ def _why_none(least_seconds: float) -> str:
 
 
 def _saved(predictor: Predictor, out: Folder) -> Predictor:
-    pairs = zip(predictor.learners, predictor.manifest.members, strict=True)
-    members = [save_member(learner, member, out) for learner, member in pairs]
-    write_manifest(out, replace(predictor.manifest, members=members, shipment=None))
-    return Predictor.load(out)
+    manifest, files = saved(predictor)
+    write_model(out, manifest, files)
+    return Predictor.restore(manifest, files)
 
 
 def _test(contender: Contender) -> float | None:

@@ -32,7 +32,11 @@ def final_job(
     """As many of the steps as the time left allows. The families `ahead` score higher."""
     steps, unaffordable = dict[str, float](), dict[str, float]()
     for step in sorted(STEPS, key=lambda step: step.rank):
-        if not (cost := step.cost(arm, params)) or (step.needs_budget and budget == math.inf):
+        cost = step.cost(arm, params)
+        if not cost:
+            continue
+        if step.needs_budget and budget == math.inf:
+            unaffordable[step.name] = math.inf
             continue
         allowance = min(left, step.shares[place] * budget)
         if step.only_once and (cost > allowance or any(_affords(a, step, budget) for a in ahead)):

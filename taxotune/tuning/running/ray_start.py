@@ -5,13 +5,13 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from subprocess import DEVNULL, PIPE
 from unittest.mock import patch
 
 import psutil
 
-from taxotune.errors import InputError
+from taxotune.errors import InputError, SweepError
 
 _NO_USAGE_REPORTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -38,8 +38,8 @@ kill(one for one in everyone if f"--raylet-name={socket}" in (one.info["cmdline"
 """
 
 
-class NoCluster(InputError):
-    pass
+# Ray gives its node 30 seconds to come up, which a busy machine can miss.
+_ATTEMPTS = 3
 
 
 @contextmanager
@@ -114,18 +114,49 @@ def _connect(address: str | None, cpus: int | None) -> None:
     import ray
 
     if address is None:
-        ray.init(
-            "local",
-            num_cpus=cpus,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.CRITICAL,
-        )
+        _start_locally(cpus)
         return
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except ConnectionError as error:
-        raise NoCluster(
+        raise InputError(
             f"No Ray cluster answers at --address {address}. "
             "Start one with `ray up`, or leave --address out to run on this machine."
         ) from error
+
+
+def _start_locally(cpus: int | None) -> None:
+    import ray
+
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        earlier = set(psutil.Process().children())
+        try:
+            ray.init(
+                "local",
+                num_cpus=cpus,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.CRITICAL,
+            )
+            return
+        # Ray raises a bare Exception when its node is late.
+        except Exception as error:
+            ray.shutdown()
+            _end_processes_of_ray(set(psutil.Process().children()) - earlier)
+            if not attempts_left or "timed out" not in str(error).lower():
+                raise SweepError(
+                    f"Ray did not start ({' '.join(str(error).split())[:300]}). If the machine is "
+                    "busy, wait and run the same command again."
+                ) from error
+
+
+def _end_processes_of_ray(started: set[psutil.Process]) -> None:
+    """A Ray that never came up has no node that `ray.shutdown` could stop."""
+    import ray
+
+    for process in started:
+        with suppress(psutil.Error):
+            # Another thread of the calling program may have started a process too.
+            if os.path.dirname(ray.__file__) in " ".join(process.cmdline()):
+                for one in [*process.children(recursive=True), process]:
+                    one.kill()

@@ -1,0 +1,177 @@
+"""Near-duplicates: texts that repeat with a number, a prefix or a typo changed.
+
+MinHash proposes a few likely partners for each text, and their edit distance decides. So time and
+memory grow about linearly with the rows.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
+from rensa import RMinHash
+from scipy.sparse import coo_array
+
+from taxotune.corpus.normalising import normalised
+from taxotune.corpus.rows import Row
+
+Groups = NDArray[np.intp]
+"""For each text a number, counted from 0, that it shares with its near-duplicates."""
+
+# As in "Re:", "Ticket #4821:" and "[EXTERNAL]".
+_LEADING_TAGS = re.compile(r"\A(?:\s*(?:\w{1,10}[ #\d-]*:|\[[^\]]{1,30}\]))+")
+# As in "ticket 4821" and "INC-0042". It stands at either end of a text that has lost its signs.
+_REFERENCE = r"(?:\w{1,9} )?(?:no |number )?[a-z]{0,4}\d{3,}\w*"
+_OUTER_REFERENCE = re.compile(rf"\A{_REFERENCE} | {_REFERENCE}\Z")
+_WORD = regex.compile(r"[\w\p{Extended_Pictographic}]+")
+_NUMBER = re.compile(r"\d+")
+# In a shorter text, one edit makes another text.
+_SHORTEST_WITH_TYPOS = 12
+_CHARACTERS_FOR_A_TYPO = 20
+# A greeting or a signature makes up at most this share of a text.
+_LARGEST_AFFIX_SHARE = 0.2
+_CHARACTERS_COMPARED = 2000
+_CHARACTERS_IN_TRIGRAMS = 100
+_HASHES, _HASHES_IN_A_BAND = 48, 2
+_FEWEST_EQUAL_HASHES = 20
+_TEXTS_AT_ONCE = 5000
+# More variants than this, or than this share of all texts, are a template that new texts share too.
+_MOST_VARIANTS, _MOST_VARIANTS_SHARE, _ALWAYS_VARIANTS = 100, 0.05, 4
+
+
+def duplicate_groups(rows: Iterable[Row]) -> Groups:
+    return groups_of(tuple(row.text for row in rows))
+
+
+def first_of_each_group(groups: Groups) -> NDArray[np.intp]:
+    return np.sort(np.unique(groups, return_index=True)[1])
+
+
+def repeats_any(rows: Sequence[Row], others: Sequence[Row]) -> NDArray[np.bool_]:
+    """For each of `rows`, whether it is a copy or a near-duplicate of one of `others`."""
+    if not (rows and others):
+        return np.zeros(len(rows), dtype=bool)
+    groups = duplicate_groups([*rows, *others])
+    return np.isin(groups[: len(rows)], groups[len(rows) :])
+
+
+@lru_cache(maxsize=4)
+def groups_of(texts: tuple[str, ...]) -> Groups:
+    """Cached, since a sweep asks about the same rows for every model. Do not change the result."""
+    distinct, copy_of_text = _numbered(map(_plain, texts))
+    cores, core_of_copy = _numbered(map(_core, distinct))
+    typos, affixes = _alike_pairs(cores)
+    most_variants = np.clip(_MOST_VARIANTS_SHARE * len(distinct), _ALWAYS_VARIANTS, _MOST_VARIANTS)
+    groups = np.arange(len(distinct))
+    # Each grouping joins groups of the one before. A text takes the loosest that is no template.
+    for pairs in ([], typos, typos + affixes):
+        looser = _components(pairs, len(cores))[core_of_copy]
+        is_template = np.bincount(looser)[looser] > most_variants
+        groups = np.where(is_template, groups, groups.max(initial=0) + 1 + looser)
+    return _numbered(groups[copy_of_text].tolist())[1]
+
+
+def _numbered(items: Iterable) -> tuple[list, NDArray[np.intp]]:
+    """The distinct items in their order, and each item's place among them."""
+    places: dict = {}
+    numbers = np.fromiter((places.setdefault(item, len(places)) for item in items), np.intp)
+    return list(places), numbers
+
+
+def _plain(text: str) -> str:
+    return " ".join(normalised(text).casefold().split())
+
+
+def _core(text: str) -> str:
+    """The words of a plain text, without the tags and numbers that mail systems add."""
+    words = " ".join(_WORD.findall(_LEADING_TAGS.sub("", text)))
+    without_reference = _OUTER_REFERENCE.sub("", words)
+    core = _NUMBER.sub("0", without_reference)
+    # Where that leaves next to nothing, the tag or the number is what the text says.
+    is_a_remnant = len(core) < min(_SHORTEST_WITH_TYPOS, len(text) / 2) or not core.strip("0 ")
+    return text if is_a_remnant else core
+
+
+def _alike_pairs(cores: list[str]) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+    """The pairs that differ by typos alone, and those that differ by a beginning or an end too."""
+    typos, affixes = [], []
+    for first, second in _candidate_pairs(cores):
+        shorter, longer = sorted((cores[first], cores[second]), key=len)
+        if len(shorter) < max(_SHORTEST_WITH_TYPOS, (1 - _LARGEST_AFFIX_SHARE) * len(longer)):
+            continue
+        shorter, longer = shorter[:_CHARACTERS_COMPARED], longer[:_CHARACTERS_COMPARED]
+        if _differ_by_typos(shorter, longer):
+            typos.append((first, second))
+        elif _lies_within(shorter, longer):
+            affixes.append((first, second))
+    return typos, affixes
+
+
+def _differ_by_typos(shorter: str, longer: str) -> bool:
+    allowed = len(shorter) // _CHARACTERS_FOR_A_TYPO
+    distance = OSA.distance(shorter, longer, score_cutoff=max(allowed, 2))
+    if distance <= max(allowed, 1):
+        return True
+    # Two copies may have a typo each. But two edits in one word make another word.
+    return distance == 2 and len(set(shorter.split()) ^ set(longer.split())) > 2
+
+
+def _lies_within(shorter: str, longer: str) -> bool:
+    """As whole words, and with fewer typos, or a template's last word could pass for one."""
+    allowed = len(shorter) // (2 * _CHARACTERS_FOR_A_TYPO)
+    shorter, longer = f" {shorter} ", f" {longer} "
+    most_edits = allowed + len(longer) - len(shorter)
+    if OSA.distance(shorter, longer, score_cutoff=most_edits) > most_edits:
+        return False
+    found = fuzz.partial_ratio_alignment(shorter, longer)
+    assert found is not None
+    return OSA.distance(shorter, longer[found.dest_start : found.dest_end]) <= allowed
+
+
+def _candidate_pairs(cores: list[str]) -> Iterator[tuple[int, int]]:
+    """Neighbours when the texts are sorted by a band of hashes, for each band in turn.
+
+    Ties are broken by the next hashes. So a text meets its likest partner even among thousands
+    that share its template, and is never compared with all of those.
+    """
+    hashes, count = _min_hashes(cores), len(cores)
+    pairs = np.zeros(0, dtype=np.int64)
+    for start in range(0, _HASHES, _HASHES_IN_A_BAND):
+        # Eight hashes of two bytes each make two keys.
+        keys = hashes.take(range(start, start + 8), axis=1, mode="wrap").view(">u8")
+        order = np.lexsort(keys.T[::-1])
+        first, second = np.minimum(order[:-1], order[1:]), np.maximum(order[:-1], order[1:])
+        likely = (hashes[first] == hashes[second]).sum(axis=1) >= _FEWEST_EQUAL_HASHES
+        pairs = np.union1d(pairs, first[likely] * count + second[likely])
+    return (divmod(int(pair), count) for pair in pairs)
+
+
+def _min_hashes(cores: list[str]) -> NDArray[np.uint16]:
+    hashes = np.empty((len(cores), _HASHES), dtype=np.uint16)
+    for start in range(0, len(cores), _TEXTS_AT_ONCE):
+        part = slice(start, start + _TEXTS_AT_ONCE)
+        digests = RMinHash.digests_from_token_sets(list(map(_shingles, cores[part])), _HASHES, 0)
+        # The low bytes are enough to tell two hashes apart.
+        hashes[part] = np.array(digests, dtype=np.uint32)
+    return hashes
+
+
+def _shingles(core: str) -> list[str]:
+    """Runs of three characters, which a typo hardly changes. Further on, whole words will do."""
+    start = core[:_CHARACTERS_IN_TRIGRAMS]
+    trigrams = [start[place : place + 3] for place in range(max(1, len(start) - 2))]
+    return trigrams + core[_CHARACTERS_IN_TRIGRAMS:_CHARACTERS_COMPARED].split()
+
+
+def _components(pairs: list[tuple[int, int]], count: int) -> NDArray[np.intp]:
+    if not pairs:
+        return np.arange(count)
+    # Slow to import, and a model that only predicts has no use for it.
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(pairs), dtype=bool), np.array(pairs).T), (count, count))
+    return connected_components(links, directed=False)[1].astype(np.intp)
