@@ -17,6 +17,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # Tests run side by side, and threads that spin while they wait would hold the other's core.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
 for forces_escape_codes in ("FORCE_COLOR", "TTY_COMPATIBLE"):
     os.environ.pop(forces_escape_codes, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

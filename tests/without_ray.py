@@ -8,6 +8,7 @@ import numpy as np
 from taxotune.analysis.report.writing import write_report
 from taxotune.analysis.results import Results
 from taxotune.analysis.shipping import ship_best
+from taxotune.store.claims import keep_contents
 from taxotune.store.folder import Folder
 from taxotune.store.records import Progress
 from taxotune.store.sweep_folder import SweepFolder
@@ -18,6 +19,7 @@ from taxotune.tuning.messages import Workload
 from taxotune.tuning.prepared import prepare, prepare_again
 from taxotune.tuning.settings import SweepSettings
 from taxotune.tuning.settings_files import validated
+from taxotune.tuning.sweep import _if_quick_enough
 from taxotune.tuning.worker import Worker
 
 
@@ -76,3 +78,9 @@ def run(sweep, *, slowness=1.0, report=False, cache=None, workers=1):
     if report:
         write_report(results)
     return results
+
+
+def in_place_of_ray(sweep, *_):
+    """For `tuning.sweep._run`, in the tests of what happens around the search."""
+    keep_contents(sweep.folder)
+    return _if_quick_enough(run(sweep))

@@ -60,10 +60,8 @@ def compare(
             f"--metric {metric} names a level that the labels lack: they have {depth}."
         )
     found = {"metric": metric, **compare_sides(a, b, parsed, precision)}
-    if all(found["labels_only_in"].values()):
-        notes.append(
-            "Each model has labels that the other lacks. If some were renamed, give --label-map."
-        )
+    if found["labels_only_in"]["a"]:
+        notes.append("B lacks labels that A has. If they were renamed or merged, give --label-map.")
     found |= {"seen_in_training": unseen.seen, "notes": notes + unseen.notes}
     found["megabytes"] = {
         name: sum(Folder.at(place).sizes().values()) / 1e6 for name, place in places.items()

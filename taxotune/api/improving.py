@@ -78,7 +78,7 @@ def audit_files(sweep: SweepFolder, out: Location) -> dict[str, str]:
         "near_duplicates": "-near-duplicates",
         "overlapping_labels": "-overlapping-labels",
     }
-    if sweep.settings["validation"]:
+    if any(row.in_validation_file for row in sweep.data.rows) or sweep.settings["validation"]:
         endings["validation_suspects"] = "-validation"
     return {name: f"{start}{end}{dot}{kind}{mark}{query}" for name, end in endings.items()}
 
@@ -125,5 +125,6 @@ def suggest(
         sheet = worksheet(pool.columns, [pool.candidates[place] for place in places], manifest)
         names, rows = [name for name, _ in sheet], list(zip(*(c for _, c in sheet), strict=True))
         if file:
-            file.write([csv_bytes(None if manifest.options.no_header else names, rows)])
+            no_header = manifest.options.no_header
+            file.write([csv_bytes(None if no_header else names, rows, is_read_back=not no_header)])
     return pd.DataFrame(rows, columns=names).astype({ROW_COLUMN: int})

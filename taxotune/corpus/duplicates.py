@@ -28,7 +28,8 @@ _LEADING_TAGS = re.compile(r"\A(?:\s*(?:\w{1,10}[ #\d-]*:|\[[^\]]{1,30}\]))+")
 _REFERENCE = r"(?:\w{1,9} )?(?:no |number )?[a-z]{0,4}\d{3,}\w*"
 _OUTER_REFERENCE = re.compile(rf"\A{_REFERENCE} | {_REFERENCE}\Z")
 _WORD = regex.compile(r"[\w\p{Extended_Pictographic}]+")
-_NUMBER = re.compile(r"\d+")
+# As in "20" and "a12345", but not "mp3".
+_NUMBER = re.compile(r"\b(?:\d+|\w{0,4}\d{3}\w*)\b")
 # In a shorter text, one edit makes another text.
 _SHORTEST_WITH_TYPOS = 12
 _CHARACTERS_FOR_A_TYPO = 20
@@ -38,7 +39,7 @@ _CHARACTERS_COMPARED = 2000
 _CHARACTERS_IN_TRIGRAMS = 100
 _HASHES, _HASHES_IN_A_BAND = 48, 2
 _FEWEST_EQUAL_HASHES = 20
-_TEXTS_AT_ONCE = 5000
+_TEXTS_AT_ONCE = 1000
 # More variants than this, or than this share of all texts, are a template that new texts share too.
 _MOST_VARIANTS, _MOST_VARIANTS_SHARE, _ALWAYS_VARIANTS = 100, 0.05, 4
 
@@ -90,10 +91,12 @@ def _core(text: str) -> str:
     """The words of a plain text, without the tags and numbers that mail systems add."""
     words = " ".join(_WORD.findall(_LEADING_TAGS.sub("", text)))
     without_reference = _OUTER_REFERENCE.sub("", words)
-    core = _NUMBER.sub("0", without_reference)
-    # Where that leaves next to nothing, the tag or the number is what the text says.
-    is_a_remnant = len(core) < min(_SHORTEST_WITH_TYPOS, len(text) / 2) or not core.strip("0 ")
-    return text if is_a_remnant else core
+    core, numbers = _NUMBER.subn("0", without_reference)
+    if 2 * numbers > core.count(" ") + 1:
+        # In a text of mostly numbers or codes, those are what it says.
+        return words
+    is_a_remnant = len(core) < min(_SHORTEST_WITH_TYPOS, len(text) / 2) and core != words
+    return (words or text) if is_a_remnant or not core else core
 
 
 def _alike_pairs(cores: list[str]) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import compress, groupby
+from operator import not_
 
+from taxotune.corpus.columns import Columns
 from taxotune.corpus.formats.table import Table, counted
 from taxotune.corpus.label_cells import is_mark, is_yes
 from taxotune.corpus.options import DataOptions
@@ -13,7 +15,7 @@ from taxotune.errors import InputError
 SKIPPED = "an empty list of labels"
 _EMPTY = re.compile(r"\[\s*\]|\{\}|[\[(]?\s*0(\.0*)?([\s,;|]++0(\.0*)?)++\s*[\])]?")
 # Among texts with several labels, a few with none are usual. More look like unfinished work.
-_MOST_SHARE, _LONGEST_RUN = 0.2, 10
+_FEW, _MOST_SHARE, _LONGEST_RUN = 2, 0.2, 10
 
 
 def is_labelled(cells: Sequence[str], options: DataOptions) -> bool:
@@ -28,27 +30,32 @@ def is_labelled(cells: Sequence[str], options: DataOptions) -> bool:
 
 
 def without_unlabelled(
-    rows: list[Row], table: Table, options: DataOptions, *, multi_label: bool, one_column: bool
+    rows: list[Row], table: Table, columns: Columns, options: DataOptions, *, multi_label: bool
 ) -> list[Row]:
-    """`multi_label` is what training has shown. `one_column` says that 0 is the other class."""
+    """`multi_label` is what training has shown."""
     if options.skip_empty_lists and options.keep_empty_lists:
         raise InputError("Give only one of --skip-empty-lists and --keep-empty-lists.")
-    labelled = [row for row in rows if row.labels]
-    empty = len(rows) - len(labelled)
-    if options.skip_empty_lists or not empty:
+
+    def is_unclear(row: Row) -> bool:
+        assert row.position is not None
+        cells = table.records[row.position - 1][1]
+        # Unlike an empty list, a label with a score of 0 says that someone looked.
+        return not any("{" in cells[position] for position in columns.label)
+
+    unclear = [not row.labels and is_unclear(row) for row in rows]
+    labelled = list(compress(rows, map(not_, unclear)))
+    if options.skip_empty_lists or len(labelled) == len(rows):
         return labelled
-    # A labelling tool's own export tells an answer of "none" from a task that is still open.
-    if options.keep_empty_lists or one_column or "layout" in table.read_as:
+    # In a lone column 0 is the other class, and a labelling tool knows which tasks are still open.
+    if options.keep_empty_lists or len(columns.one_hot) == 1 or "layout" in table.read_as:
         return rows
     has_one_label = len({row.labels for row in labelled}) == 1
-    multi_label = multi_label or any(len(row.labels) > 1 for row in labelled)
-    if not labelled or not (multi_label or has_one_label):
+    if not (multi_label or has_one_label or any(len(row.labels) > 1 for row in labelled)):
         return labelled
-    first = next(row.place for row in rows if not row.labels)
-    found = f"an empty list of labels, or all zeros, in {counted(empty, 'row')}, first in {first}"
-    runs = groupby(rows, key=lambda row: bool(row.labels))
-    longest_run = max(len(list(run)) for has_labels, run in runs if not has_labels)
-    if empty > _MOST_SHARE * len(rows) or longest_run > _LONGEST_RUN:
+    count, first = sum(unclear), rows[unclear.index(True)].place
+    found = f"an empty list of labels, or all zeros, in {counted(count, 'row')}, first in {first}"
+    longest_run = max(len(list(run)) for is_empty, run in groupby(unclear) if is_empty)
+    if count > max(_FEW, _MOST_SHARE * len(rows)) or longest_run > _LONGEST_RUN:
         raise InputError(
             f"{table.name} has {found}. If they are not labelled yet, pass --skip-empty-lists. "
             "If no label applies to them, pass --keep-empty-lists."

@@ -20,12 +20,6 @@ def looks_guarded(cell: str) -> bool:
     return cell.startswith("'") and is_formula(cell.lstrip("'"))
 
 
-def guarded(cell: object) -> object:
-    """Reading takes one apostrophe off, so a cell that came with one gets a second."""
-    needs_one = isinstance(cell, str) and (is_formula(cell) or looks_guarded(cell))
-    return f"'{cell}" if needs_one else cell
-
-
 def remove_guards(table: Table) -> None:
     """In a file that taxotune wrote. In any other, an apostrophe is the user's own."""
     if table.read_as["format"] not in ("csv", "excel"):

@@ -222,10 +222,7 @@ def _labelled_rows(
                     rationale = parse_rationale(cells[position], row.text)
             rows.append(row._replace(labels=paths, rationale=rationale))
     answered = len(rows)
-    one_column = len(columns.one_hot) == 1
-    rows = empty_labels.without_unlabelled(
-        rows, table, options, multi_label=multi_label, one_column=one_column
-    )
+    rows = empty_labels.without_unlabelled(rows, table, columns, options, multi_label=multi_label)
     labelled = len(rows)
     rows = repeated_texts.with_texts_merged(rows, table, options, multi_label=multi_label)
     skipped += Counter({empty_labels.SKIPPED: answered - labelled})

@@ -81,11 +81,13 @@ class Bucket:
         self.system.copy_file(source, path)
 
     def remove(self, path: str) -> None:
-        if self.is_file(path):
-            self.system.delete_file(path)
-            return
-        for name in self.sizes(path):
-            self.system.delete_file(f"{path}/{name}")
+        parent, _, name = path.rpartition("/")
+        for found in self.sizes(parent):
+            if found == name or found.startswith(f"{name}/"):
+                self.system.delete_file(f"{parent}/{found}")
+
+    def remove_file(self, path: str) -> None:
+        self.system.delete_file(path)
 
     def remove_partial_files(self, path: str, name: str) -> None:
         """There are none."""

@@ -138,7 +138,8 @@ def announce(folder: Folder, names: Iterable[str]) -> None:
 
 
 def keep_contents(folder: Folder) -> None:
-    folder.remove(_UNFINISHED)
+    if folder.has(_UNFINISHED):
+        folder.remove_file(_UNFINISHED)
 
 
 def write_model(folder: Folder, manifest: Manifest, files: Iterable[Files]) -> None:
@@ -160,8 +161,7 @@ def _clear(folder: Folder) -> None:
     # The file by which a model or a sweep is known goes first, so that no part of one is opened.
     for name in sorted(_unfinished(folder), key=lambda name: name not in (MANIFEST, SWEEP)):
         folder.remove(name)
-    if folder.has(_UNFINISHED):
-        folder.remove(_UNFINISHED)
+    keep_contents(folder)
 
 
 def _check_vacant(folder: Folder, what: str) -> None:

@@ -66,6 +66,8 @@ class Disk:
         with suppress(FileNotFoundError):
             (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
 
+    remove_file = remove
+
     def remove_partial_files(self, path: str, name: str) -> None:
         pattern = f"{glob.escape(name)}.*" if name else "**/*"
         for file in Path(path).glob(f"{pattern}{_PARTIAL}"):

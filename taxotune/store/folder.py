@@ -165,6 +165,12 @@ class Folder:
             self.check()
             self._storage.remove(self._path(name))
 
+    def remove_file(self, name: str) -> None:
+        """One that is there. In a bucket, this lists nothing around it."""
+        with self._changing():
+            self.check()
+            self._storage.remove_file(self._path(name))
+
     def remove_partial_files(self, name: str = "") -> None:
         """Those that a killed writer left behind: of one file, or of all below."""
         self._storage.remove_partial_files(self._path(), name)

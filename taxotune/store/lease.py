@@ -72,7 +72,7 @@ def leased(folder: Folder, name: str = LEASE, activity: str = "") -> Iterator[Fo
         renewer.join()
         # A lost lease is another's to remove, and one that stays behind does no harm.
         with suppress(StorageError):
-            held.remove(name)
+            held.remove_file(name)
 
 
 def _take(folder: Folder, name: str, activity: str) -> Lease:

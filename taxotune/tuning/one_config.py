@@ -105,7 +105,7 @@ def _trained(given: Location | Mapping[str, Any], source: Source | None) -> Trai
         # A sweep's configs all have its options, though only one of its families read the marks.
         check_rationales_are_read(config, families.values())
     source = config.data if source is None else source
-    data, sweep = _dataset(config, location, source)
+    data, notes, sweep = _dataset(config, location, source)
     for name, family in families.items():
         if obstacle := family.obstacle(data.task, len(data.split.training_rows(0)), named=True):
             raise InputError(f"{name} cannot be trained: {obstacle}. Try the family shortlist.")
@@ -115,6 +115,8 @@ def _trained(given: Location | Mapping[str, Any], source: Source | None) -> Trai
         _member(one, config, data, encoder, same_rows=source is None)
         for one, encoder in zip(config.members, encoders, strict=True)
     ]
+    for note in notes:
+        warnings.warn(note, Note, stacklevel=2)
     problem, scores = Problem.of(data, config.metric), None
     if sweep and source is None and config.decoder and config.is_as_written:
         decoder, score = _given_decoder(config.decoder, location), config.validation_score
@@ -190,11 +192,12 @@ def _stored_scores(
 
 def _dataset(
     config: Config, location: Location, source: Source | None
-) -> tuple[Dataset, SweepFolder | None]:
+) -> tuple[Dataset, list[str], SweepFolder | None]:
+    """The rows, what the user should know about them, and the sweep that the config names."""
     if config.sweep is None:
         if source is None:
             raise InputError(f"{location} names no data. Add a line `data: FILE`, or give --data.")
-        return _read_with_notes(config, source), None
+        return *read_dataset(config, source), None
     beside = folder_and_name(location)[0]
     place = folder_and_name(str(beside))[0] if config.sweep == ".." else config.sweep
     if "://" not in str(place):
@@ -206,9 +209,9 @@ def _dataset(
             raise InputError(
                 f"{location} takes its rows from a sweep, and {error} Or give --data FILE."
             ) from None
-        return _read_with_notes(config, source), None
+        return *read_dataset(config, source), None
     if source is not None:
-        return _read_with_notes(config, source, sweep.data), sweep
+        return *read_dataset(config, source, earlier=sweep.data), sweep
     stored = replace(sweep.data.options, hierarchy=None, label_map=None)
     more_files = config.unlabelled or config.descriptions
     if config.options != stored or config.folds or more_files:
@@ -216,14 +219,7 @@ def _dataset(
             f"{location} takes its rows and folds from a sweep, so its data options cannot "
             "change. To read the data anew, give --data FILE."
         )
-    return sweep.data, sweep
-
-
-def _read_with_notes(config: Config, source: Source, earlier: Dataset | None = None) -> Dataset:
-    data, notes = read_dataset(config, source, earlier=earlier)
-    for note in notes:
-        warnings.warn(note, Note, stacklevel=2)
-    return data
+    return sweep.data, [], sweep
 
 
 def _encoder(

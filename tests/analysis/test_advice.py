@@ -17,6 +17,8 @@ def trials(*scores, encoders=("small",) * 9):
         ([0.7] * 6, 20, "ended before its budget"),
         ([0.7, 0.71], 99, "leads after 2 trials"),
         ([0.7] * 5 + [0.74], 99, "gained 4.0 points"),
+        ([0.7] * 5 + [0.74], 20, "gained 4.0 points"),
+        ([0.7] * 3, 20, "leads after 3 trials"),
         ([0.7] * 6, 99, "may not help"),
     ],
 )

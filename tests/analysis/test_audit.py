@@ -140,8 +140,9 @@ def test_the_whole_loop_takes_the_sparse_scores_of_a_wide_task(stored_sweep, tmp
     assert set(taxotune.audit(folder).suspects["row"][:10] - 1) > set(PLANTED)
     texts = [row.text for row in toy.rows(40, seed=2)]
     assert taxotune.suggest(folder / "model", texts, count=5)["row"].nunique() == 5
-    found = taxotune.compare(folder / "model", folder / "model", other, metric="ndcg@3")
-    assert found["a"] == taxotune.evaluate(folder / "model", other)["ndcg_at"]["3"]
+    fresh = toy.write_csv(tmp_path / "fresh.csv", toy.rows(60, seed=3, multi=True, length=3))
+    found = taxotune.compare(folder / "model", folder / "model", fresh, metric="ndcg@3")
+    assert found["a"] == taxotune.evaluate(folder / "model", fresh)["ndcg_at"]["3"]
 
 
 def test_a_suspect_in_a_folder_for_each_class_is_named_by_its_file(stored_sweep, tmp_path):

@@ -61,6 +61,14 @@ def test_only_a_loss_beyond_noise_fails(home):
         taxotune.compare(home / "new", home / "old", home / "test.csv", fail_if_worse=True)
 
 
-def test_training_texts_in_the_file_are_pointed_out(home):
-    notes = taxotune.compare(home / "old", home / "new", home / "d.csv")["notes"]
-    assert "Model B trained on 120 of these texts, which flatters it." in notes
+def test_training_texts_are_left_out_or_said_to_be_unknown(home):
+    models, training = (home / "old", home / "new"), home / "d.csv"
+    unknown = taxotune.compare(*models, training)
+    assert unknown["seen_in_training"] is None
+    assert "Model B is not in its sweep" in unknown["notes"][-1]
+    with pytest.raises(taxotune.InputError, match="All 120 rows repeat training texts"):
+        taxotune.compare(*models, training, trained_on=training)
+    notes = taxotune.compare(*models, training, trained_on=training, include_seen=True)["notes"]
+    assert notes[-1] == (
+        "Model B trained on 120 of these texts or their near-duplicates, which flatters it."
+    )

@@ -56,14 +56,16 @@ def test_labelled_texts_copies_and_blanks_are_skipped_wherever_the_model_is(mode
             ("done", ""),
             ("done", "tech"),
             ("elsewhere", ""),
-            ("new two", ""),
+            ("new two", "[]"),
         ],
         columns=["text", "Label"],
     )
     elsewhere = toy.write_csv(tmp_path / "more.csv", [Row("elsewhere", (("tech",),))])
     with pytest.warns() as notes:
-        picked = taxotune.suggest(moved, pool, count=5, labelled=elsewhere)
-    assert sorted(picked.values.tolist()) == [["new one", "", 3], ["new two", "", 9]]
+        picked = taxotune.suggest(
+            moved, pool, count=5, labelled=[elsewhere, model.parent / "train.csv"]
+        )
+    assert sorted(picked.values.tolist()) == [["new one", "", 3], ["new two", "[]", 9]]
     assert "only 2 texts" in str(notes[-1].message)
     assert known[0].text not in (moved / "model.json").read_text()
 
@@ -128,7 +130,7 @@ def test_once_filled_in_the_file_is_training_data_with_the_same_texts(
     assert [row.text.removesuffix("\n") for row in rows] == [
         texts[int(line[-1]) - 1] for line in lines[bool(answer) :]
     ]
-    with pytest.raises(taxotune.InputError, match="holds labelled rows"):
+    with pytest.raises(taxotune.InputError, match="hold labelled rows"):
         taxotune.suggest(model, texts, out, count=1)
 
 

@@ -80,7 +80,7 @@ def test_confusions_and_confident_errors(contenders):
     ]
     errors = tables.confident_errors(contenders.shipped, [row.text for row in ROWS], TASK)
     assert errors.values.tolist() == [
-        ["text 5", "b", "a > x", pytest.approx(0.95)],
+        ["text 5", "b", "a > x", pytest.approx(0.9)],
         ["text 2", "a > x", "a > y", pytest.approx(0.6)],
     ]
 

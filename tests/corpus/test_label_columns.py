@@ -32,7 +32,7 @@ def column(*cells):
 def test_vectors_however_printed(vectors, form):
     cells = [form.format(*map(int, vector)) for vector in vectors]
     places = ["|".join(str(i) for i, on in enumerate(vector) if on) for vector in vectors]
-    assert labels_of(column(*cells)) == places
+    assert labels_of(column(*cells), keep_empty_lists=True) == places
 
 
 @pytest.mark.parametrize(

@@ -62,17 +62,19 @@ def test_the_pieces_hold_what_the_whole_file_does(tmp_path, name, texts):
 
 
 def test_a_warning_comes_once_and_counts_all_pieces(tmp_path):
-    (file := tmp_path / "a.csv").write_text("text,id\n" + "a text with an id,1\nnone\n" * 70)
+    (file := tmp_path / "a.csv").write_text(
+        "text,id,tag\n" + "a text with a tag,1,x\nnone,2\n" * 70
+    )
     (note,) = [note for part in stream_inputs(file, OPTIONS) for note in part.notes]
     assert "too few cells in 70 rows, first in line 3" in note
 
 
 def test_without_a_header_the_whole_file_decides_the_width(tmp_path):
-    (file := tmp_path / "a.csv").write_text("a;the text\n" * 40 + "a;the text;more\n" * 90)
-    options = DataOptions(no_header=True, text=("2",))
+    (file := tmp_path / "a.csv").write_text("the text;a\n" * 40 + "the text;a;more\n" * 90)
+    options = DataOptions(no_header=True, text=("1",))
     cells = [cells for part in stream_inputs(file, options) for cells in part.cells]
     assert cells == read_inputs(file, options).cells
-    assert cells[0] == ["a", "the text", ""]
+    assert cells[0] == ["the text", "a", ""]
 
 
 def test_an_accent_far_down_decides_the_encoding(tmp_path):

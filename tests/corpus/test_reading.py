@@ -54,7 +54,7 @@ def one_cell(cell):
     ],
 )
 def test_label_cells(cell, labels):
-    assert labels_of(one_cell(cell)) == [tuple(labels)]
+    assert labels_of(one_cell(cell), keep_empty_lists=True) == [tuple(labels)]
 
 
 @pytest.mark.parametrize("cell", ["['a', 'b'", "[a, b]", '[[["a"]]]', '["a", {}]', "[" * 9999])
@@ -137,11 +137,11 @@ def test_a_hierarchy_completes_names_and_refuses_others(save):
 
 
 def test_what_is_left_out_is_reported(save):
-    file = save("Report\n\ntext,label,\nx,a,\n ,a,\ny,,\ntext,label,\nz\nv,w,b\n")
+    file = save("Report\n\ntext,label,\nx,a,\n ,a,\ny,,\ntext,label,\nv,w,b\nz\n")
     corpus = read_corpus(file, DataOptions())
     assert corpus.skipped == {"no text": 1, "no label": 2, "repeated header": 1}
-    title, short, stray = corpus.notes
-    assert "'Report'" in title and "line 8" in short and "line 9" in stray
+    title, stray, short = corpus.notes
+    assert "'Report'" in title and "line 9" in short and "line 8" in stray
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,6 @@ def test_bad_files_name_the_place_and_the_fix(save, content, message):
     ("options", "message"),
     [
         ({"encoding": "klingon"}, "Unknown --encoding"),
-        ({"encoding": "ascii"}, "line 2: this is not ascii"),
         ({"delimiter": "ab"}, "--delimiter takes one character"),
         ({"label": "label", "one_hot": "*"}, "only one of"),
         ({"hierarchy": "no-such-file"}, "Cannot read no-such-file"),

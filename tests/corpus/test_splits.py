@@ -1,3 +1,5 @@
+from hashlib import md5
+
 import numpy as np
 import pytest
 import toy
@@ -8,10 +10,14 @@ from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import given_split, set_aside, split_rows
 from taxotune.corpus.task import Task
 
+AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+
 
 def flat(sizes):
     return [
-        Row(f"text {c} {i}", ((f"c{c}",),)) for c, size in enumerate(sizes) for i in range(size)
+        Row(md5(f"{c} {i}".encode()).hexdigest().translate(AS_LETTERS), ((f"c{c}",),))
+        for c, size in enumerate(sizes)
+        for i in range(size)
     ]
 
 

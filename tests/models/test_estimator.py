@@ -25,9 +25,9 @@ REFUND, CRASH = (np.array([cue in text for text in TEXTS]) for cue in ("refund",
 def without_search(monkeypatch, tmp_path):
     """One config trained in process stands in for the sweep: these tests are about `X` and `y`."""
 
-    def sweep(data, out, *, label, text, **_):
-        config = tmp_path / "config.yaml"
-        config.write_text(f"{{family: ridge, folds: 2, label: {label}, text: {text or 'text'}}}")
+    def sweep(data, out, *, label, text, keep_empty_lists, repeated_texts, **_):
+        config = {"family": "ridge", "folds": 2, "label": label, "text": text or "text"}
+        config |= {"keep_empty_lists": keep_empty_lists, "repeated_texts": repeated_texts}
         found = {"model": taxotune.train(config, out, data=data), "leaderboard": None}
         return type("Result", (), found | {"folder": out})
 
@@ -105,3 +105,12 @@ def test_misuse_is_named():
         TaxotuneClassifier().fit(["a", "b"], [0, 1, 1])
     with pytest.raises(InputError, match="missing labels"):
         TaxotuneClassifier().fit(["a", "b"], ["x", None])
+    with pytest.raises(InputError, match=r"missing labels, first in row 2"):
+        TaxotuneClassifier().fit(["a", "b"], ["x", float("nan")])
+    with pytest.raises(InputError, match=r"missing labels, first in row 1"):
+        TaxotuneClassifier().fit(["a", "b"], [["x", np.nan], ["y"]])
+    for mixed in ([["a"], "bc"], ["bc", ["a"]]):
+        with pytest.raises(
+            InputError, match="mixes single labels and lists of them, first in row 2"
+        ):
+            TaxotuneClassifier().fit(["a", "b"], mixed)

@@ -157,6 +157,10 @@ def test_sigterm_lets_an_open_request_finish(served):
     process, url = served
     assert url.startswith("http://127.0.0.1:")
     address, body = ("127.0.0.1", httpx.URL(url).port), b'{"texts": ["my refund"]}'
+    assert (
+        httpx.get(f"{url}/model", headers={"Host": "other.example"}, trust_env=False).status_code
+        == 400
+    )
     with pytest.raises(taxotune.InputError, match=f"--port {address[1]}"):
         taxotune.serve(RIDGE, port=address[1])
 
@@ -165,7 +169,7 @@ def test_sigterm_lets_an_open_request_finish(served):
             return probe.connect_ex(address) != 0
 
     with socket.create_connection(address) as open_request:
-        head = f"POST /predict HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n"
+        head = f"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
         open_request.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
         assert b"100 Continue" in open_request.recv(1000)
         process.send_signal(signal.SIGTERM)

@@ -89,7 +89,7 @@ def test_renewal_keeps_a_lease_and_never_takes_it_back(folder, clock, monkeypatc
             time.sleep(0.01)
         # From here on every write looks at the lease first.
         monkeypatch.setattr(lease, "_TRUSTED_SECONDS", 0)
-        monkeypatch.setattr(lease, "_read", lambda _: lease.Lease(**ours | {"token": "other"}))
+        monkeypatch.setattr(lease, "_read", lambda *_: lease.Lease(**ours | {"token": "other"}))
         time.sleep(0.2)
         clock.now += 10
         time.sleep(0.1)

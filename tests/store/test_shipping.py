@@ -35,9 +35,8 @@ def ship(sweep, families, labels=None):
     manifests = [sweep.family_manifest(family) for family in families]
     members = [manifest.members[0] for manifest in manifests]
     reason = " and ".join(families)
-    sweep.ship(
-        replace(manifests[0], members=members), Shipment(families=families, reason=reason), labels
-    )
+    shipment, answers = Shipment(families=families, reason=reason), (labels, labels.argsort(axis=1))
+    sweep.ship(replace(manifests[0], members=members), shipment, answers)
 
 
 def test_a_kill_at_any_point_leaves_a_model_with_its_own_description(tmp_path):
@@ -55,7 +54,7 @@ def test_a_kill_at_any_point_leaves_a_model_with_its_own_description(tmp_path):
         sweep = SweepFolder.open(path)
         members = Predictor.load(sweep.shipped_model).manifest.members
         assert " and ".join(member.family for member in members) == sweep.shipment().reason
-        assert (sweep.ensemble_labels() == labels[sweep.shipment().reason]).all()
+        assert (sweep.ensemble_answers()[0] == labels[sweep.shipment().reason]).all()
     assert list(dict.fromkeys(seen)) == ["knn and ridge", "forest and knn", "done"]
     assert sweep.shipped_model.names() == [
         "README.md",

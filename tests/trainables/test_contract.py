@@ -3,6 +3,7 @@
 import copy
 import gc
 import weakref
+from dataclasses import replace
 from functools import cache
 
 import cpu_graphs
@@ -35,11 +36,13 @@ def one_thread():
 
 
 @cache
-def problem_of(multi=False, metadata=False):
-    rows = toy.rows(150, multi=multi)
+def problem_of(multi=False, metadata=False, count=150, folds=1):
+    """Each fold is one more training, so only the tests of folds have several."""
+    rows = toy.rows(count, multi=multi)
     if metadata:
         rows = [row._replace(metadata=(f"{row.labels[0][0]} team",)) for row in rows]
     data = toy.dataset(rows)
+    data = replace(data, split=data.split.first(folds))
     return data, Problem.of(data, "micro_f1")
 
 
@@ -105,7 +108,7 @@ def test_it_says_whether_a_seed_changes_it(name, encoder):
 
 @every_family
 def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner(name, encoder):
-    problem, family, _, params = set_up(name, encoder)
+    problem, family, _, params = set_up(name, encoder, count=48, folds=2)
     params, saved, learners = params | {"epochs": 2}, [], weakref.WeakSet()
 
     def save(validation):
@@ -133,7 +136,7 @@ def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner
 
 @every_family
 def test_each_searched_parameter_changes_the_model(name, encoder):
-    problem, family, space, params = set_up(name, encoder, multi=True, metadata=True)
+    problem, family, space, params = set_up(name, encoder, multi=True, metadata=True, count=72)
     params |= {"epochs": 2, "trees": 10}
 
     @cache
@@ -212,7 +215,7 @@ def test_a_shortcut_in_training_learns_and_scores_as_the_saved_model_does(name, 
     restored = family.learner_class()(params | change, Context(problem.task))
     restored.restore(validation.learner.save())
     held_out = Texts.of(
-        [Row(text) for text in problem.texts.take(problem.split.held_out_rows(2)).strings]
+        [Row(text) for text in problem.texts.take(problem.split.held_out_rows(0)).strings]
     )
     np.testing.assert_allclose(
         restored.score(held_out), validation.scores[-len(held_out) :], atol=5e-3

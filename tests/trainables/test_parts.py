@@ -66,7 +66,8 @@ def test_the_solver_finds_scikit_learns_model(kind):
 
 @pytest.mark.parametrize("most_weights", [10, 3000, 10**9])
 def test_new_texts_score_as_validation_rows_do(most_weights, monkeypatch):
-    monkeypatch.setattr(gram, "_MOST_EXPANDED_WEIGHTS", most_weights)
+    monkeypatch.setattr(gram, "_MOST_DENSE_WEIGHTS", most_weights)
+    monkeypatch.setattr(gram, "_LEAST_EFFECT", 0)
     pool, learner = Texts.of(ROWS), linear.Svm(FEATURE_DEFAULTS | {"C": 1}, Context(TASK))
     learner.train(pool.take(np.arange(150)), TASK.targets(ROWS[:150]))
     assert learner.training_rows

@@ -89,8 +89,15 @@ def test_it_predicts_a_label_of_the_hierarchy_that_has_no_row(wide):
 
 def test_odd_texts_get_a_path_and_no_confidence(wide):
     for texts in (["", "zzz"], ["zzz"]):
-        for record in wide.model.predict(texts, top_k=2, precision=0.9):
-            assert (len(record["labels"]), len(record["top"]), record["accepted"]) == (2, 2, False)
+        for text, found in zip(
+            texts, wide.model.predict(texts, top_k=2, precision=0.9), strict=True
+        ):
+            size = 2 if text else 0
+            assert (len(found["labels"]), len(found["top"]), found["accepted"]) == (
+                size,
+                size,
+                False,
+            )
     assert wide.model.predict([]) == []
 
 

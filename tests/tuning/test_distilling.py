@@ -18,7 +18,7 @@ from taxotune.tuning.distilling import course
 from taxotune.tuning.distilling.lessons import Lessons, TaughtProblem, lessons_from
 from taxotune.tuning.distilling.students import StudentSearch
 
-STORED = Path(__file__).parents[1] / "store/format-1/sweep"
+STORED = Path(__file__).parents[1] / "store/format-2/sweep"
 
 
 def unlabelled(count, **keywords):
@@ -32,7 +32,7 @@ def test_a_student_is_written_with_both_scores_and_can_abstain(tmp_path, monkeyp
     with pytest.warns(UserWarning, match="Left out 5"):
         found = taxotune.distill(STORED, tmp_path / "m", max_predict_time="1s", unlabelled=texts)
     assert found["learnt_from"] == found["unlabelled"] == 60
-    evaluated = toy.write_csv(tmp_path / "test.csv", data.test_rows)
+    evaluated = toy.write_csv(tmp_path / "test.csv", data.unseen_test_rows)
     figures = taxotune.evaluate(tmp_path / "m", evaluated, precision=0.5)
     assert figures[found["metric"]] == pytest.approx(found["student"]["test"])
     assert found["student"]["validation"] > found["teacher"]["validation"] - 0.1

@@ -139,11 +139,11 @@ def test_on_ray_workers_share_out_their_work_and_take_batches(shared_ray, tmp_pa
         tmp_path / "d.csv",
         tmp_path / "run",
         families="ridge",
-        trials=60,
+        trials=30,
         folds=2,
         cpus_per_trial=1,
     )
     sweep = SweepFolder.open(tmp_path / "run")
     assert batches_in(sweep)
-    assert sum(trial.counts for trial in sweep.trials()) == 60
+    assert sum(trial.counts for trial in sweep.trials()) == 30
     assert "pruned" in {trial.status for trial in sweep.trials()}

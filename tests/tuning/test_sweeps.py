@@ -63,6 +63,7 @@ def end(process, how):
     return output
 
 
+@pytest.mark.slow
 def test_each_kind_of_fault_fails_one_trial_alone(home, shared_ray, with_plugins):
     space = {"failing": {"x": 0.5, "seconds": 0}}
     settings = sweep_file(families=["failing"], space=space, trials=5, trial_timeout="1h")
@@ -170,18 +171,17 @@ def test_the_api_runs_twice_in_one_process_and_repeats_exactly(home):
 
 
 @pytest.mark.slow
-def test_a_sweep_lives_in_object_storage(home, monkeypatch):
+def test_a_sweep_lives_in_object_storage(home):
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
     try:
         endpoint = f"127.0.0.1:{server.get_host_and_port()[1]}"
-        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-            monkeypatch.setenv(name, "test")
-        client = boto3.client("s3", endpoint_url=f"http://{endpoint}", region_name="us-east-1")
+        key = {"aws_access_key_id": "AKIAKEY", "aws_secret_access_key": "SECRET"}
+        client = boto3.client("s3", "us-east-1", endpoint_url=f"http://{endpoint}", **key)
         client.create_bucket(Bucket="sweeps")
 
         def uri(path):
-            return f"s3://{path}?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+            return f"s3://AKIAKEY:SECRET@{path}?endpoint_override={endpoint}&scheme=http&region=us-east-1"
 
         run = uri("sweeps/run")
         assert (
@@ -190,10 +190,10 @@ def test_a_sweep_lives_in_object_storage(home, monkeypatch):
                 "sweep", "d.csv", "--families", "svm", "--out", uri("absent/run"), expect=2
             ).stderr
         )
-        toy.run("sweep", "d.csv", "--families", "svm", "--trials", 3, "--out", run)
+        shown = toy.run("sweep", "d.csv", "--families", "svm", "--trials", 3, "--out", run).stdout
         toy.run("resume", run, "--trials", 2)
         client.delete_object(Bucket="sweeps", Key="run/report.html")
-        toy.run("report", run)
+        shown += toy.run("report", run).stdout + toy.run("best", run).stdout
         assert (
             b"5 trials" in client.get_object(Bucket="sweeps", Key="run/report.html")["Body"].read()
         )
@@ -201,6 +201,14 @@ def test_a_sweep_lives_in_object_storage(home, monkeypatch):
         toy.run("predict", uri("sweeps/run/model"), "d.csv", "--out", "p.jsonl")
         written = list(map(json.loads, Path("p.jsonl").read_text().splitlines()))
         assert written == taxotune.predict("again", "d.csv")
+        for _ in range(2):
+            shown += toy.call("predict", "again", "d.csv", "--out", uri("sweeps/p.csv")).stdout
+        shown += toy.call("export", "again", "--out", uri("sweeps/fast")).stdout
+        shown += toy.call("export", "again", "--out", uri("sweeps/fast"), expect=2).stderr
+        names = [one["Key"] for one in client.list_objects_v2(Bucket="sweeps")["Contents"]]
+        stored = b"".join(client.get_object(Bucket="sweeps", Key=n)["Body"].read() for n in names)
+        assert "s3://sweeps/run" in shown and b"SECRET" not in shown.encode() + stored
+        assert not [name for name in names if "lease" in name or "unfinished" in name]
     finally:
         server.stop()
 

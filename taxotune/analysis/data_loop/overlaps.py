@@ -10,9 +10,9 @@ from sparse_dot_topn import sp_matmul_topn
 
 from taxotune.analysis.data_loop.confusions import written_labels
 from taxotune.analysis.data_loop.similarity import word_profiles
-from taxotune.corpus.duplicates import duplicate_groups
 from taxotune.corpus.matrices import at
 from taxotune.corpus.rows import Row
+from taxotune.corpus.spelling import match_key
 from taxotune.corpus.task import STOP, Task
 from taxotune.corpus.taxonomy import display
 from taxotune.scoring.tree_scores import Scores
@@ -32,7 +32,9 @@ _LEAST_LEARNT = 0.15
 
 def near_duplicates(rows: Sequence[Row], task: Task) -> pd.DataFrame:
     """Pairs of nearly equal texts with different labels, the most alike first."""
-    groups, first_of_kind = duplicate_groups(rows), dict[tuple, int]()
+    copies: dict[str, int] = {}
+    groups = [copies.setdefault(match_key(row.text), len(copies)) for row in rows]
+    first_of_kind: dict[tuple, int] = {}
     for index, row in enumerate(rows):
         first_of_kind.setdefault((groups[index], row.labels), index)
     kinds = defaultdict(list)

@@ -76,9 +76,14 @@ def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> 
     # Gains on new labels can hide a loss on the old ones.
     shared = None if known_to_both.all() else _judged_on(known_to_both, a, b, metric, precision)
     verdict = found["verdict"]
-    # Where each has labels that the other lacks, a gain may be no more than a new name.
-    if shared and (shared["verdict"] == "worse" or (verdict == "better" and all(only_in.values()))):
-        verdict = shared["verdict"]
+    if shared and shared["verdict"] == "worse":
+        verdict = "worse"
+    elif verdict == "better" and only_in["a"]:
+        # A label that is gone may have been renamed or merged, and then was no wrong answer.
+        gone = [a.judged.taxonomy.column(tuple(path)) for path in only_in["a"]]
+        fair = known_to_both & (a.judged.predicted[:, gone].sum(axis=1) == 0)
+        if not fair.any() or _judged_on(fair, a, b, metric, None)["verdict"] != "better":
+            verdict = "tie"
     changes = _changes(a, b)
     return found | {
         "verdict": verdict,

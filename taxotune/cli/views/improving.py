@@ -55,7 +55,10 @@ def show_comparison(found: dict[str, Any], console: Console) -> None:
     lines = _differences("B less A", found)
     if found["shared_labels"]:
         lines += _differences("On the labels that both know", found["shared_labels"])
-    console.print(*lines, _VERDICTS[found["verdict"]], sep="\n", style="bold")
+    verdict = _VERDICTS[found["verdict"]]
+    if found["verdict"] == "tie" and found["interval"][0] > 0:
+        verdict = "That may be no more than labels that were renamed or merged."
+    console.print(*lines, verdict, sep="\n", style="bold")
     rose = [one for one in found["categories"] if one["difference"] > 0][:_SHOWN]
     fell = [one for one in found["categories"] if one["difference"] < 0][-_SHOWN:]
     table = plain_table("category", "F1 of A", "F1 of B", "change", "support")

@@ -7,6 +7,8 @@ from taxotune.errors import InputError
 
 _BINARY_OR_WIDE = (b"%PDF-", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 """How such files begin. Nearly all of them have a zero byte too."""
+# An accent or two fit many code pages about as well, and Windows' Western one is the commonest.
+_CLOSE = 0.3
 
 
 def encoding_of(
@@ -49,8 +51,11 @@ def _guess(data: bytes) -> str | None:
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(data, encoding_era=era, prefer_superset=True, compat_names=False)
-    return found["encoding"]
+    found = chardet.detect_all(
+        data, ignore_threshold=True, encoding_era=era, prefer_superset=True, compat_names=False
+    )
+    rivals = [one for one in found if one["confidence"] >= _CLOSE * found[0]["confidence"]]
+    return "cp1252" if any(one["encoding"] == "cp1252" for one in rivals) else found[0]["encoding"]
 
 
 def guess_notes(encoding: str | None, given: str | None) -> list[str]:

@@ -2,14 +2,12 @@
 
 import json
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit
 
 from taxotune.corpus.duplicates import first_of_each_group, groups_of
-from taxotune.corpus.matrices import dense
 from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import LabelMatrix
 from taxotune.scoring.tree_scores import Scores, blend_down
@@ -30,7 +28,7 @@ from taxotune.trainables.sentences.pretrained import (
     static_encoder,
 )
 from taxotune.trainables.sparse.features import FEATURES_DISCLOSE, Features
-from taxotune.trainables.sparse.gram import feature_weights
+from taxotune.trainables.sparse.gram import FeatureWeights
 from taxotune.trainables.texts import Texts
 
 # A label known by its description alone would seldom outscore those that have texts.
@@ -67,7 +65,7 @@ class Kernel(OneShotLearner):
 
     def score(self, texts: Texts) -> Scores:
         by_meaning = self.shape.of_meaning(self.vectors(texts) @ self.basis_vectors.T)
-        by_wording = dense(self.features.transform(texts) @ self._by_feature)
+        by_wording = self._by_feature.margins(self.features.transform(texts))
         predictions = by_meaning @ self.weights + self.shape.tfidf_share * by_wording
         logits = self.slope * (predictions - 0.5)
         log_scores = logits if self.task.single_path else log_expit(logits)
@@ -83,7 +81,8 @@ class Kernel(OneShotLearner):
     def save(self) -> Files:
         facts = self.shape._asdict() | {"slope": self.slope}
         by_row = {"vectors": self.basis_vectors, "weights": self.weights, "distinct": self.distinct}
-        arrays = pack_arrays(by_row | {"by_feature": self._by_feature})
+        by_feature, bias = self._by_feature
+        arrays = pack_arrays(by_row | {"by_feature": by_feature, "bias": bias})
         own = {"kernel.json": json.dumps(facts).encode(), "kernel.safetensors": arrays}
         return self.encoder.save() | self.features.save() | own
 
@@ -96,7 +95,8 @@ class Kernel(OneShotLearner):
             # Format 2 kept the rows. Saving it again leaves them out.
             self._basis_tfidf, self.distinct = arrays["tfidf"], np.arange(facts["labelled"])
         else:
-            self._by_feature, self.distinct = arrays["by_feature"], arrays["distinct"]
+            self._by_feature = FeatureWeights(arrays["by_feature"], arrays["bias"])
+            self.distinct = arrays["distinct"]
 
     def encoder_for(self, texts: Texts) -> SentenceEncoder:
         if self.context.frozen_encoder:
@@ -109,8 +109,10 @@ class Kernel(OneShotLearner):
         return self.encoder
 
     @cached_property
-    def _by_feature(self) -> Any:
-        return feature_weights(self._basis_tfidf, self.weights, self.slope * self.shape.tfidf_share)
+    def _by_feature(self) -> FeatureWeights:
+        return FeatureWeights.of(
+            self._basis_tfidf, self.weights, self.slope * self.shape.tfidf_share
+        )
 
     def _chosen_shape(
         self, examples: Texts, points: Points, goals: NDArray, judged: int

@@ -1,12 +1,13 @@
 """Dot products between texts and training rows, which serve every label at once."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
+from taxotune.corpus.matrices import dense as as_dense
 from taxotune.trainables.sparse.features import Features
 from taxotune.trainables.texts import Texts
 
@@ -14,7 +15,9 @@ from taxotune.trainables.texts import Texts
 _DENSE_SHARE = 0.03
 _MOST_DENSE_WEIGHTS = 4_000_000
 # On the log-odds of a usual text. benchmarks/pruning.py measures what the rest are worth.
-_LEAST_EFFECT = 1e-4
+_LEAST_EFFECT = 3e-5
+# As in absolute discounting of n-gram counts.
+_DISCOUNT = 0.75
 
 
 def similarities(features: Features, texts: Texts, training: Sequence[csr_array]) -> NDArray:
@@ -37,23 +40,49 @@ def products(left: csr_array, right: csr_array) -> NDArray:
     return left[:, common].toarray() @ dense.T + (left[:, ~common] @ sparse.T).toarray()
 
 
-def feature_weights(training: csr_array, row_weights: NDArray, log_odds_per_margin: float) -> Any:
-    """Features x labels, from training rows x labels: the same model, without its training rows.
+class FeatureWeights(NamedTuple):
+    """A linear model in a form that holds no training row."""
 
-    Where all weights would be many, it is sparse, and lacks those that hardly move any score.
-    """
-    by_feature, labels = training.T.tocsr(), row_weights.shape[1]
-    if by_feature.shape[0] * labels <= _MOST_DENSE_WEIGHTS:
-        return by_feature @ row_weights
-    # A weight matters by its size, and by how often and how strongly its feature occurs.
-    reach = np.sqrt(by_feature.power(2).sum(axis=1) / training.shape[0])
-    least = _LEAST_EFFECT / (log_odds_per_margin * reach).clip(min=1e-12)
-    at_once, parts = max(1, _MOST_DENSE_WEIGHTS // labels), []
-    for start in range(0, by_feature.shape[0], at_once):
-        part = slice(start, start + at_once)
-        weights = by_feature[part] @ row_weights
-        parts.append(csr_array(weights * (np.abs(weights) >= least[part, None])))
-    return vstack(parts, format="csr")
+    weights: Any
+    """Features x labels; sparse where dense would be large."""
+    bias: NDArray
+
+    @classmethod
+    def of(
+        cls, training: csr_array, row_weights: NDArray, log_odds_per_margin: float
+    ) -> "FeatureWeights":
+        """From training rows x labels. A large model goes without the weights that hardly count."""
+        by_feature, labels = training.T.tocsr(), row_weights.shape[1]
+        bias = np.zeros(labels, dtype=np.float32)
+        if by_feature.shape[0] * labels <= _MOST_DENSE_WEIGHTS:
+            return cls(by_feature @ row_weights, bias)
+        # A weight counts by its size, and by how often and how strongly its feature occurs.
+        mean, squares = by_feature.mean(axis=1), by_feature.power(2).mean(axis=1)
+        least = _LEAST_EFFECT / (log_odds_per_margin * np.sqrt(squares)).clip(min=1e-12)
+        least = least.astype(np.float32)
+        # A new text has a rare feature less often than the texts that brought it in.
+        frequency = np.diff(by_feature.indptr).clip(min=1)
+        mean = (mean * (frequency - _DISCOUNT) / frequency).astype(np.float32)
+        at_once, parts = max(1, _MOST_DENSE_WEIGHTS // labels), []
+        for start in range(0, by_feature.shape[0], at_once):
+            part = slice(start, start + at_once)
+            weights = by_feature[part] @ row_weights
+            parts.append(_taken_out(weights, np.abs(weights) >= least[part, None]))
+            # Many small weights of one sign add up, so their usual sum goes into the bias.
+            bias += mean[part] @ weights
+        return cls(vstack(parts, format="csr"), bias)
+
+    def margins(self, inputs: csr_array) -> NDArray:
+        return as_dense(inputs @ self.weights) + self.bias
+
+
+def _taken_out(weights: NDArray, wanted: NDArray[np.bool_]) -> csr_array:
+    """The `wanted` weights, which become 0 in `weights`."""
+    places, (height, width) = np.flatnonzero(wanted).astype(np.int32), weights.shape
+    starts = np.searchsorted(places, width * np.arange(height + 1)).astype(np.int32)
+    kept = csr_array((weights.take(places), places % width, starts), weights.shape)
+    weights.put(places, 0)
+    return kept
 
 
 def _frequencies(rows: csr_array) -> NDArray:

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from scipy.special import log_expit
 
-from taxotune.corpus.matrices import dense as as_dense
 from taxotune.corpus.taxonomy import ROOT, LabelMatrix
 from taxotune.scoring.tree_scores import Scores, blend_down
 from taxotune.search_spaces.sparse import prefers_gram
 from taxotune.store.files import Files, pack_arrays, unpack_arrays
 from taxotune.trainables.learner import OneShotLearner
 from taxotune.trainables.sparse.features import FEATURES_DISCLOSE, Features
-from taxotune.trainables.sparse.gram import feature_weights, similarities
+from taxotune.trainables.sparse.gram import FeatureWeights, similarities
 from taxotune.trainables.sparse.solvers import Objective, solve_by_blocks, solve_by_gram
 from taxotune.trainables.texts import Texts
 
@@ -54,13 +53,13 @@ class Linear(OneShotLearner):
             self._fit_by_features(self.features.transform(texts), targets)
 
     def score(self, texts: Texts) -> Scores:
-        margins = self._products(texts) + self.bias
+        margins = self._margins(texts)
         # A local classifier has never seen texts of other parents, so its parent counts in full.
         blend = self.params.get("blend", 0) + (self.params.get("strategy") == "local")
         return blend_down(log_expit(self.log_odds_per_margin * margins), self.task, blend)
 
     def save(self) -> Files:
-        arrays = {"weights": self._by_feature, "bias": self.bias}
+        arrays = self._by_feature._asdict()
         return self.features.save() | {"linear.safetensors": pack_arrays(arrays)}
 
     def restore(self, files: Files) -> None:
@@ -69,18 +68,19 @@ class Linear(OneShotLearner):
         # Formats 1 and 2 kept the rows. Saving it again leaves them out.
         self.training_rows = [arrays[f"rows{i}"] for i in range(len(arrays))]
 
-    def _products(self, texts: Texts) -> NDArray:
+    def _margins(self, texts: Texts) -> NDArray:
         if self.training_rows and texts.pool_digest == self._trained_pool:
             # Validation rows: other trials have left their similarities in the cache.
-            return similarities(self.features, texts, self.training_rows) @ self.weights
-        return as_dense(self.features.transform(texts) @ self._by_feature)
+            return similarities(self.features, texts, self.training_rows) @ self.weights + self.bias
+        return self._by_feature.margins(self.features.transform(texts))
 
     @cached_property
-    def _by_feature(self) -> Any:
+    def _by_feature(self) -> FeatureWeights:
         if not self.training_rows:
-            return self.weights
+            return FeatureWeights(self.weights, self.bias)
         rows = self.features.join(self.training_rows)
-        return feature_weights(rows, self.weights, self.log_odds_per_margin)
+        found = FeatureWeights.of(rows, self.weights, self.log_odds_per_margin)
+        return found._replace(bias=found.bias + self.bias)
 
     def _problems(
         self, targets: LabelMatrix
