@@ -6,8 +6,10 @@ import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
+import threadpoolctl
 import toy
 import yaml
 from hypothesis import settings
@@ -17,15 +19,16 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # Tests run side by side, and threads that spin while they wait would hold the other's core.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
-os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 for forces_escape_codes in ("FORCE_COLOR", "TTY_COMPATIBLE"):
     os.environ.pop(forces_escape_codes, None)
+# Importing torch makes millions of objects that live on, and the collector would keep walking them.
+gc.set_threshold(100_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
-SHARED = ("swept", "shared_ray", "wide", "attention_model")
+SHARED = ("swept", "shared_ray", "compared", "wide", "attention_model")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -40,12 +43,21 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     # Each full collection would walk all that torch and transformers hold, for a second.
     gc.freeze()
+    # Each of the two processes has one core.
+    threadpoolctl.threadpool_limits(1)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_state_folder(tmp_path_factory):
     """Where taxotune notes which files it wrote."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """No test here cuts the power."""
+    with patch("os.fsync"):
+        yield
 
 
 @pytest.fixture(scope="session")

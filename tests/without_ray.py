@@ -80,7 +80,8 @@ def run(sweep, *, slowness=1.0, report=False, cache=None, workers=1):
     return results
 
 
-def in_place_of_ray(sweep, *_):
+def in_place_of_ray(sweep, _, progress, *__, report=False):
     """For `tuning.sweep._run`, in the tests of what happens around the search."""
     keep_contents(sweep.folder)
-    return _if_quick_enough(run(sweep))
+    sweep.put_progress(progress)
+    return _if_quick_enough(run(sweep, report=report))

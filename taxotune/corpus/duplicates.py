@@ -13,6 +13,7 @@ import regex
 from numpy.typing import NDArray
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
+from rapidfuzz.process import cpdist
 from rensa import RMinHash
 from scipy.sparse import coo_array
 
@@ -26,7 +27,9 @@ Groups = NDArray[np.intp]
 _LEADING_TAGS = re.compile(r"\A(?:\s*(?:\w{1,10}[ #\d-]*:|\[[^\]]{1,30}\]))+")
 # As in "ticket 4821" and "INC-0042". It stands at either end of a text that has lost its signs.
 _REFERENCE = r"(?:\w{1,9} )?(?:no |number )?[a-z]{0,4}\d{3,}\w*"
-_OUTER_REFERENCE = re.compile(rf"\A{_REFERENCE} | {_REFERENCE}\Z")
+_FIRST_REFERENCE, _LAST_REFERENCE = re.compile(f"{_REFERENCE} "), re.compile(rf" {_REFERENCE}\Z")
+_LONGEST_REFERENCE = 60
+_DIGIT = re.compile(r"\d")
 _WORD = regex.compile(r"[\w\p{Extended_Pictographic}]+")
 # As in "20" and "a12345", but not "mp3".
 _NUMBER = re.compile(r"\b(?:\d+|\w{0,4}\d{3}\w*)\b")
@@ -39,7 +42,7 @@ _CHARACTERS_COMPARED = 2000
 _CHARACTERS_IN_TRIGRAMS = 100
 _HASHES, _HASHES_IN_A_BAND = 48, 2
 _FEWEST_EQUAL_HASHES = 20
-_TEXTS_AT_ONCE = 1000
+_TEXTS_AT_ONCE, _PAIRS_AT_ONCE = 1000, 20_000
 # More variants than this, or than this share of all texts, are a template that new texts share too.
 _MOST_VARIANTS, _MOST_VARIANTS_SHARE, _ALWAYS_VARIANTS = 100, 0.05, 4
 
@@ -90,8 +93,7 @@ def _plain(text: str) -> str:
 def _core(text: str) -> str:
     """The words of a plain text, without the tags and numbers that mail systems add."""
     words = " ".join(_WORD.findall(_LEADING_TAGS.sub("", text)))
-    without_reference = _OUTER_REFERENCE.sub("", words)
-    core, numbers = _NUMBER.subn("0", without_reference)
+    core, numbers = _without_numbers(words) if _DIGIT.search(words) else (words, 0)
     if 2 * numbers > core.count(" ") + 1:
         # In a text of mostly numbers or codes, those are what it says.
         return words
@@ -99,58 +101,73 @@ def _core(text: str) -> str:
     return (words or text) if is_a_remnant or not core else core
 
 
+def _without_numbers(words: str) -> tuple[str, int]:
+    """With no reference at either end, and 0 for any other number; and how many those were."""
+    first = _FIRST_REFERENCE.match(words)
+    start = first.end() if first else 0
+    last = _LAST_REFERENCE.search(words, max(start, len(words) - _LONGEST_REFERENCE))
+    return _NUMBER.subn("0", words[start : last.start() if last else None])
+
+
 def _alike_pairs(cores: list[str]) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
     """The pairs that differ by typos alone, and those that differ by a beginning or an end too."""
+    lengths = np.array([len(core) for core in cores], dtype=np.intp)
+    starts = np.array([core[:_CHARACTERS_COMPARED] for core in cores], dtype=object)
     typos, affixes = [], []
-    for first, second in _candidate_pairs(cores):
-        shorter, longer = sorted((cores[first], cores[second]), key=len)
-        if len(shorter) < max(_SHORTEST_WITH_TYPOS, (1 - _LARGEST_AFFIX_SHARE) * len(longer)):
-            continue
-        shorter, longer = shorter[:_CHARACTERS_COMPARED], longer[:_CHARACTERS_COMPARED]
-        if _differ_by_typos(shorter, longer):
-            typos.append((first, second))
-        elif _lies_within(shorter, longer):
-            affixes.append((first, second))
+    for pairs in _candidate_pairs(cores):
+        # The shorter text of each pair comes first.
+        pairs = np.take_along_axis(pairs, lengths[pairs].argsort(axis=1), axis=1)
+        shorter, longer = lengths[pairs].T
+        least = np.maximum(_SHORTEST_WITH_TYPOS, (1 - _LARGEST_AFFIX_SHARE) * longer)
+        pairs = pairs[shorter >= least]
+        shorter, longer = lengths[pairs].clip(max=_CHARACTERS_COMPARED).T
+        edits = cpdist(starts[pairs[:, 0]], starts[pairs[:, 1]], scorer=OSA.distance)
+        is_near = edits <= np.maximum(2, shorter // _CHARACTERS_FOR_A_TYPO) + longer - shorter
+        for (first, second), distance in zip(pairs[is_near].tolist(), edits[is_near], strict=True):
+            if _are_typos(distance, starts[first], starts[second]):
+                typos.append((first, second))
+            elif _lies_within(starts[first], starts[second], distance):
+                affixes.append((first, second))
     return typos, affixes
 
 
-def _differ_by_typos(shorter: str, longer: str) -> bool:
-    allowed = len(shorter) // _CHARACTERS_FOR_A_TYPO
-    distance = OSA.distance(shorter, longer, score_cutoff=max(allowed, 2))
-    if distance <= max(allowed, 1):
+def _are_typos(edits: int, shorter: str, longer: str) -> bool:
+    if edits <= max(1, len(shorter) // _CHARACTERS_FOR_A_TYPO):
         return True
     # Two copies may have a typo each. But two edits in one word make another word.
-    return distance == 2 and len(set(shorter.split()) ^ set(longer.split())) > 2
+    return edits == 2 and len(set(shorter.split()) ^ set(longer.split())) > 2
 
 
-def _lies_within(shorter: str, longer: str) -> bool:
+def _lies_within(shorter: str, longer: str, edits: int) -> bool:
     """As whole words, and with fewer typos, or a template's last word could pass for one."""
     allowed = len(shorter) // (2 * _CHARACTERS_FOR_A_TYPO)
-    shorter, longer = f" {shorter} ", f" {longer} "
-    most_edits = allowed + len(longer) - len(shorter)
-    if OSA.distance(shorter, longer, score_cutoff=most_edits) > most_edits:
+    if edits > allowed + len(longer) - len(shorter):
         return False
+    shorter, longer = f" {shorter} ", f" {longer} "
     found = fuzz.partial_ratio_alignment(shorter, longer)
     assert found is not None
     return OSA.distance(shorter, longer[found.dest_start : found.dest_end]) <= allowed
 
 
-def _candidate_pairs(cores: list[str]) -> Iterator[tuple[int, int]]:
+def _candidate_pairs(cores: list[str]) -> Iterator[NDArray[np.intp]]:
     """Neighbours when the texts are sorted by a band of hashes, for each band in turn.
 
     Ties are broken by the next hashes. So a text meets its likest partner even among thousands
     that share its template, and is never compared with all of those.
     """
     hashes, count = _min_hashes(cores), len(cores)
-    pairs = np.zeros(0, dtype=np.int64)
+    found = []
     for start in range(0, _HASHES, _HASHES_IN_A_BAND):
         # Eight hashes of two bytes each make two keys.
         keys = hashes.take(range(start, start + 8), axis=1, mode="wrap").view(">u8")
         order = np.lexsort(keys.T[::-1])
         first, second = np.minimum(order[:-1], order[1:]), np.maximum(order[:-1], order[1:])
         likely = (hashes[first] == hashes[second]).sum(axis=1) >= _FEWEST_EQUAL_HASHES
-        pairs = np.union1d(pairs, first[likely] * count + second[likely])
-    return (divmod(int(pair), count) for pair in pairs)
+        found.append(first[likely] * count + second[likely])
+    pairs = np.sort(np.concatenate(found))
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        yield np.column_stack(np.divmod(pairs[start : start + _PAIRS_AT_ONCE], count))
 
 
 def _min_hashes(cores: list[str]) -> NDArray[np.uint16]:

@@ -72,7 +72,7 @@ def test_among_many_of_one_template_few_pairs_are_compared():
     chance = random.Random(0)
     cities = ["".join(chance.choices("abcdefghijklmnop", k=8)) for _ in range(1500)]
     texts = [f"please show me the cheapest flights from boston to {city}" for city in cities]
-    assert len(list(duplicates._candidate_pairs(texts))) < 24 * len(texts)
+    assert sum(map(len, duplicates._candidate_pairs(texts))) < 24 * len(texts)
     typed = [Row(text.replace("cheapest", "cheapset")) for text in texts[:50]]
     assert repeats_any(typed, list(map(Row, texts))).mean() > 0.9
 

@@ -41,7 +41,8 @@ def test_a_config_trains_the_model_that_it_did(stored, tmp_path):
     assert_as_then(again.predict(stored / "texts.csv"), expected["sweep/models/ridge"])
 
 
-def test_a_sweep_reports_and_resumes(stored, shared_ray):
+def test_a_sweep_reports_and_resumes(stored, monkeypatch):
+    monkeypatch.setattr("taxotune.tuning.sweep._run", without_ray.in_place_of_ray)
     before = taxotune.report(stored / "sweep").trials
     toy.call("resume", stored / "sweep", "--trials", 1)
     after = taxotune.report(stored / "sweep").trials

@@ -68,7 +68,9 @@ def trained(problem, family, params, shares=(1.0,), seed=0):
 @every_family
 @pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])
 def test_it_learns_and_a_restored_copy_scores_the_same(name, multi, encoder):
-    problem, family, _, params = set_up(name, encoder, multi=multi)
+    # On several labels, one fold's 50 rows are too few to judge the weakest family by.
+    folds = 3 if (name, multi) == ("capsule", True) else 1
+    problem, family, _, params = set_up(name, encoder, multi=multi, folds=folds)
     validation = Validation(problem, family, params, Context(problem.task))
     # Always giving the commonest path scores under 0.45.
     assert validation.run() > 0.65

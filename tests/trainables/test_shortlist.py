@@ -115,6 +115,7 @@ def test_the_other_commands_take_it(wide):
     assert wide.model.predict_proba(["item7 cue7"]).iloc[0]["G7 > item7"] > 0.5
 
 
+@pytest.mark.slow
 def test_evaluating_never_holds_rows_times_labels(wide):
     rows = catalogue([*range(LABELS)] * 4, 3)
     tracemalloc.start()

@@ -104,6 +104,7 @@ def test_batches_keep_the_count_of_trials_and_the_best_model_and_outlast_damage(
         assert [(t.trial, t.score) for t in sweep.trials()] == [(t.trial, t.score) for t in trials]
 
 
+@pytest.mark.slow
 def test_on_ray_workers_share_out_their_work_and_take_batches(shared_ray, tmp_path, monkeypatch):
     monkeypatch.setattr(batching, "_MANY_WORKERS", 2)
     texts, made = [str(n) for n in range(1100)], []

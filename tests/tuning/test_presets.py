@@ -2,17 +2,21 @@
 
 import json
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 import toy
+import without_ray
 import yaml
 
 import taxotune
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.store.keywords import overruled
+from taxotune.tuning import sweep as sweeping
 from taxotune.tuning.dataset import profile_of
 from taxotune.tuning.lineup import spaces_of
 from taxotune.tuning.settings import SweepSettings
@@ -37,7 +41,7 @@ def frame(rows):
 
 
 @pytest.fixture(scope="module")
-def compared(tmp_path_factory, encoder, shared_ray):
+def compared(tmp_path_factory, encoder):
     home, random = tmp_path_factory.mktemp("preset"), np.random.default_rng(0)
     for name, keys in {"words": toy.VOCABULARY, "names": ["Ann_tech", "Ann_billing"]}.items():
         lines = [" ".join([key, *map(str, random.normal(size=24))]) for key in keys]
@@ -45,7 +49,10 @@ def compared(tmp_path_factory, encoder, shared_ray):
     frame(toy.rows(200, multi=True)).to_json(home / "books.jsonl", orient="records", lines=True)
     own = {"data": "books.jsonl", "test_share": 0.25, "folds": 2, "space": OVERRIDES}
     (home / "own.yaml").write_text(yaml.safe_dump(own))
-    with chdir(home):
+    with (
+        chdir(home),
+        patch.object(sweeping, "_run", partial(without_ray.in_place_of_ray, report=True)),
+    ):
         done = toy.call(
             *("sweep", "own.yaml", "--preset", GERMEVAL, "--encoder", encoder, "--out", "run"),
             *(
@@ -56,7 +63,6 @@ def compared(tmp_path_factory, encoder, shared_ray):
                 "--metadata-vectors",
                 "names.vec",
             ),
-            *("--cpus", 1),
         )
     return home / "run", done.stdout
 
