@@ -58,7 +58,7 @@ def sweep(folder, train, test, label, options):
     print(taxotune.report(folder).trials[["trial", "family", "status", "score", "seconds"]])
     model, started = taxotune.load(folder / "model"), time.perf_counter()
     speed = len(model.predict(test, top_k=5)) / (time.perf_counter() - started)
-    show("taxotune", taxotune.evaluate(folder / "model", test), speed)
+    show("taxotune", taxotune.evaluate(folder / "model", test, include_seen=True), speed)
 
 
 def omikuji_bonsai(out, train, test, label):

@@ -106,7 +106,12 @@ def ours(out, *flags):
     complete = sum(trial["status"] == "complete" for trial in trials)
     # Only an mlp can be stopped before the end of its first fold.
     one_fold = sum(trial["status"] == "pruned" and trial["family"] != "mlp" for trial in trials)
-    return seconds, complete + one_fold, complete, taxotune.evaluate(out / "model", DEV)["micro_f1"]
+    return (
+        seconds,
+        complete + one_fold,
+        complete,
+        taxotune.evaluate(out / "model", DEV, include_seen=True)["micro_f1"],
+    )
 
 
 def main(out):

@@ -64,7 +64,9 @@ def main(out, cpus, *names):
     for name in names or FILES:
         training, test = split_file(name)
         result = taxotune.sweep(frame(training), Path(out, name), budget="5m", cpus=int(cpus))
-        ours = taxotune.evaluate(Path(out, name, "model"), frame(test))["micro_f1"]
+        ours = taxotune.evaluate(Path(out, name, "model"), frame(test), include_seen=True)[
+            "micro_f1"
+        ]
         peer = peer_score(Task.of(training + test), training, test)
         winner = repr(result).splitlines()[0]
         print(f"| {name} | {len(test)} | {peer:.3f} | {ours:.3f} | {winner} |", flush=True)

@@ -3,7 +3,7 @@ import json
 import os
 import shutil
 import tomllib
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -28,7 +28,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
-SHARED = ("swept", "shared_ray", "compared", "wide", "attention_model")
+SHARED = ("shared_ray", "compared", "wide", "attention_model")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -102,7 +102,7 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def swept(tmp_path_factory, encoder):
+def swept(tmp_path_factory, encoder, shared_ray):
     """One real sweep over every default family, moved away from its data afterwards."""
     home = tmp_path_factory.mktemp("swept")
     (work := home / "work").mkdir()
@@ -133,7 +133,8 @@ def swept(tmp_path_factory, encoder):
         "space": {"bert": quick, "bert-attention": quick, "forest": {"trees": 10}},
     }
     (work / "sweep.yaml").write_text(yaml.safe_dump(sweep_file))
-    done = toy.run("sweep", "work/sweep.yaml", "--out", "work/run", "--trials", 36, cwd=home)
+    with chdir(home):
+        done = toy.call("sweep", "work/sweep.yaml", "--out", "work/run", "--trials", 36)
     shutil.move(work / "run", home / "moved")
     shutil.move(work / "test.jsonl", home)
     shutil.rmtree(work)

@@ -107,6 +107,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content", ["a: " + "[" * 100_000, ALIASES, "#" * 2_000_000], ids=["deep", "aliases", "large"]
 )

@@ -19,6 +19,7 @@ from taxotune.errors import InputError
 READ_UNDER_CAP = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (600_000_000, 600_000_000))
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from taxotune.corpus.reading import DataOptions, InputError, read_corpus
 try:
     read_corpus(sys.argv[1], DataOptions(hierarchy=sys.argv[2] or None))
@@ -35,12 +36,14 @@ def refusal(file, hierarchy=""):
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
-        timeout=30,
         check=True,
     ).stdout
 
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS"),
+]
 CASES = {
     "line 2: the text has more characters": lambda: HEADER + MEGABYTE * 20 + b",a\n",
     "line 2: a label has more levels": lambda: HEADER + b"x," + b"a>" * 100_000 + b"a\n",

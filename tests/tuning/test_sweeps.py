@@ -190,7 +190,10 @@ def test_a_sweep_lives_in_object_storage(home):
                 "sweep", "d.csv", "--families", "svm", "--out", uri("absent/run"), expect=2
             ).stderr
         )
-        shown = toy.run("sweep", "d.csv", "--families", "svm", "--trials", 3, "--out", run).stdout
+        done = toy.run("sweep", "d.csv", "--families", "svm", "--trials", 3, "--out", run)
+        # Only a process of its own shows all that Ray prints while it starts and stops.
+        assert done.stderr == "" and "ray" not in done.stdout.lower()
+        shown = done.stdout
         toy.run("resume", run, "--trials", 2)
         client.delete_object(Bucket="sweeps", Key="run/report.html")
         shown += toy.run("report", run).stdout + toy.run("best", run).stdout
