@@ -10,6 +10,7 @@ from taxotune.corpus.formats.files import FilePath, numbered_lines, read_text
 from taxotune.corpus.formats.germeval import is_answer_file, read_answers
 from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_cells import from_label_cell
+from taxotune.corpus.label_sets import deepest
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.reading import read_corpus, read_inputs
 from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy, with_ancestors
@@ -68,6 +69,9 @@ def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -
             "labelled rows. Rows are matched by their order, so the two must be as many."
         )
     label_sets = [parsed[cell] for cell in cells]
+    if corpus.label_map:
+        mapped = (map(corpus.label_map, deepest(paths)) for paths in label_sets)
+        label_sets = [sorted(with_ancestors(paths)) for paths in mapped]
     gold_sets = [row.labels for row in corpus.rows]
     taxonomy = Taxonomy.from_paths(path for paths in gold_sets + label_sets for path in paths)
     predicted = np.zeros((len(cells), len(taxonomy)), dtype=bool)

@@ -7,7 +7,6 @@ from taxotune.analysis.data_loop.two_models import Side, compare_sides
 from taxotune.api.models import load
 from taxotune.api.training_texts import Sources, TrainingTexts, unseen_rows
 from taxotune.corpus.formats.files import rereadable
-from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.reading import Corpus, Source
 from taxotune.corpus.rows import Row
 from taxotune.corpus.taxonomy import caseless
@@ -76,7 +75,7 @@ def compare(
 def _read_by_each(models: list[Model], data: Source, options: dict[str, Any]) -> list[Corpus]:
     """With each model's own options, and one label map, so that neither has the easier task."""
     first, second = (model._predictor.manifest for model in models)
-    remembered = LabelMap(tuple(dict(first.label_map.rules + second.label_map.rules).items()))
+    remembered = second.label_map.after(first.label_map)
     if not (remembered or options.get("label_map")):
         return [model._corpus(data, options) for model in models]
     known = first.task.taxonomy.extended(second.task.taxonomy.nodes)

@@ -80,10 +80,14 @@ def resume(
 
 
 def train(
-    config: Location | Mapping[str, Any], out: Location, *, data: Source | None = None
+    config: Location | Mapping[str, Any],
+    out: Location,
+    *,
+    data: Source | None = None,
+    label_map: Location | None = None,
 ) -> Model:
     """Train a config, from a YAML file or a dict, on its own data or `data`, into a new folder."""
-    return Model(train_config(config, out, data).predictor)
+    return Model(train_config(config, out, data, label_map).predictor)
 
 
 def _ignore(_: Status) -> None:

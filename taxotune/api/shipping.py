@@ -13,7 +13,7 @@ from taxotune.corpus.formats.files import rereadable
 from taxotune.corpus.rows import Row
 from taxotune.errors import InputError, Note
 from taxotune.models.exporting import check_exportable
-from taxotune.models.model import Model, Texts
+from taxotune.models.model import Model, Texts, refuse_label_map
 from taxotune.store.claims import claimed_folder, write_model
 from taxotune.store.folder import Folder, Location
 from taxotune.store.keywords import options_with
@@ -34,6 +34,7 @@ def export(
     Its encoders are in int8 unless that costs over half a point. The cost is measured on `check`
     where that has labels, and estimated otherwise. The data options describe `check`.
     """
+    refuse_label_map(options)
     with claimed_folder(out, "exported model") as target:
         check_exportable(read_manifest(Folder.at(model)), str(model))
         loaded = load(model)
@@ -62,6 +63,7 @@ def distill(
     from taxotune.tuning.settings import parse_duration
 
     limit, seconds = parse_duration(max_predict_time), parse_duration(budget)
+    refuse_label_map(options)
     with claimed_folder(out, "distilled model") as target:
         sweep = SweepFolder.open(folder)
         data, rows = sweep.data, sweep.data.unlabelled
@@ -76,8 +78,6 @@ def distill(
 def _rows_to_check(
     place: Location, model: Model, source: Any, options: dict[str, Any]
 ) -> list[Row]:
-    if options.get("label_map"):
-        raise InputError("export renames no label. Give --label-map to `train` or `sweep`.")
     corpus = model._corpus_if_labelled(source, options)
     if corpus is None:
         rows = [row for row in model._rows(source, options) if row.text.strip()]

@@ -82,11 +82,14 @@ def train(
     config: Annotated[str, Argument(metavar="CONFIG.yaml", help="From `best`, or written by you.")],
     out: Annotated[str, Option(metavar="MODEL", help="A new folder.")],
     data: Annotated[str | None, Option(metavar="FILE", help="Train on this file instead.")] = None,
+    label_map: Annotated[
+        str | None, Option(metavar="FILE", help="Labels to rename or merge: columns from and to.")
+    ] = None,
 ) -> None:
     """Train one config, without a search."""
     from taxotune.tuning.one_config import train_config
 
-    trained = train_config(config, out, data)
+    trained = train_config(config, out, data, label_map)
     if trained.validation_score is not None:
         print(f"Validation {trained.metric}: {trained.validation_score:.3f}")
     say(f"Wrote the model to {out}")

@@ -38,6 +38,12 @@ class LabelMap:
     def from_json(cls, saved: Iterable[list[list[str]]]) -> "LabelMap":
         return cls(tuple((tuple(source), tuple(target)) for source, target in saved))
 
+    def after(self, earlier: "LabelMap") -> "LabelMap":
+        """Both maps as one. Where they disagree, or this one undoes the other, this one counts."""
+        decided = {caseless(path) for rule in self.rules for path in rule}
+        kept = [rule for rule in earlier.rules if caseless(rule[0]) not in decided]
+        return LabelMap((*((source, self(target)) for source, target in kept), *self.rules))
+
     def applied_to(self, tree: Taxonomy) -> Taxonomy:
         return Taxonomy.from_paths(map(self, tree.nodes)) if self.rules else tree
 

@@ -9,6 +9,7 @@ from taxotune.corpus.formats.table import Table, brief, counted
 from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.limits import check_taxonomy_depth, check_taxonomy_size
 from taxotune.corpus.options import DataOptions
+from taxotune.corpus.rows import Row
 from taxotune.corpus.spelling import label_key
 from taxotune.corpus.taxonomy import LabelPath, Taxonomy, caseless, with_ancestors
 from taxotune.corpus.tree_index import HierarchyIndex
@@ -105,3 +106,8 @@ def unify_spellings(
 def deepest(paths: Iterable[LabelPath]) -> tuple[LabelPath, ...]:
     unique = set(paths)
     return tuple(sorted(unique - with_ancestors(path[:-1] for path in unique)))
+
+
+def with_new_labels(rows: list[Row], new_path: Callable[[LabelPath], LabelPath]) -> list[Row]:
+    final = {paths: deepest(map(new_path, paths)) for paths in {row.labels for row in rows}}
+    return [row._replace(labels=final[row.labels]) for row in rows]

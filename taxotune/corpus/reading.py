@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,12 @@ from taxotune.corpus.hierarchy import read_hierarchy
 from taxotune.corpus.label_cells import parse_rationale
 from taxotune.corpus.label_columns import restate_labels
 from taxotune.corpus.label_map import LabelMap, read_label_map
-from taxotune.corpus.label_sets import LabelReader, completing, deepest, unify_spellings
+from taxotune.corpus.label_sets import (
+    LabelReader,
+    completing,
+    unify_spellings,
+    with_new_labels,
+)
 from taxotune.corpus.limits import check_text_length
 from taxotune.corpus.options import DataOptions
 from taxotune.corpus.rows import TEXT_JOINER, Row
@@ -125,7 +130,7 @@ def read_corpus(
     multi_label: bool = False,
     as_inputs: bool = False,
 ) -> Corpus:
-    """`hierarchy` and `label_map` stand in where the options name no such file.
+    """`hierarchy` stands in where the options name no such file; their map follows `label_map`.
 
     `known` are the labels of a model or of its training rows, and `multi_label` says that these
     did not have just one each. Where the source can be read in two ways, they decide.
@@ -140,9 +145,9 @@ def read_corpus(
     columns = find_columns(table, options, labelled=True)
     if options.hierarchy is not None:
         hierarchy = read_hierarchy(options.hierarchy, options, _all_labels(table, columns))
+    label_map = earlier_map = label_map or LabelMap()
     if options.label_map is not None:
-        label_map = read_label_map(options.label_map, options)
-    label_map = label_map or LabelMap()
+        label_map = read_label_map(options.label_map, options).after(earlier_map)
     nodes = [node for tree in (hierarchy, known) if tree for node in tree.nodes]
     named = [*nodes, *(path for rule in label_map.rules for path in rule)]
     columns = restate_labels(table, columns, options, _ways_to_write(named, options))
@@ -157,12 +162,14 @@ def read_corpus(
         every_label = Taxonomy.from_paths([*paths, *nodes])
         label_map = label_map if hierarchy else label_map.within(every_label)
         if options.label_map is not None:
-            table.notes += _unused_rules(label_map, every_label)
+            table.notes += _unused_rules(
+                label_map, every_label.extended(s for s, _ in earlier_map.rules)
+            )
         hierarchy = hierarchy and label_map.applied_to(hierarchy)
-        rows = _relabelled(rows, label_map)
+        rows = with_new_labels(rows, label_map)
     counts = Counter(path for row in rows for path in row.labels)
     respelt, notes = unify_spellings(counts, hierarchy, known)
-    rows = _relabelled(rows, respelt.__getitem__)
+    rows = with_new_labels(rows, respelt.__getitem__)
     used = {role: [table.columns[i] for i in own] for role, own in columns._asdict().items() if own}
     read_as = table.read_as | {"columns": used}
     return Corpus(rows, skipped, table.all_notes() + notes, hierarchy, read_as, label_map)
@@ -184,11 +191,6 @@ def read_like(source: Source, options: DataOptions, training: Corpus) -> Corpus:
 def _ways_to_write(paths: list[LabelPath], options: DataOptions) -> set[str]:
     joints = options.path_separator, f" {options.path_separator} "
     return {name for path in paths for name in (path[-1], *(one.join(path) for one in joints))}
-
-
-def _relabelled(rows: list[Row], new_path: Callable[[LabelPath], LabelPath]) -> list[Row]:
-    final = {paths: deepest(map(new_path, paths)) for paths in {row.labels for row in rows}}
-    return [row._replace(labels=final[row.labels]) for row in rows]
 
 
 def _unused_rules(label_map: LabelMap, labels: Taxonomy) -> list[str]:

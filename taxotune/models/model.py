@@ -27,6 +27,14 @@ Texts = Source | Sequence[str]
 """A file, a table, or a list of texts or of dicts."""
 
 
+def refuse_label_map(keywords: dict[str, Any]) -> None:
+    if keywords.get("label_map"):
+        raise InputError(
+            "--label-map is for training and scoring. For a model that gives the new labels, pass "
+            "it to `taxotune train` or `taxotune sweep`."
+        )
+
+
 class Model:
     """What `load` returns. Data options default to those that the model was trained with."""
 
@@ -112,6 +120,7 @@ class Model:
         return options
 
     def _pieces(self, texts: Any, keywords: dict[str, Any]) -> Iterator[Inputs]:
+        refuse_label_map(keywords)
         for inputs in stream_inputs(texts, self._options(keywords)):
             for note in inputs.notes:
                 warnings.warn(note, stacklevel=2)

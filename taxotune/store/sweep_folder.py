@@ -75,7 +75,8 @@ class SweepFolder:
         for _ in range(2):
             parent = folder_and_name(place)[0]
             place = str(parent)
-            if parent.has(SWEEP) and parent.has(_DATA):
+            # In a bucket, whoever is handed the model may be allowed no look above it.
+            if cls(parent).is_reachable() and parent.has(_DATA):
                 return cls.open(place)
         return None
 

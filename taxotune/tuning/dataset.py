@@ -16,7 +16,8 @@ from taxotune.corpus.extras import (
     still_unlabelled,
 )
 from taxotune.corpus.inspection import find_problems
-from taxotune.corpus.label_map import LabelMap
+from taxotune.corpus.label_map import LabelMap, read_label_map
+from taxotune.corpus.label_sets import with_new_labels
 from taxotune.corpus.reading import Source, read_corpus, read_like
 from taxotune.corpus.rows import Row
 from taxotune.corpus.splits import given_split, set_aside, split_rows
@@ -130,6 +131,26 @@ def read_dataset(
         descriptions=described,
     )
     return data, notes
+
+
+def relabelled(data: Dataset, source: Source) -> Dataset:
+    """A sweep's rows and folds, under the label map in `source`."""
+    known = data.task.taxonomy.extended(data.hierarchy.nodes if data.hierarchy else ())
+    label_map = read_label_map(source, data.options).within(known).after(data.label_map)
+    rows = with_new_labels(data.rows, label_map)
+    if len({row.labels for row in rows}) < 2:
+        raise InputError(f"--label-map {source} leaves one class only. A classifier needs two.")
+    labels = Taxonomy.from_paths(path for row in rows for path in row.labels)
+    described = _still_described(data, labels, label_map)
+    hierarchy = data.hierarchy and label_map.applied_to(data.hierarchy)
+    return replace(
+        data,
+        rows=rows,
+        task=Task.of(rows, described, hierarchy),
+        hierarchy=hierarchy,
+        label_map=label_map,
+        descriptions=described,
+    )
 
 
 def _still_described(earlier: Dataset, labels: Taxonomy, label_map: LabelMap) -> Descriptions:

@@ -6,7 +6,6 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import wraps
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
@@ -19,7 +18,8 @@ from taxotune.tuning.settings import SweepSettings
 
 _EXPERIMENT = "taxotune"
 # By default the client retries for minutes, during which the sweep would stand still.
-_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+_FEW_RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"}
+_SHORT_WAITS = _FEW_RETRIES | {"MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 
 
 def check_installed(settings: SweepSettings) -> None:
@@ -27,33 +27,32 @@ def check_installed(settings: SweepSettings) -> None:
         raise InputError("loggers: mlflow is not installed. Run `pip install mlflow`.")
 
 
-def _never_failing(step: Callable[..., None]) -> Callable[..., None]:
-    """A log is worth less than the sweep, so after its first failure it is turned off."""
+class MlflowLog:
+    def __init__(self, settings: SweepSettings, name: str) -> None:
+        self._is_off = False
+        self._attempt(_SHORT_WAITS, self._start, settings, name)
 
-    @wraps(step)
-    def guarded(log: "MlflowLog", *arguments: Any) -> None:
-        if log.is_off:
+    def trial_ended(self, trial: Trial) -> None:
+        self._attempt(_SHORT_WAITS, self._log_trial, trial)
+
+    def sweep_ended(self, results: Results) -> None:
+        # A large model takes its time, and no trial is waiting any more.
+        self._attempt(_FEW_RETRIES, self._log_results, results)
+
+    def _attempt(self, patience: dict[str, str], step: Callable, *arguments: Any) -> None:
+        """A log is worth less than the sweep, so after its first failure it is turned off."""
+        if self._is_off:
             return
-        patience = {name: os.environ.get(name, value) for name, value in _PATIENCE.items()}
+        unless_set = {name: os.environ.get(name, value) for name, value in patience.items()}
         try:
-            with patch.dict(os.environ, patience):
-                step(log, *arguments)
+            with patch.dict(os.environ, unless_set):
+                step(*arguments)
         # The client raises its own errors, and those of its HTTP library and of each store.
         except Exception as error:
-            log.is_off = True
+            self._is_off = True
             cause = " ".join(str(error).split())[:300]
             warnings.warn(Note(f"MLflow failed, so nothing more is logged: {cause}"), stacklevel=1)
 
-    return guarded
-
-
-class MlflowLog:
-    is_off = False
-
-    def __init__(self, settings: SweepSettings, name: str) -> None:
-        self._start(settings, name)
-
-    @_never_failing
     def _start(self, settings: SweepSettings, name: str) -> None:
         import mlflow
 
@@ -66,16 +65,14 @@ class MlflowLog:
         given = {name: value for name, value in asdict(settings).items() if value != usual[name]}
         self._run = self._new_run(name, given | {"metric": settings.metric}, {})
 
-    @_never_failing
-    def trial_ended(self, trial: Trial) -> None:
+    def _log_trial(self, trial: Trial) -> None:
         tags = {"mlflow.parentRunId": self._run, "status": trial.status}
         params = {"family": trial.family} | trial.params
         run = self._new_run(f"{trial.family}-{trial.trial}", params, tags)
         self._log(run, {self._metric: trial.curve, "seconds": [trial.seconds]})
         self._client.set_terminated(run, "FAILED" if trial.status == "failed" else "FINISHED")
 
-    @_never_failing
-    def sweep_ended(self, results: Results) -> None:
+    def _log_results(self, results: Results) -> None:
         import mlflow.pyfunc
 
         client, sweep = self._client, results.sweep

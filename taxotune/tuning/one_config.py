@@ -20,6 +20,7 @@ from taxotune.scoring.tree_scores import Scores
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
 from taxotune.store.claims import claimed_folder, write_model
 from taxotune.store.folder import Location, folder_and_name
+from taxotune.store.keywords import given_only
 from taxotune.store.model_folder import (
     UNMEASURED_HIGHLIGHTS,
     Manifest,
@@ -37,6 +38,7 @@ from taxotune.tuning.dataset import (
     context_of,
     profile_of,
     read_dataset,
+    relabelled,
     with_checked_vectors,
 )
 from taxotune.tuning.settings import Count, FamilyName, SharedSettings
@@ -87,18 +89,24 @@ class Trained:
 
 
 def train_config(
-    given: Location | Mapping[str, Any], out: Location, source: Source | None
+    given: Location | Mapping[str, Any],
+    out: Location,
+    source: Source | None,
+    label_map: Location | None = None,
 ) -> Trained:
     with claimed_folder(out, "model") as folder:
-        trained = _trained(given, source)
+        trained = _trained(given, source, label_map)
         manifest, files = saved(trained.predictor)
         write_model(folder, manifest, files)
     return replace(trained, predictor=replace(trained.predictor, manifest=manifest))
 
 
-def _trained(given: Location | Mapping[str, Any], source: Source | None) -> Trained:
+def _trained(
+    given: Location | Mapping[str, Any], source: Source | None, label_map: Location | None
+) -> Trained:
     location = "The config" if isinstance(given, Mapping) else given
     settings = dict(given) if isinstance(given, Mapping) else read_settings(given)
+    settings |= given_only({"label_map": label_map})
     config = with_checked_vectors(validated(Config, settings, location))
     families = {one.family: family_named(one.family) for one in config.members}
     if config.sweep is None:
@@ -111,14 +119,15 @@ def _trained(given: Location | Mapping[str, Any], source: Source | None) -> Trai
             raise InputError(f"{name} cannot be trained: {obstacle}. Try the family shortlist.")
     encoders = [_encoder(one, config, data, sweep) for one in config.members]
     context = context_of(config, data, [encoder for encoder in encoders if encoder])
+    same_rows = source is None and config.label_map is None
     members = [
-        _member(one, config, data, encoder, same_rows=source is None)
+        _member(one, config, data, encoder, same_rows=same_rows)
         for one, encoder in zip(config.members, encoders, strict=True)
     ]
     for note in notes:
         warnings.warn(note, Note, stacklevel=2)
     problem, scores = Problem.of(data, config.metric), None
-    if sweep and source is None and config.decoder and config.is_as_written:
+    if sweep and same_rows and config.decoder and config.is_as_written:
         decoder, score = _given_decoder(config.decoder, location), config.validation_score
         scores, score = _stored_scores(sweep, members, score)
     else:
@@ -214,12 +223,13 @@ def _dataset(
         return *read_dataset(config, source, earlier=sweep.data), sweep
     stored = replace(sweep.data.options, hierarchy=None, label_map=None)
     more_files = config.unlabelled or config.descriptions
-    if config.options != stored or config.folds or more_files:
+    if replace(config.options, label_map=None) != stored or config.folds or more_files:
         raise InputError(
             f"{location} takes its rows and folds from a sweep, so its data options cannot "
             "change. To read the data anew, give --data FILE."
         )
-    return sweep.data, [], sweep
+    data = relabelled(sweep.data, config.label_map) if config.label_map else sweep.data
+    return data, [], sweep
 
 
 def _encoder(

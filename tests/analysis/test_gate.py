@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import toy
+import without_ray
 
 import taxotune
 from taxotune.models.predictor import Predictor
@@ -100,3 +102,28 @@ def test_with_a_precision_it_compares_what_each_accepts(tmp_path):
         assert (found["difference"], found["verdict"]) == (0, verdict), (a, b)
     arguments = models["sound"], models["rash"], test, "--precision", 0.9, "--fail-if-worse"
     assert "which misses the precision" in toy.call("compare", *arguments, expect=1).stdout
+
+
+def test_a_sweep_its_configs_and_a_later_sweep_all_take_a_map(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("taxotune.tuning.sweep._run", without_ray.in_place_of_ray)
+    toy.write_csv("d.csv", toy.rows(60))
+    Path("first.csv").write_text("from,to\nbilling,money\n")
+    Path("second.csv").write_text("from,to\ngreeting,hello\n")
+    Path("described.csv").write_text("label,description\nbilling > refund,money back\n")
+    quick = {"families": "ridge", "trials": 1, "folds": 2}
+    taxotune.sweep("d.csv", "run", label_map="first.csv", descriptions="described.csv", **quick)
+    later = taxotune.sweep("d.csv", "later", from_="run", **quick)
+    assert later._results.sweep.data.descriptions == {("money", "refund"): "money back"}
+    toy.call("train", "run/best/ridge.yaml", "--out", "again", "--label-map", "second.csv")
+    for model, tops in {"later/model": "greeting", "again": "hello"}.items():
+        found = taxotune.predict(model, ["refund my money", "hello thanks"])
+        assert [record["labels"][0] for record in found] == [["money"], [tops]]
+    fresh = toy.write_csv("fresh.csv", toy.rows(30, seed=1))
+    assert taxotune.evaluate("again", fresh)["unseen_labels"] == []
+    assert (
+        "--label-map is for training"
+        in toy.call(
+            "predict", "again", fresh, "--out", "p.csv", "--label-map", "first.csv", expect=2
+        ).stderr
+    )

@@ -161,5 +161,6 @@ def test_training_only_the_used_word_vectors_ends_with_the_same_encoder():
 
 def test_the_loop_and_its_benchmark_load_nothing_that_a_bare_gpu_machine_lacks(pytestconfig):
     lacking = ["ray", "optuna", "pydantic", "pyarrow", "chardet", "clevercsv"]
+    lacking += ["rapidfuzz", "rensa", "platformdirs"]
     script = f"import sys; sys.modules.update(dict.fromkeys({lacking})); import benchmarks.epoch"
     assert subprocess.run([sys.executable, "-c", script], cwd=pytestconfig.rootpath).returncode == 0
