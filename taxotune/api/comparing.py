@@ -3,19 +3,23 @@
 from itertools import compress
 from typing import Any
 
-from taxotune.analysis.data_loop.two_models import Side, compare_sides
+from taxotune.analysis.data_loop.two_models import Side, compare_sides, is_worse_if_renamed
 from taxotune.api.models import load
 from taxotune.api.training_texts import Sources, TrainingTexts, unseen_rows
 from taxotune.corpus.formats.files import rereadable
+from taxotune.corpus.formats.table import brief
+from taxotune.corpus.label_map import LabelMap
 from taxotune.corpus.reading import Corpus, Source
 from taxotune.corpus.rows import Row
-from taxotune.corpus.taxonomy import caseless
+from taxotune.corpus.taxonomy import caseless, display
 from taxotune.errors import InputError
 from taxotune.models.abstaining import obstacle
 from taxotune.models.model import Model
 from taxotune.models.predictions import Extras
 from taxotune.scoring.metrics import Metric
 from taxotune.store.folder import Folder, Location
+
+_RULES_NAMED = 5
 
 
 def compare(
@@ -41,6 +45,8 @@ def compare(
     places, models = {"a": model_a, "b": model_b}, {"a": load(model_a), "b": load(model_b)}
     corpora = _read_by_each(list(models.values()), rereadable(data), options)
     read, notes = _same_rows(corpora)
+    for name, model in models.items():
+        notes += _remembered_rules(name.upper(), model, corpora[0].label_map)
     training = {}
     for name, model in models.items():
         training[f"Model {name.upper()}"] = TrainingTexts.of(places[name], model, trained_on)
@@ -65,6 +71,12 @@ def compare(
     found["megabytes"] = {
         name: sum(Folder.at(place).sizes().values()) / 1e6 for name, place in places.items()
     }
+    may_hide_a_loss = fail_if_worse and found["verdict"] != "worse" and not options.get("label_map")
+    if may_hide_a_loss and is_worse_if_renamed(a, b):
+        raise InputError(
+            "B lacks labels that A has, and the file has labels that only B knows. If those are "
+            "new names for the old ones, B is worse. Say what became of them with --label-map."
+        )
     if fail_if_worse and found["verdict"] == "worse":
         raise AssertionError(
             f"{Folder.at(model_b)} is worse than {Folder.at(model_a)}: {_loss(found)}."
@@ -80,6 +92,23 @@ def _read_by_each(models: list[Model], data: Source, options: dict[str, Any]) ->
         return [model._corpus(data, options) for model in models]
     known = first.task.taxonomy.extended(second.task.taxonomy.nodes)
     return [model._corpus(data, options, label_map=remembered, known=known) for model in models]
+
+
+def _remembered_rules(name: str, model: Model, applied: LabelMap) -> list[str]:
+    """A model's own map changes the task for both, which the command line does not show."""
+    rules = model._predictor.manifest.label_map.rules
+    for old, new in rules:
+        if caseless(applied(old)) not in (caseless(applied(new)), caseless(old)):
+            raise InputError(
+                f"Model {name} was trained with {brief(display(old))} as {brief(display(new))}, "
+                f"which is {brief(display(applied(old)))} to the other or to --label-map. "
+                "Give both one name with --label-map."
+            )
+    used = [f"{display(old)} as {display(applied(old))}" for old, _ in rules if applied(old) != old]
+    if not used:
+        return []
+    listed = ", ".join(used[:_RULES_NAMED]) + (", ..." if len(used) > _RULES_NAMED else "")
+    return [f"Model {name} was trained with a label map, so both are judged with {listed}."]
 
 
 def _same_rows(corpora: list[Corpus]) -> tuple[list[list[Row]], list[str]]:

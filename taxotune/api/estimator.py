@@ -101,13 +101,18 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
     def _by_class(self, X: Any, *, decode: bool) -> NDArray:
         check_is_fitted(self)
         predictor = self.model_._predictor
-        found = predictor.probabilities(self.model_._rows(self._frame(X), {}))
-        found, tree = predictor.decode(found) if decode else found, predictor.task.tree
+        rows = self.model_._rows(self._frame(X), {})
+        found, tree = predictor.probabilities(rows), predictor.task.tree
+        found = predictor.decode(found) if decode else found
         # A class that is also a parent means the texts that stop there.
         nodes = [(*p, STOP) if (*p, STOP) in tree else p for p in self._labels.paths]
         known = np.array([node in tree for node in nodes])
         own = found[:, [tree.column(node) if node in tree else 0 for node in nodes]]
-        return (own.toarray() if issparse(own) else own) * known
+        by_class = (own.toarray() if issparse(own) else own) * known
+        # No text, no label. Where each row must have a class, it gets the likeliest.
+        if decode and (self._labels.collection or self._labels.matrix):
+            by_class[[not (row.text.strip() or any(row.metadata)) for row in rows]] = False
+        return by_class
 
     def _frame(self, X: Any) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame) and (X.shape[1] > 1 or self.get_params()["text"]):

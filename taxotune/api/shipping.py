@@ -35,7 +35,7 @@ def export(
     where that has labels, and estimated otherwise. The data options describe `check`.
     """
     refuse_label_map(options)
-    with claimed_folder(out, "exported model") as target:
+    with claimed_folder(out, "exported model", [check]) as target:
         check_exportable(read_manifest(Folder.at(model)), str(model))
         loaded = load(model)
         rows = [] if check is None else _rows_to_check(model, loaded, rereadable(check), options)
@@ -64,7 +64,7 @@ def distill(
 
     limit, seconds = parse_duration(max_predict_time), parse_duration(budget)
     refuse_label_map(options)
-    with claimed_folder(out, "distilled model") as target:
+    with claimed_folder(out, "distilled model", [unlabelled]) as target:
         sweep = SweepFolder.open(folder)
         data, rows = sweep.data, sweep.data.unlabelled
         if unlabelled is not None:

@@ -43,8 +43,10 @@ _CHARACTERS_IN_TRIGRAMS = 100
 _HASHES, _HASHES_IN_A_BAND = 48, 2
 _FEWEST_EQUAL_HASHES = 20
 _TEXTS_AT_ONCE, _PAIRS_AT_ONCE = 1000, 20_000
-# More variants than this, or than this share of all texts, are a template that new texts share too.
-_MOST_VARIANTS, _MOST_VARIANTS_SHARE, _ALWAYS_VARIANTS = 100, 0.05, 4
+# Variants that make up more of all texts than this are a template, which new texts share too.
+_MOST_VARIANTS_SHARE, _ALWAYS_VARIANTS = 0.1, 4
+# Typos and affixes link one text to the next, so a long chain of them ends in other texts.
+_LONGEST_CHAIN, _LONGEST_CHAIN_SHARE = 100, 0.05
 
 
 def duplicate_groups(rows: Iterable[Row]) -> Groups:
@@ -59,24 +61,40 @@ def repeats_any(rows: Sequence[Row], others: Sequence[Row]) -> NDArray[np.bool_]
     """For each of `rows`, whether it is a copy or a near-duplicate of one of `others`."""
     if not (rows and others):
         return np.zeros(len(rows), dtype=bool)
-    groups = duplicate_groups([*rows, *others])
-    return np.isin(groups[: len(rows)], groups[len(rows) :])
+    groups = _grouped(tuple(row.text for row in (*others, *rows)), len(others))[0]
+    return np.isin(groups[len(others) :], groups[: len(others)])
+
+
+def template_rows(rows: Sequence[Row]) -> int:
+    """How many have so many numbered or tagged variants that these are not grouped."""
+    return _grouped(tuple(row.text for row in rows), len(rows))[1]
+
+
+def groups_of(texts: tuple[str, ...]) -> Groups:
+    """Cached, since a sweep asks about the same rows for every model. Do not change the result."""
+    return _grouped(texts, len(texts))[0]
 
 
 @lru_cache(maxsize=4)
-def groups_of(texts: tuple[str, ...]) -> Groups:
-    """Cached, since a sweep asks about the same rows for every model. Do not change the result."""
+def _grouped(texts: tuple[str, ...], counted: int) -> tuple[Groups, int]:
+    """Only the first `counted` texts decide what is a template. Also how many texts are of one."""
     distinct, copy_of_text = _numbered(map(_plain, texts))
     cores, core_of_copy = _numbered(map(_core, distinct))
     typos, affixes = _alike_pairs(cores)
-    most_variants = np.clip(_MOST_VARIANTS_SHARE * len(distinct), _ALWAYS_VARIANTS, _MOST_VARIANTS)
-    groups = np.arange(len(distinct))
-    # Each grouping joins groups of the one before. A text takes the loosest that is no template.
-    for pairs in ([], typos, typos + affixes):
-        looser = _components(pairs, len(cores))[core_of_copy]
-        is_template = np.bincount(looser)[looser] > most_variants
-        groups = np.where(is_template, groups, groups.max(initial=0) + 1 + looser)
-    return _numbered(groups[copy_of_text].tolist())[1]
+    deciding = copy_of_text[:counted].max(initial=-1) + 1
+
+    def joined(pairs: list[tuple[int, int]], most: float) -> tuple[Groups, NDArray[np.bool_]]:
+        found = _components(pairs, len(cores))[core_of_copy]
+        sizes = np.bincount(found[:deciding], minlength=len(cores))
+        return found, sizes[found] > max(most, _ALWAYS_VARIANTS)
+
+    groups, is_template = joined([], _MOST_VARIANTS_SHARE * deciding)
+    groups = np.where(is_template, len(cores) + np.arange(len(distinct)), groups)
+    # Each grouping joins groups of the one before. A text takes the loosest that is not too large.
+    for pairs in (typos, typos + affixes):
+        looser, too_large = joined(pairs, min(_LONGEST_CHAIN, _LONGEST_CHAIN_SHARE * deciding))
+        groups = np.where(too_large, groups, groups.max(initial=0) + 1 + looser)
+    return _numbered(groups[copy_of_text].tolist())[1], int(is_template[copy_of_text].sum())
 
 
 def _numbered(items: Iterable) -> tuple[list, NDArray[np.intp]]:

@@ -13,7 +13,10 @@ from taxotune.corpus.rows import Row
 from taxotune.errors import InputError
 
 SKIPPED = "an empty list of labels"
-_EMPTY = re.compile(r"\[\s*\]|\{\}|[\[(]?\s*0(\.0*)?([\s,;|]++0(\.0*)?)++\s*[\])]?")
+_ZEROS = r"[\[(]?\s*0(\.0*)?([\s,;|]++0(\.0*)?)++\s*[\])]?"
+# A lone label with a score of 0 is someone's "no".
+_ZEROS_BY_NAME = r'\{(\s*"[^"]*":\s*(0(\.0*)?|false),?){2,}+\s*\}|\{\}'
+_EMPTY = re.compile(rf"\[\s*\]|{_ZEROS}|{_ZEROS_BY_NAME}")
 # Among texts with several labels, a few with none are usual. More look like unfinished work.
 _FEW, _MOST_SHARE, _LONGEST_RUN = 2, 0.2, 10
 
@@ -36,18 +39,21 @@ def without_unlabelled(
     if options.skip_empty_lists and options.keep_empty_lists:
         raise InputError("Give only one of --skip-empty-lists and --keep-empty-lists.")
 
+    # In a lone column 0 is the other class.
+    if options.keep_empty_lists or len(columns.one_hot) == 1:
+        return rows
+
     def is_unclear(row: Row) -> bool:
         assert row.position is not None
-        cells = table.records[row.position - 1][1]
-        # Unlike an empty list, a label with a score of 0 says that someone looked.
-        return not any("{" in cells[position] for position in columns.label)
+        cells = (table.records[row.position - 1][1][place].strip() for place in columns.label)
+        return all("{" not in cell or _EMPTY.fullmatch(cell) for cell in cells)
 
     unclear = [not row.labels and is_unclear(row) for row in rows]
     labelled = list(compress(rows, map(not_, unclear)))
     if options.skip_empty_lists or len(labelled) == len(rows):
         return labelled
-    # In a lone column 0 is the other class, and a labelling tool knows which tasks are still open.
-    if options.keep_empty_lists or len(columns.one_hot) == 1 or "layout" in table.read_as:
+    # A labelling tool knows which tasks are still open.
+    if "layout" in table.read_as:
         return rows
     has_one_label = len({row.labels for row in labelled}) == 1
     if not (multi_label or has_one_label or any(len(row.labels) > 1 for row in labelled)):

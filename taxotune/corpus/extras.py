@@ -1,6 +1,7 @@
 """What there is to learn from beside labelled rows: descriptions of labels, and bare texts."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import compress
 
@@ -34,7 +35,7 @@ def read_descriptions(
     """By path, spelt as in `labels`, and what the user should know about them."""
     if isinstance(source, Mapping) and all(isinstance(text, str) for text in source.values()):
         source = {"label": list(source), "description": list(source.values())}
-    table = read_table(source, _COLUMNS, labelled=True)
+    table = read_table(source, replace(_COLUMNS, encoding=options.encoding), labelled=True)
     label_map = label_map or LabelMap()
     try:
         columns = find_columns(table, _COLUMNS, labelled=True)

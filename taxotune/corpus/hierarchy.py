@@ -22,7 +22,8 @@ _ID = re.compile(r"^\s*(\d+ - |\S+ +: |[^\t]+\t(?=\S))")
 
 def read_hierarchy(path: FilePath, options: DataOptions, in_use: str = "") -> Taxonomy:
     """`in_use` holds the data's labels. It tells a label on the first line from a title."""
-    lines = [(n, line) for n, line in numbered_lines(read_text(path)) if not _is_comment(line)]
+    text = read_text(path, options.encoding)
+    lines = [(n, line) for n, line in numbered_lines(text) if not _is_comment(line)]
     lines = _without_title(_with_tabs(lines), in_use.casefold(), options)
     lines = [(number, line) for number, line in lines if line.strip()]
     paths = [line for _, line in lines if len(split_path(_cells(line)[-1], options)) > 1]

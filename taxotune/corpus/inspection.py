@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.duplicates import duplicate_groups, repeats_any
+from taxotune.corpus.duplicates import duplicate_groups, repeats_any, template_rows
 from taxotune.corpus.formats.detection import Source
 from taxotune.corpus.formats.table import brief, counted
 from taxotune.corpus.options import DataOptions
@@ -61,6 +61,11 @@ def find_problems(corpus: Corpus, test: Corpus | None = None, seen: int = 0) -> 
             f"Near-duplicates: {counted(len(label_sets) - len(sizes), 'row')} with the text of an "
             f"earlier row but for a number, a prefix or a typo. The largest group has "
             f"{sizes.max():,} rows, and each group stays in one fold."
+        )
+    if templated := template_rows(corpus.rows):
+        problems.append(
+            f"Templates: {counted(templated, 'row')} repeat a few texts with only a number or a "
+            "tag changed. They are too many to group, so a score holds only for more of the same."
         )
     if conflicts := [text for text, sets in label_sets.items() if len(sets) > 1]:
         problems.append(

@@ -1,7 +1,7 @@
 """Labels that were renamed or merged. A label takes all that is under it along."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from taxotune.corpus.formats.detection import Source, read_table
@@ -68,7 +68,7 @@ class LabelMap:
 
 
 def read_label_map(source: Source, options: DataOptions) -> LabelMap:
-    table = read_table(source, _COLUMNS, labelled=True)
+    table = read_table(source, replace(_COLUMNS, encoding=options.encoding), labelled=True)
     if not (table.has("from") and table.has("to")):
         listed = ", ".join(brief(name, 40) for name in table.columns[:10])
         raise InputError(f"{table.name} needs the columns from and to. It has: {listed}.")

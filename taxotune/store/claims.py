@@ -113,9 +113,16 @@ def _check_file(command: str, out: Location, inputs: Sequence[Location], force: 
 
 
 @contextmanager
-def claimed_folder(out: Location, what: str) -> Iterator[Folder]:
-    """An empty folder that no other process writes to. Call `announce` before writing in it."""
+def claimed_folder(out: Location, what: str, texts: Iterable[object]) -> Iterator[Folder]:
+    """An empty folder that no other process writes to. Call `announce` before writing in it.
+
+    `texts` are the command's sources of rows. A folder of texts would take `out` for a label.
+    """
     folder = Folder.at(out)
+    for source in texts:
+        is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(source)
+        if is_folder and _lies_within(_real(out), _real(str(source))):
+            raise InputError(f"--out {out} would lie in the input {source}. Give it another place.")
     with _reaching(out):
         _refuse_a_place_in_a_model(_real_place(out)[0], out)
         _check_vacant(folder, what)
@@ -204,8 +211,10 @@ def _reaching(out: Location) -> Iterator[None]:
 
 def _refuse_a_place_in_a_model(parent: Folder, out: Location) -> None:
     """It would ship with the model, or go when the sweep replaces its model."""
-    if parent.has(MANIFEST) and parent.read(MANIFEST, 100).startswith(b'{"format": '):
-        raise InputError(f"{out} would lie in the model {parent}. Give --out another place.")
+    above = [] if parent.is_remote else map(Folder.at, Path(str(parent)).parents)
+    for folder in (parent, *above):
+        if folder.has(MANIFEST) and folder.read(MANIFEST, 100).startswith(b'{"format": '):
+            raise InputError(f"{out} would lie in the model {folder}. Give --out another place.")
 
 
 def _real(location: Location) -> Folder:

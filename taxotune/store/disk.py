@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import stat
 import uuid
@@ -10,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-_PARTIAL = ".partial"
+_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial\Z")
 
 
 class Disk:
@@ -23,7 +24,7 @@ class Disk:
     def sizes(self, path: str) -> dict[str, int]:
         sizes = {}
         for parent, _, names in os.walk(path, followlinks=True):
-            for file in (Path(parent, name) for name in names if not name.endswith(_PARTIAL)):
+            for file in (Path(parent, name) for name in names if not _PARTIAL.search(name)):
                 # A running sweep may have removed it since the listing.
                 with suppress(FileNotFoundError):
                     sizes[file.relative_to(path).as_posix()] = file.stat().st_size
@@ -31,7 +32,7 @@ class Disk:
 
     def names(self, path: str) -> set[str]:
         found = os.listdir(path) if os.path.isdir(path) else []
-        return {name for name in found if not name.endswith(_PARTIAL)}
+        return {name for name in found if not _PARTIAL.search(name)}
 
     def open(self, path: str) -> Any:
         return open(path, "rb")
@@ -44,7 +45,7 @@ class Disk:
         """`check` runs as late as it can, and may stop the write by raising."""
         # Through a symbolic link, it is the link's target that is replaced.
         target = Path(os.path.realpath(path))
-        partial = Path(f"{target}.{uuid.uuid4().hex}{_PARTIAL}")
+        partial = Path(f"{target}.{uuid.uuid4().hex}.partial")
         partial.parent.mkdir(parents=True, exist_ok=True)
         try:
             with open(partial, "wb") as file:
@@ -70,8 +71,9 @@ class Disk:
 
     def remove_partial_files(self, path: str, name: str) -> None:
         pattern = f"{glob.escape(name)}.*" if name else "**/*"
-        for file in Path(path).glob(f"{pattern}{_PARTIAL}"):
-            file.unlink(missing_ok=True)
+        for file in Path(path).glob(f"{pattern}.partial"):
+            if _PARTIAL.search(file.name):
+                file.unlink(missing_ok=True)
 
 
 def _take_over_access(old: Path, new: Path) -> None:

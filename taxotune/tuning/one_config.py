@@ -94,25 +94,22 @@ def train_config(
     source: Source | None,
     label_map: Location | None = None,
 ) -> Trained:
-    with claimed_folder(out, "model") as folder:
-        trained = _trained(given, source, label_map)
+    location = "The config" if isinstance(given, Mapping) else given
+    settings = dict(given) if isinstance(given, Mapping) else read_settings(given)
+    config = validated(Config, settings | given_only({"label_map": label_map}), location)
+    source = config.data if source is None else source
+    with claimed_folder(out, "model", [source]) as folder:
+        trained = _trained(with_checked_vectors(config), location, source)
         manifest, files = saved(trained.predictor)
         write_model(folder, manifest, files)
     return replace(trained, predictor=replace(trained.predictor, manifest=manifest))
 
 
-def _trained(
-    given: Location | Mapping[str, Any], source: Source | None, label_map: Location | None
-) -> Trained:
-    location = "The config" if isinstance(given, Mapping) else given
-    settings = dict(given) if isinstance(given, Mapping) else read_settings(given)
-    settings |= given_only({"label_map": label_map})
-    config = with_checked_vectors(validated(Config, settings, location))
+def _trained(config: Config, location: Location, source: Source | None) -> Trained:
     families = {one.family: family_named(one.family) for one in config.members}
     if config.sweep is None:
         # A sweep's configs all have its options, though only one of its families read the marks.
         check_rationales_are_read(config, families.values())
-    source = config.data if source is None else source
     data, notes, sweep = _dataset(config, location, source)
     for name, family in families.items():
         if obstacle := family.obstacle(data.task, len(data.split.training_rows(0)), named=True):

@@ -37,7 +37,7 @@ def start_sweep(
 ) -> Results:
     """`sources` holds the data, validation and test sources; `started` is a `time.monotonic()`."""
     check_installed(settings)
-    with claimed_folder(out, "sweep") as folder:
+    with claimed_folder(out, "sweep", [*sources, settings.unlabelled]) as folder:
         prepared = prepare(settings, sources, gpu=expects_gpu(settings))
         (budget, trials), notes = prepared.limits, list(prepared.notes)
         progress = Progress(budget=budget, trials=trials, notes=notes, notes_on_data=len(notes))

@@ -9,6 +9,7 @@ import toy
 import without_ray
 
 import taxotune
+from taxotune.corpus.rows import Row
 from taxotune.models.predictor import Predictor
 from taxotune.store.folder import Folder
 from taxotune.store.model_folder import write_manifest
@@ -64,6 +65,29 @@ def test_a_renamed_or_merged_label_is_no_gain(tmp_path, metric):
         assert taxotune.evaluate(old, test, label_map=label_map)["accuracy"] == 1
         assert taxotune.evaluate(mapped, test)["accuracy"] == 1
     assert str(tmp_path) not in (mapped / "model.json").read_text()
+
+
+def test_a_new_name_or_a_remembered_map_hides_no_loss(tmp_path):
+    rows, fresh = toy.rows(120), toy.rows(120, seed=1)
+    renamed = {("greeting",): ("hello",)}
+    old = trained(tmp_path, "old", rows)
+    # It has heard of the new name, but gives it to no greeting.
+    lost = [*relabelled(rows, {("greeting",): ("spam",)}), Row("zzz", (("hello",),))]
+    test = toy.write_csv(tmp_path / "t.csv", relabelled(fresh, renamed))
+    with pytest.raises(taxotune.InputError, match=r"B is worse.*--label-map"):
+        taxotune.compare(old, trained(tmp_path, "lost", lost), test, fail_if_worse=True)
+    sound = trained(tmp_path, "sound", relabelled(rows, renamed))
+    assert taxotune.compare(old, sound, test, fail_if_worse=True)["verdict"] == "tie"
+    mapped, label_map = [], tmp_path / "map.csv"
+    for name in ("hi", "hello"):
+        label_map.write_text(f"from,to\ngreeting,{name}")
+        mapped.append(trained(tmp_path, name, rows, label_map=str(label_map)))
+    assert any("greeting as hello" in n for n in taxotune.compare(old, mapped[1], test)["notes"])
+    with pytest.raises(taxotune.InputError, match="Give both one name"):
+        taxotune.compare(*mapped, test)
+    label_map.write_text("from,to\nhi,hello")
+    found = taxotune.compare(*mapped, test, label_map=label_map)
+    assert (found["a"], found["b"]) == (1, 1)
 
 
 def test_models_with_no_label_in_common_are_refused(tmp_path):

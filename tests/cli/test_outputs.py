@@ -116,9 +116,17 @@ def test_nor_is_an_input_of_the_command_or_a_part_of_the_sweep():
     assert "is the input file" in refused("predict", "./new.csv", "--force")
     assert "part of the input" in refused("explain", "run/report.html", "--force")
     assert "would lie in the model" in refused("suggest", "run/model/next.csv")
+    assert "would lie in the model" in refused("predict", "run/model/ridge/mine.csv")
     assert "would lie in the model" in refused("export", "run/model/fast")
     for _ in range(2):
         call("explain", "run/highlights.html")
+
+
+@pytest.mark.parametrize("line", ["sweep texts", "train run/best/ridge.yaml --data texts"])
+def test_an_output_does_not_become_a_label_of_a_folder_of_texts(line):
+    os.makedirs("texts/a")
+    refusal = toy.call(*line.split(), "--out", "texts/out", expect=2).stderr
+    assert "would lie in the input texts" in refusal and os.listdir("texts") == ["a"]
 
 
 def test_every_name_of_an_audit_is_checked_before_any_is_written():
@@ -146,9 +154,10 @@ def test_the_mode_and_a_link_survive(command):
 
 
 @to_a_folder
-def test_a_folder_with_anything_in_it_is_refused(command):
+@pytest.mark.parametrize("name", ["model.json", "download.partial"])
+def test_a_folder_with_anything_in_it_is_refused(command, name):
     os.mkdir("out")
-    Path("out/model.json").write_text("mine")
+    Path("out", name).write_text("mine")
     assert "not empty" in refused(command)
 
 
@@ -161,7 +170,7 @@ def test_an_unwritable_or_claimed_name_is_refused_before_any_work(command, monke
     claim = (
         claims.claimed_files(command, [out], [], force=False)
         if is_file
-        else claims.claimed_folder(out, "model")
+        else claims.claimed_folder(out, "model", [])
     )
     with claim:
         assert f"is being written by process {os.getpid()}" in call(command, expect=2).stderr

@@ -58,6 +58,20 @@ def test_texts_that_merely_share_a_template_stay_apart(texts):
     assert groups_of(tuple(texts)).tolist() == list(range(len(texts)))
 
 
+@pytest.mark.parametrize(("texts", "copies"), [(15, 6), (30, 120)])
+def test_numbered_copies_are_grouped_however_many_they_are(texts, copies):
+    rows = toy.rows(texts, length=8)
+    numbered = tuple(f"Ticket #{4000 + n}: {row.text}" for row in rows for n in range(copies))
+    assert np.bincount(groups_of(numbered)).tolist() == [copies] * texts
+
+
+def test_test_rows_do_not_make_a_template_of_a_training_text_and_inspect_names_one():
+    rows = [Row(f"Ticket #{4000 + n}: {TEXT}") for n in range(30)]
+    assert repeats_any(rows[4:], rows[:4]).all()
+    found = taxotune.inspect({"text": [row.text for row in rows], "label": ["a", "b"] * 15})
+    assert any(problem.startswith("Templates: 30 rows") for problem in found["problems"])
+
+
 @given(st.lists(st.text("ab 1:[]é\n", max_size=30), max_size=12), st.randoms())
 def test_copies_share_a_group_and_groups_are_counted_from_0(texts, chance):
     every = texts + [f" {text.upper()}" for text in texts]

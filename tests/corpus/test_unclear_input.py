@@ -3,6 +3,7 @@
 import openpyxl
 import pytest
 
+from taxotune.corpus.empty_labels import is_labelled
 from taxotune.corpus.formats import pieces
 from taxotune.corpus.reading import read_corpus, read_inputs, read_like, stream_inputs
 from taxotune.corpus.taxonomy import display
@@ -74,8 +75,20 @@ def test_unicode_wins_over_a_given_encoding(save, saved_as, given):
 def test_one_bad_byte_is_named_and_colour_codes_are_text(save):
     with pytest.raises(InputError, match="line 4: this is not utf-8"):
         read(save("text,label\ncafé,a\nGröße,b\n".encode() + b"caf\xe9,a\n"))
+    with pytest.raises(InputError, match="line 4: this is not utf-8"):
+        read(save(RUSSIAN.encode() + b"caf\xe9,a\n"), encoding="cp1251")
     coloured = "\x1b[31mERROR\x1b[0m \x1b[1mdisk\x1b[0m"
     assert texts_of(save("text,label\n" + f"{coloured},a\n" * 9)) == [coloured] * 9
+
+
+def test_the_encoding_holds_for_the_files_beside_the_data(save):
+    files = {
+        "data.csv": "text,label\nГде мой заказ,доставка\n",
+        "hierarchy": "заказы > доставка\n",
+        "label_map": "from,to\nдоставка,почта\n",
+    }
+    saved = {name: str(save(text.encode("cp1251"), name)) for name, text in files.items()}
+    assert shown(read(saved.pop("data.csv"), encoding="cp1251", **saved)) == ["заказы > почта"]
 
 
 def test_empty_lists_are_unlabelled_where_no_row_has_two_labels():
@@ -84,7 +97,11 @@ def test_empty_lists_are_unlabelled_where_no_row_has_two_labels():
     zeros = {"text": list("wxyz"), "is_a": [1, 0, 0, 0], "is_b": [0, 1, 0, 0]}
     assert shown(read(zeros, one_hot="is_*")) == ["is_a", "is_b"]
     assert shown(read(labelled(["[1, 0, 0]", "[0, 0, 0]", "[0, 0, 1]"]))) == ["0", "2"]
-    assert shown(read(zeros, one_hot="is_a")) == ["is_a", "", "", ""]
+    for skip in (False, True):
+        assert shown(read(zeros, one_hot="is_a", skip_empty_lists=skip)) == ["is_a", "", "", ""]
+    by_name = ['{"a": 1, "b": 0}', '{"a": 0, "b": 0.0}', '{"a": false, "b": true}']
+    assert shown(read(labelled(by_name))) == ["a", "b"]
+    assert [is_labelled([cell], options_with({})) for cell in by_name] == [True, False, True]
 
 
 @pytest.mark.parametrize(
@@ -144,6 +161,8 @@ def test_a_row_for_each_text_and_label_is_one_row_and_annotators_rows_are_asked_
 def test_prose_that_names_the_column_text_is_no_header(save):
     lines = ["call, text, or email me", "hello", "text, label, and send it"]
     assert texts_of(save("\n".join(lines), "d.txt")) == lines
+    with pytest.raises(InputError, match="may be a header or a text"):
+        texts_of(save("call,text,or email me\nhello\nthanks", "d.txt"))
     either = save("id, text\n1, hello\n", "d.txt")
     with pytest.raises(InputError, match="may be a header or a text"):
         texts_of(either)

@@ -72,6 +72,11 @@ def test_labels_come_back_as_they_were_given(without_search, y):
     assert fitted.score(TEXTS, y) > 0.9
 
 
+def test_an_empty_text_gets_no_label_where_a_row_may_have_none(without_search):
+    fitted = TaxotuneClassifier().fit(TEXTS, [{"any", name} for name in NAMES])
+    assert fitted.predict([" ", TEXTS[0]]) == [set(), {"any", NAMES[0]}]
+
+
 @pytest.mark.parametrize(
     "y",
     [

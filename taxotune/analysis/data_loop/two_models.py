@@ -62,12 +62,7 @@ def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> 
     every_row = np.ones(len(a.rows), dtype=bool)
     found = _judged_on(every_row, a, b, metric, precision)
     only_in = {"a": a.labels_beyond(b), "b": b.labels_beyond(a)}
-    known_to_both = np.array(
-        [
-            all(path in a.labels and path in b.labels for path in first.labels + second.labels)
-            for first, second in zip(a.rows, b.rows, strict=True)
-        ]
-    )
+    known_to_both = _known_to_both(a, b)
     if not known_to_both.any():
         raise InputError(
             "No row has labels that both models know, so they cannot be compared. If labels were "
@@ -80,8 +75,7 @@ def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> 
         verdict = "worse"
     elif verdict == "better" and only_in["a"]:
         # A label that is gone may have been renamed or merged, and then was no wrong answer.
-        gone = [a.judged.taxonomy.column(tuple(path)) for path in only_in["a"]]
-        fair = known_to_both & (a.judged.predicted[:, gone].sum(axis=1) == 0)
+        fair = known_to_both & ~_gives_a_label_that_is_gone(a, b)
         if not fair.any() or _judged_on(fair, a, b, metric, None)["verdict"] != "better":
             verdict = "tie"
     changes = _changes(a, b)
@@ -95,6 +89,29 @@ def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> 
         "labels_only_in": only_in,
         "texts_per_second": {"a": len(a.rows) / a.seconds, "b": len(b.rows) / b.seconds},
     }
+
+
+def is_worse_if_renamed(a: Side, b: Side) -> bool:
+    """Whether b loses, should the labels that only a has be old names for those that only b has."""
+    known_to_both = _known_to_both(a, b)
+    known_to_b = np.array([all(path in b.labels for path in row.labels) for row in b.rows])
+    renamed = known_to_b & ~known_to_both & _gives_a_label_that_is_gone(a, b)
+    if not renamed.any():
+        return False
+    rows = known_to_both | renamed
+    right = (a.judged.right | renamed)[rows], b.judged.right[rows]
+    groups = b.judged.take(rows).groups
+    return _paired(*(mean_estimate(one.astype(float), groups) for one in right))["interval"][1] < 0
+
+
+def _known_to_both(a: Side, b: Side) -> NDArray[np.bool_]:
+    labels = (first.labels + second.labels for first, second in zip(a.rows, b.rows, strict=True))
+    return np.array([all(path in a.labels and path in b.labels for path in own) for own in labels])
+
+
+def _gives_a_label_that_is_gone(a: Side, b: Side) -> NDArray[np.bool_]:
+    gone = [a.judged.taxonomy.column(tuple(path)) for path in a.labels_beyond(b)]
+    return a.judged.predicted[:, gone].sum(axis=1) > 0
 
 
 def _judged_on(

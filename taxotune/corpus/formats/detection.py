@@ -87,14 +87,16 @@ def _has_header(top: list[str], name: str, options: DataOptions, *, labelled: bo
     if place is None:
         return False
     spaced = _SPACED_DELIMITER.search(top[place])
-    if labelled or not spaced:
+    delimiter = spaced[0].strip() if spaced else max(DELIMITERS, key=top[place].count)
+    widths = [line.count(delimiter) for line in top[place:]]
+    is_ragged = min(widths) < widths[0]
+    # In quotes, a cell may run over several lines.
+    if labelled or not (spaced or (is_ragged and '"' not in "".join(top))):
         return True
     if options.delimiter is not None:
         return options.delimiter.lower() not in ("", "none")
     # "call, text, or email me" names the column text, and is prose.
-    delimiter = spaced[0].strip()
-    widths = [line.count(delimiter) for line in top[place:]]
-    if min(widths) < widths[0]:
+    if spaced and is_ragged:
         return False
     raise InputError(
         f"{name} begins with {brief(top[place])}, which may be a header or a text. For a table, "

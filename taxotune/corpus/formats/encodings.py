@@ -9,6 +9,8 @@ _BINARY_OR_WIDE = (b"%PDF-", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 """How such files begin. Nearly all of them have a zero byte too."""
 # An accent or two fit many code pages about as well, and Windows' Western one is the commonest.
 _CLOSE = 0.3
+# Letters for each bad byte. In Chinese or Japanese code pages, some pairs of bytes pass by chance.
+_SURELY_UTF_8 = 8
 
 
 def encoding_of(
@@ -31,7 +33,7 @@ def encoding_of(
     bad_bytes = len(data) - len(readable.encode())
     letters = len(readable) - len(readable.encode("ascii", "ignore"))
     # With a few bad bytes it is still UTF-8, and `decode` names their line.
-    if not bad_bytes or (letters >= bad_bytes and not given):
+    if not bad_bytes or letters >= bad_bytes * (_SURELY_UTF_8 if given else 1):
         return "utf-8"
     if given:
         return given

@@ -93,9 +93,9 @@ def _unpacked(raw: Any, file: Path) -> tuple[Any, Path]:
     return archive.open(members[0]), Path(members[0])
 
 
-def read_text(path: FilePath) -> str:
+def read_text(path: FilePath, encoding: str | None = None) -> str:
     data, _ = read_bytes(path)
-    return decode(data, str(path), encoding_of(data, str(path)))
+    return decode(data, str(path), encoding_of(data, str(path), encoding))
 
 
 def numbered_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
