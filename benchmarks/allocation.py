@@ -19,25 +19,25 @@ import numpy as np
 
 from benchmarks.starts import LEARNT, edge, portfolio, without
 from benchmarks.table import CONFIGS, problem_and_profile, read_table
+from taxotune.classifiers.families import family_named
 from taxotune.search_spaces.space import Space
-from taxotune.store.records import Trial
-from taxotune.trainables.families import family_named
-from taxotune.tuning.planning import policy
-from taxotune.tuning.planning.arm import Arm, Ground
-from taxotune.tuning.planning.planner import Planner
-from taxotune.tuning.planning.timetable import Timetable
+from taxotune.storage.records import Trial
+from taxotune.trainables.tune_trainable import REDUCTION
+from taxotune.tuning.asha import FamilyAsha
+from taxotune.tuning.budget import bandit
+from taxotune.tuning.budget.family_state import Arm, Ground
+from taxotune.tuning.budget.planner import Planner
+from taxotune.tuning.budget.schedule import Timetable
 from taxotune.tuning.prepared import Entry
-from taxotune.tuning.running.scheduler import FamilyAsha
-from taxotune.tuning.running.trainable import REDUCTION
 
 SEEDS, MOMENTS = 8, np.linspace(0.01, 1, 100)
 OTHER_STARTS = {"kernel": [0, 3]}
 ABLATIONS = {
-    "how far behind a family is": lambda: patch.object(policy, "_chance", lambda *_: 1.0),
-    "scouts": lambda: patch.object(policy, "scout_of", lambda *_: None),
+    "how far behind a family is": lambda: patch.object(bandit, "_chance", lambda *_: 1.0),
+    "scouts": lambda: patch.object(bandit, "scout_of", lambda *_: None),
     "the families' edges over their scouts": lambda: patch(f"{__name__}.edge", lambda *_: 0.0),
     "less hope after trials without gain": lambda: patch.object(
-        policy, "_TRIALS_THAT_HALVE_IT", np.inf
+        bandit, "_TRIALS_THAT_HALVE_IT", np.inf
     ),
     "learnt starts": lambda: patch(f"{__name__}.LEARNT", ()),
 }
@@ -191,7 +191,7 @@ class Replay:
             planner.table.ended(job)
             for trial in trials:
                 arms[job.family].record(trial)
-            best[now <= MOMENTS * budget] = policy.leading_score(arms)
+            best[now <= MOMENTS * budget] = bandit.leading_score(arms)
         return best, busy / (workers * budget), now / budget
 
     def curve(self, kind):

@@ -26,7 +26,7 @@ def peer(out):
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search.optuna import OptunaSearch
 
-    from taxotune.tuning.running.ray_start import running_ray
+    from taxotune.tuning.executors.ray_start import running_ray
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(MINILM)
     frames = [pd.read_csv(out / f"{name}.csv") for name in ("train", "validation", "test")]

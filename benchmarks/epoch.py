@@ -19,9 +19,10 @@ from torch import nn
 from torch.nn import functional as F
 
 from benchmarks.common import MINILM, data, read_csv
-from taxotune.trainables.neural import encoder, freezing
-from taxotune.trainables.neural.dropout import use_quick_dropout
-from taxotune.trainables.neural.loop import Loop, best_device, plan_batches
+from taxotune.classifiers.bert import freezing
+from taxotune.classifiers.bert.dropout import use_quick_dropout
+from taxotune.classifiers.bert.loop import Loop, best_device, plan_batches
+from taxotune.classifiers.encoders import transformer
 
 BATCH, LABELS, DEVICE = 16, 28, best_device()
 
@@ -49,9 +50,11 @@ def goemotions(rows):
     emotions = [{path.split()[-1] for path in row["labels"].split("|")} for row in every]
     names = sorted(set().union(*emotions))
     labels = [[name in own for name in names] for own in emotions[:rows]]
-    tokenizer = encoder.pretrained_tokenizer(MINILM, None)
-    ids = [found.ids for found in encoder.encode(tokenizer, [r["text"] for r in every[:rows]], 128)]
-    return encoder.pretrained_model(MINILM, None), ids, labels, 1e-4
+    tokenizer = transformer.pretrained_tokenizer(MINILM, None)
+    ids = [
+        found.ids for found in transformer.encode(tokenizer, [r["text"] for r in every[:rows]], 128)
+    ]
+    return transformer.pretrained_model(MINILM, None), ids, labels, 1e-4
 
 
 def made_up(rows):
@@ -68,7 +71,7 @@ def made_up(rows):
 
 def ours(network, ids, labels, rate):
     lengths = np.array(list(map(len, ids)))
-    matrix = np.full((len(ids), lengths.max(), 2), encoder.PADDING, dtype=np.int32)
+    matrix = np.full((len(ids), lengths.max(), 2), transformer.PADDING, dtype=np.int32)
     for row, own in zip(matrix, ids, strict=True):
         row[: len(own), 0] = own
     use_quick_dropout(network)
@@ -80,8 +83,8 @@ def ours(network, ids, labels, rate):
 
     def losses(rows, width):
         batch = tokens[rows, :width]
-        states = encoder.hidden_states(network.model, batch)
-        return network.losses(states, batch[:, :, 0] != encoder.PADDING, truth[rows])
+        states = transformer.hidden_states(network.model, batch)
+        return network.losses(states, batch[:, :, 0] != transformer.PADDING, truth[rows])
 
     trained = [weight for weight in network.to(DEVICE).parameters() if weight.requires_grad]
     groups, curve = [{"params": trained, "lr": rate, "weight_decay": 0.0}], []

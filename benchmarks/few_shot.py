@@ -16,8 +16,8 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.common import MINILM, data, read_csv, timed_sweep
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
 
 BANKING, ARTICLES = "banking77/test.csv", "hyperpartisan/{}.jsonl.gz"
 UNLABELLED, LABELS = {"unlabelled": data("banking77/unlabelled.csv")}, {"label": "labels"}

@@ -8,15 +8,15 @@ import os
 import sys
 from pathlib import Path
 
-from taxotune.scoring.decoding import RULES
-from taxotune.scoring.metrics import Metric
+from taxotune.classifiers.families import family_named
+from taxotune.classifiers.learner import Context
+from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.dataset import profile_of, read_dataset
+from taxotune.metrics.decoding import RULES
+from taxotune.metrics.scores import Metric
+from taxotune.search_spaces.bert import HEAD_NAMES
 from taxotune.search_spaces.encoders import find_encoder
-from taxotune.search_spaces.neural import HEAD_NAMES
-from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Context
-from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.dataset import profile_of, read_dataset
-from taxotune.tuning.settings import SharedSettings
+from taxotune.storage.settings import SharedSettings
 
 STRATEGIES = [
     ("svm", {"blend": 0}),

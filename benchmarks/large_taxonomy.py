@@ -22,10 +22,10 @@ import taxotune
 from benchmarks import synthetic
 from benchmarks.common import command, data
 from benchmarks.whole_sweep import memory
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.taxonomy import Taxonomy
-from taxotune.scoring.ranking import summarise_ranking
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.taxonomy import Taxonomy
+from taxotune.metrics.ranking import summarise_ranking
 
 TIB_SID = [data(f"tib-sid/{part}.jsonl.gz") for part in ("train", "test")]
 

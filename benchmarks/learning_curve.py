@@ -10,16 +10,16 @@ import math
 import numpy as np
 from common import data
 
-from taxotune.analysis.data_loop.learning_curve import learning_curve
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.splits import NEVER_HELD_OUT, Split, split_rows
-from taxotune.corpus.task import Task
-from taxotune.search_spaces.sparse import FEATURE_DEFAULTS
-from taxotune.store.records import Dataset
-from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Context
-from taxotune.trainables.validation import Problem, Validation
+from taxotune.classifiers.families import family_named
+from taxotune.classifiers.learner import Context
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.splits import NEVER_HELD_OUT, Split, split_rows
+from taxotune.datasets.task import Task
+from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.learning_curve import learning_curve
+from taxotune.search_spaces.baselines import FEATURE_DEFAULTS
+from taxotune.storage.records import Dataset
 
 SETS = {
     "banking77/train.csv": DataOptions(),

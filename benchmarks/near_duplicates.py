@@ -14,8 +14,8 @@ import time
 import numpy as np
 
 from benchmarks.common import data, read_csv
-from taxotune.corpus.duplicates import groups_of
-from taxotune.corpus.spelling import match_key
+from taxotune.datasets.duplicates import groups_of
+from taxotune.datasets.spelling import match_key
 
 SETS = ["banking77/train.csv", "atis/train.csv", "trec/train.csv", "snips/train.csv"]
 

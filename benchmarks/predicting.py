@@ -25,9 +25,9 @@ from sklearn.svm import LinearSVC
 
 import taxotune
 from benchmarks.common import MINILM, command, data
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.task import Task
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.task import Task
 
 WORDS_ALONE = {"tokens": "words", "word_ngrams": 1, "char_weight": 0}
 

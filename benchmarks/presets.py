@@ -8,9 +8,9 @@ import sys
 import numpy as np
 
 import taxotune
-from taxotune.analysis.contenders import Judged
-from taxotune.scoring.metrics import summarise
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.analysis.leaderboard import Judged
+from taxotune.metrics.scores import summarise
+from taxotune.storage.sweep_folder import SweepFolder
 
 
 def commonest(data):

@@ -10,15 +10,15 @@ import time
 import numpy as np
 
 from benchmarks.common import data
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.trainables.families import BUILT_IN
-from taxotune.trainables.learner import Context
-from taxotune.trainables.sparse import gram
-from taxotune.trainables.texts import Texts
-from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.dataset import profile_of, read_dataset
-from taxotune.tuning.settings import SweepSettings
+from taxotune.classifiers.baselines import gram
+from taxotune.classifiers.families import BUILT_IN
+from taxotune.classifiers.learner import Context
+from taxotune.classifiers.texts import Texts
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.dataset import profile_of, read_dataset
+from taxotune.storage.settings import SweepSettings
 
 EFFECTS = list(map(float, sys.argv[1:])) or [gram._LEAST_EFFECT]
 # Larger sets are not solved by rows, so each is cut down to where that is done.

@@ -10,17 +10,17 @@ import time
 import numpy as np
 
 from benchmarks.common import MINILM, data
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.splits import NEVER_HELD_OUT, Split
-from taxotune.corpus.task import Task
+from taxotune.classifiers.families import family_named
+from taxotune.classifiers.learner import Context
+from taxotune.classifiers.threads import limited_threads
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.splits import NEVER_HELD_OUT, Split
+from taxotune.datasets.task import Task
+from taxotune.experiment.cross_validation import Problem, Rung, Validation
+from taxotune.experiment.dataset import profile_of
 from taxotune.search_spaces.encoders import find_encoder
-from taxotune.store.records import Dataset
-from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Context
-from taxotune.trainables.threads import limited_threads
-from taxotune.trainables.validation import Problem, Rung, Validation
-from taxotune.tuning.dataset import profile_of
+from taxotune.storage.records import Dataset
 
 OPTIONS = DataOptions(label="labels")
 

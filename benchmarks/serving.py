@@ -19,8 +19,8 @@ import psutil
 
 import taxotune
 from benchmarks.common import command
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_inputs
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_inputs
 
 
 def client(port, texts, until):

@@ -25,9 +25,9 @@ from threadpoolctl import threadpool_limits
 
 import taxotune
 from benchmarks.common import data, timed_sweep
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.taxonomy import Taxonomy
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.taxonomy import Taxonomy
 
 PEER_SECONDS = 600
 BOOKS, DEV = data("germeval/train.txt"), data("germeval/dev.txt.gz")

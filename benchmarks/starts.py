@@ -9,8 +9,8 @@ import json
 import numpy as np
 
 from benchmarks.table import CONFIGS, read_table
-from taxotune.search_spaces.learnt import STARTS_FILE
-from taxotune.trainables.families import family_named
+from taxotune.classifiers.families import family_named
+from taxotune.search_spaces.portfolio import STARTS_FILE
 
 # The other families start from settings that follow from the encoder and the data.
 LEARNT = ("svm", "ridge", "logistic", "knn", "forest", "mlp", "embedding")

@@ -19,16 +19,16 @@ from pathlib import Path
 
 from benchmarks.common import MINILM, MPNET, data
 from benchmarks.wild import FILES, frame, split_file
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
+from taxotune.classifiers.families import family_named
+from taxotune.classifiers.learner import Context
+from taxotune.classifiers.texts import Cache
+from taxotune.classifiers.threads import limited_threads
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.dataset import profile_of, read_dataset
 from taxotune.search_spaces.encoders import find_encoder
-from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Context
-from taxotune.trainables.texts import Cache
-from taxotune.trainables.threads import limited_threads
-from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.dataset import profile_of, read_dataset
-from taxotune.tuning.settings import SharedSettings
+from taxotune.storage.settings import SharedSettings
 
 TABLE = Path(__file__).with_suffix(".csv")
 VALIDATION_ROWS = 500

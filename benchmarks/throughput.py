@@ -16,13 +16,13 @@ from unittest.mock import patch
 import numpy as np
 
 import taxotune
-from taxotune.store.disk import Disk
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.messages import Report
-from taxotune.tuning.running import tuner
-from taxotune.tuning.running.searcher import PlannedSearcher
-from taxotune.tuning.running.trainable import JobTrainable
-from taxotune.tuning.worker import Worker
+from taxotune.storage.disk import Disk
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.trainables.jobs import Report
+from taxotune.trainables.tune_trainable import JobTrainable
+from taxotune.trainables.worker import Worker
+from taxotune.tuning.executors import tuner
+from taxotune.tuning.executors.searcher import PlannedSearcher
 
 WORKERS, NAP, BUDGET = 16, 0.04, 120
 DATA = Path(__file__).parent.parent / "examples/pregnancy/train.csv"

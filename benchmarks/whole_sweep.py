@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.common import command, read_csv
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.storage.sweep_folder import SweepFolder
 
 
 def memory(root):

@@ -18,9 +18,9 @@ from sklearn.svm import LinearSVC
 
 import taxotune
 from benchmarks.common import data
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.task import Task
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.task import Task
 
 FILES = {
     "senti4sd_test.csv": DataOptions(no_header=True, text=("3",), label="2"),

@@ -8,7 +8,7 @@ import argparse
 import pyarrow as pa
 
 import taxotune
-from taxotune.tuning.running.ray_start import running_ray
+from taxotune.tuning.executors.ray_start import running_ray
 
 
 class Labeller:

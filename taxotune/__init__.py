@@ -6,31 +6,31 @@ from typing import TYPE_CHECKING, Any
 from taxotune.errors import InputError, SweepError, naming_missing_packages
 
 if TYPE_CHECKING:
-    from taxotune.api.comparing import compare
+    from taxotune.api.deploying import distill, export
     from taxotune.api.estimator import TaxotuneClassifier
-    from taxotune.api.improving import audit, suggest
-    from taxotune.api.models import evaluate, explain, load, predict
+    from taxotune.api.evaluating import compare
+    from taxotune.api.labelling import audit, suggest
+    from taxotune.api.predicting import evaluate, explain, load, predict
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
     from taxotune.api.serving import serve
-    from taxotune.api.shipping import distill, export
     from taxotune.api.sources import inspect, score
-    from taxotune.models.model import Model
-    from taxotune.trainables.plugins import Classifier
+    from taxotune.classifiers.plugins import Classifier
+    from taxotune.inference.model import Model
 
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
-    "api.comparing": ("compare",),
+    "api.evaluating": ("compare",),
     "api.estimator": ("TaxotuneClassifier",),
-    "api.improving": ("audit", "suggest"),
-    "api.models": ("evaluate", "explain", "load", "predict"),
+    "api.labelling": ("audit", "suggest"),
+    "api.predicting": ("evaluate", "explain", "load", "predict"),
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),
     "api.serving": ("serve",),
-    "api.shipping": ("distill", "export"),
+    "api.deploying": ("distill", "export"),
     "api.sources": ("inspect", "score"),
-    "models.model": ("Model",),
-    "trainables.plugins": ("Classifier",),
+    "inference.model": ("Model",),
+    "classifiers.plugins": ("Classifier",),
 }
 
 __all__ = [

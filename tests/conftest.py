@@ -77,7 +77,7 @@ def plugins(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_ray(plugins):
     """A sweep uses the Ray that its program has started, so the tests need start only one."""
-    from taxotune.tuning.running.ray_start import running_ray
+    from taxotune.tuning.executors.ray_start import running_ray
 
     with ExitStack() as stack:
         with pytest.MonkeyPatch.context() as while_starting:
@@ -88,7 +88,7 @@ def shared_ray(plugins):
 
 @pytest.fixture
 def with_plugins(plugins, monkeypatch):
-    from taxotune.trainables.families import family_named
+    from taxotune.classifiers.families import family_named
 
     for folder in plugins:
         monkeypatch.syspath_prepend(folder)

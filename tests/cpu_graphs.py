@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from taxotune.trainables.neural import graphs, loop
+from taxotune.classifiers.bert import graphs, loop
 
 # On a GPU each of these waits for the device, or copies from the host.
 _FORBIDDEN = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "lift_fresh"}

@@ -16,11 +16,11 @@ import psutil
 import pytest
 
 from taxotune.cli import main
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import split_rows
-from taxotune.corpus.task import Task
-from taxotune.store.records import Dataset
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.rows import Row
+from taxotune.datasets.splits import split_rows
+from taxotune.datasets.task import Task
+from taxotune.storage.records import Dataset
 
 CUES = {
     ("billing", "refund"): ["refund", "money", "repay"],

@@ -7,20 +7,20 @@ import numpy as np
 
 from taxotune.analysis.report.writing import write_report
 from taxotune.analysis.results import Results
-from taxotune.analysis.shipping import ship_best
-from taxotune.store.claims import keep_contents
-from taxotune.store.folder import Folder
-from taxotune.store.records import Progress
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.texts import Cache
+from taxotune.classifiers.texts import Cache
+from taxotune.experiment.settings_files import validated
+from taxotune.experiment.shipping import ship_best
+from taxotune.storage.claims import keep_contents
+from taxotune.storage.folder import Folder
+from taxotune.storage.records import Progress
+from taxotune.storage.settings import SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.trainables.jobs import Workload
+from taxotune.trainables.worker import Worker
 from taxotune.tuning.batches import batch_report
-from taxotune.tuning.ledger import Ledger
-from taxotune.tuning.messages import Workload
 from taxotune.tuning.prepared import prepare, prepare_again
-from taxotune.tuning.settings import SweepSettings
-from taxotune.tuning.settings_files import validated
+from taxotune.tuning.recorder import Ledger
 from taxotune.tuning.sweep import _if_quick_enough
-from taxotune.tuning.worker import Worker
 
 
 def create(data, out, test=None, **settings):

@@ -1,8 +1,8 @@
 """What to try next, from what the sweep has shown about time and encoders."""
 
 from taxotune.analysis.search_review import Ranges
-from taxotune.corpus.formats.table import counted
-from taxotune.store.records import Progress, Trial
+from taxotune.datasets.formats.table import counted
+from taxotune.storage.records import Progress, Trial
 
 _FEW_TRIALS = 5
 _MOST_OF_THE_BUDGET = 0.85

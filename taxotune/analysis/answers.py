@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.formats.files import FilePath, numbered_lines, read_text
-from taxotune.corpus.formats.germeval import is_answer_file, read_answers
-from taxotune.corpus.hierarchy import read_hierarchy
-from taxotune.corpus.label_cells import from_label_cell
-from taxotune.corpus.label_sets import deepest
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus, read_inputs
-from taxotune.corpus.taxonomy import LabelMatrix, Taxonomy, with_ancestors
+from taxotune.datasets.formats.files import FilePath, numbered_lines, read_text
+from taxotune.datasets.formats.germeval import is_answer_file, read_answers
+from taxotune.datasets.hierarchy import read_hierarchy
+from taxotune.datasets.label_cells import from_label_cell
+from taxotune.datasets.label_sets import deepest
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus, read_inputs
+from taxotune.datasets.taxonomy import LabelMatrix, Taxonomy, with_ancestors
 from taxotune.errors import InputError
-from taxotune.scoring.metrics import summarise
+from taxotune.metrics.scores import summarise
 
 Books = dict[str, list[str]]
 """Label names by ISBN."""

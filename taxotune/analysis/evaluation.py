@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.analysis.contenders import Judged
-from taxotune.corpus.label_map import LabelMap
-from taxotune.corpus.matrices import stack
-from taxotune.corpus.rows import Row
-from taxotune.models.abstaining import verdicts
-from taxotune.models.predictor import Predictor
-from taxotune.scoring.metrics import summarise
-from taxotune.scoring.ranking import REPORTED_RANKS, summarise_ranking, top_ends
-from taxotune.scoring.sureness import calibration_error, sureness
+from taxotune.analysis.leaderboard import Judged
+from taxotune.datasets.label_map import LabelMap
+from taxotune.datasets.matrices import stack
+from taxotune.datasets.rows import Row
+from taxotune.inference.abstaining import verdicts
+from taxotune.inference.predictor import Predictor
+from taxotune.metrics.confidence import calibration_error, sureness
+from taxotune.metrics.ranking import REPORTED_RANKS, summarise_ranking, top_ends
+from taxotune.metrics.scores import summarise
 
 
 def evaluation(

@@ -7,17 +7,17 @@ import pandas as pd
 
 from taxotune.analysis import search_review, tables
 from taxotune.analysis.advice import on_encoders, on_time
-from taxotune.analysis.comparison import Comparison
-from taxotune.analysis.contenders import Contenders, Judged
-from taxotune.analysis.data_loop.confusions import confusions
-from taxotune.analysis.data_loop.learning_curve import curve_advice
+from taxotune.analysis.confusions import confusions
+from taxotune.analysis.leaderboard import Contenders, Judged
+from taxotune.analysis.systems import Comparison
 from taxotune.analysis.unlabelled import unlabelled_verdict
-from taxotune.corpus.rows import Row
-from taxotune.store.audit_folder import AuditFolder
-from taxotune.store.model_card import sharing_notes
-from taxotune.store.records import BASELINE, ENSEMBLE, best_trials
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.store.trials_table import trials_table
+from taxotune.datasets.rows import Row
+from taxotune.experiment.learning_curve import curve_advice
+from taxotune.storage.audit_folder import AuditFolder
+from taxotune.storage.model_card import sharing_notes
+from taxotune.storage.records import BASELINE, ENSEMBLE, best_trials
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.storage.trials_table import trials_table
 
 _FEW_EXAMPLES = 10
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from taxotune.store.records import Trial, best_trials
+from taxotune.storage.records import Trial, best_trials
 
 _FEWEST_TRIALS = 12
 _TRIALS_FOR_A_HINT = 6

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from taxotune.analysis.contenders import Contender, Contenders
-from taxotune.analysis.data_loop.confusions import label_ends
-from taxotune.corpus.matrices import cells, row_max
-from taxotune.corpus.task import Task
-from taxotune.corpus.taxonomy import Taxonomy, display
-from taxotune.scoring.metrics import Metric, label_counts, precision_recall_f1, summarise
-from taxotune.store.records import BASELINE
+from taxotune.analysis.confusions import label_ends
+from taxotune.analysis.leaderboard import Contender, Contenders
+from taxotune.datasets.matrices import cells, row_max
+from taxotune.datasets.task import Task
+from taxotune.datasets.taxonomy import Taxonomy, display
+from taxotune.metrics.scores import Metric, label_counts, precision_recall_f1, summarise
+from taxotune.storage.records import BASELINE
 
 _MOST_ERRORS = 25
 _RANKINGS = ("precision@1", "precision@5", "recall@5", "ndcg@5")

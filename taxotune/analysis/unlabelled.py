@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from taxotune.analysis.contenders import Judged
-from taxotune.analysis.uncertainty import Estimate
-from taxotune.scoring.decoder_fit import cross_fitted_top
-from taxotune.scoring.metrics import Metric
-from taxotune.store.records import Trial
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.analysis.leaderboard import Judged
+from taxotune.metrics.bootstrap import Estimate
+from taxotune.metrics.decoder_fit import cross_fitted_top
+from taxotune.metrics.scores import Metric
+from taxotune.storage.records import Trial
+from taxotune.storage.sweep_folder import SweepFolder
 
 
 def unlabelled_verdict(

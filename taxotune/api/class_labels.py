@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.taxonomy import LabelPath, caseless
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.taxonomy import LabelPath, caseless
 from taxotune.errors import InputError
 
 _COLLECTIONS = (list, tuple, set, frozenset)

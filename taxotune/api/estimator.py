@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 
 import taxotune
 from taxotune.api.class_labels import ClassLabels
-from taxotune.corpus.task import STOP
+from taxotune.datasets.task import STOP
 from taxotune.errors import InputError, unknown_name
-from taxotune.store.folder import Folder, Location
-from taxotune.store.keywords import options_with
-from taxotune.tuning.settings import SweepSettings
+from taxotune.storage.folder import Folder, Location
+from taxotune.storage.keywords import options_with
+from taxotune.storage.settings import SweepSettings
 
 # `fit` is given the data and its labels, so the settings that would find them have no place.
 _FROM_FIT = {"format", "data", "label", "levels", "one_hot", "validation", "test", "label_map"}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from taxotune.api.models import load
+from taxotune.api.predicting import load
 
 
 class _Loaded:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from taxotune.errors import InputError
-from taxotune.store.claims import OutputFile, claimed_files
-from taxotune.store.folder import Location, folder_and_name
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.storage.claims import OutputFile, claimed_files
+from taxotune.storage.folder import Location, folder_and_name
+from taxotune.storage.sweep_folder import SweepFolder
 
 
 def checked_kind(out: Location | None, kinds: Collection[str]) -> str:

@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING, Any
 
-from taxotune.analysis.configs import config_of
-from taxotune.analysis.shipping import as_trained, ready_models
-from taxotune.analysis.standings import Status, status_of
+from taxotune.analysis.best_configs import config_of
+from taxotune.analysis.status import Status, status_of
 from taxotune.errors import InputError, unknown_name
-from taxotune.store.folder import Location
-from taxotune.store.model_folder import read_manifest
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.experiment.shipping import as_trained, ready_models
+from taxotune.storage.folder import Location
+from taxotune.storage.model_folder import read_manifest
+from taxotune.storage.sweep_folder import SweepFolder
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from taxotune.analysis.results import Results
-    from taxotune.models.model import Model
+    from taxotune.inference.model import Model
 
 
 class SweepResult:
@@ -43,7 +43,7 @@ class SweepResult:
     @property
     def model(self) -> "Model":
         """The model to ship, loaded anew."""
-        from taxotune.api.models import load
+        from taxotune.api.predicting import load
 
         return load(str(self._results.sweep.shipped_model))
 
@@ -53,7 +53,7 @@ class SweepResult:
 
     def _repr_html_(self) -> str:
         from taxotune.analysis.report.writing import readable_leaderboard
-        from taxotune.models.pages import render
+        from taxotune.inference.pages import render
 
         title, *lines = repr(self).splitlines()
         lines.append(f"The report is {self.folder}/report.html.")
@@ -95,7 +95,7 @@ def report(folder: Location) -> SweepResult:
 
 def percentile(folder: Location) -> dict[str, Any]:
     """The attention percentile `n` with its `criterion` and `curve`, `m`, and the `methods`."""
-    from taxotune.analysis.percentile import stored_or_measured
+    from taxotune.analysis.attention_percentile import stored_or_measured
 
     found = stored_or_measured(SweepFolder.open(folder))
     return {key: value for key, value in found.items() if key != "examples"}

@@ -6,19 +6,19 @@ from functools import reduce
 from os import PathLike
 from typing import Any
 
-from taxotune.analysis.standings import Status
+from taxotune.analysis.status import Status
 from taxotune.api.results import SweepResult
-from taxotune.corpus.reading import Source
+from taxotune.datasets.reading import Source
 from taxotune.errors import InputError
-from taxotune.models.model import Model
-from taxotune.store.folder import Location
-from taxotune.store.keywords import given_only, overruled
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.inheritance import inherited_settings
-from taxotune.tuning.one_config import train_config
-from taxotune.tuning.settings import SweepSettings
-from taxotune.tuning.settings_files import is_settings_file, read_settings, validated
+from taxotune.experiment.settings_files import is_settings_file, read_settings, validated
+from taxotune.experiment.train import train_config
+from taxotune.inference.model import Model
+from taxotune.storage.folder import Location
+from taxotune.storage.keywords import given_only, overruled
+from taxotune.storage.settings import SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.tuning.sweep import resume_sweep, start_sweep
+from taxotune.tuning.warm_start import inherited_settings
 
 
 def sweep(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from taxotune.models.predictor import Predictor
-from taxotune.models.serving import server
-from taxotune.store.folder import Folder, Location
+from taxotune.inference.predictor import Predictor
+from taxotune.inference.serving import server
+from taxotune.storage.folder import Folder, Location
 
 
 def serve(

@@ -3,12 +3,12 @@
 from typing import Any
 
 from taxotune.analysis.answers import score_answers, score_predictions
-from taxotune.corpus.formats.files import rereadable
-from taxotune.corpus.formats.germeval import is_answer_file
-from taxotune.corpus.inspection import inspect_source
-from taxotune.corpus.reading import Source
-from taxotune.store.folder import Location
-from taxotune.store.keywords import options_with
+from taxotune.datasets.formats.files import rereadable
+from taxotune.datasets.formats.germeval import is_answer_file
+from taxotune.datasets.inspection import inspect_source
+from taxotune.datasets.reading import Source
+from taxotune.storage.folder import Location
+from taxotune.storage.keywords import options_with
 
 
 def inspect(data: Source, *, test: Source | None = None, **options: Any) -> dict[str, Any]:

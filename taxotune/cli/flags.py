@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from rich.console import Console
 from typer import Argument, Option
 
-from taxotune.corpus.options import DataOptions, Flag, flags_of
+from taxotune.datasets.options import DataOptions, Flag, flags_of
 from taxotune.errors import without_keys
 
 Command = Callable[..., None]

@@ -10,7 +10,7 @@ from typer import Option
 from typer.core import TyperCommand, TyperGroup
 
 import taxotune
-from taxotune.cli import improving, searching, shipping, using
+from taxotune.cli import deploying, labelling, predicting, searching
 from taxotune.errors import naming_missing_packages, without_keys
 
 
@@ -62,9 +62,9 @@ def _main(
 
 for _task, _group in {
     "Find a model": searching,
-    "Use a model": using,
-    "Ship a model": shipping,
-    "Improve the data": improving,
+    "Use a model": predicting,
+    "Ship a model": deploying,
+    "Improve the data": labelling,
 }.items():
     for _command in _group.COMMANDS:
         app.command(cls=_Command, rich_help_panel=_task)(_command)

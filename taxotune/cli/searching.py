@@ -14,8 +14,8 @@ from taxotune.cli.flags import (
     show,
     with_flags,
 )
-from taxotune.corpus.options import flags_of
-from taxotune.tuning.settings import SweepSettings
+from taxotune.datasets.options import flags_of
+from taxotune.storage.settings import SweepSettings
 
 _SETTINGS = flags_of(SweepSettings)
 
@@ -87,7 +87,7 @@ def train(
     ] = None,
 ) -> None:
     """Train one config, without a search."""
-    from taxotune.tuning.one_config import train_config
+    from taxotune.experiment.train import train_config
 
     trained = train_config(config, out, data, label_map)
     if trained.validation_score is not None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from taxotune.search_spaces import neural, sentences, sparse
+from taxotune.search_spaces import baselines, bert, encoding_costs
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searched_if, share, whole
 from taxotune.search_spaces.space import Cost, Profile, Space
 
@@ -53,8 +53,8 @@ def static_space(profile: Profile) -> Space:
         "blend": searched_if(profile.hierarchical, Choice((0.0, 0.3), share(0, 1)), 0.0),
     }
     return Space(
-        sparse.feature_ranges(profile) | ranges,
-        sparse.FEATURE_DEFAULTS,
+        baselines.feature_ranges(profile) | ranges,
+        baselines.FEATURE_DEFAULTS,
         [{"unlabelled_weight": _TRUST_IN_A_GUESS}, {"blend": 0.3}, {"label_names": False}],
         [{"landmarks": 2000}, {"char_weight": 0.0}, {"landmarks": 1000}],
     )
@@ -62,21 +62,21 @@ def static_space(profile: Profile) -> Space:
 
 def kernel_space(profile: Profile) -> Space:
     space = static_space(profile)
-    ranges = space.ranges | sentences.vector_ranges(profile)
+    ranges = space.ranges | encoding_costs.vector_ranges(profile)
     likeliest: list[Params] = [
-        {"encoder": encoder.name} for encoder in sentences.likeliest_encoders(profile)
+        {"encoder": encoder.name} for encoder in encoding_costs.likeliest_encoders(profile)
     ]
     guessing = [one | {"unlabelled_weight": _TRUST_IN_A_GUESS} for one in likeliest]
     # A larger encoder seldom has the time for thousands more texts at full precision.
     guessing[1:] = [one | {"int8": True} for one in guessing[1:] if _has_room(profile)]
     variations: list[Params] = [
-        *({"windows": count} for count in sentences.window_counts(profile)),
+        *({"windows": count} for count in encoding_costs.window_counts(profile)),
         *likeliest,
         *guessing,
         *space.variations,
         *({"encoder": encoder.name} for encoder in profile.encoders),
     ]
-    economies = [{"int8": True}, *sentences.ECONOMIES, *space.economies]
+    economies = [{"int8": True}, *encoding_costs.ECONOMIES, *space.economies]
     return Space(ranges, space.default, variations, economies)
 
 
@@ -92,10 +92,10 @@ def prototype_space(profile: Profile) -> Space:
     # Wider encoders need a lower rate.
     by_encoder = [
         {"encoder": encoder.name, "learning_rate": 3e-4 * min(1, 384 / encoder.width) ** 1.5}
-        for encoder in sentences.likeliest_encoders(profile)
+        for encoder in encoding_costs.likeliest_encoders(profile)
     ]
     return Space(
-        space.ranges | sentences.encoder_ranges(profile) | ranges,
+        space.ranges | encoding_costs.encoder_ranges(profile) | ranges,
         space.default | by_encoder[0] | {"epochs": 3},
         [{"unlabelled_weight": _TRUST_IN_A_GUESS}, *by_encoder],
         [
@@ -118,16 +118,16 @@ def static_cost(params: Params, profile: Profile) -> Cost:
 def kernel_cost(params: Params, profile: Profile) -> Cost:
     extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
     fit, scoring = _fitting_seconds(params, profile, extra)
-    vectors = sentences.vector_cost(params, profile, extra)
+    vectors = encoding_costs.vector_cost(params, profile, extra)
     return replace(vectors, run=fit, scoring=vectors.scoring + scoring)
 
 
 def prototype_cost(params: Params, profile: Profile) -> Cost:
     frozen, depth = kernel_cost(params, profile), profile.encoder(params["encoder"]).layers
-    vectors = sentences.vector_cost(params, profile)
+    vectors = encoding_costs.vector_cost(params, profile)
     extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
     # Backwards, a trained layer takes twice as long as forwards.
-    passes = params["epochs"] * (1 + 2 * (1 - neural.frozen_layers(params, depth) / depth))
+    passes = params["epochs"] * (1 + 2 * (1 - bert.frozen_layers(params, depth) / depth))
     texts = (profile.rows + profile.labels) * 1.1 * passes + 1.25 * profile.rows + extra
     return replace(frozen, run=frozen.run + 1 + texts * vectors.scoring, once=vectors.once)
 
@@ -137,7 +137,7 @@ def _fitting_seconds(params: Params, profile: Profile, unlabelled: int) -> tuple
     rows, labels = profile.rows + unlabelled, profile.labels
     width, exact = profile.encoder(params["encoder"]).width, rows <= exact_rows(params)
     basis, sample = rows if exact else params["landmarks"], min(profile.rows, ROWS_TO_CHOOSE_ON)
-    nonzeros = sparse.nonzeros(params, profile) / profile.rows
+    nonzeros = baselines.nonzeros(params, profile) / profile.rows
     choosing = USUAL_SHAPES_TRIED * (
         0.005 + sample**3 / 4e9 + sample * labels * (6e-7 + sample / 4e9)
     )

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.corpus.task import Task
+from taxotune.datasets.task import Task
 from taxotune.errors import unknown_name
-from taxotune.scoring.decoding import RULES
+from taxotune.metrics.decoding import RULES
 from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, overridden, searched_if
 from taxotune.search_spaces.tokens import token_counts

@@ -1,1 +1,1 @@
-"""What is trained: baselines, encoders, poolers, heads, and the trial that drives them."""
+"""A job of an experiment as Ray Tune runs it."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from taxotune.tuning.messages import Job, Report
+from taxotune.trainables.jobs import Job, Report
 
 
 def batch_report(job: Job, reports: Callable[[Job], Iterator[Report]]) -> Report:

@@ -12,9 +12,9 @@ from unittest.mock import patch
 
 from taxotune.analysis.results import Results
 from taxotune.errors import InputError, Note
-from taxotune.store.folder import Folder
-from taxotune.store.records import Trial
-from taxotune.tuning.settings import SweepSettings
+from taxotune.storage.folder import Folder
+from taxotune.storage.records import Trial
+from taxotune.storage.settings import SweepSettings
 
 _EXPERIMENT = "taxotune"
 # By default the client retries for minutes, during which the sweep would stand still.

@@ -6,25 +6,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from taxotune.classifiers.families import Family, baseline_of, family_named
+from taxotune.classifiers.learner import Context
 from taxotune.errors import InputError
-from taxotune.search_spaces.encoders import Encoder
-from taxotune.search_spaces.ranges import Choice, Params
-from taxotune.search_spaces.space import Profile, Space
-from taxotune.store.records import BASELINE, Dataset
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.families import Family, baseline_of, family_named
-from taxotune.trainables.learner import Context
-from taxotune.tuning.dataset import (
+from taxotune.experiment.dataset import (
     check_rationales_are_read,
     context_of,
     profile_of,
     read_dataset,
     with_checked_vectors,
 )
-from taxotune.tuning.inheritance import earlier_sweep, inherited_configs
-from taxotune.tuning.lineup import choose_encoders, spaces_of, stepping_aside
-from taxotune.tuning.settings import DEFAULT_BUDGET, SweepSettings
-from taxotune.tuning.settings_files import validated
+from taxotune.experiment.family_selection import choose_encoders, spaces_of, stepping_aside
+from taxotune.experiment.settings_files import validated
+from taxotune.search_spaces.encoders import Encoder
+from taxotune.search_spaces.ranges import Choice, Params
+from taxotune.search_spaces.space import Profile, Space
+from taxotune.storage.records import BASELINE, Dataset
+from taxotune.storage.settings import DEFAULT_BUDGET, SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.tuning.warm_start import earlier_sweep, inherited_configs
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,19 @@ from typing import Any
 
 from taxotune.analysis.report.writing import write_report
 from taxotune.analysis.results import Results
-from taxotune.analysis.shipping import ship_best
-from taxotune.analysis.standings import Status, status_of
+from taxotune.analysis.status import Status, status_of
+from taxotune.classifiers.memory import give_back_memory
 from taxotune.errors import SweepError
-from taxotune.store.claims import announce, claimed_folder, keep_contents
-from taxotune.store.folder import Folder, Location
-from taxotune.store.records import Progress, Trial
-from taxotune.store.sweep_folder import FIRST_FILES, SweepFolder
-from taxotune.trainables.memory import give_back_memory
+from taxotune.experiment.shipping import ship_best
+from taxotune.storage.claims import announce, claimed_folder, keep_contents
+from taxotune.storage.folder import Folder, Location
+from taxotune.storage.records import Progress, Trial
+from taxotune.storage.settings import SweepSettings
+from taxotune.storage.sweep_folder import FIRST_FILES, SweepFolder
+from taxotune.tuning.executors.hardware import Hardware, expects_gpu, machine_slowness
+from taxotune.tuning.executors.ray_start import running_ray
 from taxotune.tuning.mlflow_log import MlflowLog, check_installed
 from taxotune.tuning.prepared import Prepared, prepare, prepare_again
-from taxotune.tuning.running.hardware import Hardware, expects_gpu, machine_slowness
-from taxotune.tuning.running.ray_start import running_ray
-from taxotune.tuning.settings import SweepSettings
 
 Watcher = Callable[[Status], None]
 
@@ -76,7 +76,7 @@ def _run(
     settings, slowness = prepared.settings, machine_slowness()
     log = MlflowLog(settings, str(sweep.folder)) if "mlflow" in settings.loggers else None
     with running_ray(settings.address, settings.cpus):
-        from taxotune.tuning.running.driver import Driver
+        from taxotune.tuning.driver import Driver
 
         # Until Ray is up nothing has run, and the same command starts afresh.
         keep_contents(sweep.folder)

@@ -2,17 +2,17 @@ from dataclasses import asdict
 
 import pytest
 
-from taxotune.analysis.shipping import ship_best
-from taxotune.models.predictor import save_member
-from taxotune.store.folder import Folder
-from taxotune.store.model_folder import Manifest, Member, write_manifest
-from taxotune.store.records import Progress, Trial
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Context
-from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.dataset import profile_of, read_dataset
-from taxotune.tuning.settings import SweepSettings
+from taxotune.classifiers.families import family_named
+from taxotune.classifiers.learner import Context
+from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.dataset import profile_of, read_dataset
+from taxotune.experiment.shipping import ship_best
+from taxotune.inference.predictor import save_member
+from taxotune.storage.folder import Folder
+from taxotune.storage.model_folder import Manifest, Member, write_manifest
+from taxotune.storage.records import Progress, Trial
+from taxotune.storage.settings import SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from taxotune.analysis.advice import on_encoders, on_time
-from taxotune.store.records import Progress, Trial
+from taxotune.storage.records import Progress, Trial
 
 
 def trials(*scores, encoders=("small",) * 9):

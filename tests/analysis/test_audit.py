@@ -7,11 +7,11 @@ import pytest
 import toy
 
 import taxotune
-from taxotune.analysis.data_loop.suspects import suspects
-from taxotune.corpus.rows import Row
-from taxotune.corpus.task import Task
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.sparse.linear import Ridge
+from taxotune.classifiers.baselines.linear import Ridge
+from taxotune.datasets.rows import Row
+from taxotune.datasets.task import Task
+from taxotune.labelling.label_errors import suspects
+from taxotune.storage.sweep_folder import SweepFolder
 
 FORMAT_1 = Path(__file__).parents[1] / "store/format-1"
 PLANTED = [7, 31, 58, 90, 133]
@@ -132,7 +132,7 @@ def test_it_overwrites_its_own_output_and_no_labelled_file(stored_sweep, tmp_pat
 
 
 def test_the_whole_loop_takes_the_sparse_scores_of_a_wide_task(stored_sweep, tmp_path, monkeypatch):
-    monkeypatch.setattr("taxotune.corpus.task.is_wide", lambda *_: True)
+    monkeypatch.setattr("taxotune.datasets.task.is_wide", lambda *_: True)
     file = toy.write_csv(tmp_path / "d.csv", with_errors(toy.rows(180, multi=True, length=3)))
     other = toy.write_csv(tmp_path / "other.csv", toy.rows(60, seed=1, multi=True, length=3))
     folder = stored_sweep(file, {"shortlist": 0.1}, validation=other)

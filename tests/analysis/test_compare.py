@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import taxotune
 from taxotune.cli.main import app
-from taxotune.corpus.rows import Row
+from taxotune.datasets.rows import Row
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["one path", "many"])

@@ -10,15 +10,15 @@ import yaml
 from scipy.special import expit
 
 import taxotune
-from taxotune.analysis.percentile import choose, study_highlights
-from taxotune.corpus.rows import Row
-from taxotune.models.attribution import METHODS, Amount, Attribution, methods_of
-from taxotune.models.occlusion import occlusion_weights
-from taxotune.models.predictor import Predictor
-from taxotune.scoring.words import find_words
-from taxotune.store.folder import Folder
-from taxotune.trainables.neural.attention import AttentionMaps
-from taxotune.trainables.neural.bert import attention_weights
+from taxotune.analysis.attention_percentile import choose, study_highlights
+from taxotune.classifiers.bert.attention import AttentionMaps
+from taxotune.classifiers.bert.fine_tuned import attention_weights
+from taxotune.datasets.rows import Row
+from taxotune.inference.attribution import METHODS, Amount, Attribution, methods_of
+from taxotune.inference.occlusion import occlusion_weights
+from taxotune.inference.predictor import Predictor
+from taxotune.metrics.words import find_words
+from taxotune.storage.folder import Folder
 
 CUES = {word for words in toy.CUES.values() for word in words}
 AWKWARD = "Crème  bru\u0302lée 👩‍👧 妊娠 ﬁne [SEP] <b>refund</b>\nunbelievably!"
@@ -56,7 +56,7 @@ def test_equation_4_adds_pieces_and_copies_and_ranks_no_punctuation(predictor, m
 
 def test_a_word_is_marked_if_any_piece_is_kept(predictor, monkeypatch):
     tokens = ([(0, 2), (2, 4), (5, 6), (6, 7), (8, 9)], np.array([0.05, 0.35, 0.25, 0.25, 0.1]))
-    monkeypatch.setattr("taxotune.trainables.neural.attention.pooler_weights", lambda *_: tokens)
+    monkeypatch.setattr("taxotune.classifiers.bert.attention.pooler_weights", lambda *_: tokens)
     weighing = Attribution(predictor, Row("abcd ef g")).by("attention")
     assert weighing.weights == pytest.approx([0.4, 0.5, 0.1])
     assert weighing.select(Amount(percentile=10)).tolist() == [True, False, False]
@@ -110,7 +110,7 @@ def test_a_new_model_marks_by_its_cut_and_a_percentile_keeps_its_meaning(
     attention_model, monkeypatch
 ):
     tokens = ([(0, 1), (2, 3), (4, 5), (6, 7)], np.array([0.4, 0.1, 0.2, 0.3]))
-    monkeypatch.setattr("taxotune.trainables.neural.attention.pooler_weights", lambda *_: tokens)
+    monkeypatch.setattr("taxotune.classifiers.bert.attention.pooler_weights", lambda *_: tokens)
     model = taxotune.load(attention_model)
     assert model.explain(["a b c d"])[0]["terms"] == ["a", "c d"]
     assert model.explain(["a b c d"], percentile=40)[0]["terms"] == ["a", "d"]

@@ -9,10 +9,10 @@ import toy
 import without_ray
 
 import taxotune
-from taxotune.corpus.rows import Row
-from taxotune.models.predictor import Predictor
-from taxotune.store.folder import Folder
-from taxotune.store.model_folder import write_manifest
+from taxotune.datasets.rows import Row
+from taxotune.inference.predictor import Predictor
+from taxotune.storage.folder import Folder
+from taxotune.storage.model_folder import write_manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore::taxotune.errors.Note")
 CONFIG = {"family": "ridge", "folds": 2}

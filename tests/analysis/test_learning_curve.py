@@ -8,13 +8,13 @@ import toy
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from taxotune.analysis.data_loop import learning_curve as curves
-from taxotune.analysis.uncertainty import Estimate
-from taxotune.trainables.families import family_named
-from taxotune.trainables.learner import Context
-from taxotune.trainables.sparse.linear import Ridge
-from taxotune.trainables.validation import Problem, Validation
-from taxotune.tuning.dataset import profile_of
+from taxotune.classifiers.baselines.linear import Ridge
+from taxotune.classifiers.families import family_named
+from taxotune.classifiers.learner import Context
+from taxotune.experiment import learning_curve as curves
+from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.dataset import profile_of
+from taxotune.metrics.bootstrap import Estimate
 
 RIDGE = family_named("ridge")
 

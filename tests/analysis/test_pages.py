@@ -3,7 +3,7 @@
 import toy
 
 import taxotune
-from taxotune.corpus.rows import Row
+from taxotune.datasets.rows import Row
 
 
 def test_the_report_leads_with_the_answer_and_finds_categories(swept, page):

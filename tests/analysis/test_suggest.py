@@ -10,11 +10,11 @@ import toy
 import yaml
 
 import taxotune
-from taxotune.analysis.data_loop import picking
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.reading import read_corpus
-from taxotune.corpus.rows import Row
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.rows import Row
+from taxotune.labelling import active_learning
+from taxotune.storage.sweep_folder import SweepFolder
 
 FORMAT_1 = Path(__file__).parents[1] / "store/format-1"
 AWKWARD = ["=SUM(A1) refund", "@you hello", "- a bug", "'=quoted", "'plain", 'two\nlines, "too"']
@@ -135,8 +135,8 @@ def test_once_filled_in_the_file_is_training_data_with_the_same_texts(
 
 
 def test_a_large_pool_is_sampled_and_picked_in_parts(model, monkeypatch):
-    monkeypatch.setattr(picking, "_MOST_CANDIDATES", 50)
-    monkeypatch.setattr(picking, "_COMPARED_AT_ONCE", 15)
+    monkeypatch.setattr(active_learning, "_MOST_CANDIDATES", 50)
+    monkeypatch.setattr(active_learning, "_COMPARED_AT_ONCE", 15)
     pool = pd.DataFrame({"row": "mine", "text": [row.text for row in toy.rows(600, seed=4)]})
     picked = taxotune.suggest(model, pool, count=20)
     assert list(picked) == ["own_row", "text", "label", "row"]

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from taxotune.analysis import tables
-from taxotune.analysis.contenders import Contender, Judged
-from taxotune.analysis.data_loop.confusions import confusions
-from taxotune.corpus.rows import Row
-from taxotune.corpus.task import Task
-from taxotune.scoring.decoding import Decoder
-from taxotune.scoring.metrics import Metric
-from taxotune.scoring.tree_scores import from_leaves
-from taxotune.store.folder import Folder
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.analysis.confusions import confusions
+from taxotune.analysis.leaderboard import Contender, Judged
+from taxotune.datasets.rows import Row
+from taxotune.datasets.task import Task
+from taxotune.metrics.decoding import Decoder
+from taxotune.metrics.scores import Metric
+from taxotune.metrics.tree_scores import from_leaves
+from taxotune.storage.folder import Folder
+from taxotune.storage.sweep_folder import SweepFolder
 
 X, Y, B = ("a", "x"), ("a", "y"), ("b",)
 ROWS = [Row(f"text {i}", (path,)) for i, path in enumerate([X, X, X, Y, B, B])]

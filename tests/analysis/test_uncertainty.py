@@ -3,19 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from taxotune.analysis.ensemble import Entrant, choose_model, fit_ensemble
 from taxotune.analysis.search_review import edge_hints, importances
-from taxotune.analysis.uncertainty import estimate
-from taxotune.corpus.options import DataOptions
-from taxotune.corpus.rows import Row
-from taxotune.corpus.splits import Split
-from taxotune.corpus.task import Task
-from taxotune.corpus.taxonomy import Taxonomy
-from taxotune.scoring.metrics import Metric
-from taxotune.scoring.tree_scores import from_leaves
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.rows import Row
+from taxotune.datasets.splits import Split
+from taxotune.datasets.task import Task
+from taxotune.datasets.taxonomy import Taxonomy
+from taxotune.experiment.ensemble import Entrant, choose_model, fit_ensemble
+from taxotune.metrics.bootstrap import estimate
+from taxotune.metrics.scores import Metric
+from taxotune.metrics.tree_scores import from_leaves
 from taxotune.search_spaces.ranges import Interval, share
-from taxotune.store.model_folder import Member
-from taxotune.store.records import Dataset, Trial
+from taxotune.storage.model_folder import Member
+from taxotune.storage.records import Dataset, Trial
 
 LABELS = Taxonomy((name,) for name in "abcde")
 MICRO = Metric("micro_f1")
@@ -23,7 +23,7 @@ MICRO = Metric("micro_f1")
 
 @pytest.fixture(autouse=True)
 def fewer_resamples(monkeypatch):
-    monkeypatch.setattr("taxotune.analysis.uncertainty._RESAMPLES", 200)
+    monkeypatch.setattr("taxotune.metrics.bootstrap._RESAMPLES", 200)
 
 
 def sample(random, rows, *error_rates):

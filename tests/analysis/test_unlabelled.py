@@ -5,10 +5,10 @@ import pytest
 import toy
 
 from taxotune.analysis.unlabelled import unlabelled_verdict
-from taxotune.corpus.rows import Row
-from taxotune.store.folder import Folder
-from taxotune.store.records import Progress, Trial
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.datasets.rows import Row
+from taxotune.storage.folder import Folder
+from taxotune.storage.records import Progress, Trial
+from taxotune.storage.sweep_folder import SweepFolder
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import toy
 import without_ray
 
 import taxotune
-from taxotune.corpus.rows import Row
+from taxotune.datasets.rows import Row
 
 FORMAT_2 = Path(__file__).parents[1] / "store/format-2"
 TRAINING, FRESH = toy.rows(90, noise=0.3, length=8), toy.rows(40, noise=0.3, seed=1, length=8)

@@ -7,8 +7,8 @@ import pytest
 import toy
 
 from taxotune.cli.main import run
+from taxotune.storage.settings import parse_duration
 from taxotune.tuning import sweep as sweeping
-from taxotune.tuning.settings import parse_duration
 
 FILES = {
     "one.csv": "text,label\na,x\nb,x\n",

@@ -16,13 +16,13 @@ import toy
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import taxotune
-from taxotune.analysis.shipping import ship_best
-from taxotune.api.models import predict_to_file
-from taxotune.corpus.formats import pieces
-from taxotune.corpus.rows import Row
-from taxotune.models.predictions import Extras
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.families import BUILT_IN
+from taxotune.api.predicting import predict_to_file
+from taxotune.classifiers.families import BUILT_IN
+from taxotune.datasets.formats import pieces
+from taxotune.datasets.rows import Row
+from taxotune.experiment.shipping import ship_best
+from taxotune.inference.predict import Extras
+from taxotune.storage.sweep_folder import SweepFolder
 
 FAMILIES = [name for name, family in BUILT_IN.items() if family.searched_by_default]
 

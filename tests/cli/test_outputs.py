@@ -15,8 +15,8 @@ import without_ray
 
 import taxotune
 from taxotune.cli.main import app
-from taxotune.store import claims
-from taxotune.store.disk import Disk
+from taxotune.storage import claims
+from taxotune.storage.disk import Disk
 from taxotune.tuning import sweep as sweeping
 
 TO_A_FILE = {
@@ -163,7 +163,7 @@ def test_a_folder_with_anything_in_it_is_refused(command, name):
 
 @pytest.mark.parametrize("command", WRITERS)
 def test_an_unwritable_or_claimed_name_is_refused_before_any_work(command, monkeypatch):
-    monkeypatch.setattr("taxotune.trainables.texts.Texts.of", lambda *_: pytest.fail("It worked"))
+    monkeypatch.setattr("taxotune.classifiers.texts.Texts.of", lambda *_: pytest.fail("It worked"))
     out = WRITERS[command][1]
     assert "cannot be written" in refused(command, f"train.csv/{out}")
     is_file = command in TO_A_FILE

@@ -9,9 +9,9 @@ import pytest
 import toy
 
 from taxotune.errors import InputError
+from taxotune.experiment.family_selection import choose_encoders
 from taxotune.search_spaces.encoders import default_encoders, find_encoder
-from taxotune.tuning.lineup import choose_encoders
-from taxotune.tuning.settings import SweepSettings
+from taxotune.storage.settings import SweepSettings
 
 VOCABULARY = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n" + "\n".join("abcdefghijkl")
 NO_TOKENIZER = {"tokenizer.json": None, "tokenizer_config.json": None}
@@ -68,7 +68,7 @@ def test_offline_a_default_encoder_is_not_called_misspelt(tmp_path, monkeypatch)
 
 def test_offline_the_default_encoders_that_are_at_hand_are_used(encoder, monkeypatch):
     monkeypatch.setattr(
-        "taxotune.tuning.lineup.default_encoders", lambda *_, **__: ["a/b", encoder]
+        "taxotune.experiment.family_selection.default_encoders", lambda *_, **__: ["a/b", encoder]
     )
     found, notes = choose_encoders(SweepSettings(), toy.dataset(toy.rows()), gpu=False)
     assert [one.name for one in found] == [encoder]

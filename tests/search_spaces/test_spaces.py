@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 import toy
 
+from taxotune.classifiers.families import BUILT_IN
 from taxotune.errors import InputError
+from taxotune.experiment.dataset import profile_of
+from taxotune.experiment.family_selection import spaces_of
 from taxotune.search_spaces.encoders import default_encoders, find_encoder
-from taxotune.search_spaces.learnt import STARTS_FILE
+from taxotune.search_spaces.portfolio import STARTS_FILE
 from taxotune.search_spaces.ranges import Choice
-from taxotune.trainables.families import BUILT_IN
-from taxotune.tuning.dataset import profile_of
-from taxotune.tuning.lineup import spaces_of
-from taxotune.tuning.settings import SweepSettings
+from taxotune.storage.settings import SweepSettings
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
 from taxotune.errors import Note
-from taxotune.store import bucket
-from taxotune.store.folder import Folder, StorageError
-from taxotune.store.lease import is_held, leased
+from taxotune.storage import bucket
+from taxotune.storage.folder import Folder, StorageError
+from taxotune.storage.lease import is_held, leased
 
 
 class FakeGcs:

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from taxotune.errors import InputError, Note
-from taxotune.store import lease
-from taxotune.store.folder import Folder, StorageError
-from taxotune.store.lease import is_held, leased
+from taxotune.storage import lease
+from taxotune.storage.folder import Folder, StorageError
+from taxotune.storage.lease import is_held, leased
 
 
 @pytest.fixture

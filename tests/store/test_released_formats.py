@@ -9,8 +9,8 @@ import toy
 import without_ray
 
 import taxotune
-from taxotune.store.folder import FORMAT
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.storage.folder import FORMAT
+from taxotune.storage.sweep_folder import SweepFolder
 
 RELEASED = sorted(Path(__file__).parent.glob("format-*"))
 FORMAT_2 = Path(__file__).parent / "format-2"

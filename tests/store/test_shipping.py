@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from taxotune.analysis.results import Results
-from taxotune.models.predictor import Predictor
-from taxotune.store.files import checksum
-from taxotune.store.folder import Folder
-from taxotune.store.records import Shipment
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.inference.predictor import Predictor
+from taxotune.storage.files import checksum
+from taxotune.storage.folder import Folder
+from taxotune.storage.records import Shipment
+from taxotune.storage.sweep_folder import SweepFolder
 
 RELEASED = Path(__file__).parent / "format-1/sweep"
 

@@ -12,9 +12,9 @@ import toy
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.tuning.running.hardware import planned_gpus
-from taxotune.tuning.settings import SweepSettings
+from taxotune.storage.settings import SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.tuning.executors.hardware import planned_gpus
 
 ROOT = Path(__file__).parents[2]
 OWN_MACHINES = ROOT / "examples/cluster/own-machines.yaml"

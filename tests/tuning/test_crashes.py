@@ -11,11 +11,11 @@ import pytest
 import without_ray
 
 from taxotune.analysis.results import Results
+from taxotune.classifiers.texts import Cache
 from taxotune.errors import Note
-from taxotune.models.predictor import Predictor
-from taxotune.store.disk import Disk
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.texts import Cache
+from taxotune.inference.predictor import Predictor
+from taxotune.storage.disk import Disk
+from taxotune.storage.sweep_folder import SweepFolder
 
 TRIALS = 4
 KILLS = 100

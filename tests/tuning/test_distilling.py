@@ -10,13 +10,13 @@ import pytest
 import toy
 
 import taxotune
-from taxotune.models.predictor import Predictor
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.learner import Context
-from taxotune.tuning.dataset import profile_of
-from taxotune.tuning.distilling import course
-from taxotune.tuning.distilling.lessons import Lessons, TaughtProblem, lessons_from
-from taxotune.tuning.distilling.students import StudentSearch
+from taxotune.classifiers.learner import Context
+from taxotune.experiment.dataset import profile_of
+from taxotune.inference.predictor import Predictor
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.tuning.distill import distill
+from taxotune.tuning.distill.pseudo_labels import Lessons, TaughtProblem, lessons_from
+from taxotune.tuning.distill.students import StudentSearch
 
 STORED = Path(__file__).parents[1] / "store/format-2/sweep"
 
@@ -26,7 +26,7 @@ def unlabelled(count, **keywords):
 
 
 def test_a_student_is_written_with_both_scores_and_can_abstain(tmp_path, monkeypatch):
-    monkeypatch.setattr(course, "_best_of_the_sweep", lambda *_: None)
+    monkeypatch.setattr(distill, "_best_of_the_sweep", lambda *_: None)
     data = SweepFolder.open(STORED).data
     texts = [row.text for row in unlabelled(60) + data.rows[:5]]
     with pytest.warns(UserWarning, match="Left out 5"):

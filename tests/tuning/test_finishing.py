@@ -12,17 +12,17 @@ import without_ray
 import yaml
 
 import taxotune
+from taxotune.classifiers.deadline import OutOfTime
+from taxotune.experiment import train
+from taxotune.experiment.finalize import STEPS
 from taxotune.search_spaces.encoders import find_encoder
-from taxotune.store.records import Progress
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.pace import OutOfTime
-from taxotune.tuning import one_config
-from taxotune.tuning.inheritance import inherited_settings
-from taxotune.tuning.last_fit import STEPS
+from taxotune.storage.records import Progress
+from taxotune.storage.settings import SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.tuning.budget import reservation
 from taxotune.tuning.mlflow_log import MlflowLog
-from taxotune.tuning.planning import finals
 from taxotune.tuning.prepared import prepare_again
-from taxotune.tuning.settings import SweepSettings
+from taxotune.tuning.warm_start import inherited_settings
 
 FORMAT_1 = Path(__file__).parents[1] / "store/format-1/sweep"
 
@@ -122,7 +122,7 @@ def test_the_baseline_ships_when_no_trial_beats_it(files, tmp_path):
 
 def test_a_shipped_model_without_a_refit_or_a_test_score_says_so(files, tmp_path, monkeypatch):
     dear = [replace(s, cost=lambda *_: 500) if s.name in ("refit", "test") else s for s in STEPS]
-    monkeypatch.setattr(finals, "STEPS", dear)
+    monkeypatch.setattr(reservation, "STEPS", dear)
     monkeypatch.setattr(SweepFolder, "put_test_scores", Mock(side_effect=OutOfTime(77)))
     sweep = without_ray.create(
         *files[:1], tmp_path / "run", files[1], families="ridge", trials=1, budget=60
@@ -167,7 +167,7 @@ def test_the_revision_stays_while_the_encoder_does(
         asked.append(revision)
         raise taxotune.InputError(find_encoder(encoder).name)
 
-    monkeypatch.setattr(one_config, "find_encoder", find)
+    monkeypatch.setattr(train, "find_encoder", find)
     config = {"family": "embedding", "params": {"encoder": "first"} | edited}
     config |= {"revision": "abc", "revision_of": "first", "decoder_fitted_for": 1}
     with pytest.raises(taxotune.InputError):

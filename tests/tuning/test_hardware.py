@@ -3,10 +3,10 @@
 import pytest
 import ray
 
-from taxotune.tuning.gpu_memory import take_card
-from taxotune.tuning.running import hardware
-from taxotune.tuning.running.hardware import Hardware
-from taxotune.tuning.settings import SweepSettings
+from taxotune.storage.settings import SweepSettings
+from taxotune.trainables.gpu_memory import take_card
+from taxotune.tuning.executors import hardware
+from taxotune.tuning.executors.hardware import Hardware
 
 
 @pytest.mark.parametrize("usable", [True, False])

@@ -12,19 +12,19 @@ import without_ray
 from huggingface_hub import constants
 
 import taxotune
-from taxotune.analysis.ensemble import Entrant, fit_ensemble
+from taxotune.classifiers import families
 from taxotune.errors import Note
-from taxotune.scoring.decoder_fit import cross_fit_parts
-from taxotune.scoring.metrics import Metric
+from taxotune.experiment.ensemble import Entrant, fit_ensemble
+from taxotune.metrics.decoder_fit import cross_fit_parts
+from taxotune.metrics.scores import Metric
 from taxotune.search_spaces.tokens import encoder_file
-from taxotune.store.folder import FORMAT
-from taxotune.store.model_folder import Member
-from taxotune.store.records import Trial
-from taxotune.trainables import families
+from taxotune.storage.folder import FORMAT
+from taxotune.storage.model_folder import Member
+from taxotune.storage.records import Trial
+from taxotune.storage.settings import SweepSettings
 from taxotune.tuning import sweep as sweeping
+from taxotune.tuning.executors import ray_start
 from taxotune.tuning.mlflow_log import MlflowLog
-from taxotune.tuning.running import ray_start
-from taxotune.tuning.settings import SweepSettings
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_train_gives_the_notes_and_keeps_the_limit_of_a_sweep(file, monkeypatch)
     with pytest.warns(Note, match="Skipped 1 row: an empty list"):
         taxotune.train({"family": "ridge", "folds": 2}, "model", data=file)
     monkeypatch.setattr(families, "MAX_DENSE_CELLS", 10)
-    monkeypatch.setattr("taxotune.tuning.one_config.Problem", None)
+    monkeypatch.setattr("taxotune.experiment.train.Problem", None)
     with pytest.raises(taxotune.InputError, match="over the limit of 10"):
         taxotune.train({"family": "ridge"}, "other", data=file)
 

@@ -12,15 +12,15 @@ import taxotune
 from taxotune.errors import Note
 from taxotune.search_spaces.ranges import Interval
 from taxotune.search_spaces.space import Space
-from taxotune.store.model_folder import members_in
-from taxotune.store.records import Trial, best_trials
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.storage.model_folder import members_in
+from taxotune.storage.records import Trial, best_trials
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.trainables import shared_cache
+from taxotune.trainables.jobs import Job, Report
+from taxotune.tuning.asha import FamilyAsha
 from taxotune.tuning.batches import batch_report
-from taxotune.tuning.messages import Job, Report
-from taxotune.tuning.planning import batching
-from taxotune.tuning.planning.study import Study
-from taxotune.tuning.running import shelf
-from taxotune.tuning.running.scheduler import FamilyAsha
+from taxotune.tuning.budget import batching
+from taxotune.tuning.sampler import Study
 
 
 @pytest.fixture(autouse=True)
@@ -125,8 +125,10 @@ def test_on_ray_workers_share_out_their_work_and_take_batches(shared_ray, tmp_pa
 
     import ray
 
-    actor, found = ray.remote(shelf.Shelf).options(num_cpus=0).remote([], 2**20), []
-    threads = [threading.Thread(target=want, args=[shelf.SharedCache(actor)]) for _ in range(5)]
+    actor, found = ray.remote(shared_cache.Shelf).options(num_cpus=0).remote([], 2**20), []
+    threads = [
+        threading.Thread(target=want, args=[shared_cache.SharedCache(actor)]) for _ in range(5)
+    ]
     for thread in threads:
         thread.start()
     for thread in threads:

@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 import toy
 
+from taxotune.classifiers.families import Family
+from taxotune.experiment.dataset import profile_of
 from taxotune.search_spaces.ranges import Choice, Interval
 from taxotune.search_spaces.space import Cost, Space
-from taxotune.store.records import Final, Trial
-from taxotune.trainables.families import Family
-from taxotune.tuning.dataset import profile_of
-from taxotune.tuning.gpu_memory import trials_a_card
-from taxotune.tuning.planning.arm import Arm, Ground
-from taxotune.tuning.planning.planner import Planner
-from taxotune.tuning.planning.study import Study
-from taxotune.tuning.planning.timetable import Timetable
+from taxotune.storage.records import Final, Trial
+from taxotune.trainables.gpu_memory import trials_a_card
+from taxotune.tuning.asha import FamilyAsha
+from taxotune.tuning.budget.family_state import Arm, Ground
+from taxotune.tuning.budget.planner import Planner
+from taxotune.tuning.budget.schedule import Timetable
 from taxotune.tuning.prepared import Entry
-from taxotune.tuning.running.scheduler import FamilyAsha
+from taxotune.tuning.sampler import Study
 
 DATA = toy.dataset(toy.rows(60), folds=2)
 SPACE = Space(
@@ -168,7 +168,7 @@ def test_a_dear_family_gets_its_trial_only_where_its_scout_comes_near_or_the_use
 
 @pytest.mark.parametrize(("edge", "runs"), [(0.1, True), (-0.04, False)])
 def test_a_family_is_expected_to_score_its_usual_edge_over_its_scout(edge, runs, monkeypatch):
-    monkeypatch.setattr("taxotune.tuning.planning.arm.edge_over_scout", lambda _: edge)
+    monkeypatch.setattr("taxotune.tuning.budget.family_state.edge_over_scout", lambda _: edge)
     done, notes = simulate({"quick": (0.6, 1), "scout": (0.48, 5), "dear": (0.7, 100)}, 600)
     assert (time_spent(done, "dear") > 0) == runs
     assert any("scout trails" in note for note in notes) != runs

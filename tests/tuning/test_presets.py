@@ -14,13 +14,13 @@ import without_ray
 import yaml
 
 import taxotune
+from taxotune.experiment.dataset import profile_of
+from taxotune.experiment.family_selection import spaces_of
+from taxotune.experiment.settings_files import read_settings, validated
 from taxotune.search_spaces.encoders import find_encoder
-from taxotune.store.keywords import overruled
+from taxotune.storage.keywords import overruled
+from taxotune.storage.settings import SweepSettings
 from taxotune.tuning import sweep as sweeping
-from taxotune.tuning.dataset import profile_of
-from taxotune.tuning.lineup import spaces_of
-from taxotune.tuning.settings import SweepSettings
-from taxotune.tuning.settings_files import read_settings, validated
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GERMEVAL, LUO = EXAMPLES / "germeval-2019.yaml", EXAMPLES / "luo-2020.yaml"

@@ -10,11 +10,11 @@ import psutil
 import pytest
 import toy
 
-from taxotune.tuning.running import tuner
+from taxotune.tuning.executors import tuner
 
 PROGRAM = """
 import os, sys
-from taxotune.tuning.running.ray_start import running_ray
+from taxotune.tuning.executors.ray_start import running_ray
 
 with running_ray(None, 1):
     import ray

@@ -15,7 +15,7 @@ import yaml
 from moto.server import ThreadedMotoServer
 
 import taxotune
-from taxotune.store.sweep_folder import SweepFolder
+from taxotune.storage.sweep_folder import SweepFolder
 
 WITH_FAULTY = {"PYTHONPATH": str(Path(__file__).parents[1] / "plugin")}
 

@@ -4,18 +4,18 @@ from unittest.mock import Mock
 import pytest
 import toy
 
-from taxotune.models.predictor import Predictor
+from taxotune.classifiers.baselines.linear import Svm
+from taxotune.classifiers.families import BUILT_IN
+from taxotune.classifiers.learner import Context
+from taxotune.classifiers.texts import Cache
+from taxotune.experiment.dataset import profile_of
+from taxotune.inference.predictor import Predictor
 from taxotune.search_spaces.encoders import find_encoder
-from taxotune.store.folder import Folder
-from taxotune.store.records import Progress
-from taxotune.store.sweep_folder import SweepFolder
-from taxotune.trainables.families import BUILT_IN
-from taxotune.trainables.learner import Context
-from taxotune.trainables.sparse.linear import Svm
-from taxotune.trainables.texts import Cache
-from taxotune.tuning.dataset import profile_of
-from taxotune.tuning.messages import Job, Workload
-from taxotune.tuning.worker import Worker
+from taxotune.storage.folder import Folder
+from taxotune.storage.records import Progress
+from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.trainables.jobs import Job, Workload
+from taxotune.trainables.worker import Worker
 
 DATA = toy.dataset(toy.rows(90, multi=True, noise=0.2), folds=2)
 

@@ -3,8 +3,8 @@
 from markupsafe import Markup
 
 from taxotune.analysis.report.charts import _BLUE, _GREY, _ORANGE, _drawing
-from taxotune.scoring.abstention import Abstention
-from taxotune.scoring.sureness import calibration_error, curve, reliability
+from taxotune.metrics.abstention import Abstention
+from taxotune.metrics.confidence import calibration_error, curve, reliability
 
 _MOST_POINTS = 400
 # The share right among fewer rows than this jumps about, and would set the scale.

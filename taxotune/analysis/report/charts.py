@@ -11,7 +11,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from taxotune.store.records import BASELINE, Trial, best_trials
+from taxotune.storage.records import BASELINE, Trial, best_trials
 
 _STYLE: Any = {
     "svg.fonttype": "none",

@@ -8,9 +8,9 @@ from taxotune.analysis.report import charts
 from taxotune.analysis.report.abstention_chart import abstention_chart
 from taxotune.analysis.report.learning_chart import learning_chart
 from taxotune.analysis.results import Results
-from taxotune.analysis.standings import status_of
-from taxotune.models.pages import cell_text, render
-from taxotune.store.tables import csv_bytes
+from taxotune.analysis.status import status_of
+from taxotune.inference.pages import cell_text, render
+from taxotune.storage.tables import csv_bytes
 
 _MOST_BRANCHES = 40
 _MOST_CATEGORIES = 1000

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from taxotune.cli.views.progress import plain_table
-from taxotune.models.records import Record, path_ends
-from taxotune.scoring.ranking import RANKING_NAMES
-from taxotune.scoring.words import terms
+from taxotune.inference.records import Record, path_ends
+from taxotune.metrics.ranking import RANKING_NAMES
+from taxotune.metrics.words import terms
 
 _FIGURES = ("micro_f1", "precision", "recall", "macro_f1", "weighted_f1", "accuracy")
 _CATEGORIES_SHOWN = 25

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from taxotune.corpus.taxonomy import LabelPath, display
+from taxotune.datasets.taxonomy import LabelPath, display
 
 _SHOWN_LABELS = 60
 _SHOWN_SIBLINGS = 25

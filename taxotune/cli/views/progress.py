@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from taxotune.analysis.standings import Status
+from taxotune.analysis.status import Status
 
 _SECONDS_BETWEEN_LINES = 30
 

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 
 from taxotune.analysis.results import Results
-from taxotune.analysis.standings import Status, status_of
+from taxotune.analysis.status import Status, status_of
 from taxotune.api.results import SweepResult
 from taxotune.cli.views.figures import show_highlights
 from taxotune.cli.views.progress import plain_table, showing_progress, status_view

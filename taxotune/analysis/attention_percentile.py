@@ -1,0 +1,182 @@
+"""Choosing how many words to mark, by measuring what the marked words do to the prediction."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.classifiers.families import BUILT_IN
+from taxotune.datasets.rows import Row
+from taxotune.errors import InputError
+from taxotune.experiment.shipping import ready_models, ship_single
+from taxotune.inference.attribution import Amount, Attribution, methods_of
+from taxotune.inference.predictor import Predictor
+from taxotune.inference.records import explanation_record, top_terms, with_gold
+from taxotune.metrics.words import Marks, agreement
+from taxotune.storage.model_folder import write_manifest
+from taxotune.storage.records import Dataset, Final
+from taxotune.storage.sweep_folder import SweepFolder
+
+CUTS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
+PERCENTILES = (2, 5, 10, 15, 20, 25, 30, 40, 50, 70)
+TOP_WORDS = (1, 2, 3, 5, 8, 12, 20, 40)
+_FIGURES = ("share", "comprehensiveness", "sufficiency", "precision", "recall", "f1")
+_MOST_TEXTS = 1000
+_FEWEST_TEXTS = 3
+_EXAMPLES = 40
+_SECONDS_ON_DEMAND = 60
+# Shares of the time, counted from the start.
+_END_OF_N, _END_OF_M = 0.55, 0.75
+
+Point = dict[str, Any]
+
+
+def study_highlights(predictor: Predictor, rows: Sequence[Row], seconds: float) -> dict[str, Any]:
+    """Measure the cut, n, m and every method on as many of `rows` as `seconds` allow."""
+    started, methods = time.monotonic(), methods_of(predictor)
+    shuffled = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
+    with_marks = any(row.rationale for row in rows)
+    criterion = "rationale_f1" if with_marks else "faithfulness"
+    texts = _Sample(predictor, [row for row in shuffled if row.rationale or not with_marks])
+
+    amounts = [Amount(cut=cut) for cut in CUTS] + [Amount(percentile=n) for n in PERCENTILES]
+    points = texts.measure([("attention", one) for one in amounts], started + _END_OF_N * seconds)
+    cut_curve, curve = points[: len(CUTS)], points[len(CUTS) :]
+    by_count = [("self-attention", Amount(top_words=m)) for m in TOP_WORDS]
+    m_curve = texts.measure(by_count, started + _END_OF_M * seconds)
+    at_cut = int(np.argmax([point["f1" if with_marks else "gain"] for point in cut_curve]))
+    n, m = PERCENTILES[choose(curve, criterion)], TOP_WORDS[choose(m_curve, criterion)]
+    amount = Amount(n, m, CUTS[at_cut])
+    compared = texts.measure([(method, amount) for method in methods], started + seconds)
+
+    explained = [explanation_record(found, "attention", amount) for found in texts.seen]
+    examples = [
+        with_gold(explanation_record(found, "combined", amount), found.row.labels)
+        for found in texts.seen[: min(_EXAMPLES, m_curve[0]["texts"])]
+    ]
+    return {
+        "cut": amount.cut,
+        "n": n,
+        "m": m,
+        "criterion": criterion,
+        "beats_random": beats_random(cut_curve[at_cut]),
+        "share": cut_curve[at_cut]["share"],
+        "cut_curve": [{"cut": cut, **point} for cut, point in zip(CUTS, cut_curve, strict=True)],
+        "curve": [{"n": n, **point} for n, point in zip(PERCENTILES, curve, strict=True)],
+        "m_curve": [{"m": m, **point} for m, point in zip(TOP_WORDS, m_curve, strict=True)],
+        "methods": [
+            {"method": method, **point, "beats_random": beats_random(point)}
+            for method, point in zip(methods, compared, strict=True)
+        ],
+        "examples": examples,
+        "top_terms": top_terms(explained),
+    }
+
+
+def choose(curve: Sequence[Point], criterion: str) -> int:
+    """By people's marks, the best point; else the first within one standard error of the best."""
+    if criterion == "rationale_f1":
+        return int(np.argmax([point["f1"] for point in curve]))
+    best = max(curve, key=lambda point: point["gain"])
+    return next(
+        i for i, p in enumerate(curve) if p["gain"] >= best["gain"] - best["standard_error"]
+    )
+
+
+def beats_random(point: Point) -> bool:
+    return point["gain"] > 2 * point["standard_error"]
+
+
+class _Sample:
+    def __init__(self, predictor: Predictor, rows: Sequence[Row]) -> None:
+        self.predictor, self.rows = predictor, rows[:_MOST_TEXTS]
+        self.seen: list[Attribution] = []
+
+    def measure(self, settings: Sequence[tuple[str, Amount]], until: float) -> list[Point]:
+        measured = []
+        for index, row in enumerate(self.rows):
+            if index >= _FEWEST_TEXTS and time.monotonic() > until:
+                break
+            if index == len(self.seen):
+                self.seen.append(Attribution(self.predictor, row))
+            found = self.seen[index]
+            marks = [found.by(method).select(amount) for method, amount in settings]
+            measured.append(_measure_text(found, marks, np.random.default_rng(index)))
+        return [_summary(figures) for figures in np.stack(measured, axis=1)]
+
+
+def _measure_text(found: Attribution, choices: list[Marks], random: np.random.Generator) -> NDArray:
+    """Choices x (the marked words, as many random ones) x `_FIGURES`."""
+    order = np.argsort(np.argsort(random.random(len(found.words)) + ~found.read))
+    sets = [marks for chosen in choices for marks in (chosen, order < chosen.sum())]
+    confidence = found.confidence_with([*sets, *(~marks for marks in sets)])
+    only, without = found.confidence - confidence.reshape(2, -1)
+    share = [marks.sum() / max(1, found.read.sum()) for marks in sets]
+    people = found.row.rationale
+    agreed = [
+        agreement(found.row.text, found.spans(marks), people) if people else [np.nan] * 3
+        for marks in sets
+    ]
+    return np.column_stack([share, without, only, agreed]).reshape(len(choices), 2, -1)
+
+
+def _summary(figures: NDArray) -> Point:
+    """From texts x (marked, random) x `_FIGURES`."""
+    faithfulness = figures[:, :, 1] - figures[:, :, 2]
+    gains = faithfulness[:, 0] - faithfulness[:, 1]
+    marked, control = figures.mean(axis=0).tolist()
+    point = {
+        "texts": len(figures),
+        "gain": float(gains.mean()),
+        "standard_error": float(gains.std() / np.sqrt(max(1, len(gains) - 1))),
+        "faithfulness": float(faithfulness[:, 0].mean()),
+        "random_faithfulness": float(faithfulness[:, 1].mean()),
+        **dict(zip(_FIGURES, marked, strict=True)),
+        **{f"random_{name}": value for name, value in zip(_FIGURES[1:], control[1:], strict=True)},
+    }
+    return {name: value for name, value in point.items() if not np.isnan(value)}
+
+
+def measure_model(
+    predictor: Predictor, data: Dataset, seconds: float
+) -> tuple[Predictor, dict[str, Any]]:
+    """The model with its measured cut, n and m, and the study of its held-out rows behind them."""
+    member = predictor.manifest.members[0]
+    fold = data.split.folds - 1 if member.held_out_fold is None else member.held_out_fold
+    found = study_highlights(
+        predictor, [data.rows[r] for r in data.split.held_out_rows(fold)], seconds
+    )
+    amount = Amount(found["n"], found["m"], found["cut"])
+    member = replace(member, highlights=asdict(amount))
+    manifest = replace(predictor.manifest, members=[member])
+    return replace(predictor, manifest=manifest), found | {
+        "held_out": member.held_out_fold is not None
+    }
+
+
+def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
+    """A sweep measures n before the refit, while its model has rows that it never trained on."""
+    models, finals = ready_models(sweep, sweep.trials()), sweep.finals()
+    attending = [name for name, family in BUILT_IN.items() if family.has_attention]
+    family = next((n for n, (_, m) in models.items() if m.members[0].family in attending), None)
+    if family is None:
+        raise InputError(
+            f"{sweep.folder} has no bert-attention model, and n belongs to its attention layer. "
+            "Run a sweep with bert-attention among its --families."
+        )
+    trial, final = models[family][0].trial, finals.get(family)
+    if final is None or final.trial != trial:
+        final = Final(trial=trial, refitted=False, texts_per_second=0)
+    if final.highlights is not None:
+        return final.highlights
+    with sweep.leased():
+        model = sweep.family_model(family)
+        predictor, found = measure_model(Predictor.load(model), sweep.data, _SECONDS_ON_DEMAND)
+        write_manifest(model, predictor.manifest)
+        sweep.put_final(family, replace(final, highlights=found))
+        if (shipment := sweep.shipment()) and shipment.families == [family]:
+            ship_single(sweep, family, shipment.reason, too_slow=shipment.too_slow)
+    return found

@@ -1,0 +1,190 @@
+"""Two models on the same labelled rows: which is better, where, and at what cost."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.analysis.confusions import written_labels
+from taxotune.analysis.leaderboard import Judged
+from taxotune.datasets.label_map import LabelMap
+from taxotune.datasets.matrices import stack
+from taxotune.datasets.rows import Row
+from taxotune.datasets.taxonomy import Taxonomy, caseless
+from taxotune.errors import InputError
+from taxotune.inference.abstaining import verdicts
+from taxotune.inference.predictor import Predictor
+from taxotune.metrics.bootstrap import Estimate, mean_estimate
+from taxotune.metrics.ranking import top_ends
+from taxotune.metrics.scores import Metric, summarise
+
+
+@dataclass(frozen=True)
+class Side:
+    labels: Taxonomy
+    """Those that the model knows, under their mapped names."""
+    rows: Sequence[Row]
+    judged: Judged
+    accepted: NDArray[np.bool_]
+    seconds: float
+
+    @classmethod
+    def of(
+        cls,
+        predictor: Predictor,
+        rows: list[Row],
+        metric: Metric,
+        precision: float | None = None,
+        label_map: LabelMap | None = None,
+    ) -> "Side":
+        task, label_map = predictor.task, label_map or LabelMap()
+        # The first text pays for what a model prepares once.
+        predictor.raw_scores(rows[:1])
+        started, chosen, tops, accepted = time.perf_counter(), [], [], []
+        for scored in predictor.scored(rows):
+            chosen.append(scored.chosen)
+            if metric.ranks:
+                tops.append(top_ends(scored.probabilities, task, metric.k)[0])
+            if precision:
+                accepted += verdicts(predictor, scored, precision).accepted.tolist()
+        seconds = time.perf_counter() - started
+        judged = Judged.of(task, rows, stack(chosen), stack(tops) if tops else None, label_map)
+        return cls(label_map.applied_to(task.taxonomy), rows, judged, np.array(accepted), seconds)
+
+    def labels_beyond(self, other: "Side") -> list[list[str]]:
+        return [list(node) for node in sorted(self.labels.nodes) if node not in other.labels]
+
+
+def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> dict[str, Any]:
+    every_row = np.ones(len(a.rows), dtype=bool)
+    found = _judged_on(every_row, a, b, metric, precision)
+    only_in = {"a": a.labels_beyond(b), "b": b.labels_beyond(a)}
+    known_to_both = _known_to_both(a, b)
+    if not known_to_both.any():
+        raise InputError(
+            "No row has labels that both models know, so they cannot be compared. If labels were "
+            "renamed or merged, give --label-map."
+        )
+    # Gains on new labels can hide a loss on the old ones.
+    shared = None if known_to_both.all() else _judged_on(known_to_both, a, b, metric, precision)
+    verdict = found["verdict"]
+    if shared and shared["verdict"] == "worse":
+        verdict = "worse"
+    elif verdict == "better" and only_in["a"]:
+        # A label that is gone may have been renamed or merged, and then was no wrong answer.
+        fair = known_to_both & ~_gives_a_label_that_is_gone(a, b)
+        if not fair.any() or _judged_on(fair, a, b, metric, None)["verdict"] != "better":
+            verdict = "tie"
+    changes = _changes(a, b)
+    return found | {
+        "verdict": verdict,
+        "shared_labels": shared,
+        "categories": _categories(a.judged, b.judged),
+        "fixed": [change["row"] for change in changes if change["fixed"]],
+        "broken": [change["row"] for change in changes if not change["fixed"]],
+        "changes": changes,
+        "labels_only_in": only_in,
+        "texts_per_second": {"a": len(a.rows) / a.seconds, "b": len(b.rows) / b.seconds},
+    }
+
+
+def is_worse_if_renamed(a: Side, b: Side) -> bool:
+    """Whether b loses, should the labels that only a has be old names for those that only b has."""
+    known_to_both = _known_to_both(a, b)
+    known_to_b = np.array([all(path in b.labels for path in row.labels) for row in b.rows])
+    renamed = known_to_b & ~known_to_both & _gives_a_label_that_is_gone(a, b)
+    if not renamed.any():
+        return False
+    rows = known_to_both | renamed
+    right = (a.judged.right | renamed)[rows], b.judged.right[rows]
+    groups = b.judged.take(rows).groups
+    return _paired(*(mean_estimate(one.astype(float), groups) for one in right))["interval"][1] < 0
+
+
+def _known_to_both(a: Side, b: Side) -> NDArray[np.bool_]:
+    labels = (first.labels + second.labels for first, second in zip(a.rows, b.rows, strict=True))
+    return np.array([all(path in a.labels and path in b.labels for path in own) for own in labels])
+
+
+def _gives_a_label_that_is_gone(a: Side, b: Side) -> NDArray[np.bool_]:
+    gone = [a.judged.taxonomy.column(tuple(path)) for path in a.labels_beyond(b)]
+    return a.judged.predicted[:, gone].sum(axis=1) > 0
+
+
+def _judged_on(
+    rows: NDArray[np.bool_], a: Side, b: Side, metric: Metric, precision: float | None
+) -> dict[str, Any]:
+    first, second = a.judged.take(rows), b.judged.take(rows)
+    found = {"rows": int(rows.sum()), **_paired(first.estimate(metric), second.estimate(metric))}
+    if not precision:
+        return found | {"accepted": None}
+    accepted = _acceptance((first, a.accepted[rows]), (second, b.accepted[rows]), precision)
+    verdict = "worse" if accepted["verdict"] == "worse" else found["verdict"]
+    return found | {"accepted": accepted, "verdict": verdict}
+
+
+def _paired(first: Estimate, second: Estimate) -> dict[str, Any]:
+    gain = second.minus(first)
+    low, high = gain.interval
+    return {
+        "a": first.value,
+        "b": second.value,
+        "difference": gain.value,
+        "interval": [low, high],
+        "verdict": "worse" if high < 0 else "better" if low > 0 else "tie",
+    }
+
+
+def _acceptance(
+    a: tuple[Judged, NDArray], b: tuple[Judged, NDArray], precision: float
+) -> dict[str, Any]:
+    """The share of rows that each accepts and gets right. Keeping the precision comes first."""
+    useful, coverage, misses = [], {}, {}
+    accuracy: dict[str, Any] = {}
+    for name, (judged, accepted) in {"a": a, "b": b}.items():
+        useful.append(mean_estimate((judged.right & accepted).astype(float), judged.groups))
+        coverage[name], accuracy[name], misses[name] = float(accepted.mean()), None, False
+        if accepted.any():
+            kept = judged.take(accepted)
+            right = mean_estimate(kept.right.astype(float), kept.groups)
+            accuracy[name], misses[name] = right.value, right.interval[1] < precision
+    found = _paired(*useful)
+    if misses["b"] and (accuracy["a"] is None or accuracy["b"] < accuracy["a"]):
+        found["verdict"] = "worse"
+    elif misses["a"] and not misses["b"] and coverage["b"] and accuracy["b"] > accuracy["a"]:
+        found["verdict"] = "better"
+    return found | {"coverage": coverage, "accepted_accuracy": accuracy, "misses_precision": misses}
+
+
+def _categories(a: Judged, b: Judged) -> list[dict[str, Any]]:
+    """F1 of each label that the rows have or either model gives, the largest gain first."""
+    found: dict[tuple[str, ...], dict[str, Any]] = {}
+    for name, judged in {"a": a, "b": b}.items():
+        for one in summarise(judged.gold, judged.predicted, judged.taxonomy)["categories"]:
+            if one["support"] or one["predicted"]:
+                unscored = {"label": one["label"], "support": one["support"], "a": 0.0, "b": 0.0}
+                found.setdefault(caseless(one["label"]), unscored)[name] = one["f1"]
+    categories = [one | {"difference": one["b"] - one["a"]} for one in found.values()]
+    return sorted(categories, key=lambda one: -one["difference"])
+
+
+def _changes(a: Side, b: Side) -> list[dict[str, Any]]:
+    """The rows that just one of the models gets right."""
+    right = b.judged.right
+    changed = np.flatnonzero(a.judged.right != right).tolist()
+    gold = written_labels(b.judged.gold[changed], b.judged.taxonomy)
+    by_a, by_b = (written_labels(s.judged.predicted[changed], s.judged.taxonomy) for s in (a, b))
+    return [
+        {
+            "row": b.rows[index].position,
+            "text": b.rows[index].text,
+            "fixed": bool(right[index]),
+            "label": label,
+            "a": first,
+            "b": second,
+        }
+        for index, label, first, second in zip(changed, gold, by_a, by_b, strict=True)
+    ]

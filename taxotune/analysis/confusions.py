@@ -1,0 +1,42 @@
+"""Which labels are taken for which."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import product
+
+import pandas as pd
+
+from taxotune.analysis.leaderboard import Judged
+from taxotune.datasets.matrices import cells
+from taxotune.datasets.rows import Row
+from taxotune.datasets.taxonomy import LabelMatrix, LabelPath, Taxonomy, display
+
+_MOST_CONFUSIONS = 20
+
+
+def label_ends(labels: LabelMatrix, taxonomy: Taxonomy) -> list[list[str]]:
+    """For each row, the deepest of its labels, named like "LOC > city"."""
+    paths: list[list[LabelPath]] = [[] for _ in range(labels.shape[0])]
+    for row, column in zip(*cells(taxonomy.ends(labels[:, : len(taxonomy)])), strict=True):
+        paths[row].append(taxonomy.nodes[column])
+    return [list(map(display, sorted(own))) for own in paths]
+
+
+def written_labels(labels: LabelMatrix, taxonomy: Taxonomy) -> list[str]:
+    """Each row's labels as one cell."""
+    return ["|".join(ends) for ends in label_ends(labels, taxonomy)]
+
+
+def confusions(judged: Judged, rows: Sequence[Row]) -> pd.DataFrame:
+    """Pairs of a missed label and a wrongly given one in the same text, each with two examples."""
+    missed = label_ends(judged.gold > judged.predicted, judged.taxonomy)
+    instead = label_ends(judged.predicted > judged.gold, judged.taxonomy)
+    texts: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for row, *both in zip(rows, missed, instead, strict=True):
+        for first, second in product(*both):
+            texts[first, second].append(row.text)
+    commonest = sorted(texts.items(), key=lambda pair: -len(pair[1]))[:_MOST_CONFUSIONS]
+    return pd.DataFrame(
+        [(*pair, len(own), *[*dict.fromkeys(own), ""][:2]) for pair, own in commonest],
+        columns=["missed", "predicted_instead", "texts", "example", "another_example"],
+    )

@@ -1,0 +1,166 @@
+"""The models that a sweep compares, each with what it predicted. Read from the store alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.datasets.duplicates import duplicate_groups
+from taxotune.datasets.label_map import LabelMap
+from taxotune.datasets.matrices import cells, marked
+from taxotune.datasets.rows import Row
+from taxotune.datasets.task import Task
+from taxotune.datasets.taxonomy import LabelMatrix, Taxonomy
+from taxotune.experiment.shipping import as_trained, ready_models
+from taxotune.inference.predictor import combine
+from taxotune.metrics.bootstrap import Estimate, estimate
+from taxotune.metrics.decoder_fit import cross_fitted_top
+from taxotune.metrics.ranking import REPORTED_RANKS, Top, top_ends
+from taxotune.metrics.scores import Metric, exactly_right
+from taxotune.metrics.tree_scores import Scores
+from taxotune.storage.folder import Folder
+from taxotune.storage.model_folder import Manifest, members_in, read_manifest
+from taxotune.storage.records import ENSEMBLE, Final, Shipment, Trial
+from taxotune.storage.sweep_folder import SweepFolder
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Gold and predicted labels over one taxonomy."""
+
+    taxonomy: Taxonomy
+    gold: LabelMatrix
+    predicted: LabelMatrix
+    groups: NDArray[np.intp]
+    """Near-duplicates share a number."""
+    top: Top | None = None
+    """What the metrics that rank need."""
+
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        rows: list[Row],
+        chosen: LabelMatrix,
+        top: Top | None = None,
+        label_map: LabelMap | None = None,
+    ) -> "Judged":
+        """Labels that training never saw get columns of their own, and so count as missed.
+
+        `label_map` is for the model's answers. The labels of `rows` have gone through it already.
+        """
+        own, label_map = task.taxonomy, label_map or LabelMap()
+        taxonomy = label_map.applied_to(own).extended(path for row in rows for path in row.labels)
+        gold = taxonomy.encode([row.labels for row in rows], sparse=task.wide)
+        chosen = chosen[:, : len(own)]
+        if label_map:
+            columns = np.array([taxonomy.column(label_map(node)) for node in own.nodes])
+            texts, ends = cells(own.ends(chosen))
+            predicted = taxonomy.closed(texts, columns[ends], len(rows), sparse=task.wide)
+            top = None if top is None else _without_repeats(np.where(top < 0, -1, columns[top]))
+        else:
+            predicted = marked(*cells(chosen), gold.shape, sparse=task.wide)
+        return cls(taxonomy, gold, predicted, duplicate_groups(rows), top)
+
+    def take(self, rows: NDArray[np.bool_]) -> "Judged":
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        top = None if self.top is None else self.top[rows]
+        return Judged(self.taxonomy, self.gold[rows], self.predicted[rows], groups, top)
+
+    @cached_property
+    def right(self) -> NDArray[np.bool_]:
+        return exactly_right(self.gold, self.predicted)
+
+    def estimate(self, metric: Metric) -> Estimate:
+        return estimate(self.gold, self.predicted, self.taxonomy, metric, self.groups, self.top)
+
+
+def _without_repeats(top: Top) -> Top:
+    """A merged label keeps the better of its ranks."""
+    repeats = np.tril(top[:, :, None] == top[:, None, :], k=-1).any(axis=2)
+    order = np.argsort(repeats, axis=1, kind="stable")
+    return np.take_along_axis(np.where(repeats, -1, top), order, axis=1)
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    manifest: Manifest
+    trials: list[Trial]
+    """One for each member, and so are `finals`, where they exist."""
+    finals: list[Final]
+    validation: Judged
+    validation_scores: Scores
+    test: Judged | None
+    size: int
+    metric: Metric
+
+    @cached_property
+    def score(self) -> Estimate:
+        return self.validation.estimate(self.metric)
+
+    @cached_property
+    def test_score(self) -> Estimate | None:
+        return self.test.estimate(self.metric) if self.test else None
+
+
+def _is_on_record(sweep: SweepFolder, shipment: Shipment, trials: list[Trial]) -> bool:
+    """Whether the trials and scores behind `model/` have escaped damage."""
+    complete = {trial.trial for trial in trials if trial.status == "complete"}
+    members = {member.trial for member in members_in(sweep.shipped_model)}
+    return members <= complete and shipment.labels not in sweep.lost_scores()
+
+
+class Contenders:
+    """Best first, the baseline and a shipped ensemble included."""
+
+    def __init__(self, sweep: SweepFolder, trials: list[Trial]) -> None:
+        self._sweep, self._finals, self.shipment = sweep, sweep.finals(), sweep.shipment()
+        self.rows = [sweep.data.rows[row] for row in sweep.data.split.validation_rows()]
+        self.by_name = {
+            name: self._contender(name, manifest, [trial], sweep.family_model(name))
+            for name, (trial, manifest) in ready_models(sweep, trials).items()
+        }
+        self.shipped = None
+        if self.shipment and _is_on_record(sweep, self.shipment, trials):
+            # It is read from `model/`, which a kill can leave a trial behind its family's folder.
+            manifest = as_trained(read_manifest(sweep.shipped_model), trials)
+            by_number = {trial.trial: trial for trial in trials}
+            members = [by_number[member.trial or 0] for member in manifest.members]
+            name = ENSEMBLE if len(members) > 1 else members[0].family
+            self.shipped = self._contender(name, manifest, members, sweep.shipped_model)
+            first = {} if name in self.by_name else {name: self.shipped}
+            self.by_name = first | self.by_name | {name: self.shipped}
+
+    def _contender(
+        self, name: str, manifest: Manifest, trials: list[Trial], folder: Folder
+    ) -> Contender:
+        sweep, data, members = self._sweep, self._sweep.data, manifest.members
+        scores, labels = zip(*(sweep.validation(trial.trial) for trial in trials), strict=True)
+        chosen, top = sweep.ensemble_answers() if name == ENSEMBLE else (labels[0], None)
+        measured = {final.trial: final for final in self._finals.values() if final.texts_per_second}
+        finals = [measured[trial.trial] for trial in trials if trial.trial in measured]
+        metric, test = Metric.parse(sweep.settings["metric"]), None
+        combined, k = combine(scores, members, data.validation_task), max(metric.k, *REPORTED_RANKS)
+        gold, rule = data.task.targets(self.rows), members[0].params["decoding"]
+        if top is None:
+            top = cross_fitted_top(combined, gold, data.validation_task, rule, k)
+        unseen = data.unseen_test_places
+        if unseen and sum(final.is_tested for final in finals) == len(trials):
+            test_scores = [sweep.test_scores(trial.trial)[unseen] for trial in trials]
+            raw = combine(test_scores, members, data.task)
+            test_top = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, k)[0]
+            decoded = manifest.decoder.decode(raw, data.task)
+            test = Judged.of(data.task, data.unseen_test_rows, decoded, test_top)
+        return Contender(
+            name=name,
+            manifest=manifest,
+            trials=trials,
+            finals=finals if len(finals) == len(trials) else [],
+            validation=Judged.of(data.task, self.rows, chosen, top),
+            validation_scores=combined,
+            test=test,
+            size=sum(size for m in members for size in (folder / m.folder).sizes().values()),
+            metric=metric,
+        )

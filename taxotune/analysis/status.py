@@ -1,0 +1,68 @@
+"""Where a sweep stands, from its records alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from taxotune.storage.records import ENSEMBLE, Progress, Trial, best_trials
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    family: str
+    score: float | None
+    complete: int
+    pruned: int
+    failed: int
+    running: int
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    state: str
+    """"running", "finished" or "interrupted"."""
+    metric: str
+    elapsed: float
+    budget: float | None
+    trials_done: int
+    trials_wanted: int | None
+    baseline: float | None
+    families: list[Standing]
+    """Best first."""
+    finishing: list[str]
+    """Families whose best config is getting its last fit."""
+    notes: list[str]
+
+
+def status_of(
+    trials: list[Trial], progress: Progress, metric: str, finishing: Sequence[str] = ()
+) -> Status:
+    best = best_trials(trials)
+    families = []
+    searched = [trial for trial in trials if not trial.is_baseline]
+    for family in dict.fromkeys([*best_trials(searched), *(trial.family for trial in searched)]):
+        own = [trial for trial in searched if trial.family == family]
+        states = [trial.status for trial in own]
+        standing = Standing(
+            family=family,
+            score=best[family].score if family in best else None,
+            complete=states.count("complete"),
+            pruned=states.count("pruned"),
+            failed=states.count("failed"),
+            running=states.count("running") if progress.state == "running" else 0,
+            seconds=sum(trial.seconds for trial in own),
+        )
+        families.append(standing)
+    searched_names = {ENSEMBLE, *(standing.family for standing in families)}
+    return Status(
+        state=progress.state,
+        metric=metric,
+        elapsed=progress.elapsed,
+        budget=progress.budget,
+        trials_done=sum(trial.counts for trial in trials),
+        trials_wanted=progress.trials,
+        baseline=next((trial.score for trial in best.values() if trial.is_baseline), None),
+        families=families,
+        finishing=[family for family in finishing if family in searched_names],
+        notes=list(progress.notes),
+    )

@@ -1,0 +1,133 @@
+"""Using a trained model. Nothing here loads Ray or Optuna."""
+
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from typing import Any
+
+from taxotune.analysis.training_texts import Sources, TrainingTexts, unseen_rows
+from taxotune.api.outputs import checked_kind, claimed_output
+from taxotune.datasets.formats.files import rereadable
+from taxotune.datasets.reading import Source
+from taxotune.inference.abstaining import obstacle
+from taxotune.inference.attribution import checked_method
+from taxotune.inference.model import Model, Texts
+from taxotune.inference.predict import Extras, amount_to_mark, explanations
+from taxotune.inference.prediction_files import PREDICTION_WRITERS, Piece, json_lines
+from taxotune.inference.predictor import Predictor
+from taxotune.inference.records import Record
+from taxotune.storage.folder import Folder, Location
+
+
+def load(model: Location) -> Model:
+    """Open a model folder. It needs no network, and runs no code from the folder."""
+    return Model(Predictor.load(Folder.at(model)))
+
+
+def predict(
+    model: Location,
+    texts: Texts,
+    out: Location | None = None,
+    *,
+    top_k: int | None = None,
+    precision: float | None = None,
+    force: bool = False,
+    **options: Any,
+) -> list[Record]:
+    """`Model.predict`, also written to `out`: .jsonl, .csv, or .txt for a GermEval answer file."""
+    kind = checked_kind(out, PREDICTION_WRITERS)
+    with claimed_output("predict", out, model, [texts], options, force=force) as file:
+        pieces = list(load(model)._predicted(texts, Extras(top_k, precision), options))
+        if file:
+            file.write(PREDICTION_WRITERS[kind](pieces))
+    return [record for _, records in pieces for record in records]
+
+
+def predict_to_file(
+    model: Location,
+    texts: Texts,
+    out: Location,
+    extras: Extras,
+    keywords: Any,
+    *,
+    force: bool = False,
+) -> tuple[int, int]:
+    """`predict` for the command, which needs only the counts of all and of accepted rows."""
+    kind, rows, accepted = checked_kind(out, PREDICTION_WRITERS), 0, 0
+
+    def counted(pieces: Iterable[Piece]) -> Iterator[Piece]:
+        nonlocal rows, accepted
+        for inputs, records in pieces:
+            rows += len(records)
+            accepted += sum(record.get("accepted", False) for record in records)
+            yield inputs, records
+
+    with claimed_output("predict", out, model, [texts], keywords, force=force) as file:
+        assert file is not None
+        pieces = load(model)._predicted(texts, extras, keywords)
+        file.write(PREDICTION_WRITERS[kind](counted(pieces)))
+    return rows, accepted
+
+
+def explain(
+    model: Location,
+    texts: Texts,
+    out: Location | None = None,
+    *,
+    method: str | None = None,
+    percentile: float | None = None,
+    top_words: int | None = None,
+    force: bool = False,
+    **options: Any,
+) -> list[Record]:
+    """`Model.explain`, also written to `out`: .jsonl, or .html for a page of highlights."""
+    kind = checked_kind(out, (".jsonl", ".html"))
+    with claimed_output("explain", out, model, [texts], options, force=force) as file:
+        loaded, is_page = load(model), kind == ".html"
+        predictor = loaded._predictor
+        amount = amount_to_mark(predictor, percentile, top_words)
+        chosen = checked_method(predictor, method)
+        if is_page and method is None and chosen == "attention":
+            # The page is there to show the two kinds of attention side by side.
+            chosen = "combined"
+        texts = list(texts) if isinstance(texts, Iterator) else rereadable(texts)
+        rows = loaded._rows(texts, options)
+        labelled = loaded._corpus_if_labelled(texts, options) if is_page else None
+        records = explanations(predictor, rows, chosen, amount)
+        if file and is_page:
+            from taxotune.inference.highlight_page import highlight_page
+
+            gold = {row.position: row.labels for row in labelled.rows} if labelled else {}
+            file.write([highlight_page(predictor, rows, records, gold, amount).encode()])
+        elif file:
+            file.write([json_lines(records)])
+    return records
+
+
+def evaluate(
+    model: Location,
+    data: Source,
+    *,
+    precision: float | None = None,
+    trained_on: Sources = None,
+    include_seen: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Every metric on a labelled file: overall, under `levels`, and under `categories`.
+
+    Rows that repeat a training text are left out, unless `include_seen`. A model that lies in its
+    sweep knows those texts. For any other, `trained_on` gives them, as files or sweep folders.
+    """
+    from taxotune.analysis.evaluation import evaluation
+
+    loaded = load(model)
+    predictor = loaded._predictor
+    note = obstacle(predictor, Extras(precision=precision).precision)
+    corpus = loaded._corpus(data, options)
+    training = {"The model": TrainingTexts.of(model, loaded, trained_on)}
+    unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)
+    rows = list(compress(corpus.rows, unseen.kept))
+    return evaluation(predictor, rows, precision, corpus.label_map) | {
+        "skipped": corpus.skipped,
+        "seen_in_training": unseen.seen,
+        "notes": corpus.notes + unseen.notes + ([note] if note else []),
+    }

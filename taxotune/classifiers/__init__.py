@@ -1,0 +1,1 @@
+"""What is trained: baselines, encoders, poolers, heads, and the trial that drives them."""

@@ -1,0 +1,50 @@
+"""The `mlp` family: one hidden layer over TF-IDF."""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from taxotune.classifiers.baselines.features import Features
+from taxotune.classifiers.bert.network import Inputs, NeuralLearner
+from taxotune.classifiers.texts import Texts
+from taxotune.search_spaces.bert import MLP_FEATURES_PER_BLOCK
+from taxotune.storage.files import Files
+
+
+class _Hidden(nn.Module):
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        self.weight, self.width = nn.Parameter(0.05 * torch.randn(features, width)), width
+
+    def forward(self, rows: csr_array) -> Tensor:
+        columns, starts, values = (
+            torch.tensor(part, device=self.weight.device)
+            for part in (
+                rows.indices.astype(np.int64),
+                rows.indptr[:-1].astype(np.int64),
+                rows.data,
+            )
+        )
+        return nn.functional.embedding_bag(
+            columns, self.weight, starts, mode="sum", per_sample_weights=values
+        ).relu()
+
+
+class Mlp(NeuralLearner):
+    def prepare(self, texts: Texts) -> nn.Module:
+        # Metadata joins after the hidden layer, as it does in every neural family.
+        text_only = self.params | {"metadata_weight": 0}
+        self.features = Features.fit(text_only, texts, MLP_FEATURES_PER_BLOCK)
+        return _Hidden(self.features.width, self.params["hidden"])
+
+    def inputs(self, texts: Texts) -> Inputs:
+        matrix = self.features.transform(texts)
+        return Inputs(np.ones(len(texts)), lambda rows, _: matrix[rows.cpu().numpy()])
+
+    def save_preparation(self) -> Files:
+        return self.features.save()
+
+    def restore_preparation(self, files: Files) -> nn.Module:
+        self.features = Features.restore(files)
+        return _Hidden(self.features.width, self.params["hidden"])

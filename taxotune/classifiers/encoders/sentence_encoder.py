@@ -1,0 +1,109 @@
+"""Texts in, vectors of unit length out. Only the back end knows how the network is run."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pkgutil import resolve_name
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.classifiers.batching import similar_lengths
+from taxotune.classifiers.deadline import Pace
+from taxotune.classifiers.encoders.pooling import Pooling
+from taxotune.classifiers.encoders.windows import Cutter, Window, padded
+from taxotune.classifiers.texts import Texts
+from taxotune.storage.files import Files, checksum
+
+BACKENDS = {
+    "encoder.safetensors": "taxotune.classifiers.encoders.torch_backend:TorchBackend",
+    "encoder.onnx": "taxotune.classifiers.onnx.backend:OnnxBackend",
+    "static.safetensors": "taxotune.classifiers.encoders.static_backend:StaticBackend",
+}
+"""By the file that holds the weights. Each has a class method `restore(files)`."""
+
+
+class Backend(Protocol):
+    tokens_at_once: int
+
+    def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """From texts x positions to texts x positions x width. Threads may call it at once."""
+
+    def save(self) -> Files: ...
+
+
+class Parts(NamedTuple):
+    cutter: Cutter
+    backend: Backend
+    pooling: Pooling
+
+    def counted(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The positions that are pooled."""
+        if self.pooling.pools_prompt or not self.pooling.prompt:
+            return mask
+        return mask & (np.arange(mask.shape[1]) >= len(self.cutter.before))
+
+
+class SentenceEncoder:
+    def __init__(self, identity: object, load: Callable[[], Parts]) -> None:
+        """Encoders of equal `identity` give equal vectors, and share them through the cache."""
+        self.identity, self._load = identity, load
+
+    @classmethod
+    def restore(cls, files: Files) -> "SentenceEncoder":
+        weights, pooling = next(name for name in BACKENDS if name in files), Pooling.restore(files)
+        cutter = Cutter(files["tokenizer.json"].decode(), pooling.prompt)
+        parts = Parts(cutter, resolve_name(BACKENDS[weights]).restore(files), pooling)
+        contents = (files[weights], files["tokenizer.json"], *pooling.save().values())
+        return cls([checksum(content) for content in contents], lambda: parts)
+
+    @cached_property
+    def parts(self) -> Parts:
+        """Loaded on first use: most trials find their vectors in the cache."""
+        return self._load()
+
+    def save(self) -> Files:
+        cutter, backend, pooling = self.parts
+        tokenizer = {"tokenizer.json": cutter.tokenizer.to_str().encode()}
+        return tokenizer | backend.save() | pooling.save()
+
+    def vectors(
+        self, texts: Texts, max_length: int, windows: int = 1, deadline: float = math.inf
+    ) -> NDArray[np.float32]:
+        """The mean over each text's first `windows` windows of `max_length` tokens."""
+        total = np.zeros((), np.float32)
+        # Each window is cached apart, so that a trial with more pays only for those that it adds.
+        for index in range(windows):
+            embed = partial(self._embed, max_length=max_length, index=index, deadline=deadline)
+            found = texts.per_text(("vectors", self.identity, max_length, index), embed)
+            if index and not found.any():
+                break
+            total = total + found
+        return unit_length(total)
+
+    def characters_read(self, text: str, max_length: int, windows: int = 1) -> int:
+        return self.parts.cutter.characters_read(text, max_length, windows)
+
+    def _embed(self, texts: Sequence[str], max_length: int, index: int, deadline: float) -> NDArray:
+        """The vector of each text's window, as long as the window has tokens."""
+        cutter, backend, pooling = self.parts
+        windows = cutter.windows(texts, max_length, index)
+        distinct = list(dict.fromkeys(filter(None, windows)))
+        if not distinct:
+            return np.zeros((len(texts), 1), np.float32)
+        lengths = np.array([len(window) for window in distinct])
+        pace, vectors = Pace(lengths.sum(), deadline), dict[Window | None, NDArray]()
+        for rows in similar_lengths(lengths, backend.tokens_at_once):
+            batch = [distinct[row] for row in rows]
+            ids, mask = padded(batch)
+            pooled = pooling(backend.states(ids, mask), self.parts.counted(mask))
+            vectors |= zip(batch, unit_length(pooled) * lengths[rows, None], strict=True)
+            pace.step(lengths[rows].sum())
+        nothing = np.zeros(pooled.shape[1])
+        return np.array([vectors.get(window, nothing) for window in windows], np.float32)
+
+
+def unit_length(vectors: NDArray) -> NDArray[np.float32]:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / lengths.clip(min=1e-12)).astype(np.float32, copy=False)

@@ -1,0 +1,45 @@
+"""Running an encoder through transformers, on the GPU where there is one."""
+
+import json
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+
+from taxotune.classifiers.bert.loop import best_device, mixed_precision
+from taxotune.classifiers.bert.network import pack_tensors
+from taxotune.classifiers.encoders import transformer
+from taxotune.storage.files import Files
+
+_TOKENS_AT_ONCE = {"cpu": 2048, "cuda": 16_384}
+
+
+class TorchBackend:
+    def __init__(self, model: Any) -> None:
+        self.device = best_device()
+        self.model = model.to(self.device).eval()
+        self.tokens_at_once = _TOKENS_AT_ONCE[self.device.type]
+
+    @classmethod
+    def restore(cls, files: Files) -> "TorchBackend":
+        model, _ = transformer.restore_architecture(files)
+        model.load_state_dict(safetensors.torch.load(files["encoder.safetensors"]))
+        return cls(model)
+
+    def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+        # Some encoders number the positions by where their own padding token stands.
+        ids = np.where(mask, ids, getattr(self.model.config, "pad_token_id", 0) or 0)
+        tokens, present = (torch.tensor(array, device=self.device) for array in (ids, mask))
+        with torch.inference_mode(), mixed_precision(self.device):
+            found = self.model(input_ids=tokens, attention_mask=present).last_hidden_state
+        return found.float().cpu().numpy()
+
+    def save(self) -> Files:
+        config = self.model.config.to_dict()
+        config.pop("_name_or_path", None)
+        return {
+            "encoder.json": json.dumps(config).encode(),
+            "encoder.safetensors": pack_tensors(self.model.state_dict()),
+        }

@@ -1,0 +1,52 @@
+"""Texts as the kernel sees them, and how alike it finds two of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from taxotune.classifiers.baselines.gram import products
+
+_USUAL_DISTANCE = 0.75
+
+
+@dataclass(frozen=True)
+class Points:
+    vectors: NDArray[np.float32]
+    tfidf: csr_array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Points"]) -> "Points":
+        tfidf = vstack([part.tfidf for part in parts], format="csr")
+        return cls(np.vstack([part.vectors for part in parts]), tfidf)
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def take(self, rows: NDArray[np.intp]) -> "Points":
+        return Points(self.vectors[rows], self.tfidf[rows])
+
+    def cosines(self, others: "Points") -> tuple[NDArray, NDArray]:
+        """By meaning and by wording, each as these points x `others`."""
+        return self.vectors @ others.vectors.T, products(self.tfidf, others.tfidf)
+
+
+class Shape(NamedTuple):
+    gamma: float
+    """How quickly likeness falls as two sentence vectors part."""
+    tfidf_share: float
+    penalty: float
+
+    def scaled_to(self, vectors: NDArray) -> "Shape":
+        """Some encoders put all texts close together, so a chosen `gamma` is relative to that."""
+        mean_distance = 1 - float(np.square(vectors.mean(axis=0)).sum())
+        return self._replace(gamma=self.gamma * _USUAL_DISTANCE / max(mean_distance, 1e-3))
+
+    def of_meaning(self, cosines: NDArray) -> NDArray:
+        return (1 - self.tfidf_share) * np.exp(self.gamma * (cosines - 1))
+
+    def kernel(self, by_meaning: NDArray, by_wording: NDArray) -> NDArray:
+        return self.of_meaning(by_meaning) + self.tfidf_share * by_wording

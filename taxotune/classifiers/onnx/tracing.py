@@ -1,0 +1,171 @@
+"""Making an ONNX graph by following a torch module through one call."""
+
+import copy
+import io
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from taxotune.classifiers.bert.fine_tuned import Batch
+from taxotune.classifiers.bert.network import NeuralLearner
+from taxotune.classifiers.encoders.transformer import PADDING, hidden_states, token_matrix
+from taxotune.classifiers.onnx.graph import Graph, TracingError
+from taxotune.classifiers.onnx.int8 import in_int8, rounded_table
+from taxotune.inference.export.networks import HEAD_INPUTS
+from taxotune.storage.files import Files
+
+_OPSET = 20
+_COMMON_TOKENS = 6000
+# What Hugging Face's tokenizers give, in every language.
+_INPUTS = ["input_ids", "attention_mask", "special_tokens_mask"]
+
+
+def states_graph(model: Any, tokenizer: Tokenizer, *, int8: bool) -> bytes:
+    """From a transformers encoder to a graph that gives the state of every token."""
+    return _text_graph(_States(model), tokenizer, _INPUTS[:2], "states", int8)
+
+
+def vectors_graph(body: nn.Module, tokenizer: Tokenizer, *, int8: bool) -> bytes:
+    """From a fine-tuned encoder under its pooler to a graph that gives one vector a text."""
+    return _text_graph(body, tokenizer, _INPUTS, "vectors", int8)
+
+
+def head_files(trained: NeuralLearner, body: nn.Module | None = None, width: int = 0) -> Files:
+    """All that follows one vector a text. `body` is a part that goes first, and takes `width`."""
+    reader, random = trained.metadata, np.random.default_rng(0)
+
+    def sample(texts: int, tokens: int) -> dict[str, NDArray]:
+        arrays: list[NDArray] = [random.random((texts, width or trained.body.width), np.float32)]
+        if reader.features.blocks:
+            arrays.append(random.integers(reader.features.width, size=(texts, tokens)))
+            arrays.append(random.random((texts, tokens), np.float32))
+        if reader.names:
+            arrays.append(random.random((texts, reader.vectors.shape[1]), np.float32))
+        return dict(zip(HEAD_INPUTS, arrays, strict=False))
+
+    head = _Head(body or nn.Identity(), trained.network["metadata"], trained.head)
+    return reader.save() | {"head.onnx": traced(head, sample(2, 3), sample(5, 4), "log_scores")}
+
+
+def _text_graph(
+    module: nn.Module, tokenizer: Tokenizer, inputs: list[str], output: str, int8: bool
+) -> bytes:
+    sample, other = (
+        dict(zip(inputs, _sample(tokenizer, lengths), strict=False))
+        for lengths in ([14, 9, 12, 5, 14, 11], [2, 20])
+    )
+    if not int8:
+        return traced(_FromNamedInputs(module), sample, other, output)
+    graph = traced(_FromNamedInputs(_with_rounded_words(module)), sample, other, output)
+    return in_int8(graph, sample)
+
+
+def _with_rounded_words(module: nn.Module) -> nn.Module:
+    """A copy that shares the other weights. Tracing makes several copies of all that it meets."""
+    tables = [part for part in module.modules() if type(part) is nn.Embedding]
+    words = max(tables, key=lambda table: table.weight.numel())
+    shared: dict[int, Any] = {id(weights): weights for weights in module.parameters()}
+    return copy.deepcopy(module, shared | {id(words): _RoundedTable(words)})
+
+
+def traced(
+    module: nn.Module, sample: Mapping[str, NDArray], other: Mapping[str, NDArray], output: str
+) -> bytes:
+    """`other` has another shape than `sample`. Axes in which they differ stay open."""
+    module, written = module.cpu().eval(), io.BytesIO()
+    with torch.no_grad():
+        first, expected = (module(*_tensors(inputs)).numpy() for inputs in (sample, other))
+    open_axes = {name: _open_axes(sample[name], other[name]) for name in sample}
+    try:
+        # The newer exporter needs one more package.
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            torch.onnx.export(
+                module,
+                _tensors(sample),
+                written,  # type: ignore[arg-type]
+                input_names=list(sample),
+                output_names=[output],
+                dynamic_axes=open_axes | {output: _open_axes(first, expected)},
+                opset_version=_OPSET,
+                dynamo=False,
+            )
+        (found,) = Graph(written.getvalue()).run(other)
+    # torch and ONNX Runtime each raise errors of several unrelated classes.
+    except Exception as error:
+        raise TracingError(str(error).strip().partition("\n")[0]) from error
+    # A trace silently keeps whatever the module decided from the sample's shape or values.
+    if not np.allclose(found, expected, rtol=1e-2, atol=1e-3 * (1 + np.abs(expected).max())):
+        raise TracingError("its graph gives other answers than it does")
+    return written.getvalue()
+
+
+def _tensors(inputs: Mapping[str, NDArray]) -> tuple[Tensor, ...]:
+    return tuple(map(torch.tensor, inputs.values()))
+
+
+def _open_axes(one: NDArray, other: NDArray) -> dict[int, str]:
+    return {0: "texts"} | ({1: "positions"} if one.shape[1] != other.shape[1] else {})
+
+
+class Scaled(nn.Module):
+    def __init__(self, centre: NDArray, spread: NDArray, then: nn.Module) -> None:
+        super().__init__()
+        self.centre, self.spread, self.then = torch.tensor(centre), torch.tensor(spread), then
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.then((vectors - self.centre) / self.spread)
+
+
+class _RoundedTable(nn.Module):
+    def __init__(self, table: nn.Embedding) -> None:
+        super().__init__()
+        parts = rounded_table(table.weight.detach().cpu().numpy())
+        self.integers, self.scales = (nn.Buffer(torch.from_numpy(part)) for part in parts)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.integers[ids].float() * self.scales[ids]
+
+
+class _Head(nn.Module):
+    def __init__(self, body: nn.Module, metadata: nn.Module, head: Any) -> None:
+        super().__init__()
+        self.body, self.metadata, self.head = body, metadata, head
+
+    def forward(self, vectors: Tensor, *metadata: Tensor) -> Tensor:
+        found = self.body(vectors)
+        return self.head.predict(found + self.metadata(*metadata) if metadata else found)
+
+
+class _States(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: Batch) -> Tensor:
+        return hidden_states(self.model, *batch)
+
+
+class _FromNamedInputs(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, ids: Tensor, present: Tensor, special: Tensor | None = None) -> Tensor:
+        is_text = present if special is None else 1 - special
+        tokens = torch.stack([ids.masked_fill(present == 0, PADDING), is_text], dim=2)
+        return self.module(Batch(tokens))
+
+
+def _sample(tokenizer: Tokenizer, lengths: list[int]) -> list[NDArray]:
+    """`_INPUTS` for texts of random words."""
+    random, common = np.random.default_rng(0), min(_COMMON_TOKENS, tokenizer.get_vocab_size())
+    texts = [tokenizer.decode(random.integers(common // 4, common, n).tolist()) for n in lengths]
+    tokens = token_matrix(tokenizer, texts, max(lengths) + 2)
+    ids, is_text = np.moveaxis(tokens.astype(np.int64), 2, 0)
+    return [np.maximum(ids, 0), (ids != PADDING).astype(np.int64), (is_text != 1).astype(np.int64)]

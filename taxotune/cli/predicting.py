@@ -1,0 +1,117 @@
+"""Commands that use a model."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import taxotune
+from taxotune.cli.flags import (
+    AsJson,
+    Command,
+    File,
+    Force,
+    IncludeSeen,
+    ModelDir,
+    Precision,
+    TrainedOn,
+    console,
+    say,
+    show,
+    with_data_flags,
+)
+
+
+@with_data_flags
+def predict(
+    model: ModelDir,
+    file: File,
+    out: Annotated[str, Option(metavar="FILE", help=".jsonl, .csv, or .txt for GermEval answers.")],
+    top_k: Annotated[
+        int | None, Option(metavar="K", help="Add each row's K likeliest labels.")
+    ] = None,
+    precision: Precision = None,
+    force: Force = False,
+    **options: Any,
+) -> None:
+    """Label every row of a file."""
+    from taxotune.api.predicting import predict_to_file
+    from taxotune.inference.predict import Extras
+
+    rows, accepted = predict_to_file(
+        model, file, out, Extras(top_k, precision), options, force=force
+    )
+    say(f"Wrote {rows:,} predictions to {out}")
+    if precision:
+        print(f"Accepted {accepted:,} of them at a precision of {precision:g}.")
+
+
+@with_data_flags
+def explain(
+    model: ModelDir,
+    file: File,
+    out: Annotated[str, Option(metavar="FILE", help=".jsonl or .html.")],
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="attention, self-attention, combined or occlusion.")
+    ] = None,
+    percentile: Annotated[
+        float | None, Option(metavar="N", help="0 to 100. Default: as measured.")
+    ] = None,
+    top_words: Annotated[int | None, Option(metavar="M", help="For self-attention.")] = None,
+    force: Force = False,
+    **options: Any,
+) -> None:
+    """Mark the words behind each prediction."""
+    from taxotune.cli.views.figures import show_highlights
+
+    records = taxotune.explain(
+        model,
+        file,
+        out,
+        method=method,
+        percentile=percentile,
+        top_words=top_words,
+        force=force,
+        **options,
+    )
+    show_highlights(records, console())
+    say(f"Wrote {len(records):,} explanations to {out}")
+
+
+@with_data_flags
+def evaluate(
+    model: ModelDir,
+    file: File,
+    precision: Precision = None,
+    trained_on: TrainedOn = None,
+    include_seen: IncludeSeen = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Score a model on a labelled file."""
+    from taxotune.cli.views.figures import show_scores
+
+    found = taxotune.evaluate(
+        model,
+        file,
+        precision=precision,
+        trained_on=trained_on,
+        include_seen=include_seen,
+        **options,
+    )
+    show(found, show_scores, as_json=as_json)
+
+
+@with_data_flags
+def score(
+    gold: Annotated[str, Argument(metavar="GOLD", help="A labelled file, or GermEval answers.")],
+    answers: Annotated[str, Argument(metavar="ANSWERS", help="JSON Lines, or GermEval answers.")],
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Score any system's predictions."""
+    from taxotune.cli.views.figures import show_scores
+
+    show(taxotune.score(gold, answers, **options), show_scores, as_json=as_json)
+
+
+COMMANDS: list[Command] = [predict, explain, evaluate, score]

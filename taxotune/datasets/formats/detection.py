@@ -1,0 +1,104 @@
+"""Tells the format of a source, mostly by its content, and reads it into a table."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from taxotune.datasets.formats.delimited import DELIMITERS, named_in_line, read_delimited
+from taxotune.datasets.formats.encodings import decode, encoding_of, guess_notes
+from taxotune.datasets.formats.files import ZIP_MAGIC, read_bytes
+from taxotune.datasets.formats.folders import read_folder
+from taxotune.datasets.formats.frames import read_parquet
+from taxotune.datasets.formats.germeval import read_books
+from taxotune.datasets.formats.grid import HEADER_SEARCH_ROWS
+from taxotune.datasets.formats.json_records import read_json
+from taxotune.datasets.formats.lines import FASTTEXT_LABEL, read_fasttext, read_plain_lines
+from taxotune.datasets.formats.objects import read_object
+from taxotune.datasets.formats.rasa import NLU_KEY, read_rasa
+from taxotune.datasets.formats.table import Table, brief, empty_file
+from taxotune.datasets.options import DataOptions
+from taxotune.errors import InputError
+
+Source: TypeAlias = str | os.PathLike[str] | Any
+"""A path, or data in Python: any library's table, a dict of columns, or a list of dicts."""
+
+_START_CHARACTERS = 10_000
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_BOOKS_START = re.compile(r"\s*(<[^<>]*>\s*)*<book[\s>]")
+_SPACED_DELIMITER = re.compile(r"[,;|] ")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+_READERS: dict[str, Callable[[str, str], Table]] = {
+    "germeval": read_books,
+    "json": read_json,
+    "rasa": read_rasa,
+    "fasttext": read_fasttext,
+    "lines": read_plain_lines,
+}
+
+
+def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        return read_object(source, options)
+    if os.path.isdir(os.path.expanduser(source)):
+        return read_folder(source, options, labelled=labelled)
+    name = str(source)
+    data, suffix = read_bytes(source)
+    if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
+        return read_parquet(data, name)
+    if data.startswith(ZIP_MAGIC):
+        from taxotune.datasets.formats.excel import read_excel
+
+        return read_excel(data, name, options, labelled=labelled)
+    encoding = encoding_of(data, name, options.encoding)
+    text = decode(data, name, encoding)
+    if not text.strip():
+        raise empty_file(name)
+    kind = format_of(text, name, suffix, options, labelled=labelled)
+    table = read_delimited(text, name, options) if kind == "csv" else _READERS[kind](text, name)
+    table.read_as["encoding"] = "ascii" if data.isascii() and b"\0" not in data else str(encoding)
+    table.notes += guess_notes(encoding, options.encoding)
+    return table
+
+
+def format_of(text: str, name: str, suffix: str, options: DataOptions, *, labelled: bool) -> str:
+    start = text[:_START_CHARACTERS].lstrip()
+    if _BOOKS_START.match(start):
+        return "germeval"
+    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
+        return "json"
+    is_nlu = suffix not in _TABLE_SUFFIXES and "- intent:" in start and NLU_KEY.search(start)
+    if is_nlu or suffix in (".yml", ".yaml"):
+        return "rasa"
+    top = [line for line in start.splitlines()[:HEADER_SEARCH_ROWS] if line.strip()] or [""]
+    is_table = suffix in _TABLE_SUFFIXES or _has_header(top, name, options, labelled=labelled)
+    if FASTTEXT_LABEL.match(start) or (not is_table and FASTTEXT_LABEL.search(start)):
+        return "fasttext"
+    # A line or two of prose may well all hold a comma.
+    delimiters = DELIMITERS if len(top) > 2 else "\t|"
+    is_split = any(all(delimiter in line for line in top) for delimiter in delimiters)
+    return "csv" if labelled or is_table or (options.no_header and is_split) else "lines"
+
+
+def _has_header(top: list[str], name: str, options: DataOptions, *, labelled: bool) -> bool:
+    """`top` holds the first lines of a file that may as well have a text on each."""
+    named = (n for n, line in enumerate(top) if named_in_line(line, options) > (1 if n else 0))
+    place = next(named, None)
+    if place is None:
+        return False
+    spaced = _SPACED_DELIMITER.search(top[place])
+    delimiter = spaced[0].strip() if spaced else max(DELIMITERS, key=top[place].count)
+    widths = [line.count(delimiter) for line in top[place:]]
+    is_ragged = min(widths) < widths[0]
+    # In quotes, a cell may run over several lines.
+    if labelled or not (spaced or (is_ragged and '"' not in "".join(top))):
+        return True
+    if options.delimiter is not None:
+        return options.delimiter.lower() not in ("", "none")
+    # "call, text, or email me" names the column text, and is prose.
+    if spaced and is_ragged:
+        return False
+    raise InputError(
+        f"{name} begins with {brief(top[place])}, which may be a header or a text. For a table, "
+        f"pass --delimiter '{delimiter}'. For a text on each line, pass --delimiter none."
+    )

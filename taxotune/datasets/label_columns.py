@@ -1,0 +1,148 @@
+"""What only a whole label column tells: that it holds vectors, class numbers or joined labels."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection
+from itertools import compress, islice
+
+from taxotune.datasets.columns import Columns
+from taxotune.datasets.formats.table import Table, as_text, brief
+from taxotune.datasets.joined_labels import find_joined
+from taxotune.datasets.label_cells import NESTED_START, as_label_cell, as_score, is_mark
+from taxotune.datasets.nested import parse_nested
+from taxotune.datasets.options import DataOptions
+from taxotune.errors import InputError
+
+_EMPTY_LIST = re.compile(r"\[\s*\]")
+# Two bare numbers, such as 1,0, may be one with a decimal comma.
+_BARE_VECTOR = re.compile(r"\(?[01](\.0*)?([\s,;|]++[01](\.0*)?){2,}\)?")
+_CELLS_TO_TELL_BY = 20
+_UNLABELLED_CLASS = "-1"
+
+
+def restate_labels(
+    table: Table, columns: Columns, options: DataOptions, known: Collection[str]
+) -> Columns:
+    """Rewrite such cells as plain labels, with notes. `known` are the names that a model has."""
+    if len(columns.label) > 1 and _are_marks(table, columns.label):
+        table.notes.append("The label columns hold only 0 and 1, so each column is one label.")
+        return columns._replace(label=[], one_hot=columns.label)
+    for position in columns.label + columns.levels:
+        names = table.class_names.get(table.columns[position])
+        if names:
+            numbers = [str(number) for number in range(len(names))]
+            is_numbered = sum(n in known for n in numbers) > sum(name in known for name in names)
+            names = numbers if is_numbered else names
+        if not _name_vectors(table, position, names) and names:
+            _name_classes(table, position, names, options)
+    # Any other separator is the user's own word on the matter.
+    if options.label_separator == DataOptions.label_separator:
+        _split_joined(table, columns.label, set(map(str.casefold, known)))
+    return columns
+
+
+def _split_joined(table: Table, positions: list[int], known: set[str]) -> None:
+    usual = DataOptions.label_separator
+    cells = [own[position] for position in positions for _, own in table.records]
+    joined = find_joined(cells, known)
+    if joined is None:
+        return
+    flag = f"--label-separator '{joined.separator}'"
+    if joined.is_sure:
+        separator = joined.separator.replace("\\n", "\n")
+
+        def split(cell: str) -> str:
+            is_whole = NESTED_START.match(cell) or cell.casefold() in known
+            return cell if is_whole else cell.replace(separator, usual)
+
+        for position in positions:
+            _rewrite(table, position, split)
+        table.notes.append(
+            f"Joined labels: {joined.finding} They are read as under {flag}; "
+            "--label-separator '' keeps them whole."
+        )
+    # A file that has bars between its labels has chosen its separator.
+    elif not any(usual in cell for cell in cells):
+        raise InputError(
+            f"{table.name}: {joined.finding} To split them, pass {flag}. If each is one label, "
+            "pass --label-separator ''."
+        )
+
+
+def _distinct(table: Table, position: int) -> dict[str, int]:
+    """The filled cells of a column, each with the number of the first record that has it."""
+    found: dict[str, int] = {}
+    for index, (number, cells) in enumerate(table.records):
+        if index not in table.left_out and (cell := cells[position].strip()):
+            found.setdefault(cell, number)
+    return found
+
+
+def _rewrite(table: Table, position: int, restated: Callable[[str], str]) -> None:
+    new = {}
+    for cell, number in _distinct(table, position).items():
+        with table.at(number):
+            new[cell] = restated(cell)
+    for _, cells in table.records:
+        cells[position] = new.get(cells[position].strip(), "")
+
+
+def _are_marks(table: Table, positions: list[int]) -> bool:
+    marks = {cell for position in positions for cell in _distinct(table, position)}
+    return bool(marks) and all(map(is_mark, marks))
+
+
+def _vector(cell: str) -> list[bool]:
+    """Empty for a cell that is no vector."""
+    items = re.findall(r"[\d.]+", cell) if _BARE_VECTOR.fullmatch(cell) else parse_nested(cell)
+    scores = list(map(as_score, items)) if isinstance(items, list) else []
+    return [] if None in scores else [bool(score and score >= 0.5) for score in scores]
+
+
+def _name_vectors(table: Table, position: int, names: list[str] | None) -> bool:
+    """Turn vectors of 0 and 1, or of probabilities, into the places that are set."""
+    cells = {c: n for c, n in _distinct(table, position).items() if not _EMPTY_LIST.fullmatch(c)}
+    if not any(map(_vector, islice(cells, _CELLS_TO_TELL_BY))):
+        return False
+    vectors = {cell: _vector(cell) for cell in cells}
+    length = Counter(map(len, vectors.values())).most_common(1)[0][0]
+    odd = next((cell for cell, vector in vectors.items() if len(vector) != length), None)
+    # Lists such as [0], [1] and [0, 1] name the labels 0 and 1.
+    if length < (3 if odd else 2):
+        return False
+    if odd:
+        raise InputError(
+            f"{table.place(cells[odd])}: {brief(odd)} is unlike the other rows, which are vectors "
+            f"of {length} places. Write 0 or 1 in each place."
+        )
+    if names is None or len(names) != length:
+        names = [str(place) for place in range(length)]
+    table.notes.append(
+        f"Read {table.columns[position]!r} as vectors with a place for each of {length} labels, "
+        f"which are named {brief(names[0])} to {brief(names[-1])} in that order."
+    )
+
+    def named(cell: str) -> str:
+        return as_text(list(compress(names, vectors.get(cell, ()))))
+
+    _rewrite(table, position, named)
+    return True
+
+
+def _name_classes(table: Table, position: int, names: list[str], options: DataOptions) -> None:
+    by_number = {str(number): name for number, name in enumerate(names)}
+
+    def named(cell: str) -> str:
+        listed = parse_nested(cell)
+        given = list(map(as_text, listed)) if isinstance(listed, list) else [cell]
+        numbers = [number for number in given if number != _UNLABELLED_CLASS]
+        if given and not numbers:
+            return ""
+        if not all(number in by_number or number in names for number in numbers):
+            raise InputError(
+                f"{brief(cell)} is not among the {len(names)} classes that the file's ClassLabel "
+                "names. Correct the cell, or cast the column again."
+            )
+        return as_label_cell([(by_number.get(number, number),) for number in numbers], options)
+
+    _rewrite(table, position, named)

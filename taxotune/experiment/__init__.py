@@ -1,0 +1,1 @@
+"""One experiment: its settings, rows, folds and encoders, and all that trains on them."""

@@ -1,0 +1,196 @@
+"""A weighted mean of calibrated models: chosen greedily, judged on rows that did not choose it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from taxotune.datasets.duplicates import duplicate_groups
+from taxotune.datasets.task import Task
+from taxotune.datasets.taxonomy import LabelMatrix
+from taxotune.inference.predictor import combine
+from taxotune.metrics.bootstrap import Estimate, estimate
+from taxotune.metrics.calibration import calibrate, fit_calibration
+from taxotune.metrics.decoder_fit import by_parts, cross_fit_parts, cross_fitted_top, fit_decoder
+from taxotune.metrics.decoding import Decoder
+from taxotune.metrics.ranking import REPORTED_RANKS, Top, top_ends
+from taxotune.metrics.scores import Metric
+from taxotune.metrics.tree_scores import Scores
+from taxotune.storage.model_folder import Member
+from taxotune.storage.records import Dataset
+
+_FEWEST_ROWS = 30
+_MOST_MEMBERS = 4
+# A smaller member would cost its whole size and prediction time, and change next to nothing.
+_LEAST_WEIGHT = 0.08
+# By which a new member must lower the squared error. It keeps a few rows from choosing by noise.
+_STANDARD_ERRORS = 1.0
+_MUCH_SLOWER = 10
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    member: Member
+    scores: Scores
+    """On the validation rows."""
+    seconds_per_text: float
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.member.checksums)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    entrants: list[Entrant]
+    """Those chosen, heaviest first, each member with its weight and calibration."""
+    decoder: Decoder
+    labels: LabelMatrix
+    """For each validation row, from an ensemble that was chosen without that row."""
+    top: Top
+    """Likewise its ranking."""
+    score: float
+
+    @property
+    def seconds_per_text(self) -> float:
+        return sum(entrant.seconds_per_text for entrant in self.entrants)
+
+
+def choose_model(
+    entrants: Sequence[Entrant],
+    labels: LabelMatrix,
+    data: Dataset,
+    metric: Metric,
+    time_limit: float,
+) -> tuple[Ensemble | None, list[str]]:
+    """An ensemble that beats the first entrant, whose labels are `labels`; and the reasons."""
+    rows = [data.rows[row] for row in data.split.validation_rows()]
+    if len(entrants) < 2 or len(rows) < _FEWEST_ROWS:
+        return None, []
+    gold, groups, leader = data.task.targets(rows), duplicate_groups(rows), entrants[0]
+
+    def fitted(limit: float) -> Ensemble:
+        return fit_ensemble(entrants, gold, data.validation_task, metric, limit)
+
+    def judged(predicted: LabelMatrix, top: Top | None) -> Estimate:
+        return estimate(gold, predicted, data.task.taxonomy, metric, groups, top)
+
+    alone = judged(labels, _ranking(leader.scores, leader, gold, data.validation_task, metric))
+    found, reasons = fitted(time_limit), []
+    if found.seconds_per_text > (quick := _MUCH_SLOWER * leader.seconds_per_text) > 0:
+        slow, found = found, fitted(quick)
+        rival = judged(found.labels, found.top) if found.score > alone.value else alone
+        if judged(slow.labels, slow.top).minus(rival).interval[0] > 0:
+            found = slow
+        elif slow.score > rival.value:
+            times = slow.seconds_per_text / leader.seconds_per_text
+            reasons.append(
+                f"An ensemble {times:,.0f} times as slow as {leader.name} was no better beyond "
+                f"noise ({slow.score:.3f})."
+            )
+    if len(found.entrants) < 2:
+        return None, reasons or [f"No other trial adds enough to {leader.name} for an ensemble."]
+    if found.score <= alone.value:
+        return None, reasons or [f"An ensemble did no better ({found.score:.3f})."]
+    return found, [
+        f"On rows that did not choose it, the ensemble scores {found.score:.3f}, "
+        f"and {leader.name} alone {alone.value:.3f}.",
+        *reasons,
+    ]
+
+
+def fit_ensemble(
+    entrants: Sequence[Entrant],
+    gold: LabelMatrix,
+    task: Task,
+    metric: Metric,
+    time_limit: float = math.inf,
+) -> Ensemble:
+    """It starts from the first entrant."""
+    # The baseline's rule fits no threshold.
+    rules = (entrant.member.params["decoding"] for entrant in entrants)
+    rule, count = next((rule for rule in rules if rule != "fixed"), "fixed"), gold.shape[0]
+
+    def fit(rows: NDArray) -> tuple[list[Entrant], Decoder]:
+        chosen = _select(entrants, rows, gold, task.take(rows), time_limit)
+        mean = _mean(chosen, rows, task)
+        return chosen, fit_decoder(mean, gold[rows], task.take(rows), metric, rule)
+
+    fitted_without = {part.tobytes(): fit(~part) for part in cross_fit_parts(count, task)}
+
+    def decode(part: NDArray) -> LabelMatrix:
+        chosen, decoder = fitted_without[part.tobytes()]
+        return decoder.decode(_mean(chosen, part, task), task.take(part))
+
+    def rank(part: NDArray) -> Top:
+        chosen, decoder = fitted_without[part.tobytes()]
+        probabilities = decoder.probabilities(_mean(chosen, part, task), task.take(part))
+        return top_ends(probabilities, task, max(metric.k, *REPORTED_RANKS))[0]
+
+    labels, top = by_parts(count, task, decode), by_parts(count, task, rank)
+    chosen, decoder = fit(np.ones(count, bool))
+    return Ensemble(chosen, decoder, labels, top, metric.against(gold, task.taxonomy)(labels, top))
+
+
+def _ranking(
+    scores: Scores, first: Entrant, gold: LabelMatrix, task: Task, metric: Metric
+) -> Top | None:
+    rule = first.member.params["decoding"]
+    return cross_fitted_top(scores, gold, task, rule, metric.k) if metric.ranks else None
+
+
+def _mean(entrants: Sequence[Entrant], rows: NDArray, task: Task) -> Scores:
+    members = [entrant.member for entrant in entrants]
+    return combine([entrant.scores[rows] for entrant in entrants], members, task.take(rows))
+
+
+def _select(
+    entrants: Sequence[Entrant], rows: NDArray, gold: LabelMatrix, task: Task, time_limit: float
+) -> list[Entrant]:
+    """By squared error, which few rows pin down far better than they do the metric."""
+    calibrations = [fit_calibration(entrant.scores[rows], gold[rows], task) for entrant in entrants]
+    pairs = zip(entrants, calibrations, strict=True)
+    errors = [calibrate(e.scores[rows], c, task) - gold[rows] for e, c in pairs]
+
+    def with_one_more(kept: dict[int, float], new: int) -> dict[int, float]:
+        weights = _weights([errors[index] for index in [*kept, new]])
+        return {i: w for i, w in zip([*kept, new], weights.tolist(), strict=True) if w}
+
+    def loss_by_row(kept: dict[int, float]) -> NDArray:
+        mean = sum(weight * errors[index] for index, weight in kept.items())
+        return np.asarray((mean * mean).sum(axis=1))  # type: ignore[union-attr]
+
+    kept = {0: 1.0}
+    for _ in range(_MOST_MEMBERS - 1):
+        options = [with_one_more(kept, new) for new in range(len(entrants)) if new not in kept]
+        options = [o for o in options if sum(entrants[i].seconds_per_text for i in o) <= time_limit]
+        before = loss_by_row(kept)
+        gains = [before - loss_by_row(option) for option in options]
+        sure = [g.mean() - _STANDARD_ERRORS * g.std() / math.sqrt(len(g)) for g in gains]
+        if max(sure, default=0) <= 0:
+            break
+        kept = options[int(np.argmax(sure))]
+    return [
+        replace(
+            entrants[i], member=replace(entrants[i].member, weight=w, calibration=calibrations[i])
+        )
+        for i, w in sorted(kept.items(), key=lambda pair: -pair[1])
+    ]
+
+
+def _weights(errors: list[Scores]) -> NDArray:
+    """Those with the least squared error, each either 0 or worth having."""
+    products = np.array([[(a * b).sum() for b in errors] for a in errors], dtype=float)
+    products += (1e-3 * products.diagonal().min() + 1e-9) * np.eye(len(errors))
+    kept = np.arange(len(errors))
+    while True:
+        # The least w'Pw with w >= 0 and sum 1 is a scaled solution of this problem.
+        factor = np.linalg.cholesky(products[np.ix_(kept, kept)])
+        weights = nnls(factor.T, np.linalg.solve(factor, np.ones(len(kept))))[0]
+        if (weights := weights / weights.sum()).min() >= _LEAST_WEIGHT:
+            return np.bincount(kept, weights, len(errors))
+        kept = np.delete(kept, weights.argmin())

@@ -1,0 +1,1 @@
+"""Making a model that needs no torch."""

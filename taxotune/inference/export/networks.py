@@ -1,0 +1,113 @@
+"""The neural families after export: something gives one vector a text, and a graph scores it."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.classifiers.baselines.features import Features
+from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
+from taxotune.classifiers.encoders.windows import Cutter
+from taxotune.classifiers.learner import Learner
+from taxotune.classifiers.metadata_reader import MetadataReader
+from taxotune.classifiers.onnx.backend import with_onnx_encoder
+from taxotune.classifiers.onnx.graph import Graph
+from taxotune.classifiers.texts import Texts
+from taxotune.datasets.taxonomy import LabelMatrix
+from taxotune.metrics.tree_scores import Scores, blend_down
+from taxotune.storage.files import Files, pack_arrays, unpack_arrays
+
+HEAD_INPUTS = ("vectors", "metadata_tokens", "metadata_values", "metadata_vectors")
+
+
+class ExportedNetwork(Learner):
+    @classmethod
+    @abstractmethod
+    def files_from(cls, trained: Any, *, int8: bool) -> Files:
+        """What `restore` takes, from the family's own learner. Only this needs torch."""
+
+    @abstractmethod
+    def restore_body(self, files: Files) -> None: ...
+
+    @abstractmethod
+    def vectors(self, texts: Texts) -> NDArray[np.float32]: ...
+
+    def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:
+        raise TypeError("An exported model cannot be trained.")
+
+    def score(self, texts: Texts) -> Scores:
+        inputs = zip(HEAD_INPUTS, [self.vectors(texts), *self._metadata.read(texts)], strict=False)
+        return blend_down(self._head.run(dict(inputs))[0], self.task, 0)
+
+    def save(self) -> Files:
+        return self._files
+
+    def restore(self, files: Files) -> None:
+        self._files, self._metadata = files, MetadataReader.restore(files)
+        self._head = Graph(files["head.onnx"], threads=1)
+        self.restore_body(files)
+
+
+class ExportedMlp(ExportedNetwork):
+    @classmethod
+    def files_from(cls, trained: Any, *, int8: bool) -> Files:
+        from taxotune.classifiers.onnx.tracing import head_files
+
+        hidden = pack_arrays({"weights": trained.body.weight.detach().cpu().numpy()})
+        return trained.features.save() | {"hidden.safetensors": hidden} | head_files(trained)
+
+    def restore_body(self, files: Files) -> None:
+        self._features = Features.restore(files)
+        self._weights = unpack_arrays(files["hidden.safetensors"])["weights"]
+
+    def vectors(self, texts: Texts) -> NDArray[np.float32]:
+        return np.maximum(self._features.transform(texts) @ self._weights, 0)
+
+
+class ExportedEmbedding(ExportedNetwork):
+    @classmethod
+    def files_from(cls, trained: Any, *, int8: bool) -> Files:
+        from taxotune.classifiers.onnx.tracing import Scaled, head_files
+
+        body = Scaled(trained.centre, trained.spread, trained.body)
+        head = head_files(trained, body, len(trained.centre))
+        return with_onnx_encoder(trained.encoder.save(), int8=int8) | head
+
+    def restore_body(self, files: Files) -> None:
+        self._encoder = SentenceEncoder.restore(files)
+        self._reach = self.params["max_length"], self.params.get("windows", 1)
+
+    def vectors(self, texts: Texts) -> NDArray[np.float32]:
+        return self._encoder.vectors(texts, *self._reach)
+
+    def characters_read(self, text: str) -> int:
+        return self._encoder.characters_read(text, *self._reach)
+
+
+class ExportedBert(ExportedNetwork):
+    @classmethod
+    def files_from(cls, trained: Any, *, int8: bool) -> Files:
+        from taxotune.classifiers.onnx.tracing import head_files, vectors_graph
+
+        return head_files(trained) | {
+            "tokenizer.json": trained.tokenizer.to_str().encode(),
+            "encoder.onnx": vectors_graph(trained.body, trained.tokenizer, int8=int8),
+        }
+
+    def restore_body(self, files: Files) -> None:
+        self._cutter = Cutter(files["tokenizer.json"].decode(), prompt="")
+        self._encoder = Graph(files["encoder.onnx"])
+
+    def vectors(self, texts: Texts) -> NDArray[np.float32]:
+        windows = self._cutter.windows(texts.strings, self.params["max_length"], index=0)
+        return np.array(self._encoder.run_each([self._inputs(np.array(one)) for one in windows]))
+
+    def _inputs(self, ids: NDArray) -> dict[str, NDArray]:
+        special = np.ones_like(ids)
+        special[len(self._cutter.before) : len(ids) - len(self._cutter.after)] = 0
+        present = np.ones_like(ids)
+        return {"input_ids": ids, "attention_mask": present, "special_tokens_mask": special}
+
+    def characters_read(self, text: str) -> int:
+        return self._cutter.characters_read(text, self.params["max_length"], windows=1)

@@ -1,0 +1,48 @@
+"""Filling in the HTML templates. Every value is escaped."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jinja2
+
+from taxotune.inference.records import Record, path_ends
+
+_FORMATS = {"gain": "+.3f", "trial_seconds": ".1f", "megabytes": ".1f", "texts_per_second": ",.0f"}
+
+
+def cell_text(value: Any, column: str = "") -> str:
+    import pandas as pd
+
+    if isinstance(value, str):
+        return value
+    if pd.isna(value):
+        return "–"
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    return format(value, _FORMATS.get(column, ".3f" if isinstance(value, float) else ","))
+
+
+def pieces(record: Record) -> Iterator[tuple[str, str, float | None]]:
+    """The text as (characters, style, weight), with the space inside a marked term marked too."""
+    text, position, before = record["text"], 0, ""
+    for word in record["words"]:
+        style = "unread" if not word["read"] else "both" if word["by"][1:] else "".join(word["by"])
+        yield text[position : word["start"]], style if style == before else "", None
+        yield text[word["start"] : word["end"]], style, word["weight"]
+        position, before = word["end"], style
+    yield text[position:], "", None
+
+
+def render(template: str, package: str = "taxotune.inference", **values: Any) -> str:
+    """`template` is in `package`, and may build on the templates here."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(
+            list(map(jinja2.PackageLoader, [package, "taxotune.inference"]))
+        ),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"cell": cell_text, "pieces": pieces, "ends": path_ends}
+    return environment.get_template(template).render(values)

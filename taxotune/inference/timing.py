@@ -1,0 +1,38 @@
+"""How long a model takes, as nearly as can be told on a machine that has other work."""
+
+import time
+from collections.abc import Sequence
+from statistics import fmean, median
+
+from taxotune.datasets.rows import Row
+from taxotune.inference.predictor import Predictor
+
+TEXTS_TIMED, FEWEST_TEXTS_TIMED, SECONDS_TIMED = 200, 24, 2.0
+_TURNS = 3
+
+
+def seconds_alone(predictor: Predictor, rows: Sequence[Row]) -> float:
+    """For a call with one text."""
+    return median(_seconds(predictor, [row]) for row in rows[:FEWEST_TEXTS_TIMED])
+
+
+def seconds_a_text(predictor: Predictor, rows: Sequence[Row]) -> float:
+    """In a batch, as a sweep's `--max-predict-time` counts it. A slow model gets a small one."""
+    # The first text pays for what a model prepares once.
+    predictor.probabilities(rows[:1])
+    many = rows[:: 1 + len(rows) // TEXTS_TIMED]
+    # A few texts share one batch, in which unlike lengths would be padded to the longest.
+    usual = fmean(len(row.text) for row in many)
+    few = sorted(many, key=lambda row: abs(len(row.text) - usual))[:FEWEST_TEXTS_TIMED]
+    seconds = _seconds(predictor, few) / len(few)
+    if not (turns := min(_TURNS, int(SECONDS_TIMED / (seconds * len(many))))):
+        return seconds
+    return median(_seconds(predictor, many) for _ in range(turns)) / len(many)
+
+
+def _seconds(predictor: Predictor, rows: Sequence[Row]) -> float:
+    clock, processor = time.perf_counter(), time.process_time()
+    predictor.probabilities(rows)
+    # Time on the clock beyond the processor's went to other programs.
+    on_the_clock = time.perf_counter() - clock
+    return min(on_the_clock, time.process_time() - processor or on_the_clock)

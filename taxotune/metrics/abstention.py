@@ -1,0 +1,86 @@
+"""What a model keeps of its held-out rows, from which the cut for any precision follows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.metrics.confidence import curve, cut_for, rows_needed
+from taxotune.metrics.novelty import Usual, Vocabulary
+
+DIGITS = 6
+# Even where every held-out row would do, a text less sure than nearly all of them is refused.
+_LOWEST_CUT_QUANTILE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Abstention:
+    sure: list[list[float]]
+    """Levels x held-out rows: the probability of being right down to that level."""
+    right_levels: list[int]
+    peak: Usual
+    vocabulary: Vocabulary
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Abstention":
+        words = saved["vocabulary"]
+        return cls(
+            sure=saved["sure"],
+            right_levels=saved["right_levels"],
+            peak=Usual(**saved["peak"]),
+            vocabulary=Vocabulary(words["hashes"], words["counts"], Usual(**words["usual"])),
+        )
+
+    @cached_property
+    def _by_level(self) -> list[tuple[NDArray, NDArray]]:
+        levels = np.array(self.right_levels)
+        return [(np.array(sure), levels > level) for level, sure in enumerate(self.sure)]
+
+    @property
+    def whole(self) -> tuple[NDArray, NDArray]:
+        """How sure each held-out row's whole answer was, and whether it was right."""
+        return self._by_level[-1]
+
+    @cached_property
+    def cuts(self) -> Callable[[float], NDArray]:
+        """From a precision to a cut for each level. A server asks for the same ones all day."""
+        return lru_cache(maxsize=16)(self._cuts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _cuts(self, precision: float) -> NDArray:
+        """An upper level's cut is for the rows that no deeper one accepts."""
+        cuts, left = list[float](), np.ones(len(self.right_levels), dtype=bool)
+        for sure, right in reversed(self._by_level):
+            lowest = float(np.quantile(sure, _LOWEST_CUT_QUANTILE, method="lower"))
+            cuts.insert(0, max(cut_for(precision, sure[left], right[left]), lowest, 10**-DIGITS))
+            left &= sure < cuts[0]
+        return np.array(cuts)
+
+    def table(self) -> list[tuple[float, float, float | None]]:
+        """Some usual precisions, each with the held-out coverage and accepted accuracy."""
+        (sure, right), lines = self.whole, []
+        for precision in (0.8, 0.9, 0.95, 0.99):
+            kept = right[sure >= self.cuts(precision)[-1]]
+            accuracy = float(kept.mean()) if len(kept) else None
+            lines.append((precision, len(kept) / len(right), accuracy))
+        return lines
+
+    def obstacle(self, precision: float) -> str | None:
+        """Why no row can be accepted at this precision, if that is so."""
+        if np.isfinite(self.cuts(precision)[-1]):
+            return None
+        rows, needed = len(self.right_levels), rows_needed(precision)
+        if rows < needed:
+            cause = f"Too few rows to promise a precision of {precision:g}: that takes {needed:,} "
+            cause += f"held-out rows, and this model had {rows:,}."
+        else:
+            _, count, share = curve(*self.whole)
+            cause = f"This model cannot promise a precision of {precision:g}: of its {rows:,} "
+            cause += f"held-out rows, the surest {needed:,} or more were at best "
+            cause += f"{share[count >= needed].max():.1%} right, which leaves no margin."
+        return f"{cause} So no row is accepted. Ask for less, or train on more rows."

@@ -1,0 +1,82 @@
+"""How sure a model is of each text's labels, and how sure it must be to keep a precision."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+
+from taxotune.datasets.task import Task
+from taxotune.datasets.taxonomy import ROOT, LabelMatrix
+from taxotune.metrics.tree_scores import Scores, safe_log
+
+# A cut rests on the lower end of a one-sided 75% interval. Aiming at the precision itself fell
+# short in about one case in four; a surer bound costs many rows for little.
+_STANDARD_ERRORS = 0.674
+# A precision is promised only on so many rows that it would show as this many errors.
+_FEWEST_ERRORS_TO_SHOW = 2
+_BINS = 10
+
+
+def sureness(probabilities: Scores, chosen: LabelMatrix, task: Task) -> NDArray:
+    """Texts x levels: the probability that the chosen labels are all right, down to that level."""
+    tree = task.tree
+    logs = np.zeros((chosen.shape[0], len(tree.levels)))
+    cells = coo_array(chosen if task.single_path else probabilities + chosen)
+    if not cells.nnz:
+        return np.exp(logs)
+    rows, columns = cells.coords
+    parents = tree.parents[columns]
+    is_top = parents == ROOT
+    # By the chain rule: each label is there, or is not, given that its parent is.
+    given_parent = probabilities[rows, columns] / np.where(
+        is_top, 1, probabilities[rows, parents].clip(min=1e-7)
+    )
+    agreeing = np.where(chosen[rows, columns], given_parent, 1 - given_parent).clip(max=1)
+    counted = is_top | chosen[rows, parents]
+    np.add.at(logs, (rows, tree.depths[columns] - 1), counted * safe_log(agreeing))
+    return np.exp(logs.cumsum(axis=1))
+
+
+def right_levels(gold: LabelMatrix, chosen: LabelMatrix, task: Task) -> NDArray:
+    """For each text, how many levels from the top hold no mistake."""
+    rows, columns = coo_array(gold != chosen).coords
+    levels = np.full(gold.shape[0], len(task.tree.levels))
+    np.minimum.at(levels, rows, task.tree.depths[columns] - 1)
+    return levels
+
+
+def rows_needed(precision: float) -> int:
+    return math.ceil(round(_FEWEST_ERRORS_TO_SHOW / (1 - precision), 6))
+
+
+def curve(sure: NDArray, right: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Each possible cut, highest first, with the rows that it accepts and the share right."""
+    order = np.argsort(-sure, kind="stable")
+    # Equally sure rows are accepted together or not at all.
+    last = np.flatnonzero(np.diff(sure[order], append=-np.inf))
+    return sure[order][last], last + 1, right[order].cumsum()[last] / (last + 1)
+
+
+def cut_for(precision: float, sure: NDArray, right: NDArray) -> float:
+    """The lowest cut that keeps `precision` on these rows with a margin; infinity if none does."""
+    cuts, count, share = curve(sure, right)
+    # Wilson's bound.
+    spread = _STANDARD_ERRORS**2 / count
+    margin = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
+    lower = (share + spread / 2 - margin) / (1 + spread)
+    return float(cuts[(lower >= precision) & (count >= rows_needed(precision))].min(initial=np.inf))
+
+
+def reliability(sure: NDArray, right: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """For each tenth of the scale that has rows: their count, mean sureness and share right."""
+    bins = (sure * _BINS).astype(int).clip(max=_BINS - 1)
+    counts = np.bincount(bins)
+    used = counts > 0
+    said, seen = (np.bincount(bins, values)[used] / counts[used] for values in (sure, right))
+    return counts[used], said, seen
+
+
+def calibration_error(sure: NDArray, right: NDArray) -> float:
+    counts, said, seen = reliability(sure, right)
+    return float(np.average(np.abs(said - seen), weights=counts))

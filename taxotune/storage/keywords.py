@@ -1,0 +1,50 @@
+"""Keyword arguments, laid over the settings that a file or a model holds."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+from taxotune.datasets.options import DataOptions, as_stored
+from taxotune.errors import unknown_name
+from taxotune.storage.model_folder import options_from_json
+
+_ALTERNATIVES = (
+    {"label", "levels", "one_hot"},
+    {"skip_empty_lists", "keep_empty_lists"},
+    {"validation", "folds"},
+    {"test", "test_share"},
+)
+
+
+def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return tuple(map(plain, value))
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return {name: plain(value) for name, value in keywords.items() if value not in (None, [], ())}
+
+
+def overruled(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A given setting takes the place of its earlier value, and of any other way to say it."""
+    replaced = {name for names in _ALTERNATIVES if names & given.keys() for name in names}
+    settings = {name: v for name, v in earlier.items() if name not in replaced} | dict(given)
+    if "space" in earlier and "space" in given:
+        settings["space"] = _merged(earlier["space"], given["space"], depth=2)
+    return settings
+
+
+def _merged(earlier: Any, given: Any, depth: int) -> Any:
+    if not (depth and isinstance(earlier, dict) and isinstance(given, dict)):
+        return given
+    return earlier | {key: _merged(earlier.get(key), own, depth - 1) for key, own in given.items()}
+
+
+def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = None) -> DataOptions:
+    given, known = given_only(keywords), [field.name for field in fields(DataOptions)]
+    for name, value in list(given.items()):
+        if name not in known:
+            raise unknown_name("data option", name, known)
+        given[name] = as_stored(name, value)
+    return options_from_json(overruled(asdict(remembered or DataOptions()), given))

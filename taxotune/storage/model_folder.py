@@ -1,0 +1,189 @@
+"""A model folder: `model.json`, a folder of weights for each member that it names, and a card."""
+
+import os
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal
+
+from taxotune.datasets import fingerprints
+from taxotune.datasets.label_map import LabelMap
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.task import Task
+from taxotune.datasets.taxonomy import Taxonomy
+from taxotune.errors import InputError
+from taxotune.metrics.abstention import Abstention
+from taxotune.metrics.calibration import Calibration
+from taxotune.metrics.decoding import Decoder
+from taxotune.storage.files import Files, checksum
+from taxotune.storage.folder import FORMAT, Folder, check_format
+from taxotune.storage.model_card import CARD, card_text
+from taxotune.storage.records import Dataset, Shipment
+
+MANIFEST = "model.json"
+UNMEASURED_HIGHLIGHTS = {"cut": 0.5}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    folder: str
+    family: str
+    params: dict[str, Any]
+    seed: int
+    threads: int
+    """Sums over threads differ in their last digits, so an exact rerun needs the same number."""
+    revision: str | None = None
+    trial: int | None = None
+    held_out_fold: int | None = None
+    """The fold that it did not train on; `None` after a refit on all rows."""
+    checksums: dict[str, int] = field(default_factory=dict)
+    weight: float = 1.0
+    calibration: Calibration = field(default_factory=list)
+    """Puts an ensemble's members on one scale."""
+    highlights: dict[str, Any] = field(default_factory=UNMEASURED_HIGHLIGHTS.copy)
+    """The `cut` and, where they were measured, `percentile` n and `top_words` m.
+
+    Format 1 always states them, and never with a cut.
+    """
+    exported: Literal["int8", "float32"] | None = None
+    """What it computes in, if it comes from `export`."""
+    normalises: bool = True
+    """Whether it reads texts in NFKC. Those of formats 1 and 2 learnt them as they were given."""
+    discloses: str = ""
+    """What its learner says that its files hold of the training data."""
+    keeps_rows: bool = True
+    """Whether they hold something of each training text, as far as is known."""
+
+    @property
+    def encoder(self) -> str | None:
+        """A hub name, or the bare name of a local folder: a path tells of its machine and user."""
+        name = self.params.get("encoder")
+        return os.path.basename(name) if isinstance(name, str) and os.path.isabs(name) else name
+
+    def to_json(self) -> dict[str, Any]:
+        params = self.params | ({"encoder": self.encoder} if self.encoder else {})
+        return asdict(self) | {"params": params}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    task: Task
+    options: DataOptions
+    hierarchy: Taxonomy | None
+    members: list[Member]
+    decoder: Decoder
+    abstention: Abstention | None = None
+    shipment: Shipment | None = None
+    """Only a sweep's `model/` has one. It is here so that one write changes both."""
+    label_map: LabelMap = field(default_factory=LabelMap)
+
+    @classmethod
+    def of(cls, data: Dataset, member: Member, decoder: Decoder) -> "Manifest":
+        return cls(
+            task=data.task,
+            options=data.options,
+            hierarchy=data.hierarchy,
+            members=[member],
+            decoder=decoder,
+            label_map=data.label_map,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "task": self.task.to_json(),
+            # These two are kept themselves: their files may be gone when the model is used.
+            "options": asdict(self.options) | {"hierarchy": None, "label_map": None},
+            "label_map": self.label_map.rules,
+            "hierarchy": self.hierarchy and self.hierarchy.nodes,
+            "members": [member.to_json() for member in self.members],
+            "decoder": asdict(self.decoder),
+            "abstention": self.abstention and asdict(self.abstention),
+            "shipment": self.shipment and asdict(self.shipment),
+        }
+
+
+def options_from_json(saved: dict[str, Any]) -> DataOptions:
+    given = {f.name: saved[f.name] for f in fields(DataOptions) if f.name in saved}
+    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    return DataOptions(**given)
+
+
+def decoder_from_json(saved: dict[str, Any]) -> Decoder:
+    by_column = {int(column): cut for column, cut in saved.get("label_thresholds", {}).items()}
+    return replace(Decoder(**saved), label_thresholds=by_column)
+
+
+def read_manifest(folder: Folder) -> Manifest:
+    if not folder.has(MANIFEST):
+        inner = f" If you meant this sweep's best model, give {folder / 'model'}."
+        hint = inner if folder.has(f"model/{MANIFEST}") else ""
+        raise InputError(f"{folder} is no model folder: it has no {MANIFEST}.{hint}")
+    saved = folder.read_json(MANIFEST)
+    with folder.reading(MANIFEST):
+        check_format(saved["format"], f"The model {folder}")
+        return Manifest(
+            task=Task.from_json(saved["task"]),
+            options=options_from_json(saved["options"]),
+            hierarchy=saved["hierarchy"] and Taxonomy(saved["hierarchy"]),
+            members=[Member(**{"normalises": False} | member) for member in saved["members"]],
+            decoder=decoder_from_json(saved["decoder"]),
+            abstention=saved.get("abstention") and Abstention.from_json(saved["abstention"]),
+            shipment=saved.get("shipment") and Shipment(**saved["shipment"]),
+            label_map=LabelMap.from_json(saved.get("label_map", ())),
+        )
+
+
+def stored_fingerprints(folder: Folder) -> tuple[set[int], set[int]]:
+    """Of its training and its test texts. Only format 2 has them, and no copy of it keeps them."""
+    saved = folder.read_json(MANIFEST)
+    trained_on, tested_on = (saved.get(name, "") for name in ("trained_on", "tested_on"))
+    return fingerprints.unpacked(trained_on), fingerprints.unpacked(tested_on)
+
+
+def manifest_in(folder: Folder) -> Manifest | None:
+    """For a sweep's own folders, which it can fill again: an empty manifest counts as none."""
+    is_there = folder.read_if_whole(MANIFEST, lambda content: content[0]) is not None
+    return read_manifest(folder) if is_there else None
+
+
+def write_manifest(folder: Folder, manifest: Manifest) -> None:
+    """Write it after the members' files: this one write switches the folder to the new model."""
+    folder.write_json(MANIFEST, manifest.to_json())
+    is_only_proposed = folder.inner.endswith(f"/{manifest.members[0].folder}")
+    if not is_only_proposed:
+        folder.write(CARD, card_text(manifest).encode())
+
+
+def replace_model(folder: Folder, manifest: Manifest, sources: list[Folder]) -> None:
+    """Copy each member from its source model. A kill leaves the old model or the new one."""
+    present = {m.folder: m.checksums for m in members_in(folder)}
+    members = []
+    for member, source in zip(manifest.members, sources, strict=True):
+        name = member.folder
+        while present.get(name, member.checksums) != member.checksums:
+            # The old model needs those files until the manifest is written.
+            name += "-again"
+        if name not in present:
+            (source / member.folder).copy_to(folder / name, member.checksums)
+        members.append(replace(member, folder=name))
+    write_manifest(folder, replace(manifest, members=members))
+    remove_unused_members(folder)
+
+
+def members_in(folder: Folder) -> list[Member]:
+    return manifest.members if (manifest := manifest_in(folder)) else []
+
+
+def read_member(folder: Folder, member: Member) -> Files:
+    files = {}
+    for name, expected in member.checksums.items():
+        with folder.reading(f"{member.folder}/{name}"):
+            files[name] = (folder / member.folder).read(name)
+            if checksum(files[name]) != expected:
+                raise ValueError("it has changed since it was written")
+    return files
+
+
+def remove_unused_members(folder: Folder, keep: frozenset[str] = frozenset()) -> None:
+    used = {member.folder for member in members_in(folder)}
+    for name in set(folder.names()) - {MANIFEST, CARD, *keep, *used}:
+        folder.remove(name)

@@ -1,0 +1,113 @@
+"""Joins the planner and the ledger to Tune."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ray import tune
+from ray.tune.search import Searcher
+
+from taxotune.storage.folder import StorageError
+from taxotune.trainables.gpu_memory import trials_a_card
+from taxotune.trainables.jobs import Job, Report
+from taxotune.tuning.asha import FamilyAsha
+from taxotune.tuning.executors.hardware import Hardware
+from taxotune.tuning.recorder import Ledger
+
+_SECONDS_BETWEEN_PLANS = 1.0
+
+
+class PlannedSearcher(Searcher):
+    def __init__(self, ledger: Ledger, hardware: Hardware, shelf: str) -> None:
+        # Given a metric, Tune would demand it of failed trials and final jobs too.
+        super().__init__()
+        self._ledger, self._hardware, self._shelf = ledger, hardware, shelf
+        self.asha = FamilyAsha([trial for trial in ledger.trials.values() if trial.counts])
+        self._jobs: dict[str, tuple[Job, Report]] = {}
+        """By Tune's id, each with its latest report."""
+        self._next_plan = 0.0
+        self.failure: Exception | None = None
+
+    def suggest(self, trial_id: str) -> Any:
+        # Tune asks ten times a second, and the answer changes only when a job ends or time passes.
+        if self._jobs and time.monotonic() < self._next_plan:
+            return None
+        planner = self._ledger.planner
+        shares = [arm.gpu_share for arm in planner.arms.values() if arm.on_gpu and not arm.retired]
+        sharing = self._hardware.settings.trials_per_gpu or trials_a_card(shares)
+        job = None if self.failure else planner.next_job(self._hardware.slots(sharing))
+        if job is None:
+            self._next_plan = time.monotonic() + _SECONDS_BETWEEN_PLANS
+            return None if self._jobs else Searcher.FINISHED
+        job = replace(job, bars=self.asha.bars(job.family)) if job.companions else job
+        self._jobs[trial_id] = job, Report()
+        with self.keeping_failure():
+            self._ledger.started(job)
+        resources = self._hardware.resources(sharing, on_gpu=job.on_gpu)
+        # Tune's loggers show the plain values.
+        shown = {"family": job.family, "trial": job.trial, "params": job.params}
+        return shown | {"job": job, "shelf": self._shelf, "resources": resources}
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        job, report = self._jobs[trial_id][0], result["report"]
+        self._jobs[trial_id] = job, replace(report, member="")
+        with self.keeping_failure():
+            self._ledger.reported(job, report, last=False)
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        lost = "WorkerDied: its process ended on every try, perhaps for lack of memory"
+        died = replace(self._jobs[trial_id][1], status="failed", error=lost)
+        self._end(trial_id, died if error or result is None else result["report"])
+
+    def _end(self, trial_id: str, report: Report) -> None:
+        self._next_plan, (job, _) = 0.0, self._jobs.pop(trial_id)
+        for number, one in enumerate(report.batch, job.trial):
+            self.asha.remember(job.family, number, one.curve)
+        with self.keeping_failure():
+            self._ledger.reported(job, report, last=True)
+            if report.storage_failed:
+                raise StorageError(report.error)
+
+    @contextmanager
+    def keeping_failure(self) -> Iterator[None]:
+        """Tune would blame a trial for an error raised here. It must end the sweep instead."""
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or error
+
+    def abandon(self) -> None:
+        """Record the jobs that were under way when Tune stopped."""
+        for trial_id, (_, latest) in list(self._jobs.items()):
+            self._end(trial_id, replace(latest, status="interrupted"))
+
+    def get_state(self) -> dict[str, Any]:
+        """Tune's snapshots need nothing from here: a sweep resumes from its own records."""
+        return {}
+
+    def save(self, checkpoint_path: str) -> None:
+        Path(checkpoint_path).touch()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_metric": self._metric, "_mode": self._mode}
+
+
+class Watch(tune.Stopper):
+    """Runs `check` on every turn of Tune's loop, and stops all trials once it says so."""
+
+    def __init__(self, check: Callable[[], bool]) -> None:
+        self._check = check
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self._check()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}

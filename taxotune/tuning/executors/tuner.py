@@ -1,0 +1,84 @@
+"""The one Tune run of a sweep, without Tune's own output."""
+
+import logging
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from ray import tune
+from ray.util.annotations import RayDeprecationWarning
+
+from taxotune.storage.folder import Folder
+from taxotune.trainables.tune_trainable import JobTrainable
+from taxotune.tuning.executors.searcher import PlannedSearcher, Watch
+
+_RETRIES_AFTER_A_LOST_WORKER = 2
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    # Snapshots take longer as trials add up, and nothing reads them.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+    # The planner limits the jobs. Those that wait are what makes a cluster grow.
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+def run_tuner(
+    searcher: PlannedSearcher,
+    should_stop: Callable[[], bool],
+    logs: Folder,
+    *,
+    tensorboard: bool,
+) -> None:
+    with tempfile.TemporaryDirectory(prefix="taxotune-") as scratch, _quietly():
+        tune.Tuner(
+            JobTrainable,
+            tune_config=tune.TuneConfig(
+                search_alg=searcher,
+                scheduler=searcher.asha,
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=_trial_name,
+                trial_name_creator=_trial_name,
+            ),
+            run_config=tune.RunConfig(
+                name="tune",
+                storage_path=scratch,
+                stop=Watch(should_stop),
+                verbose=0,
+                # A notebook would otherwise get Tune's own status table.
+                progress_reporter=tune.CLIReporter(),
+                callbacks=[tune.logger.TBXLoggerCallback()] if tensorboard else [],
+                failure_config=tune.FailureConfig(max_failures=_RETRIES_AFTER_A_LOST_WORKER),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+        written = Folder.at(scratch) / "tune"
+        events = [name for name in written.sizes() if "tfevents" in name]
+        logs.write_all({name: written.read(name) for name in events})
+
+
+def _trial_name(trial: Any) -> str:
+    job = trial.config["job"]
+    return f"{job.family}-{job.kind}-{job.trial}"
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Only Ray is silenced: the program that runs the sweep keeps its own logs and warnings."""
+    logger = logging.getLogger("ray")
+    previous = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with patch.dict(os.environ, _TUNE_SETTINGS), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"(ray|optuna)\b")
+            warnings.filterwarnings("ignore", category=RayDeprecationWarning)
+            yield
+    finally:
+        logger.setLevel(previous)

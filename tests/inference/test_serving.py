@@ -1,0 +1,193 @@
+"""The server: its routes in process, and its life as a command on a loopback port."""
+
+import asyncio
+import json
+import signal
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import httpx
+import pytest
+import toy
+from fastapi.testclient import TestClient
+from playwright.sync_api import expect
+
+import taxotune
+from taxotune.datasets.rows import Row
+from taxotune.inference.predictor import Predictor
+from taxotune.inference.serving import app, messages
+from taxotune.inference.serving.micro_batches import Batcher
+from taxotune.storage.folder import Folder
+
+RIDGE = Path(__file__).parents[1] / "store/format-1/sweep/model"
+TEXTS = ["my refund please", "a crash and a bug", "hello"]
+
+
+def app_of(model):
+    return app.app_for(Predictor.load(Folder.at(model)))
+
+
+@pytest.fixture(scope="module")
+def client():
+    with TestClient(app_of(RIDGE)) as client:
+        yield client
+
+
+@pytest.fixture
+def served():
+    command = toy.command("serve", RIDGE, "--port", 0)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline().split()[-1]
+        finally:
+            process.kill()
+
+
+def test_answers_are_those_of_predict_and_explain_and_as_openapi_says(client):
+    answer = client.post("/predict", json={"texts": TEXTS}).json()
+    assert answer == {"predictions": taxotune.predict(RIDGE, TEXTS)}
+    explained = client.post("/explain", json={"texts": TEXTS}).json()
+    assert explained == {"explanations": taxotune.explain(RIDGE, TEXTS)}
+    ranked = client.post("/predict", json={"texts": TEXTS, "top_k": 2}).json()
+    best, second = ranked["predictions"][0]["top"]
+    assert best == {"label": ["billing", "refund"], "score": answer["predictions"][0]["scores"][1]}
+    assert second["score"] < best["score"]
+    assert messages.Predictions(**ranked).model_dump(exclude_unset=True) == ranked
+    assert messages.Explanations(**explained).model_dump() == explained
+    routes = client.get("/openapi.json").json()["paths"]
+    assert set(routes) == {"/predict", "/explain", "/health", "/model"}
+    assert ["billing", "refund"] in client.get("/model").json()["labels"]
+    assert client.post("/predict", json={"texts": []}).json() == {"predictions": []}
+
+
+def test_half_an_emoji_and_a_missing_content_type_are_no_errors(client):
+    answer = client.post("/explain", content=rb'{"texts": ["refund \ud83d"]}')
+    assert answer.json()["explanations"][0]["text"] == "refund ?"
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "words"),
+    [
+        ("predict", b'{"texts": ["a"', 400, "not JSON"),
+        ("predict", b"\xff\xfe\xfd", 400, "not JSON"),
+        ("predict", b"[" * 100_000, 400, "not JSON"),
+        ("predict", ["a"], 422, "no JSON object"),
+        ("predict", {"texts": "a"}, 422, "texts: Input should be a valid list"),
+        ("predict", {"texts": ["a", None]}, 422, "texts[1]"),
+        ("predict", {"texts": ["a"], "topk": 2}, 422, "topk"),
+        ("predict", {"texts": ["a"], "top_k": 0}, 422, "top_k"),
+        ("predict", {"texts": ["a"], "precision": 95}, 422, "precision"),
+        ("predict", {"texts": ["a"], "metadata": [{"x": 1}]}, 422, "without metadata"),
+        ("predict", {"texts": ["a"] * 1001}, 413, "limit of 1,000"),
+        ("predict", {"texts": ["a" * 2_000_000]}, 413, "2,000,000 bytes"),
+        ("explain", {"texts": ["a"] * 33}, 413, "limit of 32"),
+        ("explain", {"texts": ["a"], "method": "attention"}, 422, "occlusion"),
+    ],
+    ids=lambda value: str(value)[:16],
+)
+def test_a_bad_request_is_told_what_is_wrong(client, route, body, status, words):
+    answer = client.post(f"/{route}", content=body if isinstance(body, bytes) else json.dumps(body))
+    assert answer.status_code == status
+    assert words in answer.json()["detail"]
+
+
+def test_metadata_reaches_the_model(tmp_path):
+    lines = [f"same words {i},{'ab'[i % 2]},{['Ann', 'Bo'][i % 2]}\n" for i in range(40)]
+    (tmp_path / "d.csv").write_text("text,label,author\n" + "".join(lines))
+    (tmp_path / "c.yaml").write_text("{family: ridge, data: d.csv, metadata: author}")
+    taxotune.train(tmp_path / "c.yaml", tmp_path / "model")
+    client = TestClient(app_of(tmp_path / "model"))
+
+    def ask(metadata):
+        return client.post("/predict", json={"texts": ["same"] * 2, "metadata": metadata}).json()
+
+    rows = ask([{"author": "Ann"}, {"Author": ["Bo"]}])["predictions"]
+    assert [row["labels"] for row in rows] == [[["a"]], [["b"]]]
+    assert "Did you mean 'author'" in ask([{"autor": "Ann"}, {}])["detail"]
+    assert "1 items for 2 texts" in ask([{}])["detail"]
+
+
+def test_waiting_requests_share_a_call_and_a_faulty_one_fails_alone():
+    calls = []
+
+    def work(rows, settings):
+        calls.append("".join(row.text for row in rows))
+        return [{"answer": settings / int(row.text)} for row in rows]
+
+    async def ask(*requests):
+        batcher = Batcher(work, most_waiting=9, most_rows=3)
+        waiting = [batcher.answer(list(map(Row, texts)), settings) for texts, settings in requests]
+        return await asyncio.gather(*waiting, return_exceptions=True)
+
+    answers = asyncio.run(ask(("12", 8), ("4", 4), ("8", 8), ("2", 8)))
+    assert calls == ["128", "4", "2"]
+    assert [[record["answer"] for record in own] for own in answers] == [[8, 4], [1], [1], [4]]
+    faulty, sound = asyncio.run(ask(("0", 8), ("2", 8)))
+    assert isinstance(faulty, ZeroDivisionError)
+    assert sound == [{"answer": 4}]
+
+
+def test_a_full_queue_gives_503_while_health_answers(monkeypatch):
+    gate = threading.Event()
+    monkeypatch.setattr(messages, "MOST_WAITING", 2)
+    monkeypatch.setattr(app, "explanations", lambda *_: gate.wait(60) and [{}])
+
+    async def crowd():
+        transport = httpx.ASGITransport(app_of(RIDGE))
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+            posts = [client.post("/explain", json={"texts": ["a"]}) for _ in range(5)]
+            answers = asyncio.as_completed(posts)
+            first = await next(answers)
+            others = [
+                await client.get("/health"),
+                await client.post("/predict", json={"texts": []}),
+            ]
+            gate.set()
+            return first, others, [(await answer).status_code for answer in answers]
+
+    first, others, rest = asyncio.run(crowd())
+    assert (first.status_code, first.headers["Retry-After"]) == (503, "1")
+    assert [answer.status_code for answer in others] == [200, 200]
+    assert rest.count(200) in (2, 3)
+
+
+def test_sigterm_lets_an_open_request_finish(served):
+    process, url = served
+    assert url.startswith("http://127.0.0.1:")
+    address, body = ("127.0.0.1", httpx.URL(url).port), b'{"texts": ["my refund"]}'
+    assert (
+        httpx.get(f"{url}/model", headers={"Host": "other.example"}, trust_env=False).status_code
+        == 400
+    )
+    with pytest.raises(taxotune.InputError, match=f"--port {address[1]}"):
+        taxotune.serve(RIDGE, port=address[1])
+
+    def is_closed():
+        with socket.socket() as probe:
+            return probe.connect_ex(address) != 0
+
+    with socket.create_connection(address) as open_request:
+        head = f"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
+        open_request.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+        assert b"100 Continue" in open_request.recv(1000)
+        process.send_signal(signal.SIGTERM)
+        toy.wait_for(is_closed)
+        open_request.sendall(body)
+        answer = open_request.makefile().read()
+    assert "200 OK" in answer
+    assert '["billing","refund"]' in answer
+    assert process.wait(60) == 0
+
+
+def test_the_page_shows_labels_and_words_and_keeps_text_as_text(served, page):
+    text = "😀 <img src=x onerror=alert(1)> refund"
+    page.goto(f"{served[1]}/docs")
+    page.fill("#text", text)
+    page.click("#classify")
+    expect(page.locator("#words .occlusion").last).to_have_text("refund")
+    assert page.inner_text("#labels") == "billing > refund"
+    assert page.inner_text("#words") == text
+    assert page.locator("#top tr").count() == 5
+    assert page.locator("img").count() == 0
