@@ -25,10 +25,10 @@ from taxotune.storage.records import Trial
 from taxotune.trainables.tune_trainable import REDUCTION
 from taxotune.tuning.asha import FamilyAsha
 from taxotune.tuning.budget import bandit
-from taxotune.tuning.budget.family_state import Arm, Ground
+from taxotune.tuning.budget.family_state import CostContext, FamilyState
 from taxotune.tuning.budget.planner import Planner
-from taxotune.tuning.budget.schedule import Timetable
-from taxotune.tuning.prepared import Entry
+from taxotune.tuning.budget.schedule import Schedule
+from taxotune.tuning.prepared import SearchedFamily
 
 SEEDS, MOMENTS = 8, np.linspace(0.01, 1, 100)
 OTHER_STARTS = {"kernel": [0, 3]}
@@ -70,13 +70,13 @@ class Recorded:
     record = take
 
 
-class RecordedArm(Arm):
+class RecordedArm(FamilyState):
     def on_fewer_rows(self, params, _):
         return params
 
 
-class WithoutLastFits(Timetable):
-    def leaves_time_for_finals(self, arm, params, seconds, slots):
+class WithoutLastFits(Schedule):
+    def leaves_time_for_finals(self, state, params, seconds, slots):
         return seconds <= self.left
 
     def held_back(self, *_):
@@ -90,30 +90,30 @@ class EqualShares(Planner):
     """The same starting configs, ASHA, and the next trial to the family that has had least time."""
 
     def candidates(self):
-        def spent(arm):
-            return arm.seconds_spent + sum(job.estimate for job in self.table.jobs(arm))
+        def spent(state):
+            return state.seconds_spent + sum(job.estimate for job in self.table.jobs(state))
 
-        return sorted(self.arms.values(), key=spent)
+        return sorted(self.states.values(), key=spent)
 
     def next_job(self, slots):
-        for arm in self.candidates() if self.table.has_room(False, slots) else []:
-            while params := arm.study.propose():
-                job = arm.job("trial", self.next_number, params, first=self.is_safe(arm))
+        for state in self.candidates() if self.table.has_room(False, slots) else []:
+            while params := state.study.propose():
+                job = state.job("trial", self.next_number, params, first=self.is_safe(state))
                 if (seconds := self.real_seconds(job)[-1]) <= self.table.left:
                     self.next_number += 1
                     return self.table.start(replace(job, estimate=seconds), slots)
         return None
 
-    def is_safe(self, arm):
-        return self._is_unstarted(arm)
+    def is_safe(self, state):
+        return self._is_unstarted(state)
 
 
 class RandomSearch(EqualShares):
     """Any family, any of its configs, run to the end."""
 
     def candidates(self):
-        arms = list(self.arms.values())
-        return arms[0].study.chance.sample(arms, len(arms))
+        states = list(self.states.values())
+        return states[0].study.chance.sample(states, len(states))
 
     def is_safe(self, _):
         return True
@@ -133,24 +133,24 @@ class Replay:
             configs = (space.completed(change, family) for change in CONFIGS[family])
             self.costs[family] = [cost(params, self.profile) for params in configs]
 
-    def arm(self, name, ground, chance, *, by_chance, endless):
+    def state(self, name, costs, chance, *, by_chance, endless):
         starts = portfolio(self.others, name) if name in LEARNT else OTHER_STARTS.get(name, [0])
         study = Recorded(len(self.records[name]), starts * (not by_chance), chance, endless=endless)
         family = replace(family_named(name), cost=lambda p, _: self.costs[name][p["record"]])
-        arm = RecordedArm(Entry(name, name, family, Space({}, {})), study, ground)
-        arm.edge = edge(self.others, name)
-        return arm
+        state = RecordedArm(SearchedFamily(name, name, family, Space({}, {})), study, costs)
+        state.edge = edge(self.others, name)
+        return state
 
     def run(self, kind, seed, workers=1, budget=None, *, ends_early=False):
         """The best score at each of `MOMENTS`, how busy the workers were, and the last moment."""
         now, events, asha, budget = 0.0, [], FamilyAsha([]), budget or self.budget
-        ground, chance = Ground(self.profile, self.problem.split), random.Random(seed)
+        costs, chance = CostContext(self.profile, self.problem.split), random.Random(seed)
         details = {"by_chance": kind is RandomSearch, "endless": workers > 2}
-        arms = {name: self.arm(name, ground, chance, **details) for name in self.records}
-        planner = kind(WithoutLastFits(arms, lambda: now, budget), None, lambda _: None)
+        states = {name: self.state(name, costs, chance, **details) for name in self.records}
+        planner = kind(WithoutLastFits(states, lambda: now, budget), None, lambda _: None)
 
         def real_seconds(job):
-            setup = sum(self.shared.get(key, 0) for key in arms[job.family].unpaid(job.params))
+            setup = sum(self.shared.get(key, 0) for key in states[job.family].uncached(job.params))
             return [setup + s for s in self.records[job.family][job.params["record"]]["seconds"]]
 
         def outcome(job):
@@ -167,7 +167,7 @@ class Replay:
                 curve=scores[:rungs],
                 status="complete" if rungs == len(scores) else "pruned",
                 seconds=real_seconds(job)[rungs - 1],
-                estimate=arms[job.family].work(job.params, rungs),
+                estimate=states[job.family].work(job.params, rungs),
             )
 
         planner.real_seconds, planner.ends_early = real_seconds, ends_early
@@ -190,8 +190,8 @@ class Replay:
             now = max(now, end)
             planner.table.ended(job)
             for trial in trials:
-                arms[job.family].record(trial)
-            best[now <= MOMENTS * budget] = bandit.leading_score(arms)
+                states[job.family].record(trial)
+            best[now <= MOMENTS * budget] = bandit.leading_score(states)
         return best, busy / (workers * budget), now / budget
 
     def curve(self, kind):
@@ -209,8 +209,10 @@ def main(*driver):
     for name, replay in replays.items():
         ours, equal, blind = map(replay.curve, (Planner, EqualShares, RandomSearch))
         shares.append([moment_of(ours, blind[-1]), moment_of(ours, equal[-1])])
-        finals = f"{ours[-1]:.3f}, equal shares {equal[-1]:.3f}, random {blind[-1]:.3f}"
-        print(f"{name}, {replay.budget:.0f} s: {finals}; theirs by {np.round(shares[-1], 2)}")
+        finalize_records = f"{ours[-1]:.3f}, equal shares {equal[-1]:.3f}, random {blind[-1]:.3f}"
+        print(
+            f"{name}, {replay.budget:.0f} s: {finalize_records}; theirs by {np.round(shares[-1], 2)}"
+        )
     print("Median share of the time to random search's, and equal shares':", np.median(shares, 0))
     for rule, removed in ({"nothing": nullcontext} | ABLATIONS).items():
         with removed():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from taxotune.classifiers.families import family_named
 from taxotune.classifiers.learner import Context
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of, read_dataset
 from taxotune.metrics.decoding import RULES
 from taxotune.metrics.scores import Metric
@@ -45,7 +45,7 @@ encoders = [find_encoder("sentence-transformers/all-MiniLM-L6-v2")]
 problem, profile = Problem.of(data, "micro_f1"), profile_of(data, encoders, gpu=False, threads=1)
 for name, change in runs:
     family = family_named(name)
-    validation = Validation(
+    validation = CrossValidation(
         problem, family, family.space(profile).starts[0] | change, Context(data.task)
     )
     levels = range(1, len(data.task.tree.levels) + 1)

@@ -16,7 +16,7 @@ from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
 from taxotune.datasets.splits import NEVER_HELD_OUT, Split, split_rows
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.learning_curve import learning_curve
 from taxotune.search_spaces.baselines import FEATURE_DEFAULTS
 from taxotune.storage.records import Dataset
@@ -39,7 +39,7 @@ PARAMS = FEATURE_DEFAULTS | {"char_weight": 0.0, "C": 1.0, "strategy": "flat"}
 
 def validated(rows, split):
     dataset = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
-    run = Validation(Problem.of(dataset, "micro_f1"), RIDGE, PARAMS, Context(dataset.task))
+    run = CrossValidation(Problem.of(dataset, "micro_f1"), RIDGE, PARAMS, Context(dataset.task))
     run.rungs = run.rungs[-1:]
     run.run()
     return run

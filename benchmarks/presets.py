@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 import taxotune
-from taxotune.analysis.leaderboard import Judged
+from taxotune.analysis.leaderboard import Predictions
 from taxotune.metrics.scores import summarise
 from taxotune.storage.sweep_folder import SweepFolder
 
@@ -20,7 +20,7 @@ def commonest(data):
     order, sizes = np.argsort(-counts, kind="stable"), 1 + np.arange(len(counts))
     best = np.argmax(counts[order].cumsum() / (sizes * len(data.rows) + counts.sum()))
     chosen = np.isin(np.arange(len(counts)), order[: 1 if task.single_path else best + 1])
-    judged = Judged.of(task, data.test_rows, np.tile(chosen, (len(data.test_rows), 1)))
+    judged = Predictions.of(task, data.test_rows, np.tile(chosen, (len(data.test_rows), 1)))
     return summarise(judged.gold, judged.predicted, judged.taxonomy)
 
 

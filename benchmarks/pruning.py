@@ -16,7 +16,7 @@ from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of, read_dataset
 from taxotune.storage.settings import SweepSettings
 
@@ -39,7 +39,7 @@ for name, options in SETS.items():
     for family in ("svm", "logistic"):
         params = BUILT_IN[family].space(profile_of(dataset, [], gpu=False, threads=1)).starts[0]
         params |= {"word_ngrams": 2, "char_ngrams": 5, "char_weight": 0.5, "min_df": 1}
-        validation = Validation(problem, BUILT_IN[family], params, Context(task))
+        validation = CrossValidation(problem, BUILT_IN[family], params, Context(task))
         validation.run()
         learner, decoder = validation.learner, validation.decoder()
         if not learner.training_rows:

@@ -17,7 +17,7 @@ from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
 from taxotune.datasets.splits import NEVER_HELD_OUT, Split
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import Problem, Rung, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem, Rung
 from taxotune.experiment.dataset import profile_of
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.storage.records import Dataset
@@ -31,7 +31,7 @@ def dataset(rows):
 
 
 def trial_seconds(family, params, own):
-    validation = Validation(Problem.of(own, "micro_f1"), family, params, Context(own.task))
+    validation = CrossValidation(Problem.of(own, "micro_f1"), family, params, Context(own.task))
     validation.rungs, started = [Rung(1, 1.0)], time.perf_counter()
     with limited_threads(1):
         validation.run()

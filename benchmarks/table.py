@@ -25,7 +25,7 @@ from taxotune.classifiers.texts import Cache
 from taxotune.classifiers.threads import limited_threads
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of, read_dataset
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.storage.settings import SharedSettings
@@ -139,17 +139,17 @@ def recorded(name):
         for change in changes if kind_of(family) <= SETS[name][2] else []:
             params = family.space(profile).completed(change, family_name)
             cost = family.cost(params, profile)
-            pieces = {cost.setup_key: cost.setup, **cost.once}
-            unpaid = {key: work for key, work in pieces.items() if key and key not in paid}
-            validation = Validation(problem, family, params, Context(problem.task))
+            pieces = {cost.setup_key: cost.setup, **cost.shared_setup}
+            uncached = {key: work for key, work in pieces.items() if key and key not in paid}
+            validation = CrossValidation(problem, family, params, Context(problem.task))
             started, cache.seconds, passed = time.process_time(), 0.0, []
             with limited_threads(1):
                 while not validation.complete:
-                    validation.climb()
-                    passed.append(time.process_time() - started - bool(unpaid) * cache.seconds)
-            scale = unpaid and cache.seconds / sum(unpaid.values())
-            shared = {key: round(work * scale, 2) for key, work in unpaid.items()}
-            paid.update(unpaid)
+                    validation.run_next_rung()
+                    passed.append(time.process_time() - started - bool(uncached) * cache.seconds)
+            scale = uncached and cache.seconds / sum(uncached.values())
+            shared = {key: round(work * scale, 2) for key, work in uncached.items()}
+            paid.update(uncached)
             scores, seconds = [round(s, 4) for s in validation.curve], [round(s, 2) for s in passed]
             rows.append([name, family_name, changes.index(change)])
             rows[-1] += map(json.dumps, (scores, seconds, shared))

@@ -18,7 +18,7 @@ import numpy as np
 import taxotune
 from taxotune.storage.disk import Disk
 from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.trainables.jobs import Report
+from taxotune.trainables.jobs import JobResult
 from taxotune.trainables.tune_trainable import JobTrainable
 from taxotune.trainables.worker import Worker
 from taxotune.tuning.executors import tuner
@@ -34,7 +34,7 @@ class Sleeper(Worker):
             yield from super().reports(job)
             return
         time.sleep(NAP)
-        yield Report(status="complete", curve=[random.uniform(0, job.to_beat)], seconds=NAP)
+        yield JobResult(status="complete", curve=[random.uniform(0, job.to_beat)], seconds=NAP)
 
 
 class SleepingTrainable(JobTrainable):

@@ -37,7 +37,7 @@ def main(out, arguments):
     wall, sweep = time.monotonic() - started, SweepFolder.open(out)
     trials, offered = sweep.trials(), wall * psutil.cpu_count()
     in_trials = sum(trial.seconds for trial in trials) / offered
-    in_finals = sum(final.seconds for final in sweep.finals().values()) / offered
+    in_finals = sum(final.seconds for final in sweep.finalize_records().values()) / offered
     results = sum(len(trial.curve) for trial in trials)
     print(f"{wall:.0f} s, {len(trials) - 1} trials, {peak / 1e9:.1f} GB at most")
     print(f"Workers spent {in_trials:.1%} of the time in trials, and {in_finals:.1%} in last fits")

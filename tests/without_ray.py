@@ -19,7 +19,7 @@ from taxotune.trainables.jobs import Workload
 from taxotune.trainables.worker import Worker
 from taxotune.tuning.batches import batch_report
 from taxotune.tuning.prepared import prepare, prepare_again
-from taxotune.tuning.recorder import Ledger
+from taxotune.tuning.recorder import SweepRecorder
 from taxotune.tuning.sweep import _if_quick_enough
 
 
@@ -48,11 +48,15 @@ def create_for_an_ensemble(home, rows, test_rows, penalties):
     return create(home / "d.csv", home / "run", home / "t.csv", **settings)
 
 
-def run(sweep, *, slowness=1.0, report=False, cache=None, workers=1):
+def run(sweep, *, time_factor=1.0, report=False, cache=None, workers=1):
     """Start or resume it. No trial is stopped early, since ASHA lives in Tune."""
     prepared, progress, started = prepare_again(sweep, None), sweep.progress(), time.monotonic()
-    ledger = Ledger(
-        sweep, prepared, progress, lambda: progress.elapsed + time.monotonic() - started, slowness
+    recorder = SweepRecorder(
+        sweep,
+        prepared,
+        progress,
+        lambda: progress.elapsed + time.monotonic() - started,
+        time_factor,
     )
     workload = Workload(
         folder=sweep.folder,
@@ -62,18 +66,18 @@ def run(sweep, *, slowness=1.0, report=False, cache=None, workers=1):
         threads=1,
         checkpoint_every=60,
         trial_timeout=None,
-        deadline=time.time() + ledger.table.left,
+        deadline=time.time() + recorder.table.left,
     )
     worker = Worker(workload, cache or Cache())
-    while job := ledger.planner.next_job({False: workers, True: 0}):
-        ledger.started(job)
+    while job := recorder.planner.next_job({False: workers, True: 0}):
+        recorder.started(job)
         for one in [batch_report(job, worker.reports)] if job.companions else worker.reports(job):
-            ledger.reported(job, one, last=one.status != "running")
-    ledger.note(ledger.planner.ending())
-    ledger.write_table(force=True)
-    if not ledger.shipped_the_best:
+            recorder.reported(job, one, last=one.status != "running")
+    recorder.note(recorder.planner.ending())
+    recorder.write_table(force=True)
+    if not recorder.shipped_the_best:
         ship_best(sweep)
-    sweep.put_progress(replace(progress, state="finished", elapsed=ledger.table.clock()))
+    sweep.put_progress(replace(progress, state="finished", elapsed=recorder.table.clock()))
     results = Results(sweep)
     if report:
         write_report(results)

@@ -17,7 +17,7 @@ from taxotune.inference.predictor import Predictor
 from taxotune.inference.records import explanation_record, top_terms, with_gold
 from taxotune.metrics.words import Marks, agreement
 from taxotune.storage.model_folder import write_manifest
-from taxotune.storage.records import Dataset, Final
+from taxotune.storage.records import Dataset, FinalizeRecord
 from taxotune.storage.sweep_folder import SweepFolder
 
 CUTS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
@@ -159,7 +159,7 @@ def measure_model(
 
 def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
     """A sweep measures n before the refit, while its model has rows that it never trained on."""
-    models, finals = ready_models(sweep, sweep.trials()), sweep.finals()
+    models, finalize_records = ready_models(sweep, sweep.trials()), sweep.finalize_records()
     attending = [name for name, family in BUILT_IN.items() if family.has_attention]
     family = next((n for n, (_, m) in models.items() if m.members[0].family in attending), None)
     if family is None:
@@ -167,16 +167,16 @@ def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
             f"{sweep.folder} has no bert-attention model, and n belongs to its attention layer. "
             "Run a sweep with bert-attention among its --families."
         )
-    trial, final = models[family][0].trial, finals.get(family)
+    trial, final = models[family][0].trial, finalize_records.get(family)
     if final is None or final.trial != trial:
-        final = Final(trial=trial, refitted=False, texts_per_second=0)
+        final = FinalizeRecord(trial=trial, refitted=False, texts_per_second=0)
     if final.highlights is not None:
         return final.highlights
     with sweep.leased():
         model = sweep.family_model(family)
         predictor, found = measure_model(Predictor.load(model), sweep.data, _SECONDS_ON_DEMAND)
         write_manifest(model, predictor.manifest)
-        sweep.put_final(family, replace(final, highlights=found))
+        sweep.put_finalize_record(family, replace(final, highlights=found))
         if (shipment := sweep.shipment()) and shipment.families == [family]:
             ship_single(sweep, family, shipment.reason, too_slow=shipment.too_slow)
     return found

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.analysis.confusions import written_labels
-from taxotune.analysis.leaderboard import Judged
+from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.matrices import stack
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import Taxonomy, caseless
 from taxotune.errors import InputError
-from taxotune.inference.abstaining import verdicts
+from taxotune.inference.abstaining import accept_decisions
 from taxotune.inference.predictor import Predictor
 from taxotune.metrics.bootstrap import Estimate, mean_estimate
 from taxotune.metrics.ranking import top_ends
@@ -27,7 +27,7 @@ class Side:
     labels: Taxonomy
     """Those that the model knows, under their mapped names."""
     rows: Sequence[Row]
-    judged: Judged
+    judged: Predictions
     accepted: NDArray[np.bool_]
     seconds: float
 
@@ -49,9 +49,9 @@ class Side:
             if metric.ranks:
                 tops.append(top_ends(scored.probabilities, task, metric.k)[0])
             if precision:
-                accepted += verdicts(predictor, scored, precision).accepted.tolist()
+                accepted += accept_decisions(predictor, scored, precision).accepted.tolist()
         seconds = time.perf_counter() - started
-        judged = Judged.of(task, rows, stack(chosen), stack(tops) if tops else None, label_map)
+        judged = Predictions.of(task, rows, stack(chosen), stack(tops) if tops else None, label_map)
         return cls(label_map.applied_to(task.taxonomy), rows, judged, np.array(accepted), seconds)
 
     def labels_beyond(self, other: "Side") -> list[list[str]]:
@@ -139,7 +139,7 @@ def _paired(first: Estimate, second: Estimate) -> dict[str, Any]:
 
 
 def _acceptance(
-    a: tuple[Judged, NDArray], b: tuple[Judged, NDArray], precision: float
+    a: tuple[Predictions, NDArray], b: tuple[Predictions, NDArray], precision: float
 ) -> dict[str, Any]:
     """The share of rows that each accepts and gets right. Keeping the precision comes first."""
     useful, coverage, misses = [], {}, {}
@@ -159,7 +159,7 @@ def _acceptance(
     return found | {"coverage": coverage, "accepted_accuracy": accuracy, "misses_precision": misses}
 
 
-def _categories(a: Judged, b: Judged) -> list[dict[str, Any]]:
+def _categories(a: Predictions, b: Predictions) -> list[dict[str, Any]]:
     """F1 of each label that the rows have or either model gives, the largest gain first."""
     found: dict[tuple[str, ...], dict[str, Any]] = {}
     for name, judged in {"a": a, "b": b}.items():

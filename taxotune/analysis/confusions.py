@@ -6,7 +6,7 @@ from itertools import product
 
 import pandas as pd
 
-from taxotune.analysis.leaderboard import Judged
+from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.matrices import cells
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import LabelMatrix, LabelPath, Taxonomy, display
@@ -27,7 +27,7 @@ def written_labels(labels: LabelMatrix, taxonomy: Taxonomy) -> list[str]:
     return ["|".join(ends) for ends in label_ends(labels, taxonomy)]
 
 
-def confusions(judged: Judged, rows: Sequence[Row]) -> pd.DataFrame:
+def confusions(judged: Predictions, rows: Sequence[Row]) -> pd.DataFrame:
     """Pairs of a missed label and a wrongly given one in the same text, each with two examples."""
     missed = label_ends(judged.gold > judged.predicted, judged.taxonomy)
     instead = label_ends(judged.predicted > judged.gold, judged.taxonomy)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.analysis.leaderboard import Judged
+from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.matrices import stack
 from taxotune.datasets.rows import Row
-from taxotune.inference.abstaining import verdicts
+from taxotune.inference.abstaining import accept_decisions
 from taxotune.inference.predictor import Predictor
-from taxotune.metrics.confidence import calibration_error, sureness
+from taxotune.metrics.confidence import calibration_error, confidence_by_level
 from taxotune.metrics.ranking import REPORTED_RANKS, summarise_ranking, top_ends
 from taxotune.metrics.scores import summarise
 
@@ -25,11 +25,11 @@ def evaluation(
     for scored in predictor.scored(rows):
         chosen.append(scored.chosen)
         tops.append(top_ends(scored.probabilities, task, max(REPORTED_RANKS))[0])
-        sure.append(sureness(scored.probabilities, scored.chosen, task)[:, -1])
+        sure.append(confidence_by_level(scored.probabilities, scored.chosen, task)[:, -1])
         if precision:
-            accepted.append(verdicts(predictor, scored, precision).accepted)
+            accepted.append(accept_decisions(predictor, scored, precision).accepted)
     label_map = label_map or LabelMap()
-    judged = Judged.of(task, rows, stack(chosen), stack(tops), label_map)
+    judged = Predictions.of(task, rows, stack(chosen), stack(tops), label_map)
     right = judged.right
     figures = summarise(judged.gold, judged.predicted, judged.taxonomy)
     assert judged.top is not None

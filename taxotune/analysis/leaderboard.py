@@ -21,12 +21,12 @@ from taxotune.metrics.scores import Metric, exactly_right
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.folder import Folder
 from taxotune.storage.model_folder import Manifest, members_in, read_manifest
-from taxotune.storage.records import ENSEMBLE, Final, Shipment, Trial
+from taxotune.storage.records import ENSEMBLE, FinalizeRecord, Shipment, Trial
 from taxotune.storage.sweep_folder import SweepFolder
 
 
 @dataclass(frozen=True)
-class Judged:
+class Predictions:
     """Gold and predicted labels over one taxonomy."""
 
     taxonomy: Taxonomy
@@ -45,7 +45,7 @@ class Judged:
         chosen: LabelMatrix,
         top: Top | None = None,
         label_map: LabelMap | None = None,
-    ) -> "Judged":
+    ) -> "Predictions":
         """Labels that training never saw get columns of their own, and so count as missed.
 
         `label_map` is for the model's answers. The labels of `rows` have gone through it already.
@@ -63,10 +63,10 @@ class Judged:
             predicted = marked(*cells(chosen), gold.shape, sparse=task.wide)
         return cls(taxonomy, gold, predicted, duplicate_groups(rows), top)
 
-    def take(self, rows: NDArray[np.bool_]) -> "Judged":
+    def take(self, rows: NDArray[np.bool_]) -> "Predictions":
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
         top = None if self.top is None else self.top[rows]
-        return Judged(self.taxonomy, self.gold[rows], self.predicted[rows], groups, top)
+        return Predictions(self.taxonomy, self.gold[rows], self.predicted[rows], groups, top)
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
@@ -84,15 +84,15 @@ def _without_repeats(top: Top) -> Top:
 
 
 @dataclass(frozen=True)
-class Contender:
+class RankedModel:
     name: str
     manifest: Manifest
     trials: list[Trial]
-    """One for each member, and so are `finals`, where they exist."""
-    finals: list[Final]
-    validation: Judged
+    """One for each member, and so are `finalize_records`, where they exist."""
+    finalize_records: list[FinalizeRecord]
+    validation: Predictions
     validation_scores: Scores
-    test: Judged | None
+    test: Predictions | None
     size: int
     metric: Metric
 
@@ -112,11 +112,11 @@ def _is_on_record(sweep: SweepFolder, shipment: Shipment, trials: list[Trial]) -
     return members <= complete and shipment.labels not in sweep.lost_scores()
 
 
-class Contenders:
+class Leaderboard:
     """Best first, the baseline and a shipped ensemble included."""
 
     def __init__(self, sweep: SweepFolder, trials: list[Trial]) -> None:
-        self._sweep, self._finals, self.shipment = sweep, sweep.finals(), sweep.shipment()
+        self._sweep, self._finals, self.shipment = sweep, sweep.finalize_records(), sweep.shipment()
         self.rows = [sweep.data.rows[row] for row in sweep.data.split.validation_rows()]
         self.by_name = {
             name: self._contender(name, manifest, [trial], sweep.family_model(name))
@@ -135,30 +135,30 @@ class Contenders:
 
     def _contender(
         self, name: str, manifest: Manifest, trials: list[Trial], folder: Folder
-    ) -> Contender:
+    ) -> RankedModel:
         sweep, data, members = self._sweep, self._sweep.data, manifest.members
         scores, labels = zip(*(sweep.validation(trial.trial) for trial in trials), strict=True)
         chosen, top = sweep.ensemble_answers() if name == ENSEMBLE else (labels[0], None)
         measured = {final.trial: final for final in self._finals.values() if final.texts_per_second}
-        finals = [measured[trial.trial] for trial in trials if trial.trial in measured]
+        finalize_records = [measured[trial.trial] for trial in trials if trial.trial in measured]
         metric, test = Metric.parse(sweep.settings["metric"]), None
         combined, k = combine(scores, members, data.validation_task), max(metric.k, *REPORTED_RANKS)
         gold, rule = data.task.targets(self.rows), members[0].params["decoding"]
         if top is None:
             top = cross_fitted_top(combined, gold, data.validation_task, rule, k)
         unseen = data.unseen_test_places
-        if unseen and sum(final.is_tested for final in finals) == len(trials):
+        if unseen and sum(final.is_tested for final in finalize_records) == len(trials):
             test_scores = [sweep.test_scores(trial.trial)[unseen] for trial in trials]
             raw = combine(test_scores, members, data.task)
             test_top = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, k)[0]
             decoded = manifest.decoder.decode(raw, data.task)
-            test = Judged.of(data.task, data.unseen_test_rows, decoded, test_top)
-        return Contender(
+            test = Predictions.of(data.task, data.unseen_test_rows, decoded, test_top)
+        return RankedModel(
             name=name,
             manifest=manifest,
             trials=trials,
-            finals=finals if len(finals) == len(trials) else [],
-            validation=Judged.of(data.task, self.rows, chosen, top),
+            finalize_records=finalize_records if len(finalize_records) == len(trials) else [],
+            validation=Predictions.of(data.task, self.rows, chosen, top),
             validation_scores=combined,
             test=test,
             size=sum(size for m in members for size in (folder / m.folder).sizes().values()),

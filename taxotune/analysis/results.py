@@ -8,7 +8,7 @@ import pandas as pd
 from taxotune.analysis import search_review, tables
 from taxotune.analysis.advice import on_encoders, on_time
 from taxotune.analysis.confusions import confusions
-from taxotune.analysis.leaderboard import Contenders, Judged
+from taxotune.analysis.leaderboard import Leaderboard, Predictions
 from taxotune.analysis.systems import Comparison
 from taxotune.analysis.unlabelled import unlabelled_verdict
 from taxotune.datasets.rows import Row
@@ -26,21 +26,23 @@ class Results:
     def __init__(self, sweep: SweepFolder) -> None:
         self.sweep, self.metric, self.progress = sweep, sweep.settings["metric"], sweep.progress()
         self.trials = sweep.trials()
-        self.contenders = Contenders(sweep, self.trials)
-        self.shipped = self.contenders.shipped
+        self.leaderboard = Leaderboard(sweep, self.trials)
+        self.shipped = self.leaderboard.shipped
 
     @cached_property
     def highlights(self) -> dict[str, Any] | None:
         best = {trial.trial for trial in best_trials(self.trials).values()}
-        finals = self.sweep.finals().values()
-        return next((f.highlights for f in finals if f.highlights and f.trial in best), None)
+        finalize_records = self.sweep.finalize_records().values()
+        return next(
+            (f.highlights for f in finalize_records if f.highlights and f.trial in best), None
+        )
 
     @cached_property
     def learning_curve(self) -> dict[str, Any] | None:
         """That of the best family that has one."""
-        finals = self.sweep.finals()
+        finalize_records = self.sweep.finalize_records()
         for family in best_trials(self.trials):
-            if family in finals and (curve := finals[family].learning_curve):
+            if family in finalize_records and (curve := finalize_records[family].learning_curve):
                 return curve | {"family": family}
         return None
 
@@ -49,35 +51,35 @@ class Results:
         return curve_advice(self.learning_curve, self.metric) if self.learning_curve else ""
 
     @cached_property
-    def held_out(self) -> tuple[Judged, list[Row]]:
+    def held_out(self) -> tuple[Predictions, list[Row]]:
         """As many rows as there are labels for from a model that did not train on them."""
         assert self.shipped is not None
         data, audited = self.sweep.data, AuditFolder(self.sweep).labels()
         if audited is None:
-            return self.shipped.validation, self.contenders.rows
-        return Judged.of(data.task, data.rows, audited), data.rows
+            return self.shipped.validation, self.leaderboard.rows
+        return Predictions.of(data.task, data.rows, audited), data.rows
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         header, rows = trials_table(self.trials)
         found = {"trials": pd.DataFrame(rows, columns=header)}
-        found["leaderboard"] = tables.leaderboard(self.contenders)
+        found["leaderboard"] = tables.leaderboard_table(self.leaderboard)
         found["importances"] = search_review.importances(self.trials)
         if self.shipped:
             task, texts = (
                 self.sweep.data.validation_task,
-                [row.text for row in self.contenders.rows],
+                [row.text for row in self.leaderboard.rows],
             )
-            found["categories"] = tables.categories(self.contenders, task)
-            found["levels"] = tables.levels(self.contenders)
+            found["categories"] = tables.categories(self.leaderboard, task)
+            found["levels"] = tables.levels(self.leaderboard)
             if task.wide or self.shipped.metric.ranks:
-                found["ranking"] = tables.ranking(self.contenders)
+                found["ranking"] = tables.ranking(self.leaderboard)
                 found["frequencies"] = tables.frequencies(self.shipped, task)
-            found["branches"] = tables.branches(self.contenders, task.taxonomy)
+            found["branches"] = tables.branches(self.leaderboard, task.taxonomy)
             found["confusions"] = confusions(*self.held_out)
             found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
         if self.sweep.settings.get("systems") and self.shipped and self.shipped.name != BASELINE:
-            comparison = Comparison(self.contenders, self.trials)
+            comparison = Comparison(self.leaderboard, self.trials)
             found["systems"] = comparison.overall()
             found["systems_by_category"] = comparison.by_category()
         if self.highlights:
@@ -101,10 +103,17 @@ class Results:
     def shortfalls(self) -> list[str]:
         """The finishing steps that the shipped model went without."""
         assert self.shipped is not None
-        finals, lines = {final.trial: final for final in self.sweep.finals().values()}, []
+        finalize_records, lines = (
+            {final.trial: final for final in self.sweep.finalize_records().values()},
+            [],
+        )
         for trial, member in zip(self.shipped.trials, self.shipped.manifest.members, strict=True):
-            lacks = list(finals[trial.trial].skipped.values()) if trial.trial in finals else []
-            if trial.trial not in finals and self.progress.state != "running":
+            lacks = (
+                list(finalize_records[trial.trial].skipped.values())
+                if trial.trial in finalize_records
+                else []
+            )
+            if trial.trial not in finalize_records and self.progress.state != "running":
                 lacks = ["it was not refitted on all rows"] * (member.held_out_fold is not None)
                 lacks += ["it has no test score"] * bool(self.sweep.data.test_rows)
                 lacks += ["the sweep ended before its last fit"]
@@ -114,15 +123,15 @@ class Results:
 
     def verdict(self) -> list[str]:
         """How good the shipped model is, and how sure that is."""
-        shipped, baseline = self.shipped, self.contenders.by_name.get(BASELINE)
+        shipped, baseline = self.shipped, self.leaderboard.by_name.get(BASELINE)
         if shipped is None and any(trial.counts for trial in self.trials):
             return ["The figures of the best model are not all there. Run taxotune resume."]
-        if shipped is None or self.contenders.shipment is None:
+        if shipped is None or self.leaderboard.shipment is None:
             return ["No trial has run to its end yet."]
         low, high = shipped.score.interval
         lines = [
             f"Validation {self.metric}: {shipped.score.value:.3f} (95% interval {max(0, low):.3f} "
-            f"to {high:.3f}, {len(self.contenders.rows):,} rows). These rows chose the winner, so "
+            f"to {high:.3f}, {len(self.leaderboard.rows):,} rows). These rows chose the winner, so "
             "the figure is optimistic."
         ]
         if baseline and baseline is not shipped:
@@ -146,7 +155,7 @@ class Results:
             lines.append(f"Test rows that repeat a training text are not scored: {seen:,}.")
         lines += sharing_notes(shipped.manifest)
         lines += unlabelled_verdict(self.sweep, self.trials, shipped.trials)
-        reason = self.contenders.shipment.reason
+        reason = self.leaderboard.shipment.reason
         return lines + [reason] * bool(reason) + self.shortfalls()
 
     def advice(self) -> list[str]:

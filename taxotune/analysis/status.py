@@ -7,7 +7,7 @@ from taxotune.storage.records import ENSEMBLE, Progress, Trial, best_trials
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class FamilyStatus:
     family: str
     score: float | None
     complete: int
@@ -27,7 +27,7 @@ class Status:
     trials_done: int
     trials_wanted: int | None
     baseline: float | None
-    families: list[Standing]
+    families: list[FamilyStatus]
     """Best first."""
     finishing: list[str]
     """Families whose best config is getting its last fit."""
@@ -43,7 +43,7 @@ def status_of(
     for family in dict.fromkeys([*best_trials(searched), *(trial.family for trial in searched)]):
         own = [trial for trial in searched if trial.family == family]
         states = [trial.status for trial in own]
-        standing = Standing(
+        standing = FamilyStatus(
             family=family,
             score=best[family].score if family in best else None,
             complete=states.count("complete"),

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from taxotune.analysis.leaderboard import Contenders
+from taxotune.analysis.leaderboard import Leaderboard
 from taxotune.metrics.scores import summarise
 from taxotune.storage.records import BASELINE, ENSEMBLE, Trial
 
@@ -12,8 +12,8 @@ _FIGURES = ("precision", "recall", "f1")
 
 
 class Comparison:
-    def __init__(self, contenders: Contenders, trials: list[Trial]) -> None:
-        systems = [one for n, one in contenders.by_name.items() if n not in (BASELINE, ENSEMBLE)]
+    def __init__(self, leaderboard: Leaderboard, trials: list[Trial]) -> None:
+        systems = [one for n, one in leaderboard.by_name.items() if n not in (BASELINE, ENSEMBLE)]
         # A sweep that was cut short has scored no test rows yet.
         self.rows = "test" if all(one.test for one in systems) else "validation"
         judged = {one.name: getattr(one, self.rows) for one in systems}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from taxotune.analysis.confusions import label_ends
-from taxotune.analysis.leaderboard import Contender, Contenders
+from taxotune.analysis.leaderboard import Leaderboard, RankedModel
 from taxotune.datasets.matrices import cells, row_max
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import Taxonomy, display
@@ -20,8 +20,8 @@ _FREQUENCY_BANDS = (1, 2, 5, 20, 100)
 _LEVEL_FIGURES = ("micro_f1", "precision", "recall", "macro_f1", "weighted_f1", "accuracy")
 
 
-def leaderboard(contenders: Contenders) -> pd.DataFrame:
-    ranked, baseline = list(contenders.by_name.values()), contenders.by_name.get(BASELINE)
+def leaderboard_table(leaderboard: Leaderboard) -> pd.DataFrame:
+    ranked, baseline = list(leaderboard.by_name.values()), leaderboard.by_name.get(BASELINE)
     rows = []
     for one in ranked:
         tied = one.score.ties_with(ranked[0].score)
@@ -32,8 +32,8 @@ def leaderboard(contenders: Contenders) -> pd.DataFrame:
         if one.test_score:
             row["test_score"] = one.test_score.value
             row["test_low"], row["test_high"] = np.clip(one.test_score.interval, 0, 1)
-        seeds = one.finals[0].seed_scores if len(one.finals) == 1 else []
-        seconds_per_text = sum(1 / final.texts_per_second for final in one.finals)
+        seeds = one.finalize_records[0].seed_scores if len(one.finalize_records) == 1 else []
+        seconds_per_text = sum(1 / final.texts_per_second for final in one.finalize_records)
         rows.append(
             row
             | {
@@ -42,18 +42,18 @@ def leaderboard(contenders: Contenders) -> pd.DataFrame:
                 "megabytes": one.size / 1e6,
                 "texts_per_second": 1 / seconds_per_text if seconds_per_text else None,
                 "refitted": all(member.held_out_fold is None for member in one.manifest.members),
-                "shipped": one is contenders.shipped,
+                "shipped": one is leaderboard.shipped,
             }
         )
     return pd.DataFrame(rows)
 
 
-def categories(contenders: Contenders, task: Task) -> pd.DataFrame:
+def categories(leaderboard: Leaderboard, task: Task) -> pd.DataFrame:
     """Precision, recall and F1 of every model, side by side."""
     nodes = task.taxonomy.nodes
     table: dict[str, Any] = {"category": list(map(display, nodes)), "level": task.taxonomy.depths}
     table["examples"] = task.counts[: len(nodes)]
-    for name, one in contenders.by_name.items():
+    for name, one in leaderboard.by_name.items():
         counts = label_counts(one.validation.gold, one.validation.predicted)
         table["support"] = counts[2]
         for figure, values in zip(
@@ -63,9 +63,9 @@ def categories(contenders: Contenders, task: Task) -> pd.DataFrame:
     return pd.DataFrame(table).iloc[task.taxonomy.depth_first].reset_index(drop=True)
 
 
-def levels(contenders: Contenders) -> pd.DataFrame:
+def levels(leaderboard: Leaderboard) -> pd.DataFrame:
     rows = []
-    for name, one in contenders.by_name.items():
+    for name, one in leaderboard.by_name.items():
         for source, judged in {"validation": one.validation, "test": one.test}.items():
             if judged is not None:
                 summary = summarise(judged.gold, judged.predicted, judged.taxonomy)
@@ -78,10 +78,10 @@ def levels(contenders: Contenders) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def ranking(contenders: Contenders) -> pd.DataFrame:
+def ranking(leaderboard: Leaderboard) -> pd.DataFrame:
     """The metrics of each model's likeliest path ends, with their intervals."""
     rows = []
-    for name, one in contenders.by_name.items():
+    for name, one in leaderboard.by_name.items():
         for source, judged in {"validation": one.validation, "test": one.test}.items():
             if judged is not None:
                 found = {metric: judged.estimate(Metric.parse(metric)) for metric in _RANKINGS}
@@ -89,7 +89,7 @@ def ranking(contenders: Contenders) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "rows", "metric", "score", "low", "high"])
 
 
-def frequencies(one: Contender, task: Task) -> pd.DataFrame:
+def frequencies(one: RankedModel, task: Task) -> pd.DataFrame:
     """Results on path ends, by the number of texts that their model trained on."""
     judged, rows = one.validation, []
     gold, predicted = (judged.taxonomy.ends(labels) for labels in (judged.gold, judged.predicted))
@@ -107,19 +107,19 @@ def frequencies(one: Contender, task: Task) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def branches(contenders: Contenders, taxonomy: Taxonomy) -> pd.DataFrame:
+def branches(leaderboard: Leaderboard, taxonomy: Taxonomy) -> pd.DataFrame:
     """Micro F1 over each top-level label and all below it."""
     tops, top_of = taxonomy.levels[0], taxonomy.lineage[:, 0]
     table: dict[str, Any] = {"branch": [display(taxonomy.nodes[top]) for top in tops]}
     table["labels"] = np.bincount(top_of)[tops]
-    for name, one in contenders.by_name.items():
+    for name, one in leaderboard.by_name.items():
         counts = label_counts(one.validation.gold, one.validation.predicted)
         table["support"] = counts[2][tops]
         table[name] = precision_recall_f1(*(np.bincount(top_of, own)[tops] for own in counts))[2]
     return pd.DataFrame(table)
 
 
-def confident_errors(one: Contender, texts: list[str], task: Task) -> pd.DataFrame:
+def confident_errors(one: RankedModel, texts: list[str], task: Task) -> pd.DataFrame:
     judged = one.validation
     probabilities = one.manifest.decoder.probabilities(one.validation_scores, task)
     # A parent is likelier than the label that is shown, so only the ends of paths count.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from taxotune.analysis.leaderboard import Judged
+from taxotune.analysis.leaderboard import Predictions
 from taxotune.metrics.bootstrap import Estimate
 from taxotune.metrics.decoder_fit import cross_fitted_top
 from taxotune.metrics.scores import Metric
@@ -49,4 +49,4 @@ def _estimate(sweep: SweepFolder, trial: Trial) -> Estimate:
     if metric.ranks:
         gold, rule = data.task.targets(rows), trial.params["decoding"]
         top = cross_fitted_top(scores, gold, data.validation_task, rule, metric.k)
-    return Judged.of(data.task, rows, labels, top).estimate(metric)
+    return Predictions.of(data.task, rows, labels, top).estimate(metric)

@@ -13,7 +13,7 @@ from taxotune.datasets.rows import Row
 from taxotune.errors import InputError, Note
 from taxotune.inference.export.conversion import check_exportable
 from taxotune.inference.export.quantization import chosen_export
-from taxotune.inference.model import Model, Texts, refuse_label_map
+from taxotune.inference.model import Model, TextSource, refuse_label_map
 from taxotune.storage.claims import claimed_folder, write_model
 from taxotune.storage.folder import Folder, Location
 from taxotune.storage.keywords import options_with
@@ -26,7 +26,7 @@ def export(
     out: Location,
     *,
     float32: bool = False,
-    check: Texts | None = None,
+    check: TextSource | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Write a model that needs no torch to the new folder `out`, and return how it compares.
@@ -50,7 +50,7 @@ def distill(
     out: Location,
     *,
     max_predict_time: str | float,
-    unlabelled: Texts | None = None,
+    unlabelled: TextSource | None = None,
     budget: str | float = "5m",
     **options: Any,
 ) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from taxotune.datasets.reading import Corpus, Source
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import caseless, display
 from taxotune.errors import InputError
-from taxotune.inference.abstaining import obstacle
+from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.model import Model
 from taxotune.inference.predict import Extras
 from taxotune.metrics.scores import Metric
@@ -50,7 +50,7 @@ def compare(
     training = {}
     for name, model in models.items():
         training[f"Model {name.upper()}"] = TrainingTexts.of(places[name], model, trained_on)
-        if note := obstacle(model._predictor, precision):
+        if note := skip_reason(model._predictor, precision):
             notes.append(f"Model {name.upper()}: {note}")
     unseen = unseen_rows(read[0], training, include_seen=include_seen)
     a, b = (

@@ -11,7 +11,7 @@ from taxotune.api.predicting import load
 from taxotune.datasets.formats.table import counted
 from taxotune.datasets.formulas import ROW_COLUMN
 from taxotune.errors import InputError
-from taxotune.inference.model import Texts
+from taxotune.inference.model import TextSource
 from taxotune.labelling.active_learning import candidates_wanted, pick
 from taxotune.labelling.audit import Audit, audit_rows
 from taxotune.labelling.out_of_fold import HeldOut, score_every_row
@@ -85,7 +85,7 @@ def audit_files(sweep: SweepFolder, out: Location) -> dict[str, str]:
 
 def suggest(
     model: Location,
-    texts: Texts,
+    texts: TextSource,
     out: Location | None = None,
     *,
     count: int,

@@ -8,9 +8,9 @@ from taxotune.analysis.training_texts import Sources, TrainingTexts, unseen_rows
 from taxotune.api.outputs import checked_kind, claimed_output
 from taxotune.datasets.formats.files import rereadable
 from taxotune.datasets.reading import Source
-from taxotune.inference.abstaining import obstacle
+from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.attribution import checked_method
-from taxotune.inference.model import Model, Texts
+from taxotune.inference.model import Model, TextSource
 from taxotune.inference.predict import Extras, amount_to_mark, explanations
 from taxotune.inference.prediction_files import PREDICTION_WRITERS, Piece, json_lines
 from taxotune.inference.predictor import Predictor
@@ -25,7 +25,7 @@ def load(model: Location) -> Model:
 
 def predict(
     model: Location,
-    texts: Texts,
+    texts: TextSource,
     out: Location | None = None,
     *,
     top_k: int | None = None,
@@ -44,7 +44,7 @@ def predict(
 
 def predict_to_file(
     model: Location,
-    texts: Texts,
+    texts: TextSource,
     out: Location,
     extras: Extras,
     keywords: Any,
@@ -70,7 +70,7 @@ def predict_to_file(
 
 def explain(
     model: Location,
-    texts: Texts,
+    texts: TextSource,
     out: Location | None = None,
     *,
     method: str | None = None,
@@ -121,7 +121,7 @@ def evaluate(
 
     loaded = load(model)
     predictor = loaded._predictor
-    note = obstacle(predictor, Extras(precision=precision).precision)
+    note = skip_reason(predictor, Extras(precision=precision).precision)
     corpus = loaded._corpus(data, options)
     training = {"The model": TrainingTexts.of(model, loaded, trained_on)}
     unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)

@@ -14,7 +14,7 @@ class OutOfTime(Exception):
         self.seconds_needed = seconds_needed
 
 
-class Pace:
+class DeadlineGuard:
     """Measures a few steps, and raises `OutOfTime` when the rest would pass the deadline."""
 
     def __init__(self, work_left: float, deadline: float) -> None:

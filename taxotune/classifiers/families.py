@@ -54,7 +54,7 @@ class Family:
     student: bool = False
     """Whether it is quick enough, in training and in use, for `distill` to try it."""
 
-    def obstacle(self, task: Task, rows: int, *, named: bool) -> str | None:
+    def skip_reason(self, task: Task, rows: int, *, named: bool) -> str | None:
         """Why it steps aside on this data, if it does."""
         if not self.wide and rows * len(task.tree) > MAX_DENSE_CELLS:
             return (

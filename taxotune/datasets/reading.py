@@ -30,7 +30,7 @@ from taxotune.datasets.taxonomy import LabelPath, Taxonomy, display
 from taxotune.datasets.tools.detection import unwrap_export
 from taxotune.errors import InputError, NoLabels
 
-__all__ = ["Corpus", "Inputs", "Source", "read_corpus", "read_inputs", "stream_inputs"]
+__all__ = ["Corpus", "InputRows", "Source", "read_corpus", "read_inputs", "stream_inputs"]
 
 _LIKE_A_PATH = re.compile(r"[\w./\\~:-]{1,200}\.\w{1,7}")
 
@@ -56,7 +56,7 @@ class Corpus:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputRows:
     rows: list[Row]
     """Every record in order, without labels."""
     columns: list[str]
@@ -65,12 +65,12 @@ class Inputs:
     notes: list[str]
 
 
-def read_inputs(source: Source, options: DataOptions) -> Inputs:
+def read_inputs(source: Source, options: DataOptions) -> InputRows:
     pieces = list(_inputs([read_table(source, options, labelled=False)], options))
     return replace(pieces[0], notes=[note for piece in pieces for note in piece.notes])
 
 
-def stream_inputs(source: Source, options: DataOptions) -> Iterator[Inputs]:
+def stream_inputs(source: Source, options: DataOptions) -> Iterator[InputRows]:
     """`read_inputs` in pieces, of which there is at least one. The last may have no rows."""
     _refuse_bare_text(source)
     return _inputs(read_pieces(source, options), options)
@@ -86,7 +86,7 @@ def _refuse_bare_text(source: Source) -> None:
         )
 
 
-def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[Inputs]:
+def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[InputRows]:
     whole, position = Table("", [], [], {}), 1
     for table in tables:
         # The next piece is read with this one's names, as the file has them.
@@ -103,13 +103,13 @@ def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[Inputs]:
         kept = [*range(width), *(at for at in columns.text if at >= width)]
         whole.columns = [table.columns[at] for at in kept]
         cells = [[record[at] for at in kept] for _, record in table.records]
-        yield Inputs(list(_rows(table, columns, position)), whole.columns, cells, table.notes)
+        yield InputRows(list(_rows(table, columns, position)), whole.columns, cells, table.notes)
         position += len(table.records)
         for key, (count, first) in table.flagged.items():
             earlier, first = whole.flagged.get(key, (0, first))
             whole.flagged[key] = earlier + count, first
     if whole.flagged:
-        yield Inputs([], whole.columns, [], whole.all_notes())
+        yield InputRows([], whole.columns, [], whole.all_notes())
 
 
 def _rows(table: Table, columns: Columns, first_position: int = 1) -> Iterator[Row]:

@@ -102,7 +102,7 @@ class Problem:
         learner.train(replace(self.texts.take(rows), rationales=marks), targets, share)
 
 
-class Validation:
+class CrossValidation:
     learner: Learner
     """The one that was trained last. After the last rung it has held out the last fold."""
     scores: Scores
@@ -114,17 +114,17 @@ class Validation:
         family: Family,
         params: Params,
         context: Context,
-        at_safe_point: Callable[["Validation"], None] = lambda _: None,
+        at_safe_point: Callable[["CrossValidation"], None] = lambda _: None,
     ) -> None:
         """`at_safe_point` is called whenever `save_progress` may be."""
         # A strong reference would be a cycle, which keeps a finished trial's weights in memory.
         me = weakref.proxy(self)
         self.context = replace(context, after_update=lambda: at_safe_point(me))
         self.problem, self.params = problem, params
-        if obstacle := family.obstacle(
+        if skip_reason := family.skip_reason(
             problem.task, len(problem.split.training_rows(0)), named=True
         ):
-            raise InputError(f"This family cannot be trained: {obstacle}.")
+            raise InputError(f"This family cannot be trained: {skip_reason}.")
         self._learner_class = family.learner_class()
         self.rungs = rungs_of(family, problem.split)[-1 if ROW_SHARE in params else 0 :]
         self.curve: list[float] = []
@@ -135,7 +135,7 @@ class Validation:
     def complete(self) -> bool:
         return len(self.curve) == len(self.rungs)
 
-    def climb(self) -> float:
+    def run_next_rung(self) -> float:
         """Train up to the next rung, and return its score."""
         problem, rung, partial = self.problem, self.rungs[len(self.curve)], list[Scores]()
         for fold in range(len(self._finished_folds), rung.folds):
@@ -154,7 +154,7 @@ class Validation:
 
     def run(self) -> float:
         while not self.complete:
-            self.climb()
+            self.run_next_rung()
         return self.curve[-1]
 
     def decoder(self) -> Decoder:

@@ -32,7 +32,7 @@ _MUCH_SLOWER = 10
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     name: str
     member: Member
     scores: Scores
@@ -46,7 +46,7 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Ensemble:
-    entrants: list[Entrant]
+    candidates: list[Candidate]
     """Those chosen, heaviest first, each member with its weight and calibration."""
     decoder: Decoder
     labels: LabelMatrix
@@ -57,11 +57,11 @@ class Ensemble:
 
     @property
     def seconds_per_text(self) -> float:
-        return sum(entrant.seconds_per_text for entrant in self.entrants)
+        return sum(candidate.seconds_per_text for candidate in self.candidates)
 
 
 def choose_model(
-    entrants: Sequence[Entrant],
+    candidates: Sequence[Candidate],
     labels: LabelMatrix,
     data: Dataset,
     metric: Metric,
@@ -69,12 +69,12 @@ def choose_model(
 ) -> tuple[Ensemble | None, list[str]]:
     """An ensemble that beats the first entrant, whose labels are `labels`; and the reasons."""
     rows = [data.rows[row] for row in data.split.validation_rows()]
-    if len(entrants) < 2 or len(rows) < _FEWEST_ROWS:
+    if len(candidates) < 2 or len(rows) < _FEWEST_ROWS:
         return None, []
-    gold, groups, leader = data.task.targets(rows), duplicate_groups(rows), entrants[0]
+    gold, groups, leader = data.task.targets(rows), duplicate_groups(rows), candidates[0]
 
     def fitted(limit: float) -> Ensemble:
-        return fit_ensemble(entrants, gold, data.validation_task, metric, limit)
+        return fit_ensemble(candidates, gold, data.validation_task, metric, limit)
 
     def judged(predicted: LabelMatrix, top: Top | None) -> Estimate:
         return estimate(gold, predicted, data.task.taxonomy, metric, groups, top)
@@ -92,7 +92,7 @@ def choose_model(
                 f"An ensemble {times:,.0f} times as slow as {leader.name} was no better beyond "
                 f"noise ({slow.score:.3f})."
             )
-    if len(found.entrants) < 2:
+    if len(found.candidates) < 2:
         return None, reasons or [f"No other trial adds enough to {leader.name} for an ensemble."]
     if found.score <= alone.value:
         return None, reasons or [f"An ensemble did no better ({found.score:.3f})."]
@@ -104,7 +104,7 @@ def choose_model(
 
 
 def fit_ensemble(
-    entrants: Sequence[Entrant],
+    candidates: Sequence[Candidate],
     gold: LabelMatrix,
     task: Task,
     metric: Metric,
@@ -112,11 +112,11 @@ def fit_ensemble(
 ) -> Ensemble:
     """It starts from the first entrant."""
     # The baseline's rule fits no threshold.
-    rules = (entrant.member.params["decoding"] for entrant in entrants)
+    rules = (candidate.member.params["decoding"] for candidate in candidates)
     rule, count = next((rule for rule in rules if rule != "fixed"), "fixed"), gold.shape[0]
 
-    def fit(rows: NDArray) -> tuple[list[Entrant], Decoder]:
-        chosen = _select(entrants, rows, gold, task.take(rows), time_limit)
+    def fit(rows: NDArray) -> tuple[list[Candidate], Decoder]:
+        chosen = _select(candidates, rows, gold, task.take(rows), time_limit)
         mean = _mean(chosen, rows, task)
         return chosen, fit_decoder(mean, gold[rows], task.take(rows), metric, rule)
 
@@ -137,23 +137,25 @@ def fit_ensemble(
 
 
 def _ranking(
-    scores: Scores, first: Entrant, gold: LabelMatrix, task: Task, metric: Metric
+    scores: Scores, first: Candidate, gold: LabelMatrix, task: Task, metric: Metric
 ) -> Top | None:
     rule = first.member.params["decoding"]
     return cross_fitted_top(scores, gold, task, rule, metric.k) if metric.ranks else None
 
 
-def _mean(entrants: Sequence[Entrant], rows: NDArray, task: Task) -> Scores:
-    members = [entrant.member for entrant in entrants]
-    return combine([entrant.scores[rows] for entrant in entrants], members, task.take(rows))
+def _mean(candidates: Sequence[Candidate], rows: NDArray, task: Task) -> Scores:
+    members = [candidate.member for candidate in candidates]
+    return combine([candidate.scores[rows] for candidate in candidates], members, task.take(rows))
 
 
 def _select(
-    entrants: Sequence[Entrant], rows: NDArray, gold: LabelMatrix, task: Task, time_limit: float
-) -> list[Entrant]:
+    candidates: Sequence[Candidate], rows: NDArray, gold: LabelMatrix, task: Task, time_limit: float
+) -> list[Candidate]:
     """By squared error, which few rows pin down far better than they do the metric."""
-    calibrations = [fit_calibration(entrant.scores[rows], gold[rows], task) for entrant in entrants]
-    pairs = zip(entrants, calibrations, strict=True)
+    calibrations = [
+        fit_calibration(candidate.scores[rows], gold[rows], task) for candidate in candidates
+    ]
+    pairs = zip(candidates, calibrations, strict=True)
     errors = [calibrate(e.scores[rows], c, task) - gold[rows] for e, c in pairs]
 
     def with_one_more(kept: dict[int, float], new: int) -> dict[int, float]:
@@ -166,8 +168,10 @@ def _select(
 
     kept = {0: 1.0}
     for _ in range(_MOST_MEMBERS - 1):
-        options = [with_one_more(kept, new) for new in range(len(entrants)) if new not in kept]
-        options = [o for o in options if sum(entrants[i].seconds_per_text for i in o) <= time_limit]
+        options = [with_one_more(kept, new) for new in range(len(candidates)) if new not in kept]
+        options = [
+            o for o in options if sum(candidates[i].seconds_per_text for i in o) <= time_limit
+        ]
         before = loss_by_row(kept)
         gains = [before - loss_by_row(option) for option in options]
         sure = [g.mean() - _STANDARD_ERRORS * g.std() / math.sqrt(len(g)) for g in gains]
@@ -176,7 +180,8 @@ def _select(
         kept = options[int(np.argmax(sure))]
     return [
         replace(
-            entrants[i], member=replace(entrants[i].member, weight=w, calibration=calibrations[i])
+            candidates[i],
+            member=replace(candidates[i].member, weight=w, calibration=calibrations[i]),
         )
         for i, w in sorted(kept.items(), key=lambda pair: -pair[1])
     ]

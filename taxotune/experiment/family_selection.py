@@ -4,13 +4,13 @@ from taxotune.classifiers.families import BUILT_IN, family_named
 from taxotune.datasets.task import Task
 from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
-from taxotune.search_spaces.portfolio import with_learnt_starts
+from taxotune.search_spaces.portfolio import with_portfolio
 from taxotune.search_spaces.space import Profile, Space
 from taxotune.storage.records import Dataset
 from taxotune.storage.settings import SweepSettings
 
 
-def _obstacles(settings: SweepSettings, task: Task, rows: int) -> dict[str, str | None]:
+def _skip_reasons(settings: SweepSettings, task: Task, rows: int) -> dict[str, str | None]:
     """The families and systems that are wanted, each with the reason why it steps aside, if any."""
     names = settings.named or [
         name
@@ -18,16 +18,18 @@ def _obstacles(settings: SweepSettings, task: Task, rows: int) -> dict[str, str 
         if family.searched_by_default or (family.wide and task.wide)
     ]
     families = {name: family_named(settings.system(name).family) for name in names}
-    return {n: one.obstacle(task, rows, named=bool(settings.named)) for n, one in families.items()}
+    return {
+        n: one.skip_reason(task, rows, named=bool(settings.named)) for n, one in families.items()
+    }
 
 
-def stepping_aside(settings: SweepSettings, task: Task, rows: int) -> list[str]:
-    obstacles = _obstacles(settings, task, rows)
+def skip_notes(settings: SweepSettings, task: Task, rows: int) -> list[str]:
+    skip_reasons = _skip_reasons(settings, task, rows)
     notes = [
-        f"Skipped {', '.join(name for name in obstacles if obstacles[name] == reason)}: {reason}."
-        for reason in dict.fromkeys(filter(None, obstacles.values()))
+        f"Skipped {', '.join(name for name in skip_reasons if skip_reasons[name] == reason)}: {reason}."
+        for reason in dict.fromkeys(filter(None, skip_reasons.values()))
     ]
-    if all(obstacles.values()):
+    if all(skip_reasons.values()):
         raise InputError(f"{' '.join(notes)} Leave out --families, or use fewer rows or labels.")
     return notes
 
@@ -36,8 +38,8 @@ def _searched(settings: SweepSettings, task: Task, rows: int) -> dict[str, bool]
     """The families and systems, each with whether it needs an encoder."""
     return {
         name: family_named(settings.system(name).family).needs_encoder(settings.word_vectors)
-        for name, obstacle in _obstacles(settings, task, rows).items()
-        if not obstacle
+        for name, skip_reason in _skip_reasons(settings, task, rows).items()
+        if not skip_reason
     }
 
 
@@ -73,7 +75,7 @@ def spaces_of(settings: SweepSettings, profile: Profile) -> dict[str, Space]:
         own = {key: value for key, value in system.space.items() if key not in given}
         space = family_named(system.family).space(profile)
         # What a system leaves unsaid must not move when the starts are learnt anew.
-        space = space if name in settings.systems else with_learnt_starts(name, space)
+        space = space if name in settings.systems else with_portfolio(name, space)
         space = space.overridden(own, f"systems.{name}.space")
         space = space.starting_at(system.start, f"systems.{name}.start") if system.start else space
         return space.overridden(given, f"space.{name}")

@@ -7,16 +7,16 @@ from typing import Any
 from taxotune.analysis.attention_percentile import measure_model
 from taxotune.classifiers.families import Family
 from taxotune.classifiers.learner import Context
-from taxotune.experiment.cross_validation import ROW_SHARE, Problem, Validation
+from taxotune.experiment.cross_validation import ROW_SHARE, CrossValidation, Problem
 from taxotune.experiment.learning_curve import learning_curve
 from taxotune.inference.predictor import Predictor, save_member
 from taxotune.inference.timing import FEWEST_TEXTS_TIMED, SECONDS_TIMED, TEXTS_TIMED, seconds_a_text
 from taxotune.search_spaces.ranges import Params
 from taxotune.storage.folder import Folder
 from taxotune.storage.model_folder import Manifest, Member
-from taxotune.storage.records import Dataset, Final
+from taxotune.storage.records import Dataset, FinalizeRecord
 from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.tuning.budget.family_state import Arm
+from taxotune.tuning.budget.family_state import FamilyState
 
 # Even the smallest study of highlights scores about this many variants of texts.
 _FEWEST_VARIANTS = 600
@@ -36,7 +36,7 @@ class LastFit:
     context: Context
     refit_as: Member
     predictor: Predictor
-    final: Final
+    final: FinalizeRecord
 
     @property
     def manifest(self) -> Manifest:
@@ -57,7 +57,7 @@ class Step:
     """What the user is told of a shipped model that went without it."""
     run: Callable[[LastFit, float], None]
     """It is given the seconds that were planned for it."""
-    cost: Callable[[Arm, Params], float]
+    cost: Callable[[FamilyState, Params], float]
     """The least seconds that it takes; 0 where it does not apply."""
     rank: int
     """Where time is short, the steps of lower rank get it."""
@@ -96,9 +96,9 @@ def _speed(fit: LastFit, _: float) -> None:
     fit.found(texts_per_second=1 / seconds_a_text(fit.predictor, fit.data.rows))
 
 
-def _speed_seconds(arm: Arm, params: Params) -> float:
-    many = min(SECONDS_TIMED, 3 * TEXTS_TIMED * arm.seconds_per_text(params))
-    return arm.scoring_seconds(params, FEWEST_TEXTS_TIMED) + many
+def _speed_seconds(state: FamilyState, params: Params) -> float:
+    many = min(SECONDS_TIMED, 3 * TEXTS_TIMED * state.seconds_per_text(params))
+    return state.scoring_seconds(params, FEWEST_TEXTS_TIMED) + many
 
 
 def _test(fit: LastFit, _: float) -> None:
@@ -112,15 +112,15 @@ def _learning_curve(fit: LastFit, seconds: float) -> None:
     fit.found(learning_curve=curve)
 
 
-def _learning_curve_seconds(arm: Arm, params: Params) -> float:
+def _learning_curve_seconds(state: FamilyState, params: Params) -> float:
     """For one fold. Fewer rows would give a network fewer updates too, and too steep a curve."""
-    return 0 if arm.family.slow or ROW_SHARE in params else 1.5 * arm.refit_seconds(params)
+    return 0 if state.family.slow or ROW_SHARE in params else 1.5 * state.refit_seconds(params)
 
 
 def _seeds(fit: LastFit, _: float) -> None:
     seeds = (fit.context.seed + offset for offset in range(1, _FRESH_SEEDS + 1))
     contexts = (replace(fit.context, seed=seed) for seed in seeds)
-    reruns = (Validation(fit.problem, fit.family, fit.member.params, c) for c in contexts)
+    reruns = (CrossValidation(fit.problem, fit.family, fit.member.params, c) for c in contexts)
     fit.found(seed_scores=[rerun.run() for rerun in reruns])
 
 
@@ -130,7 +130,9 @@ STEPS = [
         name="percentile",
         lack="its attention percentile was not measured",
         run=_percentile,
-        cost=lambda arm, p: arm.family.has_attention * arm.scoring_seconds(p, _FEWEST_VARIANTS),
+        cost=lambda state, p: (
+            state.family.has_attention * state.scoring_seconds(p, _FEWEST_VARIANTS)
+        ),
         rank=3,
         shares=(0.1, 0.1, 0.1),
         most_seconds=120,
@@ -139,7 +141,7 @@ STEPS = [
         name="refit",
         lack="it was not refitted on all rows",
         run=_refit,
-        cost=Arm.refit_seconds,
+        cost=FamilyState.refit_seconds,
         rank=1,
         shares=(0.6, 0.2, 0.06),
         for_any_member=True,
@@ -157,7 +159,7 @@ STEPS = [
         name="test",
         lack="it has no test score; `taxotune evaluate` gives one",
         run=_test,
-        cost=Arm.test_seconds,
+        cost=FamilyState.test_seconds,
         rank=2,
         shares=(1, 0.3, 0.06),
         for_any_member=True,
@@ -177,7 +179,7 @@ STEPS = [
         name="seeds",
         lack="it was not rerun on other seeds",
         run=_seeds,
-        cost=lambda arm, params: arm.family.seeded * _FRESH_SEEDS * arm.seconds(params),
+        cost=lambda state, params: state.family.seeded * _FRESH_SEEDS * state.seconds(params),
         rank=9,
         shares=(0.02, 0.02, 0),
         needs_budget=True,

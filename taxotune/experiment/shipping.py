@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from taxotune.analysis.best_configs import config_of
 from taxotune.classifiers.families import BUILT_IN
-from taxotune.experiment.ensemble import Entrant, choose_model
+from taxotune.experiment.ensemble import Candidate, choose_model
 from taxotune.inference.abstaining import with_abstention
 from taxotune.inference.predictor import Predictor, combine
 from taxotune.inference.timing import seconds_a_text
@@ -48,8 +48,8 @@ def ship_single(
 
 def ship_best(
     sweep: SweepFolder,
-    untrained: Sequence[Entrant] = (),
-    train: Callable[[Entrant], Member] | None = None,
+    untrained: Sequence[Candidate] = (),
+    train: Callable[[Candidate], Member] | None = None,
 ) -> None:
     """Ship the best single model, whatever made it, or an ensemble that beats it.
 
@@ -78,44 +78,54 @@ def ship_best(
         sweep.remove_best_config(ENSEMBLE)
         return
     members = []
-    for entrant in chosen.entrants:
-        member = entrant.member if entrant.is_trained or not train else train(entrant)
+    for candidate in chosen.candidates:
+        member = candidate.member if candidate.is_trained or not train else train(candidate)
         members.append(
-            replace(member, weight=entrant.member.weight, calibration=entrant.member.calibration)
+            replace(
+                member, weight=candidate.member.weight, calibration=candidate.member.calibration
+            )
         )
     manifest = replace(models[leader.name][1], members=members, decoder=chosen.decoder)
-    families = [entrant.name for entrant in chosen.entrants]
+    families = [candidate.name for candidate in chosen.candidates]
     shipment = Shipment(families=families, reason=" ".join(reasons), score=chosen.score)
     sweep.ship(_abstaining(sweep, manifest), shipment, (chosen.labels, chosen.top))
     sweep.put_best_config(ENSEMBLE, config_of(sweep, manifest, chosen.score, ".."))
 
 
-def _eligible(sweep: SweepFolder, models: Models, limit: float) -> tuple[list[Entrant], list[str]]:
+def _eligible(
+    sweep: SweepFolder, models: Models, limit: float
+) -> tuple[list[Candidate], list[str]]:
     """The families' models that may ship, best first, and why any others may not."""
-    finals, entrants, reasons = {f.trial: f for f in sweep.finals().values()}, [], []
+    finalize_records, candidates, reasons = (
+        {f.trial: f for f in sweep.finalize_records().values()},
+        [],
+        [],
+    )
     for name, (trial, manifest) in models.items():
-        speed = finals[trial.trial].texts_per_second if trial.trial in finals else 0
+        speed = (
+            finalize_records[trial.trial].texts_per_second if trial.trial in finalize_records else 0
+        )
         if not speed and limit < math.inf:
             speed = 1 / seconds_a_text(Predictor.load(sweep.family_model(name)), sweep.data.rows)
         scores = sweep.validation(trial.trial)[0]
-        entrants.append(Entrant(name, manifest.members[0], scores, 1 / (speed or math.inf)))
-    quick = [entrant for entrant in entrants if entrant.seconds_per_text <= limit]
+        candidates.append(Candidate(name, manifest.members[0], scores, 1 / (speed or math.inf)))
+    quick = [candidate for candidate in candidates if candidate.seconds_per_text <= limit]
     if not quick:
-        fastest = min(entrants, key=lambda entrant: entrant.seconds_per_text)
+        fastest = min(candidates, key=lambda candidate: candidate.seconds_per_text)
         return [fastest], [
             f"No model keeps to --max-predict-time, {1000 * limit:.3g} ms a text. The quickest is "
             f"{fastest.name}, at {1000 * fastest.seconds_per_text:.3g} ms."
         ]
-    if len(quick) < len(entrants):
+    if len(quick) < len(candidates):
         reasons.append("Models over the prediction time limit are left out.")
     reading = [name for name, family in BUILT_IN.items() if family.reads_descriptions]
     if 0 in sweep.data.task.counts and (able := [e for e in quick if e.member.family in reading]):
         quick = able
         reasons.append("Models that cannot predict a label from its description are left out.")
     # A member that was never measured would cost the ensemble its speed and its test score.
-    measured = {trial for trial, final in finals.items() if final.is_tested}
+    measured = {trial for trial, final in finalize_records.items() if final.is_tested}
     if quick[0].member.trial in measured:
-        quick = [entrant for entrant in quick if entrant.member.trial in measured]
+        quick = [candidate for candidate in quick if candidate.member.trial in measured]
     return quick, reasons
 
 

@@ -15,7 +15,7 @@ from taxotune.classifiers.learner import Context
 from taxotune.classifiers.threads import limited_threads
 from taxotune.datasets.reading import Source
 from taxotune.errors import InputError, Note
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import (
     check_rationales_are_read,
     context_of,
@@ -24,7 +24,7 @@ from taxotune.experiment.dataset import (
     relabelled,
     with_checked_vectors,
 )
-from taxotune.experiment.ensemble import Entrant, fit_ensemble
+from taxotune.experiment.ensemble import Candidate, fit_ensemble
 from taxotune.experiment.settings_files import read_settings, validated
 from taxotune.inference.abstaining import with_abstention
 from taxotune.inference.predictor import Predictor, combine, saved
@@ -112,8 +112,10 @@ def _trained(config: Config, location: Location, source: Source | None) -> Train
         check_rationales_are_read(config, families.values())
     data, notes, sweep = _dataset(config, location, source)
     for name, family in families.items():
-        if obstacle := family.obstacle(data.task, len(data.split.training_rows(0)), named=True):
-            raise InputError(f"{name} cannot be trained: {obstacle}. Try the family shortlist.")
+        if skip_reason := family.skip_reason(
+            data.task, len(data.split.training_rows(0)), named=True
+        ):
+            raise InputError(f"{name} cannot be trained: {skip_reason}. Try the family shortlist.")
     encoders = [_encoder(one, config, data, sweep) for one in config.members]
     context = context_of(config, data, [encoder for encoder in encoders if encoder])
     same_rows = source is None and config.label_map is None
@@ -166,17 +168,17 @@ def _validated(
     members: list[Member], problem: Problem, context: Context, data: Dataset
 ) -> tuple[list[Member], list[Scores], Decoder, float]:
     """The members that these rows bear out, their held-out scores, the decoder and the score."""
-    entrants = []
+    candidates = []
     for member in members:
-        validation = Validation(problem, family_named(member.family), member.params, context)
+        validation = CrossValidation(problem, family_named(member.family), member.params, context)
         with limited_threads(member.threads):
             score = validation.run()
-        entrants.append(Entrant(member.family, member, validation.scores, 0))
+        candidates.append(Candidate(member.family, member, validation.scores, 0))
     if len(members) == 1:
         return members, [validation.scores], validation.decoder(), score
     gold = problem.targets[data.split.validation_rows()]
-    found = fit_ensemble(entrants, gold, data.validation_task, problem.metric)
-    kept = found.entrants
+    found = fit_ensemble(candidates, gold, data.validation_task, problem.metric)
+    kept = found.candidates
     return [one.member for one in kept], [one.scores for one in kept], found.decoder, found.score
 
 

@@ -11,8 +11,8 @@ from taxotune.errors import InputError
 from taxotune.inference.predictor import Predictor, Scored
 from taxotune.metrics import novelty
 from taxotune.metrics.abstention import DIGITS, Abstention
-from taxotune.metrics.confidence import right_levels, sureness
-from taxotune.metrics.decoding import Candidates
+from taxotune.metrics.confidence import confidence_by_level, right_levels
+from taxotune.metrics.decoding import LabelCandidates
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.model_folder import Manifest
 from taxotune.storage.records import Dataset
@@ -31,12 +31,12 @@ def with_abstention(manifest: Manifest, held_out_scores: Scores, data: Dataset) 
         return replace(manifest, abstention=None)
     task = data.validation_task.take(kept)
     probabilities = manifest.decoder.probabilities(held_out_scores[kept], task)
-    chosen = Candidates(probabilities, task).choose(manifest.decoder)
+    chosen = LabelCandidates(probabilities, task).choose(manifest.decoder)
     gold = task.targets([rows[place] for place in kept])
     abstention = Abstention(
-        sure=sureness(probabilities, chosen, task).T.round(DIGITS).tolist(),
+        sure=confidence_by_level(probabilities, chosen, task).T.round(DIGITS).tolist(),
         right_levels=right_levels(gold, chosen, task).tolist(),
-        peak=novelty.Usual.peak(probabilities, task),
+        peak=novelty.RobustScale.peak(probabilities, task),
         vocabulary=novelty.Vocabulary.of(
             tuple(row.text for row in data.rows), normalise=manifest.members[0].normalises
         ),
@@ -54,11 +54,11 @@ def abstention_of(predictor: Predictor) -> Abstention:
     return predictor.manifest.abstention
 
 
-def obstacle(predictor: Predictor, precision: float | None) -> str | None:
-    return None if precision is None else abstention_of(predictor).obstacle(precision)
+def skip_reason(predictor: Predictor, precision: float | None) -> str | None:
+    return None if precision is None else abstention_of(predictor).skip_reason(precision)
 
 
-class Verdicts(NamedTuple):
+class AcceptDecisions(NamedTuple):
     """With an entry for each text."""
 
     confidence: NDArray
@@ -67,12 +67,12 @@ class Verdicts(NamedTuple):
     """How many levels from the top are sure enough."""
 
 
-def verdicts(predictor: Predictor, scored: Scored, precision: float) -> Verdicts:
-    sure = sureness(scored.probabilities, scored.chosen, predictor.task)
+def accept_decisions(predictor: Predictor, scored: Scored, precision: float) -> AcceptDecisions:
+    sure = confidence_by_level(scored.probabilities, scored.chosen, predictor.task)
     confidence = (sure * _familiarity(predictor, scored)[:, None]).round(DIGITS)
     passed = confidence >= abstention_of(predictor).cuts(precision)
     levels = (passed * np.arange(1, passed.shape[1] + 1)).max(axis=1)
-    return Verdicts(confidence[:, -1], passed[:, -1], levels)
+    return AcceptDecisions(confidence[:, -1], passed[:, -1], levels)
 
 
 def _familiarity(predictor: Predictor, scored: Scored) -> NDArray:
@@ -83,4 +83,4 @@ def _familiarity(predictor: Predictor, scored: Scored) -> NDArray:
     else:
         distance = abstention.vocabulary.distance(scored.texts.strings)
     doubt = abstention.peak.shortfall(novelty.peaks(scored.probabilities, predictor.task))
-    return novelty.familiarity(distance, doubt) * ~scored.blank
+    return novelty.in_scope_factor(distance, doubt) * ~scored.blank

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from taxotune.datasets.formats.objects import needs_no_reading
 from taxotune.datasets.options import DataOptions
-from taxotune.datasets.reading import Corpus, Inputs, Source, read_corpus, stream_inputs
+from taxotune.datasets.reading import Corpus, InputRows, Source, read_corpus, stream_inputs
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import display
 from taxotune.errors import InputError, NoLabels, Note
-from taxotune.inference.abstaining import obstacle
+from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.attribution import checked_method
 from taxotune.inference.description import notebook_view
 from taxotune.inference.predict import Extras, amount_to_mark, explanations, predictions
@@ -23,7 +23,7 @@ from taxotune.storage.keywords import options_with
 if TYPE_CHECKING:
     import pandas as pd
 
-Texts = Source | Sequence[str]
+TextSource = Source | Sequence[str]
 """A file, a table, or a list of texts or of dicts."""
 
 
@@ -50,7 +50,7 @@ class Model:
 
     def predict(
         self,
-        texts: Texts,
+        texts: TextSource,
         *,
         top_k: int | None = None,
         precision: float | None = None,
@@ -81,7 +81,7 @@ class Model:
         pieces = self._predicted(texts, extras, options)
         return chain.from_iterable(records for _, records in pieces)
 
-    def predict_proba(self, texts: Texts, **options: Any) -> "pd.DataFrame":
+    def predict_proba(self, texts: TextSource, **options: Any) -> "pd.DataFrame":
         """Texts x labels. Columns are named like "LOC > city", and sparse for a wide task."""
         import pandas as pd
 
@@ -94,7 +94,7 @@ class Model:
 
     def explain(
         self,
-        texts: Texts,
+        texts: TextSource,
         *,
         method: str | None = None,
         percentile: float | None = None,
@@ -119,7 +119,7 @@ class Model:
             )
         return options
 
-    def _pieces(self, texts: Any, keywords: dict[str, Any]) -> Iterator[Inputs]:
+    def _pieces(self, texts: Any, keywords: dict[str, Any]) -> Iterator[InputRows]:
         refuse_label_map(keywords)
         for inputs in stream_inputs(texts, self._options(keywords)):
             for note in inputs.notes:
@@ -151,8 +151,8 @@ class Model:
 
     def _predicted(
         self, texts: Any, extras: Extras, keywords: dict[str, Any]
-    ) -> Iterator[tuple[Inputs, list[Record]]]:
-        if note := obstacle(self._predictor, extras.precision):
+    ) -> Iterator[tuple[InputRows, list[Record]]]:
+        if note := skip_reason(self._predictor, extras.precision):
             warnings.warn(note, Note, stacklevel=2)
         for inputs in self._pieces(texts, keywords):
             yield inputs, predictions(self._predictor, inputs.rows, extras)

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError
-from taxotune.inference.abstaining import verdicts
+from taxotune.inference.abstaining import accept_decisions
 from taxotune.inference.attribution import Amount, Attribution
 from taxotune.inference.predictor import Predictor, Scored
 from taxotune.inference.records import Record, explanation_record, prediction_records, top_labels
@@ -42,7 +42,7 @@ def _records(predictor: Predictor, scored: Scored, extras: Extras) -> list[Recor
         for record, top, is_blank in zip(records, tops, scored.blank, strict=True):
             record["top"] = [] if is_blank else top
     if extras.precision:
-        found = verdicts(predictor, scored, extras.precision)
+        found = accept_decisions(predictor, scored, extras.precision)
         for record, confidence, accepted, levels in zip(records, *found, strict=True):
             record |= {"confidence": float(confidence), "accepted": bool(accepted)}
             if len(task.taxonomy.levels) > 1:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from taxotune.datasets.formats.germeval import format_answers
 from taxotune.datasets.formulas import is_formula
-from taxotune.datasets.reading import Inputs
+from taxotune.datasets.reading import InputRows
 from taxotune.datasets.taxonomy import LabelPath, display, with_ancestors
 from taxotune.errors import InputError
 from taxotune.inference.records import Record, path_ends
 from taxotune.storage.tables import csv_bytes
 
-Piece = tuple[Inputs, list[Record]]
+Piece = tuple[InputRows, list[Record]]
 
 
 def json_lines(records: list[Record]) -> bytes:

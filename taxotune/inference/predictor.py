@@ -16,7 +16,7 @@ from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.metrics.calibration import calibrate
-from taxotune.metrics.decoding import Candidates
+from taxotune.metrics.decoding import LabelCandidates
 from taxotune.metrics.novelty import Neighbourhood
 from taxotune.metrics.tree_scores import Scores, in_form_of
 from taxotune.storage.files import Files, checksum
@@ -114,7 +114,7 @@ class Predictor:
         return _doubted(probabilities, blank, self.task) if blank.any() else probabilities, texts
 
     def decode(self, probabilities: Scores) -> LabelMatrix:
-        return Candidates(probabilities, self.task).choose(self.manifest.decoder)
+        return LabelCandidates(probabilities, self.task).choose(self.manifest.decoder)
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from taxotune.analysis.leaderboard import Contenders
+from taxotune.analysis.leaderboard import Leaderboard
 from taxotune.classifiers.deadline import OutOfTime
 from taxotune.classifiers.families import family_named
 from taxotune.classifiers.learner import Context
@@ -16,10 +16,10 @@ from taxotune.datasets.matrices import stack
 from taxotune.datasets.splits import NEVER_HELD_OUT, Split, split_rows
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.errors import InputError
-from taxotune.experiment.cross_validation import Problem, Rung, Validation
-from taxotune.experiment.ensemble import Entrant, fit_ensemble
+from taxotune.experiment.cross_validation import CrossValidation, Problem, Rung
+from taxotune.experiment.ensemble import Candidate, fit_ensemble
 from taxotune.inference.predictor import combine
-from taxotune.metrics.decoding import Candidates
+from taxotune.metrics.decoding import LabelCandidates
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.audit_folder import AuditFolder
 from taxotune.storage.folder import StorageError
@@ -45,10 +45,10 @@ def score_every_row(sweep: SweepFolder, context: Context, seconds: float) -> Hel
     """By the best ensemble whose scores for the rows never held out take about `seconds`."""
     data, rest, notes = sweep.data, _Rest(sweep, context), []
     gold = rest.problem.targets[data.split.validation_rows()]
-    entrants = _entrants(sweep, rest)
-    cheapest = min(entrants, key=lambda entrant: entrant.seconds_per_text)
-    affordable = [e for e in entrants if e.seconds_per_text <= seconds or e is cheapest]
-    if (best := entrants[0]) is not affordable[0]:
+    candidates = _entrants(sweep, rest)
+    cheapest = min(candidates, key=lambda candidate: candidate.seconds_per_text)
+    affordable = [e for e in candidates if e.seconds_per_text <= seconds or e is cheapest]
+    if (best := candidates[0]) is not affordable[0]:
         notes.append(
             f"Left out {best.name}, which would take about {best.seconds_per_text:,.0f} s. "
             "A larger --budget brings it in."
@@ -59,39 +59,39 @@ def score_every_row(sweep: SweepFolder, context: Context, seconds: float) -> Hel
         )
         scores = []
         try:
-            for entrant in ensemble.entrants:
+            for candidate in ensemble.candidates:
                 limit = _BUDGETS_BEFORE_GIVING_UP * seconds if affordable[1:] else math.inf
-                scores.append(rest.completed(entrant, limit))
+                scores.append(rest.completed(candidate, limit))
             break
         except (OutOfTime, InputError, OSError) as error:
             if not affordable[1:]:
                 raise
-            notes.append(f"Left out {entrant.name}: {error}")
-            affordable = [e for e in affordable if e.member.trial != entrant.member.trial]
-    members, task = [entrant.member for entrant in ensemble.entrants], data.task
+            notes.append(f"Left out {candidate.name}: {error}")
+            affordable = [e for e in affordable if e.member.trial != candidate.member.trial]
+    members, task = [candidate.member for candidate in ensemble.candidates], data.task
     probabilities = ensemble.decoder.probabilities(combine(scores, members, task), task)
-    weights = dict.fromkeys((entrant.name for entrant in ensemble.entrants), 0.0)
-    for entrant in ensemble.entrants:
-        weights[entrant.name] += entrant.member.weight
-    labels = Candidates(probabilities, task).choose(ensemble.decoder)
+    weights = dict.fromkeys((candidate.name for candidate in ensemble.candidates), 0.0)
+    for candidate in ensemble.candidates:
+        weights[candidate.name] += candidate.member.weight
+    labels = LabelCandidates(probabilities, task).choose(ensemble.decoder)
     return HeldOut(probabilities, labels, weights, notes)
 
 
-def _entrants(sweep: SweepFolder, rest: "_Rest") -> list[Entrant]:
+def _entrants(sweep: SweepFolder, rest: "_Rest") -> list[Candidate]:
     """What was shipped, and each family's best. In place of a time to predict they have a cost."""
     trials, found = sweep.trials(), {}
-    for contender in Contenders(sweep, trials).by_name.values():
+    for contender in Leaderboard(sweep, trials).by_name.values():
         for trial, member in zip(contender.trials, contender.manifest.members, strict=True):
             # A family's first trial pays for the features or vectors that later ones share.
             setup = next(t.seconds for t in trials if t.family == trial.family and t.curve)
             cost = setup + rest.split.folds * trial.seconds / sweep.data.split.folds
             scores = sweep.validation(trial.trial)[0]
             free = not rest.split.folds or rest.kept.has_scores(trial.trial)
-            found[trial.trial] = trial, Entrant(trial.family, member, scores, 0 if free else cost)
+            found[trial.trial] = trial, Candidate(trial.family, member, scores, 0 if free else cost)
     if not found:
         raise InputError(f"No trial in {sweep.folder} has run to its end. See `taxotune status`.")
     ranked = sorted(found.values(), key=lambda pair: (pair[0].family == BASELINE, -pair[0].score))
-    return [entrant for _, entrant in ranked]
+    return [candidate for _, candidate in ranked]
 
 
 class _Rest:
@@ -117,22 +117,22 @@ class _Rest:
         whole = Problem.of(self._sweep.data, self._sweep.settings["metric"])
         return replace(whole, split=self.split)
 
-    def completed(self, entrant: Entrant, seconds: float) -> Scores:
+    def completed(self, candidate: Candidate, seconds: float) -> Scores:
         """Its scores for all rows, in their order."""
-        parts, order = [entrant.scores], [self._sweep.data.split.validation_rows()]
+        parts, order = [candidate.scores], [self._sweep.data.split.validation_rows()]
         if self.split.folds:
-            parts.append(self._scores(entrant, seconds))
+            parts.append(self._scores(candidate, seconds))
             order.append(self.split.validation_rows())
         return stack(parts)[np.argsort(np.concatenate(order))]
 
-    def _scores(self, entrant: Entrant, seconds: float) -> Scores:
-        member = entrant.member
+    def _scores(self, candidate: Candidate, seconds: float) -> Scores:
+        member = candidate.member
         if (kept := self.kept.scores(trial := member.trial or 0)) is not None:
             return kept
         context = replace(self._context, deadline=time.monotonic() + seconds)
         # Only the scores are wanted: neither the lower rungs nor a fitted decoder.
         params = member.params | {"decoding": "fixed"}
-        validation = Validation(self.problem, family_named(member.family), params, context)
+        validation = CrossValidation(self.problem, family_named(member.family), params, context)
         validation.rungs = [Rung(self.split.folds, 1.0)]
         validation.run()
         with suppress(StorageError):

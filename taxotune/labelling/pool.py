@@ -10,27 +10,29 @@ from taxotune.datasets.fingerprints import fingerprint
 from taxotune.datasets.formats.table import counted, position_names
 from taxotune.datasets.formulas import ROW_COLUMN
 from taxotune.datasets.options import DataOptions
-from taxotune.datasets.reading import Inputs
+from taxotune.datasets.reading import InputRows
 from taxotune.datasets.rows import TEXT_JOINER, Row
 from taxotune.datasets.spelling import match_key
 from taxotune.storage.model_folder import Manifest
 
-Candidate = tuple[Row, list[str]]
+PoolRow = tuple[Row, list[str]]
 """A row, and its cells in the user's table."""
 
 
 @dataclass(frozen=True)
 class Pool:
     columns: list[str]
-    candidates: list[Candidate]
+    candidates: list[PoolRow]
     """In random order, each text once."""
     notes: list[str]
 
 
-def read_pool(pieces: Iterable[Inputs], options: DataOptions, known: set[int], most: int) -> Pool:
+def read_pool(
+    pieces: Iterable[InputRows], options: DataOptions, known: set[int], most: int
+) -> Pool:
     """At most `most` of the texts that have no label, neither in `known` nor in their own row."""
     # Seeded by the labelled texts, so that each round looks at another part of a large pool.
-    without, with_label = _Sample(most, len(known)), _Sample(most, len(known))
+    without, with_label = _HashSample(most, len(known)), _HashSample(most, len(known))
     columns, seen_before, labelled_here = list[str](), 0, set[int]()
     for inputs in pieces:
         columns = inputs.columns
@@ -57,18 +59,18 @@ def read_pool(pieces: Iterable[Inputs], options: DataOptions, known: set[int], m
     return Pool(columns, candidates, notes)
 
 
-class _Sample:
+class _HashSample:
     """The texts with the least hashes: a random sample in bounded memory, whatever their order."""
 
     def __init__(self, size: int, seed: int) -> None:
-        self._size, self._seed, self._kept = size, seed, dict[int, Candidate]()
+        self._size, self._seed, self._kept = size, seed, dict[int, PoolRow]()
 
-    def offer(self, mark: int, candidate: Candidate) -> None:
+    def offer(self, mark: int, candidate: PoolRow) -> None:
         self._kept.setdefault(mark, candidate)
         if len(self._kept) > 2 * self._size:
             self._kept = self.taken()
 
-    def taken(self) -> dict[int, Candidate]:
+    def taken(self) -> dict[int, PoolRow]:
         marks = sorted(self._kept, key=lambda mark: zlib.crc32(b"%d %d" % (self._seed, mark)))
         return {mark: self._kept[mark] for mark in marks[: self._size]}
 
@@ -87,7 +89,7 @@ def _label_places(columns: Sequence[str], options: DataOptions) -> list[int]:
 
 
 def worksheet(
-    columns: Sequence[str], picked: Sequence[Candidate], manifest: Manifest
+    columns: Sequence[str], picked: Sequence[PoolRow], manifest: Manifest
 ) -> list[tuple[str, list[str]]]:
     """By name and cells: the user's columns, the training columns that they lack, and `row`."""
     options, rows = manifest.options, [row for row, _ in picked]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.metrics.confidence import curve, cut_for, rows_needed
-from taxotune.metrics.novelty import Usual, Vocabulary
+from taxotune.metrics.novelty import RobustScale, Vocabulary
 
 DIGITS = 6
 # Even where every held-out row would do, a text less sure than nearly all of them is refused.
@@ -21,7 +21,7 @@ class Abstention:
     sure: list[list[float]]
     """Levels x held-out rows: the probability of being right down to that level."""
     right_levels: list[int]
-    peak: Usual
+    peak: RobustScale
     vocabulary: Vocabulary
 
     @classmethod
@@ -30,8 +30,8 @@ class Abstention:
         return cls(
             sure=saved["sure"],
             right_levels=saved["right_levels"],
-            peak=Usual(**saved["peak"]),
-            vocabulary=Vocabulary(words["hashes"], words["counts"], Usual(**words["usual"])),
+            peak=RobustScale(**saved["peak"]),
+            vocabulary=Vocabulary(words["hashes"], words["counts"], RobustScale(**words["usual"])),
         )
 
     @cached_property
@@ -70,7 +70,7 @@ class Abstention:
             lines.append((precision, len(kept) / len(right), accuracy))
         return lines
 
-    def obstacle(self, precision: float) -> str | None:
+    def skip_reason(self, precision: float) -> str | None:
         """Why no row can be accepted at this precision, if that is so."""
         if np.isfinite(self.cuts(precision)[-1]):
             return None

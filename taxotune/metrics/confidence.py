@@ -18,7 +18,7 @@ _FEWEST_ERRORS_TO_SHOW = 2
 _BINS = 10
 
 
-def sureness(probabilities: Scores, chosen: LabelMatrix, task: Task) -> NDArray:
+def confidence_by_level(probabilities: Scores, chosen: LabelMatrix, task: Task) -> NDArray:
     """Texts x levels: the probability that the chosen labels are all right, down to that level."""
     tree = task.tree
     logs = np.zeros((chosen.shape[0], len(tree.levels)))

@@ -10,7 +10,7 @@ from taxotune.datasets.matrices import Matrix, dense, stack
 from taxotune.datasets.task import HeldOutTask, Task
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.metrics.calibration import calibrate, fit_calibration
-from taxotune.metrics.decoding import Candidates, Decoder
+from taxotune.metrics.decoding import Decoder, LabelCandidates
 from taxotune.metrics.ranking import Top, top_ends
 from taxotune.metrics.scores import Metric, ratio
 from taxotune.metrics.tree_scores import Scores
@@ -74,13 +74,13 @@ def fit_decoder(
     # No threshold changes a ranking, so they are set for the labels' sake.
     metric = Metric("micro_f1") if metric.ranks else metric
     calibration = fit_calibration(scores, gold, task)
-    search = _Search(Candidates(calibrate(scores, calibration, task), task), gold, metric)
+    search = _Search(LabelCandidates(calibrate(scores, calibration, task), task), gold, metric)
     decoder = Decoder(calibration=calibration)
     return search.fit_path(decoder) if task.single_path else search.fit_sets(decoder, rule)
 
 
 class _Search:
-    def __init__(self, candidates: Candidates, gold: LabelMatrix, metric: Metric) -> None:
+    def __init__(self, candidates: LabelCandidates, gold: LabelMatrix, metric: Metric) -> None:
         self.candidates, self.gold, self.metric = candidates, gold, metric
         self.levels = len(candidates.task.tree.levels)
         self.score = metric.against(gold, candidates.task.taxonomy)

@@ -37,10 +37,10 @@ class Decoder:
 
     def decode(self, scores: Scores, task: Task) -> LabelMatrix:
         """Texts x columns of `task.tree`, closed under ancestors."""
-        return Candidates(self.probabilities(scores, task), task).choose(self)
+        return LabelCandidates(self.probabilities(scores, task), task).choose(self)
 
 
-class Candidates:
+class LabelCandidates:
     """Calibrated scores, with the work that all decoders of them share done once.
 
     `values` is texts x places, and `columns` says which label is in each place.

@@ -26,24 +26,24 @@ _VECTORS_SAMPLED = 500
 _SAME_TEXT = 0.999
 # Where all training texts look alike, a slight difference must not count as a large one.
 _LEAST_COSINE_SPREAD, _LEAST_SHARE_SPREAD, _LEAST_LOG_ODDS_SPREAD = 0.1, 0.2, 1.0
-# On the scale of `Usual`. Confidence starts to fall for about 4 in 100 texts of the usual kind.
+# On the scale of `RobustScale`. Confidence falls for about 4 in 100 texts of the usual kind.
 _NEARNESS_WEIGHT, _STRANGE_FROM, _FALL = 0.6, 0.85, 0.2
 
 
 @dataclass(frozen=True)
-class Usual:
+class RobustScale:
     """Puts a signal on a scale where 0 is the median text, and 1 the lowest twentieth."""
 
     median: float
     spread: float
 
     @classmethod
-    def of(cls, values: NDArray, least_spread: float) -> "Usual":
+    def of(cls, values: NDArray, least_spread: float) -> "RobustScale":
         low, median = np.quantile(values, [0.05, 0.5]).tolist()
         return cls(median, max(median - low, least_spread))
 
     @classmethod
-    def peak(cls, probabilities: Scores, task: Task) -> "Usual":
+    def peak(cls, probabilities: Scores, task: Task) -> "RobustScale":
         return cls.of(peaks(probabilities, task), _LEAST_LOG_ODDS_SPREAD)
 
     def shortfall(self, values: NDArray) -> NDArray:
@@ -56,7 +56,7 @@ def peaks(probabilities: Scores, task: Task) -> NDArray:
     return logit((best.toarray().ravel() if issparse(best) else best).clip(1e-6, 1 - 1e-6))
 
 
-def familiarity(distance: NDArray, doubt: NDArray) -> NDArray:
+def in_scope_factor(distance: NDArray, doubt: NDArray) -> NDArray:
     """1 for most texts, and towards 0 for a text that is both far away and like no label."""
     strangeness = _NEARNESS_WEIGHT * distance + (1 - _NEARNESS_WEIGHT) * doubt
     return np.exp(-(strangeness - _STRANGE_FROM).clip(min=0) / _FALL)
@@ -69,7 +69,7 @@ class Vocabulary:
     hashes: list[int]
     counts: list[int]
     """The texts that had each word."""
-    usual: Usual
+    usual: RobustScale
 
     @classmethod
     @lru_cache(maxsize=1)
@@ -85,7 +85,7 @@ class Vocabulary:
         known = [_known_share([counts[word] - 1 for word in own]) for own in words]
         # Sorted, since the order of first use would spell out the texts.
         hashes = sorted(counts)
-        usual = Usual.of(np.array(known), _LEAST_SHARE_SPREAD)
+        usual = RobustScale.of(np.array(known), _LEAST_SHARE_SPREAD)
         return cls(hashes, [counts[word] for word in hashes], usual)
 
     def distance(self, texts: Sequence[str]) -> NDArray:
@@ -115,7 +115,7 @@ class Neighbourhood:
         self._vectors = vectors
         cosines = vectors[:: 1 + len(vectors) // _VECTORS_SAMPLED] @ vectors.T
         to_another = cosines.max(axis=1, where=cosines < _SAME_TEXT, initial=0)
-        self._usual = Usual.of(to_another, _LEAST_COSINE_SPREAD)
+        self._usual = RobustScale.of(to_another, _LEAST_COSINE_SPREAD)
 
     def distance(self, vectors: NDArray) -> NDArray:
         return self._usual.shortfall((vectors @ self._vectors.T).max(axis=1))

@@ -7,7 +7,7 @@ from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searc
 from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, common_ranges
 
 _LARGEST_GRAM = 8000
-_ECONOMIES: list[Params] = [{"char_ngrams": 4}, {"char_weight": 0.0}, {"word_ngrams": 1}]
+_CHEAPER_VARIANTS: list[Params] = [{"char_ngrams": 4}, {"char_weight": 0.0}, {"word_ngrams": 1}]
 
 FEATURE_DEFAULTS: Params = COMMON_DEFAULTS | {
     "tokens": "all",
@@ -60,7 +60,7 @@ def _linear_space(profile: Profile, c: float, ranges: dict[str, Range]) -> Space
         _ranges(profile) | {"C": Interval(c / 20, c * 30, log=True), "strategy": strategy} | ranges,
         default | {"blend": 0.5 if profile.task.single_path else 0.0},
         [{"C": 3 * c, "balance": 0.3}, {"strategy": "local"}],
-        _ECONOMIES,
+        _CHEAPER_VARIANTS,
     )
 
 
@@ -80,7 +80,7 @@ def ridge_space(profile: Profile) -> Space:
 def knn_space(profile: Profile) -> Space:
     ranges = {"neighbours": whole(8, 100, log=True), "sharpness": Interval(1, 6)}
     default = FEATURE_DEFAULTS | {"neighbours": 20, "sharpness": 2.0}
-    return Space(_ranges(profile) | ranges, default, economies=_ECONOMIES)
+    return Space(_ranges(profile) | ranges, default, cheaper_variants=_CHEAPER_VARIANTS)
 
 
 def forest_space(profile: Profile) -> Space:
@@ -92,7 +92,9 @@ def forest_space(profile: Profile) -> Space:
         "metadata_weight": Choice((1.0,), (0.0,)),
     }
     default = FEATURE_DEFAULTS | {"trees": 100, "min_leaf": 2, "feature_factor": 1.0}
-    return Space(_ranges(profile) | ranges, default, economies=[{"trees": 30}, *_ECONOMIES])
+    return Space(
+        _ranges(profile) | ranges, default, cheaper_variants=[{"trees": 30}, *_CHEAPER_VARIANTS]
+    )
 
 
 def prefers_gram(params: Params, rows: int, labels: int, nonzeros: float) -> bool:

@@ -141,7 +141,9 @@ def bert_attention_space(profile: Profile) -> Space:
 def bert_space(profile: Profile) -> Space:
     space = bert_attention_space(profile)
     ranges = space.ranges | {"pooling": Choice(("mean", "cls"))}
-    return Space(ranges, space.default | {"pooling": "mean"}, space.variations, space.economies)
+    return Space(
+        ranges, space.default | {"pooling": "mean"}, space.variations, space.cheaper_variants
+    )
 
 
 def updates(params: Params, profile: Profile) -> int:

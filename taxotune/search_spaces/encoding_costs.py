@@ -71,16 +71,18 @@ def vector_cost(params: Params, profile: Profile, unlabelled: int = 0) -> Cost:
     encoder, int8 = profile.encoder(params["encoder"]), params.get("int8", False)
     a_token = 2 * encoder.layers * encoder.layer_weights / flops_per_second(profile)
     name = f"{encoder.name}{' in int8' * int8}"
-    once, a_text = {}, 0.0
+    shared_setup, a_text = {}, 0.0
     for window in range(params.get("windows", 1)):
         seconds = tokens_read(params, profile, window) * a_token / (_INT8_SPEED if int8 else 1)
         key = f"vectors of {name}, window {window} of {params['max_length']} tokens"
-        once[key], a_text = 1.25 * profile.rows * seconds, a_text + seconds
-        once |= {f"{unlabelled} unlabelled {key}": unlabelled * seconds} if unlabelled else {}
-    once[f"loading {name}"] = (
+        shared_setup[key], a_text = 1.25 * profile.rows * seconds, a_text + seconds
+        shared_setup |= (
+            {f"{unlabelled} unlabelled {key}": unlabelled * seconds} if unlabelled else {}
+        )
+    shared_setup[f"loading {name}"] = (
         2 + (int8 * _TOKENS_TO_CONVERT + _TOKENS_A_NAME * profile.labels) * a_token
     )
-    return Cost(0, scoring=a_text, once=once)
+    return Cost(0, scoring=a_text, shared_setup=shared_setup)
 
 
 def _tokens(profile: Profile) -> np.ndarray:

@@ -8,7 +8,7 @@ from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, 
 
 CNN_WINDOWS = (1, 3, 5)
 MOST_CHAIN_ROWS = 8000
-_ECONOMIES: list[Params] = [{"filters": 64}, {"epochs": 10}, {"epochs": 6}, {"epochs": 3}]
+_CHEAPER_VARIANTS: list[Params] = [{"filters": 64}, {"epochs": 10}, {"epochs": 6}, {"epochs": 3}]
 
 
 def _word_ranges(profile: Profile) -> dict[str, Range]:
@@ -35,7 +35,9 @@ def _network_space(profile: Profile, ranges: dict[str, Range], default: Params) 
     everything = bert.training_ranges(profile, (16, 32, 64)) | _word_ranges(profile) | shared
     usual = {"filters": 128, "batch_size": 32, "learning_rate": 3e-3, "weight_decay": 0.1}
     usual |= {"dropout": 0.3, "epochs": max(3, bert.epochs_for(1000, 32, profile))}
-    return Space(everything | ranges, bert.DEFAULTS | usual | default, economies=_ECONOMIES)
+    return Space(
+        everything | ranges, bert.DEFAULTS | usual | default, cheaper_variants=_CHEAPER_VARIANTS
+    )
 
 
 def cnn_space(profile: Profile) -> Space:

@@ -76,8 +76,8 @@ def kernel_space(profile: Profile) -> Space:
         *space.variations,
         *({"encoder": encoder.name} for encoder in profile.encoders),
     ]
-    economies = [{"int8": True}, *encoding_costs.ECONOMIES, *space.economies]
-    return Space(ranges, space.default, variations, economies)
+    cheaper_variants = [{"int8": True}, *encoding_costs.ECONOMIES, *space.cheaper_variants]
+    return Space(ranges, space.default, variations, cheaper_variants)
 
 
 def prototype_space(profile: Profile) -> Space:
@@ -111,8 +111,10 @@ def static_cost(params: Params, profile: Profile) -> Cost:
     extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
     fit, scoring = _fitting_seconds(params, profile, extra)
     a_text = 1e-4 + 4e-6 * float(profile.tokens(params["encoder"]).mean())
-    once = {f"token vectors of {params['encoder']}": 3 + (1.25 * profile.rows + extra) * a_text}
-    return Cost(fit, scoring=scoring + a_text, once=once)
+    shared_setup = {
+        f"token vectors of {params['encoder']}": 3 + (1.25 * profile.rows + extra) * a_text
+    }
+    return Cost(fit, scoring=scoring + a_text, shared_setup=shared_setup)
 
 
 def kernel_cost(params: Params, profile: Profile) -> Cost:
@@ -129,7 +131,9 @@ def prototype_cost(params: Params, profile: Profile) -> Cost:
     # Backwards, a trained layer takes twice as long as forwards.
     passes = params["epochs"] * (1 + 2 * (1 - bert.frozen_layers(params, depth) / depth))
     texts = (profile.rows + profile.labels) * 1.1 * passes + 1.25 * profile.rows + extra
-    return replace(frozen, run=frozen.run + 1 + texts * vectors.scoring, once=vectors.once)
+    return replace(
+        frozen, run=frozen.run + 1 + texts * vectors.scoring, shared_setup=vectors.shared_setup
+    )
 
 
 def _fitting_seconds(params: Params, profile: Profile, unlabelled: int) -> tuple[float, float]:

@@ -16,7 +16,7 @@ def _learnt() -> dict[str, dict[str, Any]]:
     return json.loads(STARTS_FILE.read_bytes())
 
 
-def with_learnt_starts(family: str, space: Space) -> Space:
+def with_portfolio(family: str, space: Space) -> Space:
     """They go first. The space's own starts follow, as changes to the best of them."""
     if not (changes := _learnt()["starts"].get(family)):
         return space

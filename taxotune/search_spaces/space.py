@@ -59,7 +59,7 @@ class Cost:
     setup_is_per_fold: bool = True
     scoring: float = 0.0
     """For one text."""
-    once: Mapping[str, float] = field(default_factory=dict)
+    shared_setup: Mapping[str, float] = field(default_factory=dict)
     """More shared work, in pieces that a sweep pays for once each. The rows' vectors are first."""
 
 
@@ -70,7 +70,7 @@ class Space:
     """It takes a range's first or lowest value where this is silent."""
     variations: list[Params] = field(default_factory=list)
     """Further starting configs, as changes to `default`."""
-    economies: list[Params] = field(default_factory=list)
+    cheaper_variants: list[Params] = field(default_factory=list)
     """Changes that make a config cheaper, mildest first, for when it does not fit the budget."""
 
     @property
@@ -78,8 +78,8 @@ class Space:
         starts = [self.nearest(change) for change in [{}, *self.variations]]
         return [start for index, start in enumerate(starts) if start not in starts[:index]]
 
-    def allowed_economies(self) -> Iterator[Params]:
-        for change in self.economies:
+    def allowed_cheaper_variants(self) -> Iterator[Params]:
+        for change in self.cheaper_variants:
             if all(value in self.ranges[name] for name, value in change.items()):
                 yield change
 

@@ -16,7 +16,7 @@ BASELINE = "baseline"
 """Stands in for a family name. The untuned baseline is trial 0, and counts as no trial."""
 ENSEMBLE = "ensemble"
 
-Status = Literal["running", "complete", "pruned", "failed", "interrupted"]
+TrialStatus = Literal["running", "complete", "pruned", "failed", "interrupted"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class Trial:
     trial: int
     family: str
     params: dict[str, Any]
-    status: Status = "running"
+    status: TrialStatus = "running"
     curve: list[float] = field(default_factory=list)
     """The validation score at each rung that it reached."""
     seconds: float = 0.0
@@ -86,7 +86,7 @@ class Trial:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Final:
+class FinalizeRecord:
     """What was done with, and measured on, a family's best trial."""
 
     trial: int

@@ -7,11 +7,11 @@ from taxotune.storage.records import best_trials
 from taxotune.storage.sweep_folder import SweepFolder
 
 
-def mend(sweep: SweepFolder) -> None:
+def repair(sweep: SweepFolder) -> None:
     """What was lost is marked to be made again. Only the holder of the lease may call this."""
     if not (empty := sweep.empty_records()):
         return
-    trials, finals = sweep.trials(), sweep.finals()
+    trials, finalize_records = sweep.trials(), sweep.finalize_records()
     best = best_trials(trials)
     for trial in trials:
         models = sweep.family_model(trial.family)
@@ -20,11 +20,15 @@ def mend(sweep: SweepFolder) -> None:
         sweep.put_trial(trial)
         if trial.status != "complete":
             # Its next run starts from nothing, and writes where its model was.
-            finals = {name: final for name, final in finals.items() if final.trial != trial.trial}
+            finalize_records = {
+                name: final
+                for name, final in finalize_records.items()
+                if final.trial != trial.trial
+            }
             if trial.trial in [member.trial for member in members_in(models)]:
                 models.remove(MANIFEST)
     for name in (sweep.folder / "finals").names():
-        if name.removesuffix(".json") not in finals:
+        if name.removesuffix(".json") not in finalize_records:
             sweep.folder.remove(f"finals/{name}")
     for name in empty & sweep.empty_records():
         sweep.folder.remove(name)

@@ -34,7 +34,15 @@ from taxotune.storage.model_folder import (
     options_from_json,
     replace_model,
 )
-from taxotune.storage.records import BASELINE, ENSEMBLE, Dataset, Final, Progress, Shipment, Trial
+from taxotune.storage.records import (
+    BASELINE,
+    ENSEMBLE,
+    Dataset,
+    FinalizeRecord,
+    Progress,
+    Shipment,
+    Trial,
+)
 from taxotune.storage.trials_table import TrialsFile, trials_in_table
 
 T = TypeVar("T")
@@ -222,13 +230,17 @@ class SweepFolder:
     def put_trials_table(self, trials: list[Trial]) -> None:
         self.folder.write("trials.csv", self._trials_file.content(trials))
 
-    def finals(self) -> dict[str, Final]:
+    def finalize_records(self) -> dict[str, FinalizeRecord]:
         names = [name for name in (self.folder / "finals").names() if name.endswith(".json")]
-        finals = {name[: -len(".json")]: self._record(f"finals/{name}", Final) for name in names}
+        finalize_records = {
+            name[: -len(".json")]: self._record(f"finals/{name}", FinalizeRecord) for name in names
+        }
         lost = self.lost_scores()
-        return {name: f for name, f in finals.items() if f and f"{f.trial}-test" not in lost}
+        return {
+            name: f for name, f in finalize_records.items() if f and f"{f.trial}-test" not in lost
+        }
 
-    def put_final(self, family: str, final: Final) -> None:
+    def put_finalize_record(self, family: str, final: FinalizeRecord) -> None:
         self.folder.write_json(f"finals/{family}.json", asdict(final))
 
     def validation(self, trial: int) -> tuple[Scores, LabelMatrix]:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from taxotune.classifiers.learner import Context
 from taxotune.search_spaces.ranges import Params
 from taxotune.storage.folder import Folder
-from taxotune.storage.records import Dataset, Final, Status
+from taxotune.storage.records import Dataset, FinalizeRecord, TrialStatus
 
 Kind = Literal["trial", "final", "ensemble"]
 
@@ -43,7 +43,7 @@ class Job(_Unchanging):
     params: Params = field(default_factory=dict)
     on_gpu: bool = False
     estimate: float = 0.0
-    leaves: float = 0.0
+    reserve_seconds: float = 0.0
     """It gives up rather than end later than so many seconds before the deadline."""
     to_beat: float = -1.0
     """A trial saves its model only if it scores higher."""
@@ -59,7 +59,7 @@ class Job(_Unchanging):
     """For the ensemble: the final jobs of further trials, to be run if they are chosen."""
     slots: int = 1
     """Whose threads it may use: the last job of all takes those of the idle workers too."""
-    unpaid: frozenset[str] = frozenset()
+    uncached: frozenset[str] = frozenset()
     """The keys of the shared work that it has to do."""
     pooled: bool = False
     """Whether it shares out that work with the other workers that need it."""
@@ -89,21 +89,21 @@ class Job(_Unchanging):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report(_Unchanging):
+class JobResult(_Unchanging):
     """A job's state after a rung or a step. While it is "running", more reports follow."""
 
-    status: Status = "running"
+    status: TrialStatus = "running"
     seconds: float = 0.0
     host: str = ""
     gpu_share: float = 0.0
     curve: list[float] = field(default_factory=list)
     resumed: bool = False
-    final: Final | None = None
+    final: FinalizeRecord | None = None
     member: str = ""
     """A folder among the family's models, which is to become the family's model."""
     notes: tuple[str, ...] = ()
     error: str = ""
     seconds_short: float = 0.0
     storage_failed: bool = False
-    batch: tuple["Report", ...] = ()
+    batch: tuple["JobResult", ...] = ()
     """The last report of each trial of a batch that came to an end, in their order."""

@@ -21,12 +21,12 @@ _TEXTS_A_PIECE, _MOST_PIECES = 256, 64
 _SECONDS_BETWEEN_LOOKS, _LEAST_PATIENCE = 0.1, 30.0
 
 
-def shelf_bytes(data: Dataset, workers: int) -> int:
+def shared_cache_bytes(data: Dataset, workers: int) -> int:
     one_config = _BYTES_A_CHARACTER * sum(len(row.text) for row in data.rows)
     return min(_MOST_BYTES, max(one_config, max(2, workers) * _BYTES_A_WORKER))
 
 
-class Shelf:
+class SharedCacheActor:
     """An actor that owns the shared objects, so that they outlive the worker that made them."""
 
     def __init__(self, workload: list["ray.ObjectRef[Workload]"], capacity: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from taxotune.trainables.jobs import Job, Report
+from taxotune.trainables.jobs import Job, JobResult
 from taxotune.trainables.shared_cache import SharedCache
 from taxotune.trainables.worker import Worker
 from taxotune.tuning.batches import batch_report
@@ -52,12 +52,12 @@ class JobTrainable(tune.Trainable):
             result |= {"score": report.curve[-1], "rung": REDUCTION ** (len(report.curve) - 1)}
         return result
 
-    def _watched_reports(self, job: Job) -> Iterator[Report]:
+    def _watched_reports(self, job: Job) -> Iterator[JobResult]:
         reports = self._worker.reports(job)
         while True:
             yield self._watched_step(job, reports)
 
-    def _watched_step(self, job: Job, reports: Iterator[Report]) -> Report:
+    def _watched_step(self, job: Job, reports: Iterator[JobResult]) -> JobResult:
         """A hung step cannot be stopped from inside, so its process ends, and the retry reports."""
         limit = max(_SHORTEST_TIMEOUT, _TIMEOUT_FACTOR * job.estimate)
         if job.kind == "trial":
@@ -66,7 +66,7 @@ class JobTrainable(tune.Trainable):
         host: Any = ray.get(self._shelf.look_up.remote(key))
         if host:
             error = f"TimeoutError: no result in {limit:.0f} s; trial_timeout sets the limit"
-            return Report(status="failed", error=error, seconds=limit, host=ray.get(host[0]))
+            return JobResult(status="failed", error=error, seconds=limit, host=ray.get(host[0]))
 
         def end_process() -> None:
             ray.get(self._shelf.keep.remote(key, socket.gethostname(), 0))

@@ -16,18 +16,18 @@ from taxotune.classifiers.memory import give_back_memory
 from taxotune.classifiers.texts import Cache
 from taxotune.classifiers.threads import limited_threads
 from taxotune.errors import Note
-from taxotune.experiment.cross_validation import ROW_SHARE, Problem, Validation
-from taxotune.experiment.ensemble import Entrant
+from taxotune.experiment.cross_validation import ROW_SHARE, CrossValidation, Problem
+from taxotune.experiment.ensemble import Candidate
 from taxotune.experiment.finalize import STEPS, LastFit
 from taxotune.experiment.shipping import as_trained, ship_best
 from taxotune.inference.predictor import Predictor, save_member
 from taxotune.metrics.decoding import Decoder
 from taxotune.storage.folder import StorageError
 from taxotune.storage.model_folder import Manifest, Member, remove_unused_members, write_manifest
-from taxotune.storage.records import Final, Trial
+from taxotune.storage.records import FinalizeRecord, Trial
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.trainables import gpu_memory
-from taxotune.trainables.jobs import Job, Report, Workload
+from taxotune.trainables.jobs import Job, JobResult, Workload
 
 _MOST_USEFUL_THREADS = 8
 # Quicker jobs take little memory, and would spend much of their time fetching it anew.
@@ -41,10 +41,10 @@ class Worker:
         self.sweep.data = workload.data
         self.problem = Problem.of(workload.data, workload.metric, cache)
 
-    def reports(self, job: Job) -> Iterator[Report]:
+    def reports(self, job: Job) -> Iterator[JobResult]:
         """One after each rung or step. A failure is a report too, so that the process lives on."""
         work = {"trial": self._trial, "final": self._final, "ensemble": self._ensemble}[job.kind]
-        report, steps, seconds = Report(), work(job), 0.0
+        report, steps, seconds = JobResult(), work(job), 0.0
         notes = gpu_memory.take_card() if job.on_gpu else []
         while report.status == "running":
             started = time.monotonic()
@@ -76,7 +76,7 @@ class Worker:
         return max(own, min(own * job.slots, os.cpu_count() or 1, _MOST_USEFUL_THREADS))
 
     def _context(self, job: Job) -> Context:
-        deadline = time.monotonic() + self.workload.deadline - time.time() - job.leaves
+        deadline = time.monotonic() + self.workload.deadline - time.time() - job.reserve_seconds
         return replace(self.workload.context, deadline=deadline)
 
     def _member(self, job: Job, held_out_fold: int | None) -> Member:
@@ -91,7 +91,7 @@ class Worker:
             held_out_fold=held_out_fold,
         )
 
-    def _trial(self, job: Job) -> Iterator[Report]:
+    def _trial(self, job: Job) -> Iterator[JobResult]:
         if not (job.in_batch or self.sweep.is_reachable()):
             raise StorageError(
                 f"The worker on {socket.gethostname()} cannot see {self.sweep.folder}. Give --out "
@@ -100,19 +100,19 @@ class Worker:
         # One that is cut to fewer rows may be on others when it goes again.
         last_saved, resumable = time.monotonic(), not (job.in_batch or ROW_SHARE in job.params)
 
-        def save_now_and_then(validation: Validation) -> None:
+        def save_now_and_then(validation: CrossValidation) -> None:
             nonlocal last_saved
             if time.monotonic() - last_saved >= self.workload.checkpoint_every and resumable:
                 self.sweep.put_checkpoint(job.trial, validation.save_progress())
                 last_saved = time.monotonic()
 
         family, context = family_named(job.learner), self._context(job)
-        validation = Validation(self.problem, family, job.params, context, save_now_and_then)
+        validation = CrossValidation(self.problem, family, job.params, context, save_now_and_then)
         if checkpoint := resumable and self.sweep.checkpoint(job.trial):
             validation.restore_progress(checkpoint)
         while True:
-            score = validation.climb()
-            report = Report(curve=list(validation.curve), resumed=bool(checkpoint))
+            score = validation.run_next_rung()
+            report = JobResult(curve=list(validation.curve), resumed=bool(checkpoint))
             if validation.complete:
                 break
             yield report
@@ -125,11 +125,13 @@ class Worker:
             write_manifest(models / member.folder, Manifest.of(data, member, validation.decoder()))
         yield replace(report, status="complete")
 
-    def _final(self, job: Job) -> Iterator[Report]:
+    def _final(self, job: Job) -> Iterator[JobResult]:
         stored = Predictor.load(self.sweep.family_model(job.family))
         trial = Trial(trial=job.trial, family=job.family, params=job.params)
         fit = self._last_fit(job, replace(stored, manifest=as_trained(stored.manifest, [trial])))
-        if (earlier := self.sweep.finals().get(job.family)) and earlier.trial == job.trial:
+        if (
+            earlier := self.sweep.finalize_records().get(job.family)
+        ) and earlier.trial == job.trial:
             fit.found(highlights=earlier.highlights)
         steps = [step for step in STEPS if step.name in job.steps]
         for step in steps:
@@ -141,11 +143,11 @@ class Worker:
                 raise
             except Exception as error:
                 # What is done so far stands: the trial's own model is a whole one.
-                why = _after(error, Report()).error
+                why = _after(error, JobResult()).error
                 fit.found(skipped=fit.final.skipped | {step.name: f"{step.lack} ({why})"})
             if changed := fit.manifest is not before:
                 write_manifest(fit.models / fit.member.folder, fit.manifest)
-            yield Report(
+            yield JobResult(
                 status="complete" if step is steps[-1] else "running",
                 final=fit.final,
                 member=fit.member.folder if changed else "",
@@ -165,25 +167,31 @@ class Worker:
             context=self._context(job),
             refit_as=self._member(job, held_out_fold=None),
             predictor=predictor,
-            final=Final(trial=job.trial, refitted=refitted, texts_per_second=0, skipped=skipped),
+            final=FinalizeRecord(
+                trial=job.trial, refitted=refitted, texts_per_second=0, skipped=skipped
+            ),
         )
 
-    def _ensemble(self, job: Job) -> Iterator[Report]:
+    def _ensemble(self, job: Job) -> Iterator[JobResult]:
         """No other job is under way, so this one can ship."""
         offers = {offer.trial: offer for offer in job.offers}
 
-        def train(entrant: Entrant) -> Member:
-            offer = replace(offers[entrant.member.trial or 0], leaves=job.leaves)
-            untrained = Manifest.of(self.workload.data, entrant.member, Decoder())
+        def train(candidate: Candidate) -> Member:
+            offer = replace(
+                offers[candidate.member.trial or 0], reserve_seconds=job.reserve_seconds
+            )
+            untrained = Manifest.of(self.workload.data, candidate.member, Decoder())
             fit = self._last_fit(offer, Predictor(untrained, []))
             for step in STEPS:
                 if step.name in offer.steps:
                     step.run(fit, offer.steps[step.name])
-            self.sweep.put_final(f"{offer.family}.{offer.trial}", replace(fit.final, skipped={}))
+            self.sweep.put_finalize_record(
+                f"{offer.family}.{offer.trial}", replace(fit.final, skipped={})
+            )
             return fit.member
 
         untrained = [
-            Entrant(
+            Candidate(
                 offer.family,
                 self._member(offer, self.workload.data.split.folds - 1),
                 self.sweep.validation(offer.trial)[0],
@@ -194,7 +202,7 @@ class Worker:
         ship_best(self.sweep, untrained, train)
         for family in {offer.family for offer in job.offers}:
             remove_unused_members(self.sweep.family_model(family))
-        yield Report(status="complete")
+        yield JobResult(status="complete")
 
 
 def _why_not(seconds: float) -> str:
@@ -211,7 +219,7 @@ def _import_for(family: Family) -> None:
         import_module("transformers.modeling_utils")
 
 
-def _after(error: Exception, report: Report) -> Report:
+def _after(error: Exception, report: JobResult) -> JobResult:
     if isinstance(error, OutOfTime):
         short = error.seconds_needed
         return replace(report, status="interrupted", error=str(error), seconds_short=short)

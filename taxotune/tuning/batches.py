@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from taxotune.trainables.jobs import Job, Report
+from taxotune.trainables.jobs import Job, JobResult
 
 
-def batch_report(job: Job, reports: Callable[[Job], Iterator[Report]]) -> Report:
+def batch_report(job: Job, reports: Callable[[Job], Iterator[JobResult]]) -> JobResult:
     """Trials that do not get their turn in the time planned leave no trace."""
-    ended, to_beat, stop = list[Report](), job.to_beat, time.monotonic() + job.estimate
+    ended, to_beat, stop = list[JobResult](), job.to_beat, time.monotonic() + job.estimate
     for trial in job.trials:
         report = _last(reports(replace(trial, to_beat=to_beat)), job.bars)
         if report.status == "interrupted":
@@ -19,10 +19,10 @@ def batch_report(job: Job, reports: Callable[[Job], Iterator[Report]]) -> Report
             to_beat = max(to_beat, report.curve[-1])
         if report.status == "failed" or time.monotonic() >= stop:
             break
-    return Report(status="complete", batch=tuple(ended))
+    return JobResult(status="complete", batch=tuple(ended))
 
 
-def _last(reports: Iterator[Report], bars: tuple[float, ...]) -> Report:
+def _last(reports: Iterator[JobResult], bars: tuple[float, ...]) -> JobResult:
     for bar in bars:
         report = next(reports)
         if report.status != "running" or report.curve[-1] < bar:

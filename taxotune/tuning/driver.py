@@ -17,12 +17,12 @@ from taxotune.analysis.status import Status, status_of
 from taxotune.storage.records import Progress
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.trainables.jobs import Workload
-from taxotune.trainables.shared_cache import Shelf, shelf_bytes
+from taxotune.trainables.shared_cache import SharedCacheActor, shared_cache_bytes
 from taxotune.tuning.executors.hardware import Hardware
 from taxotune.tuning.executors.searcher import PlannedSearcher
 from taxotune.tuning.executors.tuner import run_tuner
 from taxotune.tuning.prepared import Prepared
-from taxotune.tuning.recorder import Ledger
+from taxotune.tuning.recorder import SweepRecorder
 from taxotune.tuning.sampler import studies_journal
 
 _SECONDS_BETWEEN_UPDATES = 0.5
@@ -44,13 +44,13 @@ class Driver:
         self.sweep, self.prepared, self.hardware = sweep, prepared, hardware
         self.progress, self.clock, self.watch = progress, clock, watch
         self._update_due = self._saved = -math.inf
-        self.ledger = Ledger(sweep, prepared, progress, clock, hardware.slowness)
+        self.recorder = SweepRecorder(sweep, prepared, progress, clock, hardware.time_factor)
 
     def run(self) -> bool:
         """Search until the limits are reached; false if a signal cut it short."""
-        name, ledger = f"taxotune-{uuid.uuid4().hex}", self.ledger
+        name, recorder = f"taxotune-{uuid.uuid4().hex}", self.recorder
         shelf = self._open_shelf(name)
-        searcher = PlannedSearcher(ledger, self.hardware, name)
+        searcher = PlannedSearcher(recorder, self.hardware, name)
         tensorboard = "tensorboard" in self.prepared.settings.loggers
         with _stop_signals() as signalled:
 
@@ -67,15 +67,15 @@ class Driver:
         if searcher.failure:
             raise searcher.failure
         if not signalled.is_set():
-            ledger.note(ledger.planner.ending())
+            recorder.note(recorder.planner.ending())
         self._update(force=True)
-        journal = studies_journal(self.prepared.spaces, list(ledger.trials.values()))
+        journal = studies_journal(self.prepared.spaces, list(recorder.trials.values()))
         self.sweep.put_results({"studies.log": journal})
         return not signalled.is_set()
 
     def _is_late(self) -> bool:
         """A sweep with no model goes on until it has one."""
-        table = self.ledger.table
+        table = self.recorder.table
         finishing = all(job.kind != "trial" for job, _ in table.running.values())
         return table.left < -finishing * (table.ensemble_seconds or 0) and bool(table.ranked())
 
@@ -89,23 +89,23 @@ class Driver:
             threads=self.hardware.threads,
             checkpoint_every=settings.checkpoint_every,
             trial_timeout=settings.trial_timeout,
-            deadline=time.time() + self.ledger.table.left,
+            deadline=time.time() + self.recorder.table.left,
         )
         # Beside this process, and not on a worker node that may vanish.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        actor: Any = ray.remote(Shelf)
-        capacity = shelf_bytes(self.prepared.data, self.hardware.slots(1)[False])
+        actor: Any = ray.remote(SharedCacheActor)
+        capacity = shared_cache_bytes(self.prepared.data, self.hardware.slots(1)[False])
         return actor.options(name=name, num_cpus=0, scheduling_strategy=here).remote(
             [ray.put(workload)], capacity
         )
 
     def _update(self, *, force: bool = False) -> None:
-        now, ledger = self.clock(), self.ledger
-        ledger.write_table(force=force)
+        now, recorder = self.clock(), self.recorder
+        recorder.write_table(force=force)
         if force or now >= self._update_due:
             self.progress = replace(self.progress, elapsed=now)
-            finishing = [j.family for j, _ in ledger.table.running.values() if j.kind != "trial"]
-            trials, metric = list(ledger.trials.values()), self.prepared.settings.metric
+            finishing = [j.family for j, _ in recorder.table.running.values() if j.kind != "trial"]
+            trials, metric = list(recorder.trials.values()), self.prepared.settings.metric
             started, status = (
                 time.thread_time(),
                 status_of(trials, self.progress, metric, finishing),

@@ -16,7 +16,7 @@ from taxotune.experiment.dataset import (
     read_dataset,
     with_checked_vectors,
 )
-from taxotune.experiment.family_selection import choose_encoders, spaces_of, stepping_aside
+from taxotune.experiment.family_selection import choose_encoders, skip_notes, spaces_of
 from taxotune.experiment.settings_files import validated
 from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Params
@@ -28,7 +28,7 @@ from taxotune.tuning.warm_start import earlier_sweep, inherited_configs
 
 
 @dataclass(frozen=True)
-class Entry:
+class SearchedFamily:
     """A family, or a system made of one, as it takes part in a sweep."""
 
     name: str
@@ -74,10 +74,12 @@ class Prepared:
         return spaces_of(replace(self.settings, families=families), self.profile)
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[SearchedFamily]:
         learner, untuned = baseline_of(self.data.task)
         one_config = Space({name: Choice((value,)) for name, value in untuned.items()}, untuned)
-        entries = [Entry(BASELINE, learner, family_named(learner), one_config, is_reference=True)]
+        entries = [
+            SearchedFamily(BASELINE, learner, family_named(learner), one_config, is_reference=True)
+        ]
         for name, space in self.spaces.items():
             learner, named = self.settings.system(name).family, name in self.settings.named
             inherited = [space.nearest(params) for params in self.shipped_before.get(name, [])]
@@ -85,7 +87,9 @@ class Prepared:
                 space = replace(
                     space, default=space.nearest(self.best_before[name]), variations=space.starts
                 )
-            entry = Entry(name, learner, family_named(learner), space, named, inherited=inherited)
+            entry = SearchedFamily(
+                name, learner, family_named(learner), space, named, inherited=inherited
+            )
             entries.append(entry)
         return entries
 
@@ -110,7 +114,7 @@ def prepare(settings: SweepSettings, sources: Sequence[Any], *, gpu: bool) -> Pr
         test_share=settings.test_share,
         earlier=earlier.data if earlier else None,
     )
-    notes += stepping_aside(settings, data.task, len(data.split.training_rows(0)))
+    notes += skip_notes(settings, data.task, len(data.split.training_rows(0)))
     encoders, skipped = choose_encoders(settings, data, gpu=gpu)
     prepared = Prepared(
         settings, data, encoders, gpu, shipped_before=shipped, best_before=best, notes=notes

@@ -16,7 +16,7 @@ from taxotune.storage.folder import Folder, Location
 from taxotune.storage.records import Progress, Trial
 from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import FIRST_FILES, SweepFolder
-from taxotune.tuning.executors.hardware import Hardware, expects_gpu, machine_slowness
+from taxotune.tuning.executors.hardware import Hardware, expects_gpu, machine_time_factor
 from taxotune.tuning.executors.ray_start import running_ray
 from taxotune.tuning.mlflow_log import MlflowLog, check_installed
 from taxotune.tuning.prepared import Prepared, prepare, prepare_again
@@ -73,21 +73,21 @@ def _run(
     def clock() -> float:
         return time.monotonic() - started
 
-    settings, slowness = prepared.settings, machine_slowness()
+    settings, time_factor = prepared.settings, machine_time_factor()
     log = MlflowLog(settings, str(sweep.folder)) if "mlflow" in settings.loggers else None
     with running_ray(settings.address, settings.cpus):
         from taxotune.tuning.driver import Driver
 
         # Until Ray is up nothing has run, and the same command starts afresh.
         keep_contents(sweep.folder)
-        hardware = Hardware.of_running_ray(settings, slowness, progress.notes.append)
+        hardware = Hardware.of_running_ray(settings, time_factor, progress.notes.append)
         prepared = replace(prepared, gpu=hardware.gpu, threads=hardware.threads)
         driver = Driver(sweep, prepared, hardware, progress, clock, watch)
-        driver.ledger.listeners += [log.trial_ended] if log else []
+        driver.recorder.listeners += [log.trial_ended] if log else []
         give_back_memory()
         finished = driver.run()
-    trials = list(driver.ledger.trials.values())
-    if sweep.shipment() and not driver.ledger.shipped_the_best:
+    trials = list(driver.recorder.trials.values())
+    if sweep.shipment() and not driver.recorder.shipped_the_best:
         ship_best(sweep)
     state: Any = "finished" if finished else "interrupted"
     sweep.put_progress(replace(progress, state=state, elapsed=clock()))
@@ -105,7 +105,7 @@ def _run(
 
 
 def _if_quick_enough(results: Results) -> Results:
-    shipment = results.contenders.shipment
+    shipment = results.leaderboard.shipment
     if shipment and shipment.too_slow:
         raise SweepError(
             f"{shipment.reason} It is in {results.sweep.shipped_model}. Allow more time, search "

@@ -4,7 +4,7 @@ import pytest
 
 from taxotune.classifiers.families import family_named
 from taxotune.classifiers.learner import Context
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of, read_dataset
 from taxotune.experiment.shipping import ship_best
 from taxotune.inference.predictor import save_member
@@ -27,7 +27,9 @@ def stored_sweep(tmp_path):
         for number, (name, cost) in enumerate((seconds or {"ridge": 0.1}).items(), start=1):
             family, model = family_named(name), sweep.family_model(name)
             params = family.space(profile_of(data, [], gpu=False, threads=1)).starts[0]
-            run = Validation(Problem.of(data, settings.metric), family, params, Context(data.task))
+            run = CrossValidation(
+                Problem.of(data, settings.metric), family, params, Context(data.task)
+            )
             run.run()
             sweep.put_validation(number, run.scores, run.labels)
             member = Member(

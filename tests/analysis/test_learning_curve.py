@@ -12,7 +12,7 @@ from taxotune.classifiers.baselines.linear import Ridge
 from taxotune.classifiers.families import family_named
 from taxotune.classifiers.learner import Context
 from taxotune.experiment import learning_curve as curves
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of
 from taxotune.metrics.bootstrap import Estimate
 
@@ -22,7 +22,7 @@ RIDGE = family_named("ridge")
 def validated(multi=False, metric="micro_f1"):
     data = toy.dataset(toy.rows(120, multi=multi, length=12))
     params = RIDGE.space(profile_of(data, [], gpu=False, threads=1)).starts[0]
-    run = Validation(Problem.of(data, metric), RIDGE, params, Context(data.task))
+    run = CrossValidation(Problem.of(data, metric), RIDGE, params, Context(data.task))
     run.run()
     return run
 

@@ -8,7 +8,7 @@ import pytest
 
 from taxotune.analysis import tables
 from taxotune.analysis.confusions import confusions
-from taxotune.analysis.leaderboard import Contender, Judged
+from taxotune.analysis.leaderboard import Predictions, RankedModel
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
 from taxotune.metrics.decoding import Decoder
@@ -22,16 +22,16 @@ ROWS = [Row(f"text {i}", (path,)) for i, path in enumerate([X, X, X, Y, B, B])]
 TASK = Task.of(ROWS)
 
 
-def contender(name, paths, sureness=0.8):
+def contender(name, paths, confidence_by_level=0.8):
     chosen = TASK.targets([Row("", (path,)) for path in paths])
-    sure = np.reshape(sureness, (-1, 1))
+    sure = np.reshape(confidence_by_level, (-1, 1))
     shares = np.where(chosen[:, TASK.tree.leaves], sure, (1 - sure) / 2)
-    return Contender(
+    return RankedModel(
         name=name,
         manifest=SimpleNamespace(decoder=Decoder(), members=[SimpleNamespace(held_out_fold=0)]),
         trials=[SimpleNamespace(seconds=2.0)],
-        finals=[],
-        validation=Judged.of(TASK, ROWS, chosen),
+        finalize_records=[],
+        validation=Predictions.of(TASK, ROWS, chosen),
         validation_scores=from_leaves(np.log(shares), TASK.tree),
         test=None,
         size=3_000_000,
@@ -40,15 +40,15 @@ def contender(name, paths, sureness=0.8):
 
 
 @pytest.fixture
-def contenders():
+def leaderboard():
     svm = contender("svm", [X, X, Y, Y, B, X], [0.8, 0.8, 0.6, 0.8, 0.8, 0.9])
     return SimpleNamespace(
         by_name={"svm": svm, "baseline": contender("baseline", [X] * 6)}, shipped=svm
     )
 
 
-def test_the_leaderboard(contenders):
-    board = tables.leaderboard(contenders)
+def test_the_leaderboard(leaderboard):
+    board = tables.leaderboard_table(leaderboard)
     assert board["score"].tolist() == pytest.approx([4 / 6, 3 / 6])
     assert board["gain"].tolist() == pytest.approx([1 / 6, 0])
     # Clopper and Pearson's interval for 4 of 6.
@@ -57,46 +57,46 @@ def test_the_leaderboard(contenders):
     assert board[["megabytes", "shipped"]].values.tolist() == [[3, True], [3, False]]
 
 
-def test_categories_levels_and_branches(contenders):
-    found = tables.categories(contenders, TASK)
+def test_categories_levels_and_branches(leaderboard):
+    found = tables.categories(leaderboard, TASK)
     assert found["category"].tolist() == ["a", "a > x", "a > y", "b"]
     assert found["support"].tolist() == found["examples"].tolist() == [4, 3, 1, 2]
     assert found["svm precision"].tolist() == pytest.approx([4 / 5, 2 / 3, 1 / 2, 1])
     assert found["svm recall"].tolist() == pytest.approx([1, 2 / 3, 1, 1 / 2])
     assert found["baseline f1"].tolist() == pytest.approx([8 / 10, 6 / 9, 0, 0])
-    levels = tables.levels(contenders).query("model == 'svm'")
+    levels = tables.levels(leaderboard).query("model == 'svm'")
     assert levels["micro_f1"].tolist() == pytest.approx([16 / 21, 5 / 6, 6 / 9])
     assert levels["accuracy"].tolist() == pytest.approx([4 / 6, 5 / 6, 4 / 6])
-    branches = tables.branches(contenders, TASK.taxonomy)
+    branches = tables.branches(leaderboard, TASK.taxonomy)
     assert branches[["branch", "labels", "support"]].values.tolist() == [["a", 3, 4], ["b", 1, 2]]
     assert branches["svm"].tolist() == pytest.approx([14 / 18, 2 / 3])
 
 
-def test_confusions_and_confident_errors(contenders):
-    found = confusions(contenders.shipped.validation, ROWS)
+def test_confusions_and_confident_errors(leaderboard):
+    found = confusions(leaderboard.shipped.validation, ROWS)
     assert found.values.tolist() == [
         ["a > x", "a > y", 1, "text 2", ""],
         ["b", "a > x", 1, "text 5", ""],
     ]
-    errors = tables.confident_errors(contenders.shipped, [row.text for row in ROWS], TASK)
+    errors = tables.confident_errors(leaderboard.shipped, [row.text for row in ROWS], TASK)
     assert errors.values.tolist() == [
         ["text 5", "b", "a > x", pytest.approx(0.9)],
         ["text 2", "a > x", "a > y", pytest.approx(0.6)],
     ]
 
 
-def test_results_by_label_frequency(contenders):
+def test_results_by_label_frequency(leaderboard):
     task = replace(TASK, counts=(9, 0, 7, 2))
     assert [node[-1] for node in task.tree.nodes] == ["a", "b", "x", "y"]
-    assert tables.frequencies(contenders.shipped, task).round(2).values.tolist() == [
+    assert tables.frequencies(leaderboard.shipped, task).round(2).values.tolist() == [
         ["0", 1, 2, 1.0, 0.5, 0.67],
         ["2 to 4", 1, 1, 0.5, 1.0, 0.67],
         ["5 to 19", 1, 3, 0.67, 0.67, 0.67],
     ]
 
 
-def test_the_ranking_table(contenders):
-    svm, (b, x, y) = contenders.shipped, map(TASK.tree.column, (B, X, Y))
+def test_the_ranking_table(leaderboard):
+    svm, (b, x, y) = leaderboard.shipped, map(TASK.tree.column, (B, X, Y))
     top = np.array([[x, y, b, -1, -1]] * 6)
     svm = replace(svm, validation=replace(svm.validation, top=top))
     found = tables.ranking(SimpleNamespace(by_name={"svm": svm})).set_index("metric")

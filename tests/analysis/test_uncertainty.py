@@ -9,7 +9,7 @@ from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import Split
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import Taxonomy
-from taxotune.experiment.ensemble import Entrant, choose_model, fit_ensemble
+from taxotune.experiment.ensemble import Candidate, choose_model, fit_ensemble
 from taxotune.metrics.bootstrap import estimate
 from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import from_leaves
@@ -98,7 +98,7 @@ def entrants_with(signals, seconds=(1, 1, 1)):
     ]
     return (
         [
-            Entrant(str(i), member, *pair)
+            Candidate(str(i), member, *pair)
             for i, pair in enumerate(zip(scores, seconds, strict=True))
         ],
         gold,
@@ -107,31 +107,31 @@ def entrants_with(signals, seconds=(1, 1, 1)):
 
 
 def test_an_ensemble_takes_what_helps_and_leaves_noise_out():
-    entrants, gold, task = entrants_with([1.5, 1.5, 0])
-    ensemble = fit_ensemble(entrants, gold, task, MICRO, np.inf)
-    alone = np.mean(entrants[0].scores.argmax(axis=1) == gold.argmax(axis=1))
-    assert sorted(entrant.name for entrant in ensemble.entrants) == ["0", "1"]
+    candidates, gold, task = entrants_with([1.5, 1.5, 0])
+    ensemble = fit_ensemble(candidates, gold, task, MICRO, np.inf)
+    alone = np.mean(candidates[0].scores.argmax(axis=1) == gold.argmax(axis=1))
+    assert sorted(candidate.name for candidate in ensemble.candidates) == ["0", "1"]
     assert MICRO.against(gold, task.taxonomy)(ensemble.labels) > alone + 0.08
 
 
 def test_an_ensemble_keeps_to_the_time_limit():
-    entrants, gold, task = entrants_with([1.5, 1.5, 1.5], seconds=(1, 5, 1))
-    ensemble = fit_ensemble(entrants, gold, task, MICRO, 3)
-    assert sorted(entrant.name for entrant in ensemble.entrants) == ["0", "2"]
+    candidates, gold, task = entrants_with([1.5, 1.5, 1.5], seconds=(1, 5, 1))
+    ensemble = fit_ensemble(candidates, gold, task, MICRO, 3)
+    assert sorted(candidate.name for candidate in ensemble.candidates) == ["0", "2"]
 
 
 @pytest.mark.parametrize(("signal", "ships"), [(1.5, False), (2.0, True)])
 def test_a_member_ten_times_as_slow_must_win_beyond_noise(signal, ships):
-    entrants, gold, task = entrants_with([2.0, signal], seconds=(1, 50))
+    candidates, gold, task = entrants_with([2.0, signal], seconds=(1, 50))
     # On so few rows, a gain of one point is within the noise, and one of nine is not.
-    entrants, gold = [replace(one, scores=one.scores[:200]) for one in entrants], gold[:200]
+    candidates, gold = [replace(one, scores=one.scores[:200]) for one in candidates], gold[:200]
     rows = [Row(str(n), (task.tree.nodes[column],)) for n, column in enumerate(gold.argmax(axis=1))]
     split = Split(np.zeros(len(rows), np.intp))
     data = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
-    alone = entrants[0].scores == entrants[0].scores.max(axis=1, keepdims=True)
-    quick = [replace(entrant, seconds_per_text=1) for entrant in entrants]
+    alone = candidates[0].scores == candidates[0].scores.max(axis=1, keepdims=True)
+    quick = [replace(candidate, seconds_per_text=1) for candidate in candidates]
     assert choose_model(quick, alone, data, MICRO, np.inf)[0] is not None
-    assert (choose_model(entrants, alone, data, MICRO, np.inf)[0] is not None) == ships
+    assert (choose_model(candidates, alone, data, MICRO, np.inf)[0] is not None) == ships
 
 
 def test_the_review_finds_the_parameter_that_matters_and_its_edge():

@@ -19,7 +19,7 @@ from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.classifiers.threads import limited_threads
 from taxotune.datasets.rows import Row
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.search_spaces.ranges import Choice
@@ -71,7 +71,7 @@ def test_it_learns_and_a_restored_copy_scores_the_same(name, multi, encoder):
     # On several labels, one fold's 50 rows are too few to judge the weakest family by.
     folds = 3 if (name, multi) == ("capsule", True) else 1
     problem, family, _, params = set_up(name, encoder, multi=multi, folds=folds)
-    validation = Validation(problem, family, params, Context(problem.task))
+    validation = CrossValidation(problem, family, params, Context(problem.task))
     # Always giving the commonest path scores under 0.45.
     assert validation.run() > 0.65
     fresh = [*toy.rows(20, seed=5), Row(""), Row("ünseen 文字 " * 500)]
@@ -120,7 +120,7 @@ def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner
     # A learner in a cycle would keep its weights until the garbage collector came.
     gc.disable()
     try:
-        whole = Validation(problem, family, params, Context(problem.task), save)
+        whole = CrossValidation(problem, family, params, Context(problem.task), save)
         whole.run()
         curve, scores = whole.curve, whole.scores
         assert list(learners) == [whole.learner]
@@ -129,7 +129,7 @@ def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner
     finally:
         gc.enable()
     for checkpoint in (saved[len(saved) // 2], saved[-1]):
-        resumed = Validation(problem, family, params, Context(problem.task))
+        resumed = CrossValidation(problem, family, params, Context(problem.task))
         resumed.restore_progress(copy.copy(checkpoint))
         resumed.run()
         assert resumed.curve == curve
@@ -194,10 +194,10 @@ def test_trials_that_differ_only_in_length_do_not_share_a_cache_entry(name, enco
 @pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])
 def test_every_head_learns(name, head, multi, encoder):
     problem, family, _, params = set_up(name, encoder, multi=multi)
-    validation = Validation(problem, family, params | {"head": head}, Context(problem.task))
+    validation = CrossValidation(problem, family, params | {"head": head}, Context(problem.task))
     while validation.rungs[len(validation.curve)].share < 1:
-        validation.climb()
-    assert validation.climb() > 0.65
+        validation.run_next_rung()
+    assert validation.run_next_rung() > 0.65
     if head != "level":
         tree, scores = problem.task.tree, validation.scores
         assert (scores[:, tree.levels[1]] <= scores[:, tree.parents[tree.levels[1]]] + 1e-6).all()
@@ -212,7 +212,7 @@ def test_every_head_learns(name, head, multi, encoder):
 )
 def test_a_shortcut_in_training_learns_and_scores_as_the_saved_model_does(name, change, encoder):
     problem, family, _, params = set_up(name, encoder, multi=True)
-    validation = Validation(problem, family, params | change, Context(problem.task))
+    validation = CrossValidation(problem, family, params | change, Context(problem.task))
     assert validation.run() > 0.65
     restored = family.learner_class()(params | change, Context(problem.task))
     restored.restore(validation.learner.save())

@@ -12,7 +12,7 @@ from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import context_of, profile_of
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.storage.settings import SharedSettings
@@ -24,7 +24,7 @@ def validated(data, encoder, name="static", **changes):
     family, encoders = BUILT_IN[name], [find_encoder(encoder)]
     params = family.space(profile_of(data, encoders, gpu=False, threads=1)).starts[0] | changes
     context = context_of(SharedSettings(), data, encoders)
-    validation = Validation(Problem.of(data, "micro_f1"), family, params, context)
+    validation = CrossValidation(Problem.of(data, "micro_f1"), family, params, context)
     validation.run()
     return validation
 
@@ -129,7 +129,7 @@ def test_int8_vectors_train_a_model_that_is_saved_as_a_graph(encoder):
     np.testing.assert_allclose(
         *(one.score(Texts.of(texts)) for one in (restored, learner)), atol=1e-5
     )
-    assert restored.encoder.parts.cutter.tokenizer is learner.encoder.parts.cutter.tokenizer
+    assert restored.encoder.parts.windower.tokenizer is learner.encoder.parts.windower.tokenizer
     weights = onnx.load_from_string(files["encoder.onnx"]).graph.initializer
     assert max(weights, key=lambda one: np.prod(one.dims)).data_type == onnx.TensorProto.INT8
 

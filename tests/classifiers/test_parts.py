@@ -249,7 +249,7 @@ def test_batches_hold_every_row_once_with_little_padding():
 def test_work_that_cannot_end_in_time_gives_up_after_a_few_steps(monkeypatch):
     ticks = iter(range(1000))
     monkeypatch.setattr(deadline.time, "monotonic", lambda: next(ticks))
-    measured = deadline.Pace(work_left=100, deadline=50)
+    measured = deadline.DeadlineGuard(work_left=100, deadline=50)
     with pytest.raises(deadline.OutOfTime, match="about 92 s"):
         for _ in range(10):
             measured.step(1)

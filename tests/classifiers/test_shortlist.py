@@ -19,7 +19,7 @@ from taxotune.classifiers.learner import Context
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
 from taxotune.errors import InputError
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of
 from taxotune.experiment.family_selection import spaces_of
 from taxotune.inference.serving.app import app_for
@@ -134,7 +134,7 @@ def test_other_families_step_aside_and_run_if_named(tmp_path):
     assert any("Skipped svm" in note and "2,100 labels" in note for note in notes)
     params = spaces_of(SweepSettings(families=("knn",)), profile)["knn"].starts[0]
     problem = Problem.of(replace(data, split=data.split.first(1)), "ndcg@5")
-    validation = Validation(
+    validation = CrossValidation(
         problem, BUILT_IN["knn"], params | {"char_weight": 0, "word_ngrams": 1}, Context(data.task)
     )
     assert validation.run() > 0.9
@@ -154,7 +154,9 @@ def test_a_named_family_is_refused_past_the_limit_of_rows_times_labels(monkeypat
 
 def test_knn_and_forest_keep_out_of_large_data():
     task = Task.of([Row("", (("a",),))])
-    aside = [n for n in ("knn", "forest", "svm") if BUILT_IN[n].obstacle(task, 40_000, named=False)]
+    aside = [
+        n for n in ("knn", "forest", "svm") if BUILT_IN[n].skip_reason(task, 40_000, named=False)
+    ]
     assert aside == ["knn", "forest"]
 
 

@@ -10,7 +10,7 @@ from taxotune.classifiers.families import BUILT_IN
 from taxotune.classifiers.learner import Context
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import Problem, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem
 from taxotune.experiment.dataset import profile_of
 from taxotune.metrics.scores import Metric
 
@@ -18,7 +18,7 @@ from taxotune.metrics.scores import Metric
 def validated(data, name, **params):
     family = BUILT_IN[name]
     start = family.space(profile_of(data, [], gpu=False, threads=1)).starts[0]
-    validation = Validation(
+    validation = CrossValidation(
         Problem.of(data, "micro_f1"), family, start | params, Context(data.task)
     )
     validation.run()

@@ -118,8 +118,10 @@ def test_score_takes_predictions_for_rows_that_it_skips(swept, tmp_path):
 
 def test_a_limit_on_prediction_time_decides_what_ships(swept, tmp_path):
     sweep = SweepFolder.open(shutil.copytree(swept.folder, tmp_path / "s"))
-    for family, final in sweep.finals().items():
-        sweep.put_final(family, replace(final, texts_per_second=1000 if family == "forest" else 1))
+    for family, final in sweep.finalize_records().items():
+        sweep.put_finalize_record(
+            family, replace(final, texts_per_second=1000 if family == "forest" else 1)
+        )
     sweep.settings["max_predict_time"] = 0.01
     ship_best(sweep)
     assert repr(taxotune.report(tmp_path / "s")).startswith("Winner: forest")

@@ -102,8 +102,8 @@ PATHS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3).map(tuple)
 def test_any_map_finds_a_cycle_or_changes_nothing_the_second_time(rules, path):
     label_map = LabelMap(tuple(rules.items()))
     try:
-        once = label_map(path)
+        shared_setup = label_map(path)
     except InputError as error:
         assert "cycle" in str(error)
     else:
-        assert label_map(once) == once
+        assert label_map(shared_setup) == shared_setup

@@ -7,8 +7,13 @@ from scipy.sparse import csr_array
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
 from taxotune.metrics.abstention import Abstention
-from taxotune.metrics.confidence import calibration_error, cut_for, right_levels, sureness
-from taxotune.metrics.novelty import Neighbourhood, Usual, Vocabulary
+from taxotune.metrics.confidence import (
+    calibration_error,
+    confidence_by_level,
+    cut_for,
+    right_levels,
+)
+from taxotune.metrics.novelty import Neighbourhood, RobustScale, Vocabulary
 
 
 def task_of(*label_sets):
@@ -17,7 +22,7 @@ def task_of(*label_sets):
 
 def abstention_of(sure, levels):
     words = Vocabulary.of(("a",))
-    return Abstention(sure=sure, right_levels=levels, peak=Usual(0, 1), vocabulary=words)
+    return Abstention(sure=sure, right_levels=levels, peak=RobustScale(0, 1), vocabulary=words)
 
 
 @pytest.mark.parametrize("form", [np.array, csr_array])
@@ -26,11 +31,11 @@ def test_sureness_follows_the_chain_rule(form):
     scores = form(np.array([[0.8, 0.2, 0.6, 0.2, 0.2]], np.float32))
     chosen = form(np.array([[1, 0, 1, 0, 0]], bool))
     one_path = task_of(["ax"], ["ay"], ["bz"])
-    assert sureness(scores, chosen, one_path)[0] == pytest.approx([0.8, 0.6])
+    assert confidence_by_level(scores, chosen, one_path)[0] == pytest.approx([0.8, 0.6])
     several = task_of(["ax", "ay"], ["bz"])
     top = 0.8 * (1 - 0.2)
     below = (0.6 / 0.8) * (1 - 0.2 / 0.8)
-    assert sureness(scores, chosen, several)[0] == pytest.approx([top, top * below])
+    assert confidence_by_level(scores, chosen, several)[0] == pytest.approx([top, top * below])
     gold = form(np.array([[1, 0, 1, 0, 0], [1, 0, 0, 1, 0], [0, 1, 0, 0, 1]], bool))
     assert right_levels(gold, chosen[[0, 0, 0]], one_path).tolist() == [2, 1, 0]
 
@@ -67,9 +72,9 @@ def test_an_upper_level_is_judged_on_the_rows_that_fall_to_it():
 
 def test_what_cannot_be_promised_is_explained():
     few = abstention_of([[0.9] * 30], [1] * 30)
-    assert few.obstacle(0.9) is None
-    assert "takes 40 held-out rows, and this model had 30" in few.obstacle(0.95)
-    assert "at best 50.0% right" in abstention_of([[0.9] * 100], [1, 0] * 50).obstacle(0.9)
+    assert few.skip_reason(0.9) is None
+    assert "takes 40 held-out rows, and this model had 30" in few.skip_reason(0.95)
+    assert "at best 50.0% right" in abstention_of([[0.9] * 100], [1, 0] * 50).skip_reason(0.9)
 
 
 def test_calibration_error_weighs_each_bin_by_its_rows():

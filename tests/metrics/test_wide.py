@@ -16,7 +16,7 @@ from taxotune.datasets.task import Task
 from taxotune.errors import InputError
 from taxotune.metrics.bootstrap import estimate
 from taxotune.metrics.decoder_fit import fit_decoder
-from taxotune.metrics.decoding import RULES, Candidates
+from taxotune.metrics.decoding import RULES, LabelCandidates
 from taxotune.metrics.ranking import summarise_ranking, top_ends
 from taxotune.metrics.scores import METRIC_NAMES, Metric, summarise
 from taxotune.metrics.tree_scores import blend_down
@@ -36,8 +36,8 @@ def test_decoding_ranking_and_figures_are_the_same(multi, rule, name, seed):
     (task, wide, gold, scores), metric = noisy(multi, seed), Metric(name)
     decoder = fit_decoder(scores, gold, task, metric, rule)
     probabilities = decoder.probabilities(scores, task)
-    chosen = Candidates(probabilities, task).choose(decoder)
-    sparse = Candidates(csr_array(probabilities), wide).choose(decoder)
+    chosen = LabelCandidates(probabilities, task).choose(decoder)
+    sparse = LabelCandidates(csr_array(probabilities), wide).choose(decoder)
     np.testing.assert_array_equal(sparse.toarray(), chosen)
     assert summarise(csr_array(gold), sparse, task.tree) == summarise(gold, chosen, task.tree)
     assert estimate(csr_array(gold), sparse, task.taxonomy, metric).interval == pytest.approx(

@@ -73,7 +73,7 @@ def test_overrides_bind_the_starting_configs_and_the_economies(spaces):
     assert {(s["learning_rate"], s["epochs"], s["head"]) for s in space.starts} == {
         (1e-3, 7, "max")
     }
-    assert not any("epochs" in change for change in space.allowed_economies())
+    assert not any("epochs" in change for change in space.allowed_cheaper_variants())
 
 
 @pytest.mark.parametrize(

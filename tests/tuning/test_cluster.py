@@ -147,7 +147,7 @@ def test_a_sweep_spans_the_cluster_and_survives_the_loss_of_its_worker(laptop, t
     assert [(t.status, t.resumed) for t in sweep.trials() if t.family == "bert"] == [
         ("complete", True)
     ]
-    assert sweep.finals()["bert"].refitted
+    assert sweep.finalize_records()["bert"].refitted
 
     job = "ray job submit --address http://127.0.0.1:8265 -- taxotune resume /mnt/run --trials 2"
     submit = on_laptop(f"ray exec cluster.yaml '{job}'")

@@ -67,7 +67,7 @@ def finished(results):
 def opened_and_true(path):
     """All that the folder says of `model/` is true of the model that is there."""
     results = Results(sweep := SweepFolder.open(path))
-    for name in results.contenders.by_name.keys() - {"ensemble"}:
+    for name in results.leaderboard.by_name.keys() - {"ensemble"}:
         Predictor.load(sweep.family_model(name))
     if shipped := results.shipped:
         model, test_rows = Predictor.load(sweep.shipped_model), sweep.data.test_rows
@@ -76,7 +76,7 @@ def opened_and_true(path):
             (t.trial, t.params) for t in shipped.trials
         ]
         assert sweep.shipment().families == [trial.family for trial in shipped.trials]
-        for member, final in zip(members, shipped.finals, strict=False):
+        for member, final in zip(members, shipped.finalize_records, strict=False):
             assert final.refitted == (member.held_out_fold is None)
         if shipped.test:
             assert (model.decode(model.probabilities(test_rows)) == shipped.test.predicted).all()

@@ -15,7 +15,7 @@ from taxotune.experiment.dataset import profile_of
 from taxotune.inference.predictor import Predictor
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.tuning.distill import distill
-from taxotune.tuning.distill.pseudo_labels import Lessons, TaughtProblem, lessons_from
+from taxotune.tuning.distill.pseudo_labels import PseudoLabelledProblem, PseudoLabels, lessons_from
 from taxotune.tuning.distill.students import StudentSearch
 
 STORED = Path(__file__).parents[1] / "store/format-2/sweep"
@@ -60,7 +60,9 @@ def test_lessons_teach_words_that_the_labelled_rows_lack(multi):
     data, taught = toy.dataset(rows, folds=2), toy.rows(90, multi=multi, seed=3)
     foreign = [row._replace(text=row.text[::-1]) for row in taught]
     answers = dict.fromkeys([None, 0, 1], data.task.targets(taught[:70]))
-    problem = TaughtProblem.with_lessons(data, "micro_f1", Lessons(foreign[:70], answers))
+    problem = PseudoLabelledProblem.with_lessons(
+        data, "micro_f1", PseudoLabels(foreign[:70], answers)
+    )
     search = StudentSearch(data, problem, Context(data.task), limit=1)
     search.run(profile_of(data, [], gpu=False, threads=1), {})
     student = search.trained()

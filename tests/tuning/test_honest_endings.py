@@ -14,7 +14,7 @@ from huggingface_hub import constants
 import taxotune
 from taxotune.classifiers import families
 from taxotune.errors import Note
-from taxotune.experiment.ensemble import Entrant, fit_ensemble
+from taxotune.experiment.ensemble import Candidate, fit_ensemble
 from taxotune.metrics.decoder_fit import cross_fit_parts
 from taxotune.metrics.scores import Metric
 from taxotune.search_spaces.tokens import encoder_file
@@ -49,7 +49,7 @@ def test_without_a_budget_it_says_why_seeds_were_not_rerun(file):
     space = {"forest": {"trees": 3}}
     sweep = without_ray.create(file, "run", families="forest", space=space, trials=1, folds=2)
     without_ray.run(sweep)
-    assert "only a sweep with a --budget" in sweep.finals()["forest"].skipped["seeds"]
+    assert "only a sweep with a --budget" in sweep.finalize_records()["forest"].skipped["seeds"]
 
 
 def test_an_ensembles_ranking_of_a_row_owes_nothing_to_that_rows_label():
@@ -57,11 +57,11 @@ def test_an_ensembles_ranking_of_a_row_owes_nothing_to_that_rows_label():
     gold = data.task.targets([data.rows[row] for row in data.split.validation_rows()])
     member = Member(folder="f", family="f", params={"decoding": "threshold"}, seed=0, threads=1)
     noisy = [0.3 * gold + 0.7 * random.random(gold.shape) for _ in range(3)]
-    entrants = [Entrant("f", member, scores.astype(np.float32), 0) for scores in noisy]
+    candidates = [Candidate("f", member, scores.astype(np.float32), 0) for scores in noisy]
     part, changed = cross_fit_parts(len(gold), data.validation_task)[0], gold.copy()
     changed[part] = gold[part][::-1]
     first, second = (
-        fit_ensemble(entrants, labels, data.validation_task, Metric.parse("ndcg@3")).top
+        fit_ensemble(candidates, labels, data.validation_task, Metric.parse("ndcg@3")).top
         for labels in (gold, changed)
     )
     assert (first[part] == second[part]).all() and (first != second).any()

@@ -16,7 +16,7 @@ from taxotune.storage.model_folder import members_in
 from taxotune.storage.records import Trial, best_trials
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.trainables import shared_cache
-from taxotune.trainables.jobs import Job, Report
+from taxotune.trainables.jobs import Job, JobResult
 from taxotune.tuning.asha import FamilyAsha
 from taxotune.tuning.batches import batch_report
 from taxotune.tuning.budget import batching
@@ -41,11 +41,11 @@ def batch_of(curves, **details):
     def reports(job):
         told.append(job.to_beat)
         *early, last = curve = job.params["curve"]
-        yield from (Report(curve=curve[: rung + 1]) for rung in range(len(early)))
+        yield from (JobResult(curve=curve[: rung + 1]) for rung in range(len(early)))
         yield (
-            Report(status=last, curve=early)
+            JobResult(status=last, curve=early)
             if isinstance(last, str)
-            else Report(status="complete", curve=curve)
+            else JobResult(status="complete", curve=curve)
         )
 
     first, *others = ({"curve": curve} for curve in curves)
@@ -125,7 +125,10 @@ def test_on_ray_workers_share_out_their_work_and_take_batches(shared_ray, tmp_pa
 
     import ray
 
-    actor, found = ray.remote(shared_cache.Shelf).options(num_cpus=0).remote([], 2**20), []
+    actor, found = (
+        ray.remote(shared_cache.SharedCacheActor).options(num_cpus=0).remote([], 2**20),
+        [],
+    )
     threads = [
         threading.Thread(target=want, args=[shared_cache.SharedCache(actor)]) for _ in range(5)
     ]

@@ -13,13 +13,13 @@ from taxotune.classifiers.families import Family
 from taxotune.experiment.dataset import profile_of
 from taxotune.search_spaces.ranges import Choice, Interval
 from taxotune.search_spaces.space import Cost, Space
-from taxotune.storage.records import Final, Trial
+from taxotune.storage.records import FinalizeRecord, Trial
 from taxotune.trainables.gpu_memory import trials_a_card
 from taxotune.tuning.asha import FamilyAsha
-from taxotune.tuning.budget.family_state import Arm, Ground
+from taxotune.tuning.budget.family_state import CostContext, FamilyState
 from taxotune.tuning.budget.planner import Planner
-from taxotune.tuning.budget.schedule import Timetable
-from taxotune.tuning.prepared import Entry
+from taxotune.tuning.budget.schedule import Schedule
+from taxotune.tuning.prepared import SearchedFamily
 from taxotune.tuning.sampler import Study
 
 DATA = toy.dataset(toy.rows(60), folds=2)
@@ -31,9 +31,9 @@ SPACE = Space(
 )
 
 
-def arm_of(name, family, ground, space=SPACE, **details):
+def arm_of(name, family, costs, space=SPACE, **details):
     study = Study(space, seed=0, random_trials=1000)
-    return Arm(Entry(name, name, family, space, **details), study, ground)
+    return FamilyState(SearchedFamily(name, name, family, space, **details), study, costs)
 
 
 def simulate(
@@ -45,10 +45,10 @@ def simulate(
     That is what the planner is told. A job really takes `slower` times as long, give or take a
     tenth, whatever the planner estimated. Returns (end, job with its real seconds), and notes.
     """
-    now, events, done, notes, arms, set_up = 0.0, [], [], [], {}, set()
+    now, events, done, notes, states, set_up = 0.0, [], [], [], {}, set()
     profile = replace(profile_of(DATA, [], gpu=False, threads=1), rows=rows)
-    ground, random = Ground(profile, DATA.split, test_rows), np.random.default_rng(0)
-    ground.validation_rows = 1000
+    costs, random = CostContext(profile, DATA.split, test_rows), np.random.default_rng(0)
+    costs.validation_rows = 1000
     for name, (_, seconds, *setup) in families.items():
         cost = Cost(seconds, sum(setup), "key" * len(setup), scoring=scoring * (seconds > 20))
         family = Family(
@@ -62,8 +62,8 @@ def simulate(
             pretrained="encoder" if seconds > 20 and name != "large" else None,
             scout="scout" if name == "dear" else None,
         )
-        arms[name] = arm_of(name, family, ground, space, asked_for=name in asked_for)
-    planner = Planner(Timetable(arms, lambda: now, deadline), trials, notes.append, 1, ends_early)
+        states[name] = arm_of(name, family, costs, space, asked_for=name in asked_for)
+    planner = Planner(Schedule(states, lambda: now, deadline), trials, notes.append, 1, ends_early)
 
     def real_seconds(job):
         _, run, *setup = families[job.family]
@@ -82,7 +82,7 @@ def simulate(
     while True:
         while job := planner.next_job({False: workers, True: 0}):
             seconds = real_seconds(job)
-            if job.kind == "trial" and now + seconds > deadline - job.leaves:
+            if job.kind == "trial" and now + seconds > deadline - job.reserve_seconds:
                 # It finds that out from its pace, and gives up.
                 seconds, job = min(seconds, 2), replace(job, steps={"gave up": seconds})
             heapq.heappush(events, (now + seconds, job.trial, job.kind, seconds, job))
@@ -91,15 +91,17 @@ def simulate(
         now, *_, seconds, job = heapq.heappop(events)
         planner.table.ended(job)
         done.append((now, replace(job, estimate=seconds)))
-        arm, score = arms[job.family], families[job.family][0] + 0.01 * job.params["x"]
+        state, score = states[job.family], families[job.family][0] + 0.01 * job.params["x"]
         if job.kind == "final":
-            arm.final = Final(trial=job.trial, refitted="refit" in job.steps, texts_per_second=1)
+            state.final = FinalizeRecord(
+                trial=job.trial, refitted="refit" in job.steps, texts_per_second=1
+            )
         else:
             trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=[score])
             trial = replace(trial, status="complete", seconds=seconds)
             if short := job.steps.get("gave up"):
                 trial = replace(trial, status="interrupted", curve=[], seconds_short=short)
-            arm.record(replace(trial, estimate=arm.work(job.params)))
+            state.record(replace(trial, estimate=state.work(job.params)))
 
 
 def time_spent(done, family):
@@ -222,15 +224,15 @@ def test_it_ends_early_and_says_why_once_every_family_has_settled():
 
 
 def test_a_family_waits_for_the_vectors_that_its_scout_is_making():
-    ground, notes = Ground(profile_of(DATA, [], gpu=False, threads=1), DATA.split), []
-    arms = {}
+    costs, notes = CostContext(profile_of(DATA, [], gpu=False, threads=1), DATA.split), []
+    states = {}
     for name, scout in {"scout": None, "other": "scout"}.items():
-        cost = Cost(1, once={"vectors": 200})
+        cost = Cost(1, shared_setup={"vectors": 200})
         family = Family("", None, lambda *_, cost=cost: cost, pretrained="encoder", scout=scout)
-        arms[name] = arm_of(name, family, ground)
-    planner = Planner(Timetable(arms, lambda: 0, 600), None, notes.append)
+        states[name] = arm_of(name, family, costs)
+    planner = Planner(Schedule(states, lambda: 0, 600), None, notes.append)
     (job,) = iter(lambda: planner.next_job({False: 4, True: 0}), None)
-    assert (job.family, job.pooled, arms["other"].retired, notes) == ("scout", False, False, [])
+    assert (job.family, job.pooled, states["other"].retired, notes) == ("scout", False, False, [])
     helpers = list(iter(lambda: planner.next_job({False: 8, True: 0}), None))
     assert [job.pooled for job in helpers] == [True] * 7
 
@@ -244,11 +246,11 @@ def test_rungs_are_kept_by_family_and_remember_earlier_runs():
 
 def test_a_family_that_waits_for_a_gpu_keeps_its_trial():
     profile = replace(profile_of(DATA, [], gpu=False, threads=1), gpu=True)
-    arms = {}
+    states = {}
     for name, pretrained in {"quick": None, "a": "encoder", "b": "encoder"}.items():
         family = Family("", None, lambda *_: Cost(1), True, pretrained)
-        arms[name] = arm_of(name, family, Ground(profile, DATA.split))
-    planner = Planner(Timetable(arms, lambda: 0, math.inf), 3, print)
+        states[name] = arm_of(name, family, CostContext(profile, DATA.split))
+    planner = Planner(Schedule(states, lambda: 0, math.inf), 3, print)
     started = list(iter(lambda: planner.next_job({False: 8, True: 1}), None))
     assert [(job.family, job.first) for job in started] == [("quick", True), ("a", True)]
 

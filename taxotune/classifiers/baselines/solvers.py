@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from taxotune.classifiers.baselines.counts import used_columns
 from taxotune.classifiers.baselines.gram import products
-from taxotune.classifiers.deadline import Pace
+from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.search_spaces.baselines import block_passes
 
 _OVER_RELAXATION = 1.8
@@ -111,7 +111,7 @@ def solve_by_blocks(
         blocks.append((rows, columns, own, objective.inverse_root(products(own, own))))
     chunks = np.array_split(np.arange(signs.shape[1]), -(-signs.shape[1] // _LABELS_AT_ONCE))
     passes = block_passes(objective.loss, objective.c)
-    pace = Pace(len(chunks) * passes * len(blocks), deadline)
+    guard = DeadlineGuard(len(chunks) * passes * len(blocks), deadline)
     for labels in chunks:
         # The last row holds the intercepts.
         weights = mean = np.zeros((width + 1, len(labels)), dtype=np.float32)
@@ -133,7 +133,7 @@ def solve_by_blocks(
                 if not passes_left:
                     mean[columns] += (share := 1 - place / len(blocks)) * change
                     mean[-1] += share * shift
-                pace.step(1)
+                guard.step(1)
         yield from zip(mean[:-1].T, mean[-1], strict=True)
 
 

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from taxotune.classifiers.bert.network import Inputs, NeuralLearner
+from taxotune.classifiers.bert.network import NetworkInputs, NeuralLearner
 from taxotune.classifiers.encoders.pretrained import frozen_encoder, source_of
 from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
 from taxotune.classifiers.texts import Texts
@@ -35,10 +35,10 @@ class Embedding(NeuralLearner):
         self.spread = (vectors - self.centre).std(keepdims=True)[0] + np.float32(1e-6)
         return _Light(len(self.centre), self.params["hidden"])
 
-    def inputs(self, texts: Texts) -> Inputs:
+    def inputs(self, texts: Texts) -> NetworkInputs:
         scaled = (self._vectors(texts) - self.centre) / self.spread
         vectors = torch.tensor(scaled, device=self.device)
-        return Inputs(np.ones(len(texts)), lambda rows, _: vectors[rows])
+        return NetworkInputs(np.ones(len(texts)), lambda rows, _: vectors[rows])
 
     def characters_read(self, text: str) -> int:
         return self.encoder.characters_read(text, *self._reach)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from taxotune.classifiers.bert import freezing
-from taxotune.classifiers.bert.network import Inputs, Losses, NeuralLearner
+from taxotune.classifiers.bert.network import Losses, NetworkInputs, NeuralLearner
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.taxonomy import LabelMatrix
@@ -107,11 +107,11 @@ class Bert(NeuralLearner):
         pretrained = parameter_name.startswith("body.encoder.")
         return self.params["learning_rate" if pretrained else "head_learning_rate"]
 
-    def inputs(self, texts: Texts) -> Inputs:
+    def inputs(self, texts: Texts) -> NetworkInputs:
         matrix = self._tokens(texts)
         lengths, tokens = transformer.token_counts(matrix), torch.tensor(matrix, device=self.device)
         if texts.pool_digest != self._pool_with_frozen_states:
-            return Inputs(lengths, lambda rows, width: Batch(tokens[rows, :width]))
+            return NetworkInputs(lengths, lambda rows, width: Batch(tokens[rows, :width]))
         model, pool = self.body.encoder, texts.whole_pool()
         frozen = frozen_layers(self.params, model.config.num_hidden_layers)
         states, starts = pool.shared(
@@ -124,7 +124,7 @@ class Bert(NeuralLearner):
             own = tokens[rows, :width]
             return Batch(own, slice(frozen, None), below(rows, own.shape[1]))
 
-        return Inputs(lengths, batch)
+        return NetworkInputs(lengths, batch)
 
     def _tokens(self, texts: Texts) -> NDArray:
         tokenizer, longest = self.tokenizer, self.params["max_length"]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from taxotune.classifiers.bert.loop import batches_by_length, mixed_precision
-from taxotune.classifiers.deadline import Pace
+from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.encoders import transformer
 
 
@@ -28,10 +28,10 @@ def paced_batches(
 ) -> Iterator[tuple[NDArray, Tensor]]:
     """Rows and their tokens, for one pass of a frozen encoder."""
     lengths = transformer.token_counts(tokens)
-    pace = Pace(lengths.sum(), deadline)
+    guard = DeadlineGuard(lengths.sum(), deadline)
     for rows in batches_by_length(lengths):
         yield rows, torch.tensor(tokens[rows, : lengths[rows].max()], device=device)
-        pace.step(lengths[rows].sum())
+        guard.step(lengths[rows].sum())
 
 
 def states_below(

@@ -11,7 +11,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-Shape = tuple[int, int]
+BatchShape = tuple[int, int]
 """The rows of a batch, and the positions of each."""
 
 # Recording costs about as much as a few plain updates.
@@ -29,10 +29,10 @@ def _side_stream() -> torch.cuda.Stream:
 
 
 class Graphs:
-    def __init__(self, planned: Iterable[Shape]) -> None:
+    def __init__(self, planned: Iterable[BatchShape]) -> None:
         self._left = Counter(planned)
-        self._warm: set[Shape] = set()
-        self.recorded: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+        self._warm: set[BatchShape] = set()
+        self.recorded: dict[BatchShape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
         # An update leaves nothing of its own behind, so all graphs can use the same memory.
         self._pool = torch.cuda.graph_pool_handle()
 

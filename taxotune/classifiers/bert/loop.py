@@ -16,7 +16,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from taxotune.classifiers.batching import similar_lengths
 from taxotune.classifiers.bert.graphs import Graphs, RecordingFailed
-from taxotune.classifiers.deadline import Pace
+from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.errors import Note
 
 _WARM_UP_SHARE = 0.1
@@ -110,13 +110,13 @@ class Loop:
         after_update: Callable[[], None] = lambda: None,
     ) -> None:
         work = [len(rows) * width for rows, width in zip(self.batches, self._widths, strict=True)]
-        pace = Pace(sum(work[self.step :]) + later_runs * sum(work), deadline)
+        guard = DeadlineGuard(sum(work[self.step :]) + later_runs * sum(work), deadline)
         last = math.ceil(share * len(self.batches))
         self.network.train()
         while self.step < last:
             self._set_rates()
             self._update_within_memory(self._rows[self.step], self._widths[self.step])
-            pace.step(work[self.step])
+            guard.step(work[self.step])
             self.step += 1
             # Reading the loss waits for the device, so it is done rarely.
             due = self.step == last or self.step % _STEPS_BETWEEN_CHECKS == 0

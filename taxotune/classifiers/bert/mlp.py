@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from taxotune.classifiers.baselines.features import Features
-from taxotune.classifiers.bert.network import Inputs, NeuralLearner
+from taxotune.classifiers.bert.network import NetworkInputs, NeuralLearner
 from taxotune.classifiers.texts import Texts
 from taxotune.search_spaces.bert import MLP_FEATURES_PER_BLOCK
 from taxotune.storage.files import Files
@@ -38,9 +38,9 @@ class Mlp(NeuralLearner):
         self.features = Features.fit(text_only, texts, MLP_FEATURES_PER_BLOCK)
         return _Hidden(self.features.width, self.params["hidden"])
 
-    def inputs(self, texts: Texts) -> Inputs:
+    def inputs(self, texts: Texts) -> NetworkInputs:
         matrix = self.features.transform(texts)
-        return Inputs(np.ones(len(texts)), lambda rows, _: matrix[rows.cpu().numpy()])
+        return NetworkInputs(np.ones(len(texts)), lambda rows, _: matrix[rows.cpu().numpy()])
 
     def save_preparation(self) -> Files:
         return self.features.save()

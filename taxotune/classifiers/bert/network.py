@@ -33,7 +33,7 @@ Losses = Callable[[Tensor, int], Tensor]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class NetworkInputs:
     """Texts made ready for a body."""
 
     lengths: NDArray
@@ -67,7 +67,7 @@ class NeuralLearner(Learner):
         """Fit whatever reads texts, and return an untrained body, which has a `width`."""
 
     @abstractmethod
-    def inputs(self, texts: Texts) -> Inputs: ...
+    def inputs(self, texts: Texts) -> NetworkInputs: ...
 
     @abstractmethod
     def save_preparation(self) -> Files: ...
@@ -151,7 +151,7 @@ class NeuralLearner(Learner):
     def _load_weights(self, files: Files) -> None:
         self.network.load_state_dict(safetensors.torch.load(files["network.safetensors"]))
 
-    def _vectors_of(self, inputs: Inputs, texts: Texts) -> Callable[[Tensor, int], Tensor]:
+    def _vectors_of(self, inputs: NetworkInputs, texts: Texts) -> Callable[[Tensor, int], Tensor]:
         metadata = [torch.tensor(part, device=self.device) for part in self.metadata.read(texts)]
         # Bound here and not read from `self`, which would tie the learner and its loop in a
         # cycle that keeps the weights in memory until the next full garbage collection.

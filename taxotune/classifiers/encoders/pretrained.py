@@ -8,31 +8,31 @@ import numpy as np
 from taxotune.classifiers.encoders.pooling import Pooling
 from taxotune.classifiers.encoders.sentence_encoder import Backend, Parts, SentenceEncoder
 from taxotune.classifiers.encoders.static_backend import StaticBackend
-from taxotune.classifiers.encoders.windows import Cutter
+from taxotune.classifiers.encoders.windows import Windower
 from taxotune.classifiers.learner import Context
 from taxotune.classifiers.memory import give_back_memory
 from taxotune.classifiers.texts import Cache
 from taxotune.errors import Note
 from taxotune.search_spaces.ranges import Params
 
-Source = tuple[str, str | None]
+EncoderSource = tuple[str, str | None]
 """A name and a revision."""
 
 
-def source_of(params: Params, context: Context) -> Source:
+def source_of(params: Params, context: Context) -> EncoderSource:
     return params["encoder"], context.revisions.get(params["encoder"])
 
 
-def frozen_encoder(source: Source) -> SentenceEncoder:
+def frozen_encoder(source: EncoderSource) -> SentenceEncoder:
     return SentenceEncoder(source, partial(_frozen_parts, *source))
 
 
-def int8_encoder(source: Source, cache: Cache) -> SentenceEncoder:
+def int8_encoder(source: EncoderSource, cache: Cache) -> SentenceEncoder:
     """Twice as fast on a CPU. `cache` lets all workers share one conversion."""
     return SentenceEncoder(("int8", source), partial(_int8_parts, source, cache))
 
 
-def static_encoder(source: Source) -> SentenceEncoder:
+def static_encoder(source: EncoderSource) -> SentenceEncoder:
     """The mean of a text's token vectors."""
     return SentenceEncoder(("static", source), partial(_static_parts, *source))
 
@@ -45,7 +45,7 @@ def _frozen_parts(name: str, revision: str | None) -> Parts:
     return _parts_around(TorchBackend(pretrained_model(name, revision)), (name, revision))
 
 
-def _int8_parts(source: Source, cache: Cache) -> Parts:
+def _int8_parts(source: EncoderSource, cache: Cache) -> Parts:
     from taxotune.classifiers.encoders.transformer import pretrained_model, pretrained_tokenizer
     from taxotune.classifiers.onnx.backend import OnnxBackend
     from taxotune.classifiers.onnx.graph import TracingError
@@ -62,21 +62,21 @@ def _int8_parts(source: Source, cache: Cache) -> Parts:
         return _frozen_parts(*source)
 
 
-def _parts_around(backend: Backend, source: Source) -> Parts:
+def _parts_around(backend: Backend, source: EncoderSource) -> Parts:
     from taxotune.classifiers.encoders.transformer import tokenizer_json
 
     pooling = Pooling.of(*source)
-    cutter = Cutter(tokenizer_json(*source), pooling.prompt)
+    windower = Windower(tokenizer_json(*source), pooling.prompt)
     give_back_memory()
-    return Parts(cutter, backend, pooling)
+    return Parts(windower, backend, pooling)
 
 
 def _static_parts(name: str, revision: str | None) -> Parts:
     from taxotune.classifiers.encoders.transformer import pretrained_model, tokenizer_json
 
-    cutter = Cutter(tokenizer_json(name, revision), prompt="")
+    windower = Windower(tokenizer_json(name, revision), prompt="")
     weights = pretrained_model(name, revision).get_input_embeddings().weight
     table = weights.detach().numpy().astype(np.float16)
     # Every text has these, so they say nothing.
-    table[[*cutter.before, *cutter.after]] = 0
-    return Parts(cutter, StaticBackend(table), Pooling())
+    table[[*windower.before, *windower.after]] = 0
+    return Parts(windower, StaticBackend(table), Pooling())

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.classifiers.batching import similar_lengths
-from taxotune.classifiers.deadline import Pace
+from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.encoders.pooling import Pooling
-from taxotune.classifiers.encoders.windows import Cutter, Window, padded
+from taxotune.classifiers.encoders.windows import Window, Windower, padded
 from taxotune.classifiers.texts import Texts
 from taxotune.storage.files import Files, checksum
 
@@ -34,7 +34,7 @@ class Backend(Protocol):
 
 
 class Parts(NamedTuple):
-    cutter: Cutter
+    windower: Windower
     backend: Backend
     pooling: Pooling
 
@@ -42,7 +42,7 @@ class Parts(NamedTuple):
         """The positions that are pooled."""
         if self.pooling.pools_prompt or not self.pooling.prompt:
             return mask
-        return mask & (np.arange(mask.shape[1]) >= len(self.cutter.before))
+        return mask & (np.arange(mask.shape[1]) >= len(self.windower.before))
 
 
 class SentenceEncoder:
@@ -53,8 +53,8 @@ class SentenceEncoder:
     @classmethod
     def restore(cls, files: Files) -> "SentenceEncoder":
         weights, pooling = next(name for name in BACKENDS if name in files), Pooling.restore(files)
-        cutter = Cutter(files["tokenizer.json"].decode(), pooling.prompt)
-        parts = Parts(cutter, resolve_name(BACKENDS[weights]).restore(files), pooling)
+        windower = Windower(files["tokenizer.json"].decode(), pooling.prompt)
+        parts = Parts(windower, resolve_name(BACKENDS[weights]).restore(files), pooling)
         contents = (files[weights], files["tokenizer.json"], *pooling.save().values())
         return cls([checksum(content) for content in contents], lambda: parts)
 
@@ -64,8 +64,8 @@ class SentenceEncoder:
         return self._load()
 
     def save(self) -> Files:
-        cutter, backend, pooling = self.parts
-        tokenizer = {"tokenizer.json": cutter.tokenizer.to_str().encode()}
+        windower, backend, pooling = self.parts
+        tokenizer = {"tokenizer.json": windower.tokenizer.to_str().encode()}
         return tokenizer | backend.save() | pooling.save()
 
     def vectors(
@@ -83,23 +83,23 @@ class SentenceEncoder:
         return unit_length(total)
 
     def characters_read(self, text: str, max_length: int, windows: int = 1) -> int:
-        return self.parts.cutter.characters_read(text, max_length, windows)
+        return self.parts.windower.characters_read(text, max_length, windows)
 
     def _embed(self, texts: Sequence[str], max_length: int, index: int, deadline: float) -> NDArray:
         """The vector of each text's window, as long as the window has tokens."""
-        cutter, backend, pooling = self.parts
-        windows = cutter.windows(texts, max_length, index)
+        windower, backend, pooling = self.parts
+        windows = windower.windows(texts, max_length, index)
         distinct = list(dict.fromkeys(filter(None, windows)))
         if not distinct:
             return np.zeros((len(texts), 1), np.float32)
         lengths = np.array([len(window) for window in distinct])
-        pace, vectors = Pace(lengths.sum(), deadline), dict[Window | None, NDArray]()
+        guard, vectors = DeadlineGuard(lengths.sum(), deadline), dict[Window | None, NDArray]()
         for rows in similar_lengths(lengths, backend.tokens_at_once):
             batch = [distinct[row] for row in rows]
             ids, mask = padded(batch)
             pooled = pooling(backend.states(ids, mask), self.parts.counted(mask))
             vectors |= zip(batch, unit_length(pooled) * lengths[rows, None], strict=True)
-            pace.step(lengths[rows].sum())
+            guard.step(lengths[rows].sum())
         nothing = np.zeros(pooled.shape[1])
         return np.array([vectors.get(window, nothing) for window in windows], np.float32)
 

@@ -22,7 +22,7 @@ def tokenizer_from(tokenizer_json: str) -> Tokenizer:
     return tokenizer
 
 
-class Cutter:
+class Windower:
     def __init__(self, tokenizer_json: str, prompt: str) -> None:
         self.tokenizer = tokenizer = tokenizer_from(tokenizer_json)
         probe = tokenizer.encode("a")

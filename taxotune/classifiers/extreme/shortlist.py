@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from taxotune.classifiers.baselines.features import FEATURES_DISCLOSE
-from taxotune.classifiers.deadline import Pace
+from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.extreme import retrieval
 from taxotune.classifiers.extreme.evidence import Shortlisted, shortlisted
 from taxotune.classifiers.extreme.reranker import Reranker
-from taxotune.classifiers.extreme.views import Inputs, View, label_texts, view_names
+from taxotune.classifiers.extreme.views import View, ViewInputs, label_texts, view_names
 from taxotune.classifiers.learner import OneShotLearner
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.matrices import at, scaled_rows, stack, stored_rows, with_values
@@ -53,15 +53,15 @@ class Shortlist(OneShotLearner):
         self.views, inputs = [view for view, _ in fitted], [own for _, own in fitted]
         blocks, size = reranking_blocks(self.params, len(texts))
         work = (blocks + 1) * INDEXING_PER_SEARCH * len(texts) + blocks * size
-        pace = Pace(work * (1 + self.context.later_runs), self.context.deadline)
+        guard = DeadlineGuard(work * (1 + self.context.later_runs), self.context.deadline)
         # Where labels have one text each, a held-out text's label would never be in the indexes.
         learnable = np.sum(counts.clip(min=1) - 1) >= _FEWEST_SECOND_TEXTS
-        cases = list(self._cases(inputs, kinds, pace)) if blocks and learnable else []
+        cases = list(self._cases(inputs, kinds, guard)) if blocks and learnable else []
         self.reranker = None
         if any(right.any() for _, right in cases):
             evidence, right = map(np.concatenate, zip(*cases, strict=True))
             self.reranker = Reranker.fit(evidence, right, _WRONG_SHARE)
-        self._index([own for own, _ in inputs], kinds, pace)
+        self._index([own for own, _ in inputs], kinds, guard)
 
     def score(self, texts: Texts) -> Scores:
         inputs = [view.inputs(texts) for view in self.views]
@@ -84,16 +84,18 @@ class Shortlist(OneShotLearner):
         self.reranker = Reranker(unpack_arrays(saved)) if saved else None
         self._threads = min(os.cpu_count() or 1, _MOST_THREADS)
 
-    def _index(self, inputs: list[csr_array], kinds: dict[str, csr_array], pace: Pace) -> None:
+    def _index(
+        self, inputs: list[csr_array], kinds: dict[str, csr_array], guard: DeadlineGuard
+    ) -> None:
         """`kinds` holds the texts' path ends and, in a hierarchy, the branches above them."""
         kinds = {kind: labels.astype(np.float32) for kind, labels in kinds.items()}
         self.counts, self.indexes = kinds["ends"].sum(axis=0), []
         for own in inputs:
             self.indexes.append(retrieval.index_of_texts(own, kinds))
-            pace.step(INDEXING_PER_SEARCH * own.shape[0] / len(inputs))
+            guard.step(INDEXING_PER_SEARCH * own.shape[0] / len(inputs))
 
     def _cases(
-        self, inputs: list[Inputs], kinds: dict[str, csr_array], pace: Pace
+        self, inputs: list[ViewInputs], kinds: dict[str, csr_array], guard: DeadlineGuard
     ) -> Iterator[tuple[NDArray, NDArray]]:
         """Evidence, and whether it was right, for texts that the indexes did not hold."""
         random, ends = np.random.default_rng(0), kinds["ends"]
@@ -103,7 +105,7 @@ class Shortlist(OneShotLearner):
             others = np.setdiff1d(order, block)
             visible = ~self._hidden(has_texts, random)
             shown = {kind: _only(labels[others], visible) for kind, labels in kinds.items()}
-            self._index([own[others] for own, _ in inputs], shown, pace)
+            self._index([own[others] for own, _ in inputs], shown, guard)
             # Where labels are listed, one without a text would only ever be wrong here.
             counted = has_texts if self.task.listed else self.counts > 0
             for batch in _batches(len(block)):
@@ -112,7 +114,7 @@ class Shortlist(OneShotLearner):
                 kept = right | (random.random(len(right)) < _WRONG_SHARE)
                 kept &= counted[candidates.indices]
                 yield evidence[kept], right[kept]
-                pace.step(len(batch))
+                guard.step(len(batch))
 
     def _hidden(self, has_texts: NDArray, random: np.random.Generator) -> NDArray:
         """Labels that play those without a text, so that the reranker learns to trust a name."""
@@ -120,7 +122,7 @@ class Shortlist(OneShotLearner):
         share = min(np.mean(~has_texts[is_leaf]), _MOST_HIDDEN_SHARE) * self.task.listed
         return is_leaf & (random.random(len(is_leaf)) < share)
 
-    def _search(self, inputs: list[Inputs], rows: NDArray) -> Shortlisted:
+    def _search(self, inputs: list[ViewInputs], rows: NDArray) -> Shortlisted:
         params, of_texts = self.params, []
         sources: dict[Any, Any] = {}
         for view, index, (own, as_names) in zip(self.views, self.indexes, inputs, strict=True):

@@ -26,7 +26,7 @@ _OWN: dict[str, Params] = {
     _CHARACTERS: {"metadata_weight": 0.0, "min_df": 2, "char_weight": 1.0},
 }
 
-Inputs = tuple[csr_array, csr_array]
+ViewInputs = tuple[csr_array, csr_array]
 """Texts in the features of the training texts, and in those of the labels' names."""
 
 
@@ -47,7 +47,7 @@ class View:
     @classmethod
     def fit(
         cls, name: str, params: Params, texts: Texts, labels: tuple[list[Row], list[Row]]
-    ) -> tuple["View", Inputs]:
+    ) -> tuple["View", ViewInputs]:
         """With the inputs of `texts`. `labels` is what `label_texts` gives."""
         own, read = params | _SHARED | _OWN[name], _as_read(name, params, texts)
         names, described = map(Texts.of, labels)
@@ -56,10 +56,10 @@ class View:
         view = cls(name, params, Features.fit(own, read), name_features, index)
         return view, view._inputs(read)
 
-    def inputs(self, texts: Texts) -> Inputs:
+    def inputs(self, texts: Texts) -> ViewInputs:
         return self._inputs(_as_read(self.name, self.params, texts))
 
-    def _inputs(self, read: Texts) -> Inputs:
+    def _inputs(self, read: Texts) -> ViewInputs:
         own = keep_largest(self.features.transform(read), FEATURES_OF_A_TEXT)
         return own, keep_largest(self.name_features.transform(read), FEATURES_OF_A_TEXT)
 

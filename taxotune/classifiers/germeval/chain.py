@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from taxotune.classifiers.baselines.features import Features, smooth_idf
 from taxotune.classifiers.baselines.linear import open_questions, settled_margins
-from taxotune.classifiers.germeval.words import FIRST_KNOWN, Vocabulary
+from taxotune.classifiers.germeval.words import FIRST_KNOWN, WordTable
 from taxotune.classifiers.learner import OneShotLearner
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.taxonomy import LabelMatrix
@@ -28,7 +28,7 @@ class SvmChain(OneShotLearner):
     )
 
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
-        self.vocabulary, table = Vocabulary.fit(self.params, self.context, texts)
+        self.vocabulary, table = WordTable.fit(self.params, self.context, texts)
         self.metadata = Features.of_metadata(self.params, texts, None)
         frequency = np.bincount(self._counts(texts).indices, minlength=len(table))
         table = table * smooth_idf(frequency, len(texts))[:, None]
@@ -72,7 +72,7 @@ class SvmChain(OneShotLearner):
         return files | {"chain.safetensors": pack_arrays(self.arrays)}
 
     def restore(self, files: Files) -> None:
-        self.vocabulary = Vocabulary.restore(self.params, files)
+        self.vocabulary = WordTable.restore(self.params, files)
         self.metadata = Features.restore(files, "metadata")
         self.arrays = unpack_arrays(files["chain.safetensors"])
 

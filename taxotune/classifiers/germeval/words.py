@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from taxotune.classifiers.bert.network import Inputs, NeuralLearner
+from taxotune.classifiers.bert.network import NetworkInputs, NeuralLearner
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.windows import tokenizer_from
 from taxotune.classifiers.learner import Context
@@ -27,7 +27,7 @@ _SPREAD = 0.5
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class WordTable:
     """A word's code is its number in the encoder's tokenizer or, without one, its hash."""
 
     params: Params
@@ -36,7 +36,7 @@ class Vocabulary:
     """The sorted codes of the words that training saw at least `min_count` times."""
 
     @classmethod
-    def fit(cls, params: Params, context: Context, texts: Texts) -> tuple["Vocabulary", NDArray]:
+    def fit(cls, params: Params, context: Context, texts: Texts) -> tuple["WordTable", NDArray]:
         """The vocabulary, and a vector for each of its numbers."""
         name, pool = params.get("encoder", ""), texts.whole_pool()
         source = (name, context.revisions.get(name))
@@ -83,7 +83,7 @@ class Vocabulary:
         )
 
     @classmethod
-    def restore(cls, params: Params, files: Files) -> "Vocabulary":
+    def restore(cls, params: Params, files: Files) -> "WordTable":
         saved = files.get("tokenizer.json")
         tokenizer = tokenizer_from(saved.decode()) if saved else None
         return cls(params, tokenizer, unpack_arrays(files["vocabulary.safetensors"])["known"])
@@ -143,12 +143,12 @@ class WordNetwork(NeuralLearner):
         return WordBody(table)
 
     def prepare(self, texts: Texts) -> nn.Module:
-        self.vocabulary, table = Vocabulary.fit(self.params, self.context, texts)
+        self.vocabulary, table = WordTable.fit(self.params, self.context, texts)
         return self.new_body(torch.tensor(table))
 
-    def inputs(self, texts: Texts) -> Inputs:
+    def inputs(self, texts: Texts) -> NetworkInputs:
         numbers = torch.tensor(self.vocabulary.numbers(texts), device=self.device)
-        return Inputs(np.full(len(texts), numbers.shape[1]), lambda rows, _: numbers[rows])
+        return NetworkInputs(np.full(len(texts), numbers.shape[1]), lambda rows, _: numbers[rows])
 
     def characters_read(self, text: str) -> int:
         return self.vocabulary.characters_read(text)
@@ -157,6 +157,6 @@ class WordNetwork(NeuralLearner):
         return self.vocabulary.save()
 
     def restore_preparation(self, files: Files) -> nn.Module:
-        self.vocabulary = Vocabulary.restore(self.params, files)
+        self.vocabulary = WordTable.restore(self.params, files)
         table = unpack_arrays(files["network.safetensors"])["body.words.weight"]
         return self.new_body(torch.zeros(table.shape))

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 from scipy.special import softmax
 
-from taxotune.classifiers.kernel.solving import Ridge
+from taxotune.classifiers.kernel.solving import KernelRidge
 from taxotune.datasets.task import Task
 from taxotune.metrics.tree_scores import from_leaves, safe_log
 
@@ -21,8 +21,8 @@ def weights_with_guesses(
 ) -> NDArray[np.float32]:
     """`kernel` has the rows of `targets` first. A guessed row counts as `trust` of a known one."""
     known = len(targets)
-    weights = Ridge(kernel[:known, :known], penalty).weights(targets)
-    ridge = Ridge(kernel, np.where(np.arange(len(kernel)) < known, penalty, penalty / trust))
+    weights = KernelRidge(kernel[:known, :known], penalty).weights(targets)
+    ridge = KernelRidge(kernel, np.where(np.arange(len(kernel)) < known, penalty, penalty / trust))
     graph = _neighbour_graph(kernel)[known:]
     for _ in range(_ROUNDS):
         predictions = kernel[known:, : len(weights)] @ weights

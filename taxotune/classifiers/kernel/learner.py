@@ -18,8 +18,8 @@ from taxotune.classifiers.encoders.pretrained import (
 from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
 from taxotune.classifiers.kernel.label_propagation import weights_with_guesses
 from taxotune.classifiers.kernel.leave_one_out import choose_shape
-from taxotune.classifiers.kernel.similarity import Points, Shape
-from taxotune.classifiers.kernel.solving import Ridge, landmark_weights
+from taxotune.classifiers.kernel.similarity import KernelInputs, KernelParams
+from taxotune.classifiers.kernel.solving import KernelRidge, landmark_weights
 from taxotune.classifiers.label_texts import label_rows
 from taxotune.classifiers.learner import OneShotLearner
 from taxotune.classifiers.texts import Texts
@@ -51,10 +51,12 @@ class Kernel(OneShotLearner):
         self.features = Features.fit(self.params, examples)
         goals = np.vstack([targets, self.task.targets(named)[used]]).astype(np.float32)
         parts = [part for part in (texts, Texts.of(named, texts.cache).take(used)) if len(part)]
-        points = Points(np.vstack([*map(self.vectors, parts)]), self.features.transform(examples))
+        points = KernelInputs(
+            np.vstack([*map(self.vectors, parts)]), self.features.transform(examples)
+        )
         shape, self.slope = self._chosen_shape(examples, points, goals, len(texts))
         self.encoder = self.adapted_encoder(examples, points.vectors, goals)
-        points = Points(np.vstack([*map(self.vectors, parts)]), points.tfidf)
+        points = KernelInputs(np.vstack([*map(self.vectors, parts)]), points.tfidf)
         self.shape = shape.scaled_to(points.vectors)
         basis, self.weights = self._solved(points, goals, texts)
         self.basis_vectors, self._basis_tfidf = basis.vectors, basis.tfidf
@@ -89,7 +91,10 @@ class Kernel(OneShotLearner):
     def restore(self, files: Files) -> None:
         self.encoder, self.features = SentenceEncoder.restore(files), Features.restore(files)
         facts, arrays = json.loads(files["kernel.json"]), unpack_arrays(files["kernel.safetensors"])
-        self.slope, self.shape = facts["slope"], Shape(*(facts[name] for name in Shape._fields))
+        self.slope, self.shape = (
+            facts["slope"],
+            KernelParams(*(facts[name] for name in KernelParams._fields)),
+        )
         self.basis_vectors, self.weights = arrays["vectors"], arrays["weights"]
         if "tfidf" in arrays:
             # Format 2 kept the rows. Saving it again leaves them out.
@@ -115,10 +120,12 @@ class Kernel(OneShotLearner):
         )
 
     def _chosen_shape(
-        self, examples: Texts, points: Points, goals: NDArray, judged: int
-    ) -> tuple[Shape, float]:
+        self, examples: Texts, points: KernelInputs, goals: NDArray, judged: int
+    ) -> tuple[KernelParams, float]:
         """Only the first `judged` rows are real texts."""
-        fixed = {name: self.params[name] for name in Shape._fields if self.params[name] != AUTO}
+        fixed = {
+            name: self.params[name] for name in KernelParams._fields if self.params[name] != AUTO
+        }
         rows = _sample(len(points), ROWS_TO_CHOOSE_ON)
 
         def choose() -> list[float]:
@@ -130,9 +137,11 @@ class Kernel(OneShotLearner):
         # Trials that differ only in how they decode, or in unlabelled texts, choose alike.
         inputs = [checksum(a.tobytes()) for a in (points.vectors, points.tfidf.data, goals)]
         *shape, slope = examples.shared_json(("kernel shape", fixed, inputs), choose)
-        return Shape(*shape), slope
+        return KernelParams(*shape), slope
 
-    def _solved(self, points: Points, goals: NDArray, texts: Texts) -> tuple[Points, NDArray]:
+    def _solved(
+        self, points: KernelInputs, goals: NDArray, texts: Texts
+    ) -> tuple[KernelInputs, NDArray]:
         """The rows that have weights, and those weights."""
         shape, params, context = self.shape, self.params, self.context
         if len(points) > exact_rows(params):
@@ -140,10 +149,12 @@ class Kernel(OneShotLearner):
             return basis, landmark_weights(shape, points, goals, basis, context.deadline)
         if not (count := unlabelled_rows(params, len(texts.pool), len(context.unlabelled))):
             kernel = shape.kernel(*points.cosines(points))
-            return points, Ridge(kernel, shape.penalty).weights(goals)
+            return points, KernelRidge(kernel, shape.penalty).weights(goals)
         offered = context.unlabelled
         extra = Texts.of([offered[row] for row in _sample(len(offered), count)], texts.cache)
-        basis = Points.joined([points, Points(self.vectors(extra), self.features.transform(extra))])
+        basis = KernelInputs.joined(
+            [points, KernelInputs(self.vectors(extra), self.features.transform(extra))]
+        )
         kernel, trust = shape.kernel(*basis.cosines(basis)), params["unlabelled_weight"]
         weights = weights_with_guesses(kernel, goals, shape.penalty, trust, self.slope, self.task)
         return basis, weights

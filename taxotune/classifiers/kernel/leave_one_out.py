@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.special import log_softmax
 
-from taxotune.classifiers.deadline import Pace
-from taxotune.classifiers.kernel.similarity import Points, Shape
+from taxotune.classifiers.deadline import DeadlineGuard
+from taxotune.classifiers.kernel.similarity import KernelInputs, KernelParams
 from taxotune.datasets.task import Task
 from taxotune.search_spaces.kernel import CHOICES, USUAL_SHAPES_TRIED
 
@@ -38,25 +38,27 @@ def left_out_predictions(
 
 
 def choose_shape(
-    points: Points,
+    points: KernelInputs,
     targets: NDArray,
     groups: NDArray,
     judged: NDArray[np.bool_],
     task: Task,
     fixed: Mapping[str, float],
     deadline: float,
-) -> tuple[Shape, float]:
+) -> tuple[KernelParams, float]:
     """The best shape for the `judged` rows, and the slope that makes its predictions logits."""
-    choices = {name: (fixed[name],) if name in fixed else CHOICES[name] for name in Shape._fields}
-    cosines, pace = points.cosines(points), Pace(USUAL_SHAPES_TRIED, deadline)
+    choices = {
+        name: (fixed[name],) if name in fixed else CHOICES[name] for name in KernelParams._fields
+    }
+    cosines, guard = points.cosines(points), DeadlineGuard(USUAL_SHAPES_TRIED, deadline)
 
     @cache
-    def outcome(gamma: float, tfidf_share: float) -> tuple[float, float, Shape]:
-        shapes = [Shape(gamma, tfidf_share, penalty) for penalty in choices["penalty"]]
+    def outcome(gamma: float, tfidf_share: float) -> tuple[float, float, KernelParams]:
+        shapes = [KernelParams(gamma, tfidf_share, penalty) for penalty in choices["penalty"]]
         kernel = shapes[0].scaled_to(points.vectors).kernel(*cosines)
         found = left_out_predictions(kernel, targets, groups, choices["penalty"])
         losses = [_loss(predictions[judged], targets[judged], task) for predictions in found]
-        pace.step(1)
+        guard.step(1)
         return min((*loss, shape) for loss, shape in zip(losses, shapes, strict=True))
 
     # Each pair costs an eigendecomposition, so it walks downhill and does not try them all.

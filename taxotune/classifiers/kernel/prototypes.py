@@ -47,7 +47,7 @@ def tuned_encoder(
     )
     network = nn.ModuleList([model, prototypes]).to(device)
 
-    windows: Any = parts.cutter.windows(texts.strings, params["max_length"], 0)
+    windows: Any = parts.windower.windows(texts.strings, params["max_length"], 0)
     ids, mask = padded(windows)
     arrays = (
         np.stack([np.where(mask, ids, transformer.PADDING), mask], axis=2),

@@ -14,33 +14,33 @@ _USUAL_DISTANCE = 0.75
 
 
 @dataclass(frozen=True)
-class Points:
+class KernelInputs:
     vectors: NDArray[np.float32]
     tfidf: csr_array
 
     @classmethod
-    def joined(cls, parts: Sequence["Points"]) -> "Points":
+    def joined(cls, parts: Sequence["KernelInputs"]) -> "KernelInputs":
         tfidf = vstack([part.tfidf for part in parts], format="csr")
         return cls(np.vstack([part.vectors for part in parts]), tfidf)
 
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def take(self, rows: NDArray[np.intp]) -> "Points":
-        return Points(self.vectors[rows], self.tfidf[rows])
+    def take(self, rows: NDArray[np.intp]) -> "KernelInputs":
+        return KernelInputs(self.vectors[rows], self.tfidf[rows])
 
-    def cosines(self, others: "Points") -> tuple[NDArray, NDArray]:
+    def cosines(self, others: "KernelInputs") -> tuple[NDArray, NDArray]:
         """By meaning and by wording, each as these points x `others`."""
         return self.vectors @ others.vectors.T, products(self.tfidf, others.tfidf)
 
 
-class Shape(NamedTuple):
+class KernelParams(NamedTuple):
     gamma: float
     """How quickly likeness falls as two sentence vectors part."""
     tfidf_share: float
     penalty: float
 
-    def scaled_to(self, vectors: NDArray) -> "Shape":
+    def scaled_to(self, vectors: NDArray) -> "KernelParams":
         """Some encoders put all texts close together, so a chosen `gamma` is relative to that."""
         mean_distance = 1 - float(np.square(vectors.mean(axis=0)).sum())
         return self._replace(gamma=self.gamma * _USUAL_DISTANCE / max(mean_distance, 1e-3))

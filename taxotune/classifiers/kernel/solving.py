@@ -4,15 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
-from taxotune.classifiers.deadline import Pace
-from taxotune.classifiers.kernel.similarity import Points, Shape
+from taxotune.classifiers.deadline import DeadlineGuard
+from taxotune.classifiers.kernel.similarity import KernelInputs, KernelParams
 
 _ROWS_AT_ONCE = 2000
 # Landmarks that repeat a text would make the system singular.
 _JITTER = 1e-4
 
 
-class Ridge:
+class KernelRidge:
     """One factorisation, which then serves any targets."""
 
     def __init__(self, kernel: NDArray, penalties: NDArray | float) -> None:
@@ -28,15 +28,22 @@ class Ridge:
 
 
 def landmark_weights(
-    shape: Shape, points: Points, targets: NDArray, landmarks: Points, deadline: float
+    shape: KernelParams,
+    points: KernelInputs,
+    targets: NDArray,
+    landmarks: KernelInputs,
+    deadline: float,
 ) -> NDArray[np.float32]:
     """The best fit to all rows in which only `landmarks` have weights. It is linear in the rows."""
     # These sums square the kernel's range of scales, which single precision cannot hold.
     system = shape.penalty * shape.kernel(*landmarks.cosines(landmarks)).astype(np.float64)
-    moments, pace = np.zeros((len(landmarks), targets.shape[1])), Pace(len(points), deadline)
+    moments, guard = (
+        np.zeros((len(landmarks), targets.shape[1])),
+        DeadlineGuard(len(points), deadline),
+    )
     for rows in np.array_split(np.arange(len(points)), 1 + len(points) // _ROWS_AT_ONCE):
         kernel = shape.kernel(*points.take(rows).cosines(landmarks)).astype(np.float64)
         system += kernel.T @ kernel
         moments += kernel.T @ targets[rows]
-        pace.step(len(rows))
-    return Ridge(system, _JITTER).weights(moments)
+        guard.step(len(rows))
+    return KernelRidge(system, _JITTER).weights(moments)

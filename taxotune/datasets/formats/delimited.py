@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from taxotune.datasets.formats.grid import HEADER_SEARCH_ROWS, named_columns, table_from_grid
-from taxotune.datasets.formats.table import Record, Table
+from taxotune.datasets.formats.table import NumberedCells, Table
 from taxotune.datasets.limits import MAX_UNPACKED_BYTES, check_table_size
 from taxotune.datasets.options import DataOptions
 from taxotune.errors import InputError
@@ -33,7 +33,7 @@ def read_delimited(text: str, name: str, options: DataOptions) -> Table:
 
 def open_delimited(
     start: str, lines: Iterable[str], name: str, options: DataOptions
-) -> tuple[Table, Iterator[Record]]:
+) -> tuple[Table, Iterator[NumberedCells]]:
     """A table with no columns yet, and the raw records. `start` is the file, or much of it."""
     dialect = _dialect(start, options)
     check_table_size(1, start.count(dialect.delimiter or _NO_DELIMITER), name)
@@ -93,7 +93,7 @@ def _character(option: str | None, flag: str) -> str | None:
     return character
 
 
-def _records(lines: Iterable[str], name: str, dialect: _Dialect) -> Iterator[Record]:
+def _records(lines: Iterable[str], name: str, dialect: _Dialect) -> Iterator[NumberedCells]:
     csv.field_size_limit(MAX_UNPACKED_BYTES)
     quote = dialect.quote
     quoting: dict[str, Any] = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}

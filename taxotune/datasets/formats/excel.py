@@ -18,7 +18,7 @@ from taxotune.datasets.formats.sheets import (
     could_be_classes,
     join_sheets,
 )
-from taxotune.datasets.formats.table import Record, Table, as_text, brief
+from taxotune.datasets.formats.table import NumberedCells, Table, as_text, brief
 from taxotune.datasets.limits import check_table_size, check_unpacked_size
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.spelling import match_key
@@ -104,7 +104,7 @@ def _sheet_table(sheet: Any, name: str, options: DataOptions) -> Table:
     return table_from_grid(table, options)
 
 
-def _records(sheet: Any, name: str) -> list[Record]:
+def _records(sheet: Any, name: str) -> list[NumberedCells]:
     records, width = [], 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_shown(cell) for cell in row]
@@ -118,7 +118,7 @@ def _records(sheet: Any, name: str) -> list[Record]:
     return [(number, cells + [""] * (width - len(cells))) for number, cells in records]
 
 
-def _fill_merged(records: list[Record], sheet: Any) -> None:
+def _fill_merged(records: list[NumberedCells], sheet: Any) -> None:
     """Excel keeps a merged cell's value in its first row only. Each row beside it gets it too."""
     # openpyxl lists merged cells only when it holds a whole workbook in memory.
     with sheet._get_source() as source:

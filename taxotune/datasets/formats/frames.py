@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from taxotune.datasets.formats.table import Record, Table, as_text, position_names
+from taxotune.datasets.formats.table import NumberedCells, Table, as_text, position_names
 from taxotune.datasets.limits import check_table_size, check_unpacked_size
 from taxotune.datasets.options import DataOptions
 from taxotune.errors import InputError
@@ -75,7 +75,7 @@ def class_names(schema: Any) -> dict[str, list[str]]:
     return found
 
 
-def _records(columns: list[list[Any]], first_row: int = 1) -> list[Record]:
+def _records(columns: list[list[Any]], first_row: int = 1) -> list[NumberedCells]:
     rows = zip(*map(_cells, columns), strict=True)
     return [(number, list(cells)) for number, cells in enumerate(rows, first_row)]
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median_high
 
 from taxotune.datasets.formats.table import (
-    Record,
+    NumberedCells,
     Table,
     brief,
     counted,
@@ -21,7 +21,7 @@ from taxotune.errors import InputError
 HEADER_SEARCH_ROWS = 30
 
 
-def usual_width(records: Iterable[Record]) -> int:
+def usual_width(records: Iterable[NumberedCells]) -> int:
     widths = Counter(len(cells) for _, cells in records if cells)
     return max(widths, key=widths.__getitem__, default=0)
 
@@ -90,7 +90,7 @@ def _is_record(cells: list[str]) -> bool:
     return len(cells) > 1 or bool("".join(cells).strip())
 
 
-def _find_header(top: Sequence[Record], options: DataOptions) -> int:
+def _find_header(top: Sequence[NumberedCells], options: DataOptions) -> int:
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
     matches = [named_columns(cells, options) for _, cells in top]
     best = matches.index(max(matches))

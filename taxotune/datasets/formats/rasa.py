@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from taxotune.datasets.formats.files import FilePath, read_bytes
-from taxotune.datasets.formats.table import Record, Table
+from taxotune.datasets.formats.table import NumberedCells, Table
 from taxotune.datasets.limits import check_table_size
 from taxotune.errors import InputError
 
@@ -46,7 +46,7 @@ def read_rasa(text: str, name: str) -> Table:
     return table
 
 
-def _examples(node: Any, intent: str, table: Table) -> Iterator[Record]:
+def _examples(node: Any, intent: str, table: Table) -> Iterator[NumberedCells]:
     for item in _items(node):
         text = _scalar(_fields(item).get("text", item)).strip()
         yield item.start_mark.line + 1, [_ENTITY.sub(r"\1", text), intent]

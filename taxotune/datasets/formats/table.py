@@ -10,7 +10,7 @@ from datetime import datetime, time
 from taxotune.datasets.spelling import match_key, tidy
 from taxotune.errors import InputError
 
-Record = tuple[int, list[str]]
+NumberedCells = tuple[int, list[str]]
 """The line or row at which a record starts, and its cells."""
 
 _SPLIT = re.compile(r"(.*[ _-])?(train|test|dev|val|valid|validation|eval)(ing)?.?(set)?", re.I)
@@ -20,7 +20,7 @@ _SPLIT = re.compile(r"(.*[ _-])?(train|test|dev|val|valid|validation|eval)(ing)?
 class Table:
     name: str
     columns: list[str]
-    records: list[Record]
+    records: list[NumberedCells]
     read_as: dict[str, str]
     unit: str = "line"
     notes: list[str] = field(default_factory=list)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from taxotune.classifiers.baselines.features import Features
 from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
-from taxotune.classifiers.encoders.windows import Cutter
+from taxotune.classifiers.encoders.windows import Windower
 from taxotune.classifiers.learner import Learner
 from taxotune.classifiers.metadata_reader import MetadataReader
 from taxotune.classifiers.onnx.backend import with_onnx_encoder
@@ -96,7 +96,7 @@ class ExportedBert(ExportedNetwork):
         }
 
     def restore_body(self, files: Files) -> None:
-        self._cutter = Cutter(files["tokenizer.json"].decode(), prompt="")
+        self._cutter = Windower(files["tokenizer.json"].decode(), prompt="")
         self._encoder = Graph(files["encoder.onnx"])
 
     def vectors(self, texts: Texts) -> NDArray[np.float32]:

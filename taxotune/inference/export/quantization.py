@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from taxotune.analysis.leaderboard import Judged
+from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.rows import Row
 from taxotune.inference.export.conversion import exported, has_new_graph, likely_cost, made_up_rows
 from taxotune.inference.predictor import Predictor
@@ -27,8 +27,10 @@ class _Answers:
         return self.predictor.probabilities(self.rows)
 
     @cached_property
-    def judged(self) -> Judged:
-        return Judged.of(self.predictor.task, self.rows, self.predictor.decode(self.probabilities))
+    def judged(self) -> Predictions:
+        return Predictions.of(
+            self.predictor.task, self.rows, self.predictor.decode(self.probabilities)
+        )
 
     @property
     def metric(self) -> str:

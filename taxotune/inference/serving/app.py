@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError
-from taxotune.inference.abstaining import obstacle
+from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.attribution import checked_method
 from taxotune.inference.description import described
 from taxotune.inference.pages import render
@@ -54,7 +54,7 @@ def app_for(predictor: Predictor) -> FastAPI:
         """Label each text."""
         asked = await _read(request, PredictQuestion, messages.MOST_TEXTS)
         extras = Extras(asked.top_k, asked.precision)
-        note = obstacle(predictor, asked.precision)
+        note = skip_reason(predictor, asked.precision)
         records = await predicting.answer(asked.rows(columns), extras)
         return JSONResponse({"predictions": records} | ({"notes": [note]} if note else {}))
 

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from taxotune.search_spaces.ranges import Params
-from taxotune.tuning.budget.family_state import Arm
+from taxotune.tuning.budget.family_state import FamilyState
 
 _MANY_WORKERS = 8
 # A job costs the driver about a third of this, so it then has time for every worker.
@@ -23,17 +23,27 @@ def batch_seconds(workers: int, left: float) -> float:
     return seconds if are_many(workers) else 0.0
 
 
-def companions(arm: Arm, params: Params, seconds: float, most: float) -> tuple[Params, ...]:
+def companions(
+    state: FamilyState, params: Params, seconds: float, most: float
+) -> tuple[Params, ...]:
     """Configs near `params` that read the same features or vectors, to fill about `seconds`."""
-    if not (seconds and arm.best and arm.takes_batches) or arm.to_rerun or params in arm.starts:
+    if (
+        not (seconds and state.best and state.takes_batches)
+        or state.to_rerun
+        or params in state.starts
+    ):
         return ()
-    usual = fmean(trial.seconds for trial in arm.trials[-_TRIALS_TIMED:])
+    usual = fmean(trial.seconds for trial in state.trials[-_TRIALS_TIMED:])
     wanted, found = int(min(seconds / max(usual, 1e-3) - 1, most, _MOST_TRIALS)), list[Params]()
-    inputs, dearest = arm.inputs(params), 2 * arm.work(params)
+    inputs, dearest = state.inputs(params), 2 * state.work(params)
     for _ in range(3 * wanted):
-        other = arm.study.varied(params)
-        if arm.study.is_new(other) and arm.inputs(other) == inputs and arm.work(other) <= dearest:
-            arm.study.take(other)
+        other = state.study.varied(params)
+        if (
+            state.study.is_new(other)
+            and state.inputs(other) == inputs
+            and state.work(other) <= dearest
+        ):
+            state.study.take(other)
             found.append(other)
         if len(found) == wanted:
             break

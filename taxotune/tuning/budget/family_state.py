@@ -9,9 +9,9 @@ from taxotune.experiment.cross_validation import ROW_SHARE, rungs_of
 from taxotune.search_spaces.portfolio import edge_over_scout
 from taxotune.search_spaces.ranges import Params
 from taxotune.search_spaces.space import Cost, Profile
-from taxotune.storage.records import Final, Trial
+from taxotune.storage.records import FinalizeRecord, Trial
 from taxotune.trainables.jobs import Job, Kind
-from taxotune.tuning.prepared import Entry
+from taxotune.tuning.prepared import SearchedFamily
 from taxotune.tuning.sampler import Study
 
 _SECONDS_PER_TRIAL = 0.3
@@ -34,19 +34,19 @@ class Timings:
         self.measured += trial.seconds + trial.seconds_short
         self.estimated += trial.estimate
 
-    def slowness(self, prior: float) -> float:
+    def time_factor(self, prior: float) -> float:
         """Measured seconds for each estimated one."""
         return (self.measured + _PRIOR_SECONDS * prior) / (self.estimated + _PRIOR_SECONDS)
 
 
 @dataclass
-class Ground:
+class CostContext:
     """What all arms of a sweep have in common."""
 
     profile: Profile
     split: Split
     test_rows: int = 0
-    machine_slowness: float = 1.0
+    machine_time_factor: float = 1.0
     paid: set[str] = field(default_factory=set)
     """The shared work that is in the cache."""
     encoder_timings: Timings = field(default_factory=Timings)
@@ -63,10 +63,10 @@ class Ground:
 
 
 @dataclass
-class Arm:
-    entry: Entry
+class FamilyState:
+    entry: SearchedFamily
     study: Study
-    ground: Ground
+    costs: CostContext
     trials: list[Trial] = field(default_factory=list)
     """Those that have ended, in that order."""
     trials_counted: int = 0
@@ -74,7 +74,7 @@ class Arm:
     best: Trial | None = None
     """Of those whose model is there."""
     to_rerun: list[Trial] = field(default_factory=list)
-    final: Final | None = None
+    final: FinalizeRecord | None = None
     retired: bool = False
     gpu_share: float = 0.0
     """The most of a card's memory that one of its trials took."""
@@ -90,9 +90,9 @@ class Arm:
 
     def __post_init__(self) -> None:
         self.name, self.family = self.entry.name, self.entry.family
-        self.on_gpu = self.ground.profile.gpu and self.family.wants_gpu
+        self.on_gpu = self.costs.profile.gpu and self.family.wants_gpu
         self.starts, self.edge = list(self.study.starts), edge_over_scout(self.entry.learner)
-        self.rungs = rungs_of(self.family, self.ground.split)
+        self.rungs = rungs_of(self.family, self.costs.split)
 
     @property
     def needs_final(self) -> bool:
@@ -106,11 +106,11 @@ class Arm:
         )
 
     @property
-    def slowness(self) -> float:
-        prior = self.ground.machine_slowness
+    def time_factor(self) -> float:
+        prior = self.costs.machine_time_factor
         if self.family.wants_gpu:
-            prior = max(prior, self.ground.encoder_timings.slowness(prior))
-        return self._timings.slowness(prior)
+            prior = max(prior, self.costs.encoder_timings.time_factor(prior))
+        return self._timings.time_factor(prior)
 
     def next_config(self) -> Params | None:
         """That of a cut trial, or else a new one. It stays the same until it is dropped."""
@@ -133,7 +133,7 @@ class Arm:
 
     def cost(self, params: Params) -> Cost:
         if (key := tuple(params.items())) not in self._costs:
-            profile = self.ground.profile
+            profile = self.costs.profile
             if ROW_SHARE in params:
                 profile = replace(profile, rows=math.ceil(params[ROW_SHARE] * profile.rows))
             self._costs[key] = self.family.cost(params, profile)
@@ -142,13 +142,13 @@ class Arm:
     def inputs(self, params: Params) -> tuple[str, ...]:
         """Names the features or vectors that a config reads."""
         cost = self.cost(params)
-        return cost.setup_key, *cost.once
+        return cost.setup_key, *cost.shared_setup
 
-    def unpaid(self, params: Params) -> dict[str, float]:
+    def uncached(self, params: Params) -> dict[str, float]:
         """The shared work that is not in the cache yet, by key."""
         cost = self.cost(params)
-        pieces = {cost.setup_key: cost.setup, **cost.once}
-        return {key: work for key, work in pieces.items() if key and key not in self.ground.paid}
+        pieces = {cost.setup_key: cost.setup, **cost.shared_setup}
+        return {key: work for key, work in pieces.items() if key and key not in self.costs.paid}
 
     def work(self, params: Params, rungs: int | None = None) -> float:
         """The estimate for the first `rungs` rungs, before any correction."""
@@ -157,43 +157,45 @@ class Arm:
         runs = reached[-1].folds * reached[-1].share
         if not self.family.trains_in_steps:
             runs += sum(rung.share for rung in reached[:-1] if rung.share < 1)
-        unpaid = self.unpaid(params)
-        later_folds = cost.setup_is_per_fold * (runs - 1) * unpaid.get(cost.setup_key, 0)
-        decoding = self.ground.validation_cells * _SECONDS_PER_DECODED_CELL
-        return _SECONDS_PER_TRIAL + decoding + runs * cost.run + sum(unpaid.values()) + later_folds
+        uncached = self.uncached(params)
+        later_folds = cost.setup_is_per_fold * (runs - 1) * uncached.get(cost.setup_key, 0)
+        decoding = self.costs.validation_cells * _SECONDS_PER_DECODED_CELL
+        return (
+            _SECONDS_PER_TRIAL + decoding + runs * cost.run + sum(uncached.values()) + later_folds
+        )
 
     def seconds(self, params: Params) -> float:
-        return self.slowness * self.work(params)
+        return self.time_factor * self.work(params)
 
     def refit_seconds(self, params: Params) -> float:
-        ground = self.ground
-        cost = self.family.cost(params, replace(ground.profile, rows=len(ground.split.fold_of_row)))
-        return self.slowness * (cost.run + cost.setup * cost.setup_is_per_fold)
+        costs = self.costs
+        cost = self.family.cost(params, replace(costs.profile, rows=len(costs.split.fold_of_row)))
+        return self.time_factor * (cost.run + cost.setup * cost.setup_is_per_fold)
 
     def seconds_per_text(self, params: Params) -> float:
-        return self.slowness * self.family.cost(params, self.ground.profile).scoring
+        return self.time_factor * self.family.cost(params, self.costs.profile).scoring
 
     def scoring_seconds(self, params: Params, texts: int) -> float:
         """Loading the model included."""
         loading = 2.0 if self.family.pretrained else 0.5
-        return self.slowness * loading + texts * self.seconds_per_text(params)
+        return self.time_factor * loading + texts * self.seconds_per_text(params)
 
     def test_seconds(self, params: Params) -> float:
         """Frozen sentence vectors of the test texts, once made, serve every family."""
-        rows, cost = self.ground.test_rows, self.cost(params)
+        rows, cost = self.costs.test_rows, self.cost(params)
         vectors = self.test_vectors(params)
-        a_text = (
-            min(1e-3, cost.scoring) if vectors and vectors <= self.ground.paid else cost.scoring
-        )
-        return rows and 0.1 + rows * self.slowness * a_text
+        a_text = min(1e-3, cost.scoring) if vectors and vectors <= self.costs.paid else cost.scoring
+        return rows and 0.1 + rows * self.time_factor * a_text
 
     def test_vectors(self, params: Params) -> set[str]:
         """Keys for the shared work that scoring the test texts leaves in the cache."""
-        return set() if self.family.slow else {f"test {key}" for key in self.cost(params).once}
+        return (
+            set() if self.family.slow else {f"test {key}" for key in self.cost(params).shared_setup}
+        )
 
-    def economised(self, params: Params, allowance: float) -> Params:
+    def made_cheaper(self, params: Params, allowance: float) -> Params:
         """`params`, cut down no further than it takes to fit, or as far as it goes."""
-        for change in self.entry.space.allowed_economies():
+        for change in self.entry.space.allowed_cheaper_variants():
             if self.seconds(params) <= allowance:
                 break
             params = min(params, params | change, key=self.work)
@@ -202,7 +204,7 @@ class Arm:
     def on_fewer_rows(self, params: Params, allowance: float) -> Params:
         """`params`, on no smaller a share of the rows than it takes to fit."""
         share = params.get(ROW_SHARE, 1.0)
-        while self.seconds(params) > allowance and share * self.ground.profile.rows > _FEWEST_ROWS:
+        while self.seconds(params) > allowance and share * self.costs.profile.rows > _FEWEST_ROWS:
             params = params | {ROW_SHARE: (share := float(f"{0.8 * share:.2g}"))}
         return params
 
@@ -219,15 +221,15 @@ class Arm:
         if trial.estimate:
             self._timings.add(trial)
         if trial.estimate and self.family.wants_gpu:
-            self.ground.encoder_timings.add(trial)
+            self.costs.encoder_timings.add(trial)
 
     def record(self, trial: Trial) -> None:
         self.remember(trial)
         self._failures_in_a_row = self._failures_in_a_row + 1 if trial.status == "failed" else 0
         self.trials_without_gain += 1
         if self.best:
-            least = _REAL_GAIN_IN_STANDARD_ERRORS * self.ground.noise(self.best.score)
+            least = _REAL_GAIN_IN_STANDARD_ERRORS * self.costs.noise(self.best.score)
             if self.best.score > self._score_at_last_gain + least:
                 self._score_at_last_gain, self.trials_without_gain = self.best.score, 0
         if trial.curve:
-            self.ground.paid.update(self.unpaid(trial.params))
+            self.costs.paid.update(self.uncached(trial.params))

@@ -6,75 +6,75 @@ from dataclasses import dataclass
 from taxotune.experiment.cross_validation import ROW_SHARE
 from taxotune.search_spaces.ranges import Params
 from taxotune.tuning.budget.bandit import scout_of
-from taxotune.tuning.budget.family_state import Arm
-from taxotune.tuning.budget.schedule import SAFETY, Timetable
+from taxotune.tuning.budget.family_state import FamilyState
+from taxotune.tuning.budget.schedule import SAFETY, Schedule
 
 # The most of the budget that one trial takes.
-_DEAR_TRIAL = 0.45
+_EXPENSIVE_TRIAL = 0.45
 _CHEAP_TRIAL = 0.1
 _SECONDS_FOR_A_LAST_RESORT = 4.0
 
 
 @dataclass
-class Fitting:
-    table: Timetable
-    arm: Arm
+class BudgetFitter:
+    table: Schedule
+    state: FamilyState
     held_back: float
     """Seconds that the trial must leave for the leader's last fit."""
 
     def fitted(self, proposed: Params) -> Params | None:
         """The config, made cheap enough for the budget; `None` if it cannot be."""
-        arm, left = self.arm, (self.table.left - self.held_back) / SAFETY
+        state, left = self.state, (self.table.left - self.held_back) / SAFETY
         if self._is_last_resort:
-            allowance = max(_DEAR_TRIAL * left, _SECONDS_FOR_A_LAST_RESORT)
-            return arm.on_fewer_rows(arm.economised(proposed, allowance), allowance)
-        seconds = arm.seconds(proposed)
-        if arm.to_rerun:
+            allowance = max(_EXPENSIVE_TRIAL * left, _SECONDS_FOR_A_LAST_RESORT)
+            return state.on_fewer_rows(state.made_cheaper(proposed, allowance), allowance)
+        seconds = state.seconds(proposed)
+        if state.to_rerun:
             return proposed if seconds <= left else None
         allowance, first = self._share * self.table.deadline, self._is_first
         # Only a first trial shrinks to the time left: a stunted later one could not win.
-        with_refit = seconds + arm.refit_seconds(proposed)
+        with_refit = seconds + state.refit_seconds(proposed)
         aim = min(left * seconds / with_refit, allowance) if first else allowance
-        params, insist = arm.economised(proposed, aim), first and arm.entry.asked_for
+        params, insist = state.made_cheaper(proposed, aim), first and state.entry.asked_for
         # What shipped before is known to be good, so it runs as it is if it fits at all.
-        if proposed in arm.entry.inherited and with_refit <= left:
+        if proposed in state.entry.inherited and with_refit <= left:
             params, insist = proposed, True
-        fits = arm.seconds(params) <= (left if insist else min(left, allowance))
+        fits = state.seconds(params) <= (left if insist else min(left, allowance))
         fits &= insist or self._is_worth_its_vectors(params, proposed)
-        return params if fits and arm.study.is_new(params) else None
+        return params if fits and state.study.is_new(params) else None
 
-    def leaves(self, seconds: float) -> float:
+    def reserve_seconds(self, seconds: float) -> float:
         """How long before the deadline a trial gives up. The only hope of a model never does."""
         quick = seconds <= _SECONDS_FOR_A_LAST_RESORT or seconds > self.table.left
         return -math.inf if quick and self._is_last_resort else self.held_back
 
     def is_cheap(self, params: Params) -> bool:
-        return self.arm.seconds(params) <= _CHEAP_TRIAL * self.table.deadline
+        return self.state.seconds(params) <= _CHEAP_TRIAL * self.table.deadline
 
     def note_on_cuts(self, proposed: Params, params: Params) -> str:
-        arm = self.arm
+        state = self.state
         if ROW_SHARE in params:
             return (
-                f"To fit the budget, {arm.name} starts on {params[ROW_SHARE]:.0%} of the rows. For "
-                f"all of them, give --budget {self._minutes(arm.seconds(proposed) / _DEAR_TRIAL)}m "
+                f"To fit the budget, {state.name} starts on {params[ROW_SHARE]:.0%} of the rows. For "
+                f"all of them, give --budget {self._minutes(state.seconds(proposed) / _EXPENSIVE_TRIAL)}m "
                 "or more."
             )
         cut = [f"{name} {value}" for name, value in params.items() if value != proposed.get(name)]
-        told = cut and self._is_first and not arm.trials and arm.entry.asked_for
-        return f"To fit the budget, {arm.name} starts with {', '.join(cut)}." if told else ""
+        told = cut and self._is_first and not state.trials and state.entry.asked_for
+        return f"To fit the budget, {state.name} starts with {', '.join(cut)}." if told else ""
 
     def note_on_skipping(self, cheapest: float) -> str:
-        arm, start = self.arm, self.arm.starts[0]
-        if not (arm.family.slow or self._is_worth_its_vectors(start, start)):
+        state, start = self.state, self.state.starts[0]
+        if not (state.family.slow or self._is_worth_its_vectors(start, start)):
             return (
-                f"Skipped {arm.name}: it would have to embed the texts anew, which takes about "
-                f"{arm.seconds(start):.0f} s. To try it anyway, name it in --families."
+                f"Skipped {state.name}: it would have to embed the texts anew, which takes about "
+                f"{state.seconds(start):.0f} s. To try it anyway, name it in --families."
             )
         # Its share may have been too small, or the other families may have used the time.
         needed = max(cheapest / self._share, self.table.deadline + 2 * cheapest)
-        remedy = "" if arm.entry.asked_for else ", or name it in --families"
+        remedy = "" if state.entry.asked_for else ", or name it in --families"
         return (
-            f"Skipped {arm.name}: its cheapest trial needs about {cheapest:.0f} s, more than the "
+            f"Skipped {state.name}: its cheapest trial needs about {cheapest:.0f} s, more than the "
             f"budget can spare. Give --budget {self._minutes(needed)}m or more{remedy}."
         )
 
@@ -84,27 +84,27 @@ class Fitting:
 
     @property
     def _is_first(self) -> bool:
-        return not self.arm.best and not self.table.jobs(self.arm)
+        return not self.state.best and not self.table.jobs(self.state)
 
     @property
     def _is_last_resort(self) -> bool:
         """While there is no model and none under way, a trial starts, if need be on few rows."""
-        return not (self.arm.family.pretrained or self.table.running or self.table.ranked())
+        return not (self.state.family.pretrained or self.table.running or self.table.ranked())
 
     @property
     def _share(self) -> float:
         """Of the budget, for one trial. The fewer the families, the more each may take."""
-        if self.arm.family.slow or self.arm.family.pretrained:
-            return _DEAR_TRIAL
-        arms = self.table.arms.values()
-        rivals = sum(not (arm.retired or arm.entry.is_reference) for arm in arms)
-        return max(_CHEAP_TRIAL, min(_DEAR_TRIAL, 0.9 / max(1, rivals)))
+        if self.state.family.slow or self.state.family.pretrained:
+            return _EXPENSIVE_TRIAL
+        states = self.table.states.values()
+        rivals = sum(not (state.retired or state.entry.is_reference) for state in states)
+        return max(_CHEAP_TRIAL, min(_EXPENSIVE_TRIAL, 0.9 / max(1, rivals)))
 
     def _is_worth_its_vectors(self, params: Params, proposed: Params) -> bool:
         """Embedding the texts anew is dear, so it is left to the starting configs that may win."""
-        arm, vectors = self.arm, self.arm.cost(params).once
-        new = arm.unpaid(params).keys() - self.table.setups_under_way()
-        seconds = arm.slowness * sum(vectors.get(key, 0.0) for key in new)
+        state, vectors = self.state, self.state.cost(params).shared_setup
+        new = state.uncached(params).keys() - self.table.setups_under_way()
+        seconds = state.time_factor * sum(vectors.get(key, 0.0) for key in new)
         # A family with a scout makes do with the vectors that the scout has paid for.
-        promising = proposed in arm.starts and not scout_of(arm, self.table.arms)
+        promising = proposed in state.starts and not scout_of(state, self.table.states)
         return promising or seconds <= _CHEAP_TRIAL * self.table.deadline

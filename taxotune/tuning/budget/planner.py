@@ -8,9 +8,9 @@ from taxotune.search_spaces.ranges import Params
 from taxotune.trainables.jobs import Job
 from taxotune.tuning.budget import bandit
 from taxotune.tuning.budget.batching import are_many, batch_seconds, companions
-from taxotune.tuning.budget.family_state import Arm
-from taxotune.tuning.budget.fitter import Fitting
-from taxotune.tuning.budget.schedule import Slots, Timetable
+from taxotune.tuning.budget.family_state import FamilyState
+from taxotune.tuning.budget.fitter import BudgetFitter
+from taxotune.tuning.budget.schedule import Schedule, Slots
 
 _TUNES_OWN_SECONDS = 0.2
 _CONFIGS_CONSIDERED = 6
@@ -19,7 +19,7 @@ _REST_SECONDS = 10.0
 
 @dataclass
 class Planner:
-    table: Timetable
+    table: Schedule
     trials: int | None
     note: Callable[[str], None]
     next_number: int = 0
@@ -27,27 +27,31 @@ class Planner:
     """Whether families that have settled stop, and the sweep with the last of them."""
 
     def __post_init__(self) -> None:
-        self.arms = self.table.arms
+        self.states = self.table.states
 
     def next_job(self, slots: Slots) -> Job | None:
         table = self.table
-        arms = [arm for arm in self.arms.values() if table.has_room(arm.on_gpu, slots)]
+        states = [state for state in self.states.values() if table.has_room(state.on_gpu, slots)]
         # A reference has one config, so its last fit need not wait for the end.
-        job = table.next_final([arm for arm in arms if arm.entry.is_reference], slots)
-        job = job or self._next_trial(arms, slots) or table.next_final(arms, slots)
+        job = table.next_final([state for state in states if state.entry.is_reference], slots)
+        job = job or self._next_trial(states, slots) or table.next_final(states, slots)
         job = job or table.ensemble_job()
         return job and table.start(job, slots)
 
     def ending(self) -> str:
         """Why no further trial is run, for the user."""
-        going = [arm for arm in self.arms.values() if not (arm.retired or arm.entry.is_reference)]
+        going = [
+            state
+            for state in self.states.values()
+            if not (state.retired or state.entry.is_reference)
+        ]
         left = self.table.left
         if self._trials_left() <= 0:
             return f"The search ended at its limit of trials, {self.trials}."
         if not going:
             return "The search ended since no family has a config left that it could try."
-        if left > 0.1 * self.table.deadline and any(map(self._has_settled, going)):
-            dear = [arm.name for arm in going if not self._has_settled(arm)]
+        if left > 0.1 * self.table.deadline and any(map(self._has_converged, going)):
+            dear = [state.name for state in going if not self._has_converged(state)]
             others = f", and no further trial of {', '.join(dear)} fits" if dear else ""
             return (
                 f"The search ended with {left:.0f} s to spare, since more trials had stopped "
@@ -58,139 +62,149 @@ class Planner:
     def _trials_left(self) -> float:
         if self.trials is None:
             return math.inf
-        searched = [arm for arm in self.arms.values() if not arm.entry.is_reference]
-        jobs = [job for arm in searched for job in self.table.jobs(arm) if job.kind == "trial"]
+        searched = [state for state in self.states.values() if not state.entry.is_reference]
+        jobs = [job for state in searched for job in self.table.jobs(state) if job.kind == "trial"]
         running = sum(1 + len(job.companions) for job in jobs)
-        return self.trials - running - sum(arm.trials_counted for arm in searched)
+        return self.trials - running - sum(state.trials_counted for state in searched)
 
-    def _next_trial(self, arms: list[Arm], slots: Slots) -> Job | None:
+    def _next_trial(self, states: list[FamilyState], slots: Slots) -> Job | None:
         # A family that waits for a GPU, or has only failed, must not lose its trial to the others.
-        owed = [name for name, arm in self.arms.items() if self._is_owed_a_trial(arm)]
+        owed = [name for name, state in self.states.items() if self._is_owed_a_trial(state)]
         left = self._trials_left()
-        ready = [a for a in arms if a.entry.is_reference or left > (a.name not in owed) * len(owed)]
-        fittings = [Fitting(self.table, arm, self.table.held_back(arm, slots)) for arm in ready]
+        ready = [
+            a for a in states if a.entry.is_reference or left > (a.name not in owed) * len(owed)
+        ]
+        fittings = [
+            BudgetFitter(self.table, state, self.table.held_back(state, slots)) for state in ready
+        ]
         for fitting in sorted(filter(self._is_ready, fittings), key=self._turn):
             if params := self._affordable_config(fitting, slots):
                 return self._batched(self._start(fitting, params, slots), slots)
-        freed = any(self.arms[name].retired for name in owed)
-        return self._next_trial(arms, slots) if freed else None
+        freed = any(self.states[name].retired for name in owed)
+        return self._next_trial(states, slots) if freed else None
 
-    def _is_owed_a_trial(self, arm: Arm) -> bool:
-        served = arm.trials_counted or arm.retired or self.table.jobs(arm)
-        return not (arm.entry.is_reference or served)
+    def _is_owed_a_trial(self, state: FamilyState) -> bool:
+        served = state.trials_counted or state.retired or self.table.jobs(state)
+        return not (state.entry.is_reference or served)
 
-    def _is_unstarted(self, arm: Arm) -> bool:
-        return not arm.trials and not self.table.jobs(arm)
+    def _is_unstarted(self, state: FamilyState) -> bool:
+        return not state.trials and not self.table.jobs(state)
 
-    def _has_settled(self, arm: Arm) -> bool:
-        if not (self.ends_early and arm.best) or arm.to_rerun or not (params := arm.next_config()):
+    def _has_converged(self, state: FamilyState) -> bool:
+        if (
+            not (self.ends_early and state.best)
+            or state.to_rerun
+            or not (params := state.next_config())
+        ):
             return False
-        return bandit.promise(arm, params, self.arms) < bandit.WORTH_A_TRIAL
+        return bandit.expected_improvement(state, params, self.states) < bandit.WORTH_A_TRIAL
 
-    def _is_ready(self, fitting: Fitting) -> bool:
-        arm = fitting.arm
-        if arm.keeps_failing and not arm.retired:
-            arm.retired = True
-            self.note(f"Gave up on {arm.name}, whose trials keep failing: {arm.trials[-1].error}")
-        if self._is_unstarted(arm):
+    def _is_ready(self, fitting: BudgetFitter) -> bool:
+        state = fitting.state
+        if state.keeps_failing and not state.retired:
+            state.retired = True
+            self.note(
+                f"Gave up on {state.name}, whose trials keep failing: {state.trials[-1].error}"
+            )
+        if self._is_unstarted(state):
             self._retire_if_hopeless(fitting)
-        finishing = any(job.kind == "final" for job in self.table.jobs(arm))
-        if finishing or self.table.clock() < arm.rests_until:
+        finishing = any(job.kind == "final" for job in self.table.jobs(state))
+        if finishing or self.table.clock() < state.rests_until:
             return False
         # A config that is too dear would keep its family at the back of the queue for good.
-        for _ in range(_CONFIGS_CONSIDERED if arm.best else 0):
-            if (proposed := arm.next_config()) is None or fitting.fitted(proposed):
+        for _ in range(_CONFIGS_CONSIDERED if state.best else 0):
+            if (proposed := state.next_config()) is None or fitting.fitted(proposed):
                 break
-            arm.drop_config()
-        return arm.next_config() is not None and not self._has_settled(arm)
+            state.drop_config()
+        return state.next_config() is not None and not self._has_converged(state)
 
-    def _retire_if_hopeless(self, fitting: Fitting) -> None:
-        arm = fitting.arm
-        scout, params = bandit.scout_of(arm, self.arms), arm.next_config()
-        if not (scout and scout.best and params) or arm.to_rerun or arm.on_gpu:
+    def _retire_if_hopeless(self, fitting: BudgetFitter) -> None:
+        state = fitting.state
+        scout, params = bandit.scout_of(state, self.states), state.next_config()
+        if not (scout and scout.best and params) or state.to_rerun or state.on_gpu:
             return
-        hopeless = bandit.promise(arm, params, self.arms) < bandit.WORTH_A_TRIAL
+        hopeless = bandit.expected_improvement(state, params, self.states) < bandit.WORTH_A_TRIAL
         if hopeless and not fitting.is_cheap(params):
-            arm.retired, gap = True, bandit.leading_score(self.arms) - scout.best.score
+            state.retired, gap = True, bandit.leading_score(self.states) - scout.best.score
             self.note(
-                f"Skipped {arm.name}: {scout.name} trails by {100 * gap:.0f} points, and a full "
-                f"trial needs about {arm.seconds(params):.0f} s. To try it anyway, name it in "
+                f"Skipped {state.name}: {scout.name} trails by {100 * gap:.0f} points, and a full "
+                f"trial needs about {state.seconds(params):.0f} s. To try it anyway, name it in "
                 "--families."
             )
 
-    def _affordable_config(self, fitting: Fitting, slots: Slots) -> Params | None:
-        arm, table, cheapest = fitting.arm, self.table, math.inf
+    def _affordable_config(self, fitting: BudgetFitter, slots: Slots) -> Params | None:
+        state, table, cheapest = fitting.state, self.table, math.inf
         for _ in range(_CONFIGS_CONSIDERED):
-            if (proposed := arm.next_config()) is None:
+            if (proposed := state.next_config()) is None:
                 return None
             if (params := fitting.fitted(proposed)) is not None:
                 # Two trials at once would both do work that the second could have for free.
-                under_way = arm.unpaid(params).keys() & table.setups_under_way()
+                under_way = state.uncached(params).keys() & table.setups_under_way()
                 if under_way and not are_many(slots[False]):
                     return None
-                if table.leaves_time_for_finals(arm, params, arm.seconds(params), slots):
+                if table.leaves_time_for_finals(state, params, state.seconds(params), slots):
                     return params
-            cheapest = min(cheapest, arm.seconds(arm.economised(proposed, 0)))
-            arm.drop_config()
-        arm.rests_until = table.clock() + _REST_SECONDS
-        if not arm.best and not table.jobs(arm):
-            arm.retired = True
+            cheapest = min(cheapest, state.seconds(state.made_cheaper(proposed, 0)))
+            state.drop_config()
+        state.rests_until = table.clock() + _REST_SECONDS
+        if not state.best and not table.jobs(state):
+            state.retired = True
             self.note(fitting.note_on_skipping(cheapest))
         return None
 
-    def _turn(self, fitting: Fitting) -> tuple[int, float]:
+    def _turn(self, fitting: BudgetFitter) -> tuple[int, float]:
         """The reference, cut trials and inherited configs; then the most promise for the time."""
-        arm = fitting.arm
-        params, jobs = arm.next_config(), self.table.jobs(arm)
+        state = fitting.state
+        params, jobs = state.next_config(), self.table.jobs(state)
         assert params is not None
-        if arm.entry.is_reference or arm.to_rerun:
-            return 0, not arm.entry.is_reference
-        if params in arm.entry.inherited:
-            return 1, -arm.work(params)
-        promise = bandit.promise(arm, params, self.arms)
+        if state.entry.is_reference or state.to_rerun:
+            return 0, not state.entry.is_reference
+        if params in state.entry.inherited:
+            return 1, -state.work(params)
+        expected_improvement = bandit.expected_improvement(state, params, self.states)
         if self.table.deadline == math.inf:
             # Without a budget trials are counted, not timed, so a serial run repeats exactly.
             return (
-                (3, len(arm.trials + jobs) / promise)
-                if arm.trials + jobs
-                else (2, arm.work(params))
+                (3, len(state.trials + jobs) / expected_improvement)
+                if state.trials + jobs
+                else (2, state.work(params))
             )
-        scout = bandit.scout_of(arm, self.arms)
-        if self._is_unstarted(arm) and scout and not scout.best:
-            return 4, arm.work(params)
-        seconds = arm.seconds(fitting.fitted(params) or params)
-        if self._is_unstarted(arm) and not scout:
+        scout = bandit.scout_of(state, self.states)
+        if self._is_unstarted(state) and scout and not scout.best:
+            return 4, state.work(params)
+        seconds = state.seconds(fitting.fitted(params) or params)
+        if self._is_unstarted(state) and not scout:
             return 2, seconds
-        if params not in arm.starts or not arm.best:
-            seconds += arm.seconds_spent + _TUNES_OWN_SECONDS * len(arm.trials)
+        if params not in state.starts or not state.best:
+            seconds += state.seconds_spent + _TUNES_OWN_SECONDS * len(state.trials)
             seconds += sum(job.estimate for job in jobs)
-        return 3, seconds / promise
+        return 3, seconds / expected_improvement
 
-    def _start(self, fitting: Fitting, params: Params, slots: Slots) -> Job:
-        arm = fitting.arm
-        if note := fitting.note_on_cuts(arm.next_config() or params, params):
+    def _start(self, fitting: BudgetFitter, params: Params, slots: Slots) -> Job:
+        state = fitting.state
+        if note := fitting.note_on_cuts(state.next_config() or params, params):
             self.note(note)
-        number, seconds = self.next_number, arm.seconds(params)
-        job = arm.job(
-            *("trial", arm.to_rerun[0].trial if arm.to_rerun else number, params),
+        number, seconds = self.next_number, state.seconds(params)
+        job = state.job(
+            *("trial", state.to_rerun[0].trial if state.to_rerun else number, params),
             estimate=seconds,
-            leaves=fitting.leaves(seconds),
-            to_beat=arm.best.score if arm.best else -1.0,
-            first=self._is_unstarted(arm),
-            unpaid=frozenset(arm.unpaid(params)),
+            reserve_seconds=fitting.reserve_seconds(seconds),
+            to_beat=state.best.score if state.best else -1.0,
+            first=self._is_unstarted(state),
+            uncached=frozenset(state.uncached(params)),
             pooled=are_many(slots[False]),
         )
-        arm.study.take(params)
+        state.study.take(params)
         return job
 
     def _batched(self, job: Job, slots: Slots) -> Job:
-        arm, workers = self.arms[job.family], slots[job.on_gpu]
+        state, workers = self.states[job.family], slots[job.on_gpu]
         seconds = batch_seconds(slots[False], self.table.left)
         if seconds and self.table.leaves_time_for_finals(
-            arm, job.params, seconds + job.estimate, slots
+            state, job.params, seconds + job.estimate, slots
         ):
-            others = companions(arm, job.params, seconds, self._trials_left() / workers - 1)
+            others = companions(state, job.params, seconds, self._trials_left() / workers - 1)
             job = replace(job, companions=others, estimate=seconds) if others else job
-        self.next_number += 0 if arm.to_rerun else 1 + len(job.companions)
-        arm.drop_config()
+        self.next_number += 0 if state.to_rerun else 1 + len(job.companions)
+        state.drop_config()
         return job

@@ -8,7 +8,7 @@ from enum import IntEnum
 from taxotune.experiment.finalize import STEPS, Step
 from taxotune.search_spaces.ranges import Params
 from taxotune.trainables.jobs import Job
-from taxotune.tuning.budget.family_state import Arm
+from taxotune.tuning.budget.family_state import FamilyState
 
 
 class Place(IntEnum):
@@ -20,19 +20,19 @@ class Place(IntEnum):
 
 
 def final_job(
-    arm: Arm,
+    state: FamilyState,
     trial: int,
     params: Params,
     *,
     place: Place,
-    ahead: Iterable[Arm],
+    ahead: Iterable[FamilyState],
     budget: float,
     left: float,
 ) -> Job:
     """As many of the steps as the time left allows. The families `ahead` score higher."""
     steps, unaffordable = dict[str, float](), dict[str, float]()
     for step in sorted(STEPS, key=lambda step: step.rank):
-        cost = step.cost(arm, params)
+        cost = step.cost(state, params)
         if not cost:
             continue
         if step.needs_budget and budget == math.inf:
@@ -48,17 +48,20 @@ def final_job(
         else:
             steps[step.name] = max(cost, min(allowance, step.most_seconds))
             left -= steps[step.name]
-    return arm.job(
+    return state.job(
         *("final", trial, params),
         estimate=sum(steps.values()),
         steps=steps,
         unaffordable=unaffordable,
-        seconds_per_text=arm.seconds_per_text(params),
+        seconds_per_text=state.seconds_per_text(params),
     )
 
 
-def _affords(arm: Arm, step: Step, budget: float) -> bool:
-    return arm.best is not None and 0 < step.cost(arm, arm.best.params) <= min(step.shares) * budget
+def _affords(state: FamilyState, step: Step, budget: float) -> bool:
+    return (
+        state.best is not None
+        and 0 < step.cost(state, state.best.params) <= min(step.shares) * budget
+    )
 
 
 def makespan(busy: list[float], work: Iterable[float], slots: int) -> float:

@@ -11,7 +11,7 @@ from taxotune.search_spaces.ranges import Params
 from taxotune.storage.records import ENSEMBLE, Trial, best_trials
 from taxotune.trainables.jobs import Job
 from taxotune.tuning.budget.bandit import is_near, leading_score
-from taxotune.tuning.budget.family_state import Arm
+from taxotune.tuning.budget.family_state import FamilyState
 from taxotune.tuning.budget.reservation import Place, final_job, makespan
 
 Slots = dict[bool, int]
@@ -24,8 +24,8 @@ _OFFERS_OF_A_FAMILY = 3
 
 
 @dataclass
-class Timetable:
-    arms: dict[str, Arm]
+class Schedule:
+    states: dict[str, FamilyState]
     clock: Callable[[], float]
     deadline: float
     """On `clock`, for trials and last fits; infinite without a budget."""
@@ -38,25 +38,25 @@ class Timetable:
 
     @property
     def left(self) -> float:
-        trials = sum(len(arm.trials) for arm in self.arms.values())
+        trials = sum(len(state.trials) for state in self.states.values())
         return self.deadline - self.clock() - _CLOSING_SECONDS_A_TRIAL * trials
 
-    def ranked(self) -> list[Arm]:
-        bests = best_trials([arm.best for arm in self.arms.values() if arm.best])
-        return [self.arms[name] for name in bests]
+    def ranked(self) -> list[FamilyState]:
+        bests = best_trials([state.best for state in self.states.values() if state.best])
+        return [self.states[name] for name in bests]
 
-    def jobs(self, arm: Arm) -> list[Job]:
-        return [job for job, _ in self.running.values() if job.family == arm.name]
+    def jobs(self, state: FamilyState) -> list[Job]:
+        return [job for job, _ in self.running.values() if job.family == state.name]
 
     def has_room(self, on_gpu: bool, slots: Slots) -> bool:
         return not self.closed and len(self._ends(on_gpu)) < slots[on_gpu]
 
     def setups_under_way(self) -> set[str]:
-        return {key for job, _ in self.running.values() for key in job.unpaid} - self._paid
+        return {key for job, _ in self.running.values() for key in job.uncached} - self._paid
 
     @property
     def _paid(self) -> set[str]:
-        return next(iter(self.arms.values())).ground.paid
+        return next(iter(self.states.values())).costs.paid
 
     def start(self, job: Job, slots: Slots) -> Job:
         # With a budget, other trials may yet use the time that the last job takes.
@@ -69,42 +69,44 @@ class Timetable:
     def ended(self, job: Job) -> None:
         del self.running[job.kind, job.trial]
         if job.kind == "final":
-            arm = self.arms[job.family]
+            state = self.states[job.family]
             if "test" in job.steps:
-                arm.ground.paid |= arm.test_vectors(job.params)
+                state.costs.paid |= state.test_vectors(job.params)
             # Time that was held back for it may now be free.
-            for arm in self.arms.values():
-                arm.rests_until = 0
+            for state in self.states.values():
+                state.rests_until = 0
 
     def leaves_time_for_finals(
-        self, arm: Arm, params: Params, seconds: float, slots: Slots
+        self, state: FamilyState, params: Params, seconds: float, slots: Slots
     ) -> bool:
         """A first trial gives way to the leader's last fit alone: see `held_back`."""
-        if self.deadline == math.inf or (not arm.best and not self.jobs(arm)):
+        if self.deadline == math.inf or (not state.best and not self.jobs(state)):
             return True
-        finals = {j.family: j.estimate for j in self._finals_due() if j.on_gpu == arm.on_gpu}
+        finalize_records = {
+            j.family: j.estimate for j in self._finals_due() if j.on_gpu == state.on_gpu
+        }
         # This family's final job has to wait for the trial, which may become its best. A slightly
         # better config is not worth the rows, or the test score, that its model would lack.
-        final = self._final(arm, 0, params, left=math.inf)
-        own = max(final.estimate, finals.pop(arm.name, 0))
-        work = [seconds + own, *sorted(finals.values(), reverse=True)]
-        return SAFETY * makespan(self._ends(arm.on_gpu), work, slots[arm.on_gpu]) <= self.left
+        final = self._final(state, 0, params, left=math.inf)
+        own = max(final.estimate, finalize_records.pop(state.name, 0))
+        work = [seconds + own, *sorted(finalize_records.values(), reverse=True)]
+        return SAFETY * makespan(self._ends(state.on_gpu), work, slots[state.on_gpu]) <= self.left
 
-    def held_back(self, arm: Arm, slots: Slots) -> float:
+    def held_back(self, state: FamilyState, slots: Slots) -> float:
         """What a trial must leave for the leader's last fit, unless another worker has the time."""
         leader = next(iter(self.ranked()), None)
         if not (leader and leader.best and leader.needs_final) or self.deadline == math.inf:
             return 0.0
-        if leader.on_gpu != arm.on_gpu or any(job.kind == "final" for job in self.jobs(leader)):
+        if leader.on_gpu != state.on_gpu or any(job.kind == "final" for job in self.jobs(leader)):
             return 0.0
         needed = SAFETY * self._final(leader, leader.best.trial, leader.best.params).estimate
-        others = slots[arm.on_gpu] - 1
-        elsewhere = others and makespan(self._ends(arm.on_gpu), [needed], others) <= self.left
-        return 0.0 if elsewhere and leader is not arm else needed
+        others = slots[state.on_gpu] - 1
+        elsewhere = others and makespan(self._ends(state.on_gpu), [needed], others) <= self.left
+        return 0.0 if elsewhere and leader is not state else needed
 
-    def next_final(self, arms: list[Arm], slots: Slots) -> Job | None:
+    def next_final(self, states: list[FamilyState], slots: Slots) -> Job | None:
         """The longest, as planned; or, if not all can end in time, the best family's."""
-        idle = {arm.name for arm in arms if arm.needs_final and not self.jobs(arm)}
+        idle = {state.name for state in states if state.needs_final and not self.jobs(state)}
         if not idle or not (ready := [job for job in self._finals_due() if job.family in idle]):
             return None
         on_gpu = ready[0].on_gpu
@@ -117,37 +119,39 @@ class Timetable:
         if self.running or self.closed or self.ensemble_seconds is None or not self.ranked():
             return None
         seconds, offers = self.left + self.ensemble_seconds, list[Job]()
-        for arm in self.ranked():
-            if self._place(arm) != Place.BEHIND and not arm.on_gpu:
-                offers += self._offers(arm, seconds / 4)
+        for state in self.ranked():
+            if self._place(state) != Place.BEHIND and not state.on_gpu:
+                offers += self._offers(state, seconds / 4)
         job = Job(kind="ensemble", trial=-1, family=ENSEMBLE, offers=tuple(offers))
-        return replace(job, estimate=self.ensemble_seconds, leaves=-self.ensemble_seconds)
+        return replace(job, estimate=self.ensemble_seconds, reserve_seconds=-self.ensemble_seconds)
 
-    def _offers(self, arm: Arm, seconds: float) -> list[Job]:
+    def _offers(self, state: FamilyState, seconds: float) -> list[Job]:
         """The best trials on other features or encoders first, since they make other mistakes."""
-        assert arm.best is not None
-        others = [t for t in arm.trials if t.status == "complete" and t.trial != arm.best.trial]
-        inputs = Counter([arm.inputs(arm.best.params)])
+        assert state.best is not None
+        others = [t for t in state.trials if t.status == "complete" and t.trial != state.best.trial]
+        inputs = Counter([state.inputs(state.best.params)])
         by_novelty = []
         for trial in sorted(others, key=lambda trial: -trial.score):
-            by_novelty.append((inputs[arm.inputs(trial.params)], -trial.score, trial.trial, trial))
-            inputs[arm.inputs(trial.params)] += 1
+            by_novelty.append(
+                (inputs[state.inputs(trial.params)], -trial.score, trial.trial, trial)
+            )
+            inputs[state.inputs(trial.params)] += 1
         chosen = [trial for *_, trial in sorted(by_novelty)[:_OFFERS_OF_A_FAMILY]]
-        return [job for trial in chosen if (job := self._offer(arm, trial, seconds))]
+        return [job for trial in chosen if (job := self._offer(state, trial, seconds))]
 
-    def _offer(self, arm: Arm, trial: Trial, seconds: float) -> Job | None:
-        job = self._final(arm, trial.trial, trial.params, left=seconds)
+    def _offer(self, state: FamilyState, trial: Trial, seconds: float) -> Job | None:
+        job = self._final(state, trial.trial, trial.params, left=seconds)
         needed = {step.name for step in STEPS if step.for_any_member}
         steps = {name: planned for name, planned in job.steps.items() if name in needed}
         lacking = job.unaffordable.keys() & needed
         # After a resume its features or vectors are no longer in the cache.
-        dear = sum(arm.unpaid(trial.params).values()) > seconds
+        dear = sum(state.uncached(trial.params).values()) > seconds
         return None if lacking or dear else replace(job, steps=steps, unaffordable={})
 
     def _is_the_last(self, job: Job) -> bool:
-        arm = self.arms[job.family]
-        others = any(other.needs_final for other in self.arms.values() if other is not arm)
-        return not (others or self.running or job.on_gpu or arm.entry.is_reference)
+        state = self.states[job.family]
+        others = any(other.needs_final for other in self.states.values() if other is not state)
+        return not (others or self.running or job.on_gpu or state.entry.is_reference)
 
     def _ends(self, on_gpu: bool) -> list[float]:
         now = self.clock()
@@ -159,23 +163,30 @@ class Timetable:
     def _finals_due(self) -> list[Job]:
         """Best family first. One that no longer fits is given up, and must hold nothing back."""
         jobs = [
-            self._final(arm, arm.best.trial, arm.best.params)
-            for arm in self.ranked()
-            if arm.best and arm.needs_final and all(job.kind != "final" for job in self.jobs(arm))
+            self._final(state, state.best.trial, state.best.params)
+            for state in self.ranked()
+            if state.best
+            and state.needs_final
+            and all(job.kind != "final" for job in self.jobs(state))
         ]
         return [job for job in jobs if job.steps]
 
-    def _place(self, arm: Arm) -> Place:
-        if arm.best and arm.best.score == leading_score(self.arms):
+    def _place(self, state: FamilyState) -> Place:
+        if state.best and state.best.score == leading_score(self.states):
             return Place.LEADER
-        near = arm.entry.asked_for or is_near(arm, self.arms)
+        near = state.entry.asked_for or is_near(state, self.states)
         return Place.NEAR if near else Place.BEHIND
 
-    def _final(self, arm: Arm, trial: int, params: Params, left: float | None = None) -> Job:
-        place, ahead = self._place(arm), list(takewhile(lambda one: one is not arm, self.ranked()))
+    def _final(
+        self, state: FamilyState, trial: int, params: Params, left: float | None = None
+    ) -> Job:
+        place, ahead = (
+            self._place(state),
+            list(takewhile(lambda one: one is not state, self.ranked())),
+        )
         if left is None:
             # The margin was kept for the leader's sake, so it must not cost the leader a step.
             left = self.left if place == Place.LEADER else self.left / SAFETY
         return final_job(
-            arm, trial, params, place=place, ahead=ahead, budget=self.deadline, left=left
+            state, trial, params, place=place, ahead=ahead, budget=self.deadline, left=left
         )

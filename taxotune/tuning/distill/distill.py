@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from taxotune.analysis.compare import Side
-from taxotune.analysis.leaderboard import Contender, Contenders
+from taxotune.analysis.leaderboard import Leaderboard, RankedModel
 from taxotune.classifiers.learner import Context
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError
@@ -18,7 +18,7 @@ from taxotune.storage.claims import write_model
 from taxotune.storage.folder import Folder
 from taxotune.storage.records import ENSEMBLE, best_trials
 from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.tuning.distill.pseudo_labels import TaughtProblem, lessons_from
+from taxotune.tuning.distill.pseudo_labels import PseudoLabelledProblem, lessons_from
 from taxotune.tuning.distill.students import StudentSearch, students_for
 
 _SHARE_FOR_LABELLING = 0.6
@@ -38,12 +38,12 @@ def distill_sweep(
     sweep: SweepFolder, out: Folder, offered: list[Row], limit: float, started: float, budget: float
 ) -> dict[str, Any]:
     data, trials = sweep.data, sweep.trials()
-    contenders = Contenders(sweep, trials)
-    if (shipped := contenders.shipped) is None:
+    leaderboard = Leaderboard(sweep, trials)
+    if (shipped := leaderboard.shipped) is None:
         raise InputError(f"{sweep.folder} has no model yet. Finish it with `taxotune resume`.")
     teacher = Predictor.load(sweep.shipped_model)
     teacher_seconds = seconds_a_text(teacher, data.rows)
-    choice = _best_of_the_sweep(sweep, contenders, limit)
+    choice = _best_of_the_sweep(sweep, leaderboard, limit)
 
     encoders = [Encoder(**one) for one in sweep.description["encoders"]]
     profile = profile_of(data, encoders, gpu=False, threads=os.cpu_count() or 1)
@@ -52,7 +52,7 @@ def distill_sweep(
     labelling = replace(context, deadline=started + _SHARE_FOR_LABELLING * budget)
     lessons = lessons_from(sweep, teacher, offered if students_for(profile) else [], labelling)
 
-    problem = TaughtProblem.with_lessons(data, sweep.settings["metric"], lessons)
+    problem = PseudoLabelledProblem.with_lessons(data, sweep.settings["metric"], lessons)
     searching = replace(context, deadline=started + _SHARE_FOR_THE_SEARCH * budget)
     search = StudentSearch(data, problem, searching, limit)
     search.run(replace(profile, rows=profile.rows + len(lessons.rows)), best_trials(trials))
@@ -78,10 +78,15 @@ def distill_sweep(
     }
 
 
-def _best_of_the_sweep(sweep: SweepFolder, contenders: Contenders, limit: float) -> _Choice | None:
+def _best_of_the_sweep(
+    sweep: SweepFolder, leaderboard: Leaderboard, limit: float
+) -> _Choice | None:
     """It costs no training, and a student has to beat it."""
-    for one in sorted(contenders.by_name.values(), key=lambda one: -one.score.value):
-        if sum(1 / final.texts_per_second for final in one.finals) > _SLOWER_AT_MOST * limit:
+    for one in sorted(leaderboard.by_name.values(), key=lambda one: -one.score.value):
+        if (
+            sum(1 / final.texts_per_second for final in one.finalize_records)
+            > _SLOWER_AT_MOST * limit
+        ):
             continue
         folder = sweep.shipped_model if one.name == ENSEMBLE else sweep.family_model(one.name)
         predictor = Predictor.load(folder)
@@ -106,7 +111,7 @@ def _saved(predictor: Predictor, out: Folder) -> Predictor:
     return Predictor.restore(manifest, files)
 
 
-def _test(contender: Contender) -> float | None:
+def _test(contender: RankedModel) -> float | None:
     return contender.test_score.value if contender.test_score else None
 
 

@@ -30,20 +30,22 @@ _SHARE_FOR_STAND_INS = 0.5
 
 
 @dataclass(frozen=True)
-class Lessons:
+class PseudoLabels:
     rows: list[Row]
     answers: dict[int | None, LabelMatrix]
     """By the fold that is held out. `None` has the teacher's own."""
 
 
 @dataclass(frozen=True)
-class TaughtProblem(Problem):
+class PseudoLabelledProblem(Problem):
     """Its `texts` are the labelled rows and then those of the lessons."""
 
-    lessons: Lessons
+    lessons: PseudoLabels
 
     @classmethod
-    def with_lessons(cls, data: Dataset, metric: str, lessons: Lessons) -> "TaughtProblem":
+    def with_lessons(
+        cls, data: Dataset, metric: str, lessons: PseudoLabels
+    ) -> "PseudoLabelledProblem":
         problem = replace(Problem.of(data, metric), texts=Texts.of(data.rows + lessons.rows))
         return cls(**vars(problem), lessons=lessons)
 
@@ -56,10 +58,10 @@ class TaughtProblem(Problem):
 
 def lessons_from(
     sweep: SweepFolder, teacher: Predictor, rows: list[Row], context: Context
-) -> Lessons:
+) -> PseudoLabels:
     """As large a sample of `rows` as can be labelled by the deadline of `context`."""
     if not rows:
-        return Lessons([], {})
+        return PseudoLabels([], {})
     rows = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
     rows = rows[:_MOST_LESSONS]
     now = time.monotonic()
@@ -75,7 +77,7 @@ def lessons_from(
         affordable = len(texts) * (context.deadline - now) / (now - started)
         size = int(min(_LARGEST_BATCH, affordable / 2))
     answers = map(stack, zip(*batches, strict=True))
-    return Lessons(rows[:done], dict(zip(teachers, answers, strict=False)))
+    return PseudoLabels(rows[:done], dict(zip(teachers, answers, strict=False)))
 
 
 def _answers(teacher: Predictor, texts: Texts) -> LabelMatrix:

@@ -10,7 +10,7 @@ from operator import or_
 from taxotune.classifiers.deadline import OutOfTime
 from taxotune.classifiers.families import BUILT_IN
 from taxotune.classifiers.learner import Context, Learner
-from taxotune.experiment.cross_validation import Problem, Rung, Validation
+from taxotune.experiment.cross_validation import CrossValidation, Problem, Rung
 from taxotune.inference.abstaining import with_abstention
 from taxotune.inference.predictor import Predictor
 from taxotune.inference.timing import seconds_a_text
@@ -29,7 +29,7 @@ _RUNS_FOR_THE_LAST_FIT = 2
 @dataclass(frozen=True)
 class Student:
     family: str
-    validation: Validation
+    validation: CrossValidation
     seconds_a_run: float
 
     @property
@@ -51,7 +51,7 @@ class StudentSearch:
         spaces = {name: BUILT_IN[name].space(profile) for name in students_for(profile)}
         turns = zip_longest(*(_configs(n, spaces[n], best_trials.get(n)) for n in spaces))
         for name, params in filter(None, chain.from_iterable(turns)):
-            for cheaper in accumulate([params, *spaces[name].allowed_economies()], or_):
+            for cheaper in accumulate([params, *spaces[name].allowed_cheaper_variants()], or_):
                 if self._is_settled_by(name, cheaper):
                     break
 
@@ -73,10 +73,10 @@ class StudentSearch:
         if started + folds * a_run > deadline:
             return True
         context = replace(self._context, deadline=deadline)
-        validation = Validation(self._problem, BUILT_IN[name], params, context)
+        validation = CrossValidation(self._problem, BUILT_IN[name], params, context)
         validation.rungs = list(dict.fromkeys([Rung(1, 1.0), Rung(folds, 1.0)]))
         try:
-            first_score, a_run = validation.climb(), time.monotonic() - started
+            first_score, a_run = validation.run_next_rung(), time.monotonic() - started
             if self._seconds_a_text(name, validation.learner) > _SHARE_OF_THE_LIMIT * self._limit:
                 return False
             behind = best and first_score < best.validation.curve[0] - _MOST_BEHIND_ON_A_FOLD
@@ -116,7 +116,7 @@ def students_for(profile: Profile) -> list[str]:
         name
         for name, family in BUILT_IN.items()
         if family.student
-        and not family.obstacle(profile.task, profile.rows, named=False)
+        and not family.skip_reason(profile.task, profile.rows, named=False)
         and (profile.encoders or not family.pretrained)
     ]
     return sorted(able, key=lambda name: not BUILT_IN[name].pretrained)

@@ -72,7 +72,7 @@ def _gpus(settings: SweepSettings, present: dict[str, float]) -> int:
     return found if planned is None else planned if settings.address else min(planned, found)
 
 
-def machine_slowness() -> float:
+def machine_time_factor() -> float:
     """How many times slower than the reference core this one multiplies matrices.
 
     Ask before Ray starts: its processes keep every core busy for the first seconds.
@@ -95,11 +95,11 @@ class Hardware:
     threads: int
     """CPUs for each trial: the same for all, so that any actor can take any CPU job."""
     gpu: bool
-    slowness: float
+    time_factor: float
 
     @classmethod
     def of_running_ray(
-        cls, settings: SweepSettings, slowness: float, note: Callable[[str], None]
+        cls, settings: SweepSettings, time_factor: float, note: Callable[[str], None]
     ) -> "Hardware":
         import ray
 
@@ -113,7 +113,7 @@ class Hardware:
             note("Ray finds a GPU that torch cannot use through CUDA, so all trials run on CPUs.")
         if gpu and "GPU" not in ray.cluster_resources():
             note("Trials with an encoder wait for a GPU worker; --gpus 0 runs them on CPUs.")
-        return cls(settings, threads, gpu, slowness)
+        return cls(settings, threads, gpu, time_factor)
 
     def slots(self, trials_a_card: int) -> dict[bool, int]:
         """Jobs at once on GPUs (True) and on CPUs (False). Asked often: nodes come and go."""

@@ -12,21 +12,21 @@ from ray.tune.search import Searcher
 
 from taxotune.storage.folder import StorageError
 from taxotune.trainables.gpu_memory import trials_a_card
-from taxotune.trainables.jobs import Job, Report
+from taxotune.trainables.jobs import Job, JobResult
 from taxotune.tuning.asha import FamilyAsha
 from taxotune.tuning.executors.hardware import Hardware
-from taxotune.tuning.recorder import Ledger
+from taxotune.tuning.recorder import SweepRecorder
 
 _SECONDS_BETWEEN_PLANS = 1.0
 
 
 class PlannedSearcher(Searcher):
-    def __init__(self, ledger: Ledger, hardware: Hardware, shelf: str) -> None:
+    def __init__(self, recorder: SweepRecorder, hardware: Hardware, shelf: str) -> None:
         # Given a metric, Tune would demand it of failed trials and final jobs too.
         super().__init__()
-        self._ledger, self._hardware, self._shelf = ledger, hardware, shelf
-        self.asha = FamilyAsha([trial for trial in ledger.trials.values() if trial.counts])
-        self._jobs: dict[str, tuple[Job, Report]] = {}
+        self._ledger, self._hardware, self._shelf = recorder, hardware, shelf
+        self.asha = FamilyAsha([trial for trial in recorder.trials.values() if trial.counts])
+        self._jobs: dict[str, tuple[Job, JobResult]] = {}
         """By Tune's id, each with its latest report."""
         self._next_plan = 0.0
         self.failure: Exception | None = None
@@ -36,14 +36,18 @@ class PlannedSearcher(Searcher):
         if self._jobs and time.monotonic() < self._next_plan:
             return None
         planner = self._ledger.planner
-        shares = [arm.gpu_share for arm in planner.arms.values() if arm.on_gpu and not arm.retired]
+        shares = [
+            state.gpu_share
+            for state in planner.states.values()
+            if state.on_gpu and not state.retired
+        ]
         sharing = self._hardware.settings.trials_per_gpu or trials_a_card(shares)
         job = None if self.failure else planner.next_job(self._hardware.slots(sharing))
         if job is None:
             self._next_plan = time.monotonic() + _SECONDS_BETWEEN_PLANS
             return None if self._jobs else Searcher.FINISHED
         job = replace(job, bars=self.asha.bars(job.family)) if job.companions else job
-        self._jobs[trial_id] = job, Report()
+        self._jobs[trial_id] = job, JobResult()
         with self.keeping_failure():
             self._ledger.started(job)
         resources = self._hardware.resources(sharing, on_gpu=job.on_gpu)
@@ -64,7 +68,7 @@ class PlannedSearcher(Searcher):
         died = replace(self._jobs[trial_id][1], status="failed", error=lost)
         self._end(trial_id, died if error or result is None else result["report"])
 
-    def _end(self, trial_id: str, report: Report) -> None:
+    def _end(self, trial_id: str, report: JobResult) -> None:
         self._next_plan, (job, _) = 0.0, self._jobs.pop(trial_id)
         for number, one in enumerate(report.batch, job.trial):
             self.asha.remember(job.family, number, one.curve)
