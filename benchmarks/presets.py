@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 import taxotune
-from taxotune.analysis.leaderboard import Predictions
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import summarise
 from taxotune.storage.sweep_folder import SweepFolder
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.analysis.confusions import written_labels
-from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.matrices import stack
 from taxotune.datasets.rows import Row
@@ -18,6 +17,7 @@ from taxotune.errors import InputError
 from taxotune.inference.abstaining import accept_decisions
 from taxotune.inference.predictor import Predictor
 from taxotune.metrics.bootstrap import Estimate, mean_estimate
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.ranking import top_ends
 from taxotune.metrics.scores import Metric, summarise
 

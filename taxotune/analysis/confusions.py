@@ -6,10 +6,10 @@ from itertools import product
 
 import pandas as pd
 
-from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.matrices import cells
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import LabelMatrix, LabelPath, Taxonomy, display
+from taxotune.metrics.predictions import Predictions
 
 _MOST_CONFUSIONS = 20
 

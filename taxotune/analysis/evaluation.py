@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.matrices import stack
 from taxotune.datasets.rows import Row
 from taxotune.inference.abstaining import accept_decisions
 from taxotune.inference.predictor import Predictor
 from taxotune.metrics.confidence import calibration_error, confidence_by_level
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.ranking import REPORTED_RANKS, summarise_ranking, top_ends
 from taxotune.metrics.scores import summarise
 

@@ -3,84 +3,18 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
-from taxotune.datasets.duplicates import duplicate_groups
-from taxotune.datasets.label_map import LabelMap
-from taxotune.datasets.matrices import cells, marked
-from taxotune.datasets.rows import Row
-from taxotune.datasets.task import Task
-from taxotune.datasets.taxonomy import LabelMatrix, Taxonomy
 from taxotune.experiment.shipping import as_trained, ready_models
 from taxotune.inference.predictor import combine
-from taxotune.metrics.bootstrap import Estimate, estimate
+from taxotune.metrics.bootstrap import Estimate
 from taxotune.metrics.decoder_fit import cross_fitted_top
-from taxotune.metrics.ranking import REPORTED_RANKS, Top, top_ends
-from taxotune.metrics.scores import Metric, exactly_right
+from taxotune.metrics.predictions import Predictions
+from taxotune.metrics.ranking import REPORTED_RANKS, top_ends
+from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.folder import Folder
 from taxotune.storage.model_folder import Manifest, members_in, read_manifest
 from taxotune.storage.records import ENSEMBLE, FinalizeRecord, Shipment, Trial
 from taxotune.storage.sweep_folder import SweepFolder
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Gold and predicted labels over one taxonomy."""
-
-    taxonomy: Taxonomy
-    gold: LabelMatrix
-    predicted: LabelMatrix
-    groups: NDArray[np.intp]
-    """Near-duplicates share a number."""
-    top: Top | None = None
-    """What the metrics that rank need."""
-
-    @classmethod
-    def of(
-        cls,
-        task: Task,
-        rows: list[Row],
-        chosen: LabelMatrix,
-        top: Top | None = None,
-        label_map: LabelMap | None = None,
-    ) -> "Predictions":
-        """Labels that training never saw get columns of their own, and so count as missed.
-
-        `label_map` is for the model's answers. The labels of `rows` have gone through it already.
-        """
-        own, label_map = task.taxonomy, label_map or LabelMap()
-        taxonomy = label_map.applied_to(own).extended(path for row in rows for path in row.labels)
-        gold = taxonomy.encode([row.labels for row in rows], sparse=task.wide)
-        chosen = chosen[:, : len(own)]
-        if label_map:
-            columns = np.array([taxonomy.column(label_map(node)) for node in own.nodes])
-            texts, ends = cells(own.ends(chosen))
-            predicted = taxonomy.closed(texts, columns[ends], len(rows), sparse=task.wide)
-            top = None if top is None else _without_repeats(np.where(top < 0, -1, columns[top]))
-        else:
-            predicted = marked(*cells(chosen), gold.shape, sparse=task.wide)
-        return cls(taxonomy, gold, predicted, duplicate_groups(rows), top)
-
-    def take(self, rows: NDArray[np.bool_]) -> "Predictions":
-        groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        top = None if self.top is None else self.top[rows]
-        return Predictions(self.taxonomy, self.gold[rows], self.predicted[rows], groups, top)
-
-    @cached_property
-    def right(self) -> NDArray[np.bool_]:
-        return exactly_right(self.gold, self.predicted)
-
-    def estimate(self, metric: Metric) -> Estimate:
-        return estimate(self.gold, self.predicted, self.taxonomy, metric, self.groups, self.top)
-
-
-def _without_repeats(top: Top) -> Top:
-    """A merged label keeps the better of its ranks."""
-    repeats = np.tril(top[:, :, None] == top[:, None, :], k=-1).any(axis=2)
-    order = np.argsort(repeats, axis=1, kind="stable")
-    return np.take_along_axis(np.where(repeats, -1, top), order, axis=1)
 
 
 @dataclass(frozen=True)

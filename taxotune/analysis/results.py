@@ -8,11 +8,12 @@ import pandas as pd
 from taxotune.analysis import search_review, tables
 from taxotune.analysis.advice import on_encoders, on_time
 from taxotune.analysis.confusions import confusions
-from taxotune.analysis.leaderboard import Leaderboard, Predictions
+from taxotune.analysis.leaderboard import Leaderboard
 from taxotune.analysis.systems import Comparison
 from taxotune.analysis.unlabelled import unlabelled_verdict
 from taxotune.datasets.rows import Row
 from taxotune.experiment.learning_curve import curve_advice
+from taxotune.metrics.predictions import Predictions
 from taxotune.storage.audit_folder import AuditFolder
 from taxotune.storage.model_card import sharing_notes
 from taxotune.storage.records import BASELINE, ENSEMBLE, best_trials

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from taxotune.analysis.leaderboard import Predictions
 from taxotune.metrics.bootstrap import Estimate
 from taxotune.metrics.decoder_fit import cross_fitted_top
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
 from taxotune.storage.records import Trial
 from taxotune.storage.sweep_folder import SweepFolder

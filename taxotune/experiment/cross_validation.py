@@ -20,8 +20,9 @@ from taxotune.datasets.splits import Split
 from taxotune.datasets.task import HeldOutTask, Task
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.errors import InputError
-from taxotune.metrics.decoder_fit import cross_fitted_labels, fit_decoder, validation_score
+from taxotune.metrics.decoder_fit import cross_fitted_labels, fit_decoder
 from taxotune.metrics.decoding import Decoder
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import Scores, in_form_of, only_known
 from taxotune.search_spaces.ranges import Params
@@ -192,5 +193,5 @@ class CrossValidation:
         return self._gold, self._task, self.problem.metric, self.params["decoding"]
 
     def score_by(self, metric: Metric) -> float:
-        judged = self.scores, self.labels, self._gold, self._task
-        return validation_score(*judged, metric, self.params["decoding"])
+        judged = self.scores, self._gold, self._task, metric, self.params["decoding"]
+        return Predictions.cross_fitted(*judged, labels=self.labels).score(metric)

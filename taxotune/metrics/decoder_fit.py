@@ -58,14 +58,6 @@ def cross_fitted_top(scores: Scores, gold: LabelMatrix, task: Task, rule: str, k
     return by_parts(gold.shape[0], task, rank)
 
 
-def validation_score(
-    scores: Scores, labels: LabelMatrix, gold: LabelMatrix, task: Task, metric: Metric, rule: str
-) -> float:
-    """By any metric. `labels` are the cross-fitted ones of `scores`."""
-    top = cross_fitted_top(scores, gold, task, rule, metric.k) if metric.ranks else None
-    return metric.against(gold, task.taxonomy)(labels, top)
-
-
 def fit_decoder(
     scores: Scores, gold: LabelMatrix, task: Task, metric: Metric, rule: str
 ) -> Decoder:

@@ -8,10 +8,11 @@ import pytest
 
 from taxotune.analysis import tables
 from taxotune.analysis.confusions import confusions
-from taxotune.analysis.leaderboard import Predictions, RankedModel
+from taxotune.analysis.leaderboard import RankedModel
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
 from taxotune.metrics.decoding import Decoder
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import from_leaves
 from taxotune.storage.folder import Folder

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from taxotune.analysis.leaderboard import Predictions
 from taxotune.datasets.rows import Row
 from taxotune.inference.export.conversion import exported, has_new_graph, likely_cost, made_up_rows
 from taxotune.inference.predictor import Predictor
 from taxotune.inference.timing import seconds_alone
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.files import Files
