@@ -35,7 +35,8 @@ def suggest_flags(table: Table, missing: dict[str, list[str]], found: dict[str, 
     """Both mappings go by option: the names that are missing, and the positions found."""
     rows = [cells for _, cells in _spread(table.records)]
     values = [[cells[i].strip() for cells in rows] for i in range(len(table.columns))]
-    flags, names = [], table.columns
+    flags = []
+    names = table.columns
     # A header that comes again among its own column's values, or is a sentence, is a data row.
     is_data = any(
         name.strip() and (name.strip() in column or count_words(name) > 5 or "://" in name)
@@ -44,7 +45,8 @@ def suggest_flags(table: Table, missing: dict[str, list[str]], found: dict[str, 
     if is_data and "text" in missing and table.read_as["format"] in ("csv", "excel"):
         values = [[name.strip(), *column] for name, column in zip(names, values, strict=True)]
         names = position_names(len(names))
-        flags += [] if names == table.columns else ["--no-header"]
+        if names != table.columns:
+            flags.append("--no-header")
     taken = set().union(*found.values())
     free: dict[str, Sequence[str]] = {}
     for position, name in enumerate(names):
@@ -54,8 +56,10 @@ def suggest_flags(table: Table, missing: dict[str, list[str]], found: dict[str, 
         flags += [f"--{flag}={names[i]}" for i in found[flag] if i >= 0 and flag != "levels"]
         for name in absent:
             near = _near(name, label_columns(free) if flag == "label" else list(free))
-            if flag == "text" and not (near := near or text_column(free)):
-                return ""
+            if flag == "text":
+                near = near or text_column(free)
+                if not near:
+                    return ""
             if near and flag not in ("levels", "one_hot") and not _slots(near, free):
                 flags += _label_flag(near, free) if flag == "label" else [f"--{flag}={near}"]
                 del free[near]
@@ -105,7 +109,8 @@ def label_columns(columns: Sample) -> list[str]:
     sizes = {}
     for name, cells in columns.items():
         labels = [] if _is_bookkeeping(name) else list(_labels_in(_spread(cells)))
-        distinct, is_named = set(labels), _LABEL_WORDS.search(name.casefold())
+        distinct = set(labels)
+        is_named = _LABEL_WORDS.search(name.casefold())
         if not labels or names_splits(distinct) or _DATE.match(labels[0]):
             continue
         repeats = 1 < len(distinct) <= len(labels) * (0.9 if is_named else 0.7)
@@ -167,7 +172,10 @@ def _label_flags(columns: Sample) -> list[str]:
 
 def _label_flag(name: str, columns: Sample) -> list[str]:
     joined = find_joined(columns[name])
-    return [f"--label={name}", *([f"--label-separator={joined.separator}"] if joined else [])]
+    flags = [f"--label={name}"]
+    if joined:
+        flags.append(f"--label-separator={joined.separator}")
+    return flags
 
 
 def _levels(ranked: list[str], columns: Sample) -> list[str]:

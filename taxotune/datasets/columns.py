@@ -32,14 +32,15 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
         names["rationale"] = (options.rationale,) if options.rationale else ()
     pattern = names.pop("one_hot", ())
     found = {flag: [_find(table, name) for name in names.get(flag, ())] for flag in Columns._fields}
-    missing = {
-        flag: absent
-        for flag, wanted in names.items()
-        if (absent := [name for name, at in zip(wanted, found[flag], strict=True) if at < 0])
-    }
+    missing = {}
+    for flag, wanted in names.items():
+        absent = [name for name, at in zip(wanted, found[flag], strict=True) if at < 0]
+        if absent:
+            missing[flag] = absent
     if pattern:
         found["one_hot"] = _matching(table, pattern[0], taken=set().union(*found.values()))
-        missing |= {} if found["one_hot"] else {"one_hot": list(pattern)}
+        if not found["one_hot"]:
+            missing["one_hot"] = list(pattern)
     if missing:
         raise _not_found(table, missing, found)
     return Columns(**found)

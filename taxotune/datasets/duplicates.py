@@ -27,7 +27,8 @@ Groups = NDArray[np.intp]
 _LEADING_TAGS = re.compile(r"\A(?:\s*(?:\w{1,10}[ #\d-]*:|\[[^\]]{1,30}\]))+")
 # As in "ticket 4821" and "INC-0042". It stands at either end of a text that has lost its signs.
 _REFERENCE = r"(?:\w{1,9} )?(?:no |number )?[a-z]{0,4}\d{3,}\w*"
-_FIRST_REFERENCE, _LAST_REFERENCE = re.compile(f"{_REFERENCE} "), re.compile(rf" {_REFERENCE}\Z")
+_FIRST_REFERENCE = re.compile(f"{_REFERENCE} ")
+_LAST_REFERENCE = re.compile(rf" {_REFERENCE}\Z")
 _LONGEST_REFERENCE = 60
 _DIGIT = re.compile(r"\d")
 _WORD = regex.compile(r"[\w\p{Extended_Pictographic}]+")
@@ -40,13 +41,17 @@ _CHARACTERS_FOR_A_TYPO = 20
 _LARGEST_AFFIX_SHARE = 0.2
 _CHARACTERS_COMPARED = 2000
 _CHARACTERS_IN_TRIGRAMS = 100
-_HASHES, _HASHES_IN_A_BAND = 48, 2
+_HASHES = 48
+_HASHES_IN_A_BAND = 2
 _FEWEST_EQUAL_HASHES = 20
-_TEXTS_AT_ONCE, _PAIRS_AT_ONCE = 1000, 20_000
+_TEXTS_AT_ONCE = 1000
+_PAIRS_AT_ONCE = 20_000
 # Variants that make up more of all texts than this are a template, which new texts share too.
-_MOST_VARIANTS_SHARE, _ALWAYS_VARIANTS = 0.1, 4
+_MOST_VARIANTS_SHARE = 0.1
+_ALWAYS_VARIANTS = 4
 # Typos and affixes link one text to the next, so a long chain of them ends in other texts.
-_LONGEST_CHAIN, _LONGEST_CHAIN_SHARE = 100, 0.05
+_LONGEST_CHAIN = 100
+_LONGEST_CHAIN_SHARE = 0.05
 
 
 def duplicate_groups(rows: Iterable[Row]) -> Groups:
@@ -131,7 +136,8 @@ def _alike_pairs(cores: list[str]) -> tuple[list[tuple[int, int]], list[tuple[in
     """The pairs that differ by typos alone, and those that differ by a beginning or an end too."""
     lengths = np.array([len(core) for core in cores], dtype=np.intp)
     starts = np.array([core[:_CHARACTERS_COMPARED] for core in cores], dtype=object)
-    typos, affixes = [], []
+    typos = []
+    affixes = []
     for pairs in _candidate_pairs(cores):
         # The shorter text of each pair comes first.
         pairs = np.take_along_axis(pairs, lengths[pairs].argsort(axis=1), axis=1)
@@ -161,7 +167,8 @@ def _lies_within(shorter: str, longer: str, edits: int) -> bool:
     allowed = len(shorter) // (2 * _CHARACTERS_FOR_A_TYPO)
     if edits > allowed + len(longer) - len(shorter):
         return False
-    shorter, longer = f" {shorter} ", f" {longer} "
+    shorter = f" {shorter} "
+    longer = f" {longer} "
     found = fuzz.partial_ratio_alignment(shorter, longer)
     assert found is not None
     return OSA.distance(shorter, longer[found.dest_start : found.dest_end]) <= allowed
@@ -173,13 +180,15 @@ def _candidate_pairs(cores: list[str]) -> Iterator[NDArray[np.intp]]:
     Ties are broken by the next hashes. So a text meets its likest partner even among thousands
     that share its template, and is never compared with all of those.
     """
-    hashes, count = _min_hashes(cores), len(cores)
+    hashes = _min_hashes(cores)
+    count = len(cores)
     found = []
     for start in range(0, _HASHES, _HASHES_IN_A_BAND):
         # Eight hashes of two bytes each make two keys.
         keys = hashes.take(range(start, start + 8), axis=1, mode="wrap").view(">u8")
         order = np.lexsort(keys.T[::-1])
-        first, second = np.minimum(order[:-1], order[1:]), np.maximum(order[:-1], order[1:])
+        first = np.minimum(order[:-1], order[1:])
+        second = np.maximum(order[:-1], order[1:])
         likely = (hashes[first] == hashes[second]).sum(axis=1) >= _FEWEST_EQUAL_HASHES
         found.append(first[likely] * count + second[likely])
     pairs = np.sort(np.concatenate(found))

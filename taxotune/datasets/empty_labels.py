@@ -18,7 +18,9 @@ _ZEROS = r"[\[(]?\s*0(\.0*)?([\s,;|]++0(\.0*)?)++\s*[\])]?"
 _ZEROS_BY_NAME = r'\{(\s*"[^"]*":\s*(0(\.0*)?|false),?){2,}+\s*\}|\{\}'
 _EMPTY = re.compile(rf"\[\s*\]|{_ZEROS}|{_ZEROS_BY_NAME}")
 # Among texts with several labels, a few with none are usual. More look like unfinished work.
-_FEW, _MOST_SHARE, _LONGEST_RUN = 2, 0.2, 10
+_FEW = 2
+_MOST_SHARE = 0.2
+_LONGEST_RUN = 10
 
 
 def is_labelled(cells: Sequence[str], options: DataOptions) -> bool:
@@ -58,7 +60,8 @@ def without_unlabelled(
     has_one_label = len({row.labels for row in labelled}) == 1
     if not (multi_label or has_one_label or any(len(row.labels) > 1 for row in labelled)):
         return labelled
-    count, first = sum(unclear), rows[unclear.index(True)].place
+    count = sum(unclear)
+    first = rows[unclear.index(True)].place
     found = f"an empty list of labels, or all zeros, in {counted(count, 'row')}, first in {first}"
     longest_run = max(len(list(run)) for is_empty, run in groupby(unclear) if is_empty)
     if count > max(_FEW, _MOST_SHARE * len(rows)) or longest_run > _LONGEST_RUN:

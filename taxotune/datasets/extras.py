@@ -47,9 +47,10 @@ def read_descriptions(
     complete = hierarchy and completing(hierarchy, label_map)
     # A description may still be under a label's old name.
     names = labels.extended(source for source, _ in label_map.rules)
-    found = dict[LabelPath, list[str]]()
+    found: dict[LabelPath, list[str]] = {}
     for number, cells in table.records:
-        place, text = table.place(number), cells[columns.text[0]].strip()
+        place = table.place(number)
+        text = cells[columns.text[0]].strip()
         check_text_length(len(text), place)
         try:
             given = from_label_cell(cells[columns.label[0]], options) or []
@@ -58,7 +59,9 @@ def read_descriptions(
             raise InputError(f"{place}: {error}") from None
         if text and not paths:
             raise InputError(f"{place}: the description has no label. Fill it in.")
-        for path in paths if cells != table.columns else ():
+        if cells == table.columns:
+            continue
+        for path in paths:
             check_taxonomy_depth(len(path), place)
             found.setdefault(_spelt_as_in(labels, path), []).append(text)
     if not found:
@@ -68,11 +71,15 @@ def read_descriptions(
             f"{table.place(table.records[0][0])} and on: the column description is empty. "
             "Fill it in, or leave out --descriptions."
         )
-    tree, descriptions = labels.extended(found), Descriptions()
+    tree = labels.extended(found)
+    descriptions = Descriptions()
     check_taxonomy_size(len(tree), table.name)
     for path, texts in found.items():
-        # A new label that is only listed has its name to go by.
-        if text := " ".join(filter(None, texts)) or (path[-1] if path not in labels else ""):
+        text = " ".join(filter(None, texts))
+        if not text and path not in labels:
+            # A new label that is only listed has its name to go by.
+            text = path[-1]
+        if text:
             descriptions[tree.nodes[tree.column(path)]] = text
     return descriptions, table.notes + _notes_on_new(
         [p for p in descriptions if p not in labels], labels
@@ -102,7 +109,7 @@ def _notes_on_new(new: list[LabelPath], labels: Taxonomy) -> list[str]:
         return brief(name) + (f" (or did you mean {brief(near[0])}?)" if near else "")
 
     listed = ", ".join(with_hint(display(path)) for path in new[:_LABELS_LISTED])
-    more = ", ..." * (len(new) > _LABELS_LISTED)
+    more = ", ..." if len(new) > _LABELS_LISTED else ""
     note = (
         f"No row has {counted(len(new), 'described label')}: {listed}{more}. Such a label is "
         "learnt from its description alone, and validation cannot say how well."

@@ -40,7 +40,9 @@ def _is_comment(line: str) -> bool:
 def _with_tabs(lines: list[Line]) -> list[Line]:
     """Pairs that a spreadsheet saved with semicolons or commas."""
     filled = [line for _, line in lines if line.strip()]
-    for delimiter in () if any("\t" in line or ">" in line for line in filled) else ";,":
+    if any("\t" in line or ">" in line for line in filled):
+        return lines
+    for delimiter in ";,":
         if sum(delimiter in line for line in filled) > len(filled) / 2:
             return [(n, "\t".join(*csv.reader([line], delimiter=delimiter))) for n, line in lines]
     return lines
@@ -94,7 +96,8 @@ def _from_pairs(lines: list[Line], path: FilePath) -> Taxonomy:
     parents: dict[str, str] = {}
     line_of: dict[str, int] = {}
     for number, line in lines:
-        place, names = f"{path}, line {number}", _cells(line)
+        place = f"{path}, line {number}"
+        names = _cells(line)
         keys = [name.casefold() for name in names]
         if len(names) > 2 or "\t" not in line:
             raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from taxotune.datasets.duplicates import duplicate_groups, repeats_any, template_rows
 from taxotune.datasets.formats.detection import Source
-from taxotune.datasets.formats.table import brief, counted
+from taxotune.datasets.formats.table import brief, counted, first_few
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import Corpus, read_corpus, read_like
 from taxotune.datasets.spelling import count_words, match_key, twin_key
@@ -83,7 +83,7 @@ def find_problems(corpus: Corpus, test: Corpus | None = None, seen: int = 0) -> 
         ]
         problems.append(
             f"Near twins: {counted(len(twins), 'label')} spelt almost like a commoner one, yet "
-            f"counted apart: {'; '.join(pairs[:5] + ['...'] * (len(pairs) > 5))}. If they mean "
+            f"counted apart: {first_few(pairs, 5, '; ')}. If they mean "
             "the same, correct them in the file."
         )
     rare = sorted((n, path) for path, n in counts.items() if n < RARE_BELOW and path not in twins)
@@ -129,5 +129,4 @@ def _label_counts(corpus: Corpus) -> Counter[LabelPath]:
 
 
 def _examples(names: Iterable[str]) -> str:
-    listed = list(names)
-    return ", ".join([brief(name, 40) for name in listed[:3]] + ["..."] * (len(listed) > 3))
+    return first_few([brief(name, 40) for name in names], 3)

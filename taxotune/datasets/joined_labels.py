@@ -70,7 +70,8 @@ def _stand_alone(joined: list[list[str]], alone: set[str], separator: str) -> bo
 def _mix(joined: list[list[str]], alone: set[str], separator: str, are_unique: bool) -> bool:
     """Whether the parts mix freely, as tags do and the pieces of names and paths do not."""
     uses = Counter(part for own in joined for part in own)
-    first, later = {own[0] for own in joined}, {part for own in joined for part in own[1:]}
+    first = {own[0] for own in joined}
+    later = {part for own in joined for part in own[1:]}
     are_roots = len(first) <= len(joined) / 2 and len(first & later) < len(first) / 4
     if are_roots or len(joined) < max(5, len(alone)):
         return False

@@ -31,7 +31,8 @@ def from_label_cell(cell: str, options: DataOptions) -> list[LabelPath] | None:
         separator = options.label_separator.replace("\\n", "\n")
         names = cell.split(separator) if separator else [cell]
         return [split_path(name, options) for name in names if name.strip()] or None
-    if (value := parse_nested(cell)) is None:
+    value = parse_nested(cell)
+    if value is None:
         raise InputError(f'{brief(cell)} is not a valid list. Write it like ["a", "b"].')
     return None if value == {} else from_value(value, options)
 
@@ -100,7 +101,8 @@ def _no_label(item: Any) -> InputError:
 def as_label_cell(paths: Iterable[LabelPath], options: DataOptions) -> str:
     """The cell that reads as these labels: a bare name where that does."""
     listed = [path[0] if len(path) == 1 else path for path in paths]
-    if len(listed) == 1 and isinstance(name := listed[0], str):
+    if len(listed) == 1 and isinstance(listed[0], str):
+        name = listed[0]
         is_split = options.label_separator and options.label_separator in name
         if options.levels or not (is_split or NESTED_START.match(name)):
             return name
@@ -112,7 +114,8 @@ def from_level_cells(cells: Sequence[str], columns: Sequence[str]) -> list[Label
     while names and not names[-1]:
         names.pop()
     if "" in names:
-        empty, filled = columns[names.index("")], columns[len(names) - 1]
+        empty = columns[names.index("")]
+        filled = columns[len(names) - 1]
         raise InputError(f"{empty!r} is empty but {filled!r} is not. Fill in every level above it.")
     return [tuple(names)] if names else None
 

@@ -73,7 +73,9 @@ def _distinct(table: Table, position: int) -> dict[str, int]:
     """The filled cells of a column, each with the number of the first record that has it."""
     found: dict[str, int] = {}
     for index, (number, cells) in enumerate(table.records):
-        if index not in table.left_out and (cell := cells[position].strip()):
+        if index in table.left_out:
+            continue
+        if cell := cells[position].strip():
             found.setdefault(cell, number)
     return found
 

@@ -51,10 +51,13 @@ class LabelMap:
         """With whole paths, where a rule gives only the end of one, such as a bare name."""
         if not self.rules:
             return self
-        index, rules, typed_whole = HierarchyIndex(tree), [], []
+        index = HierarchyIndex(tree)
+        rules = []
+        typed_whole = []
         try:
             for source, _ in self.rules:
-                whole_source, target = index.find(source) or source, self(source)
+                whole_source = index.find(source) or source
+                target = self(source)
                 above = whole_source[: len(whole_source) - len(source)]
                 whole_target = _whole_target(target, above, tree, index)
                 rules.append((whole_source, whole_target))

@@ -26,7 +26,9 @@ class LabelReader:
         complete: Callable[[LabelPath], LabelPath] | None,
     ) -> None:
         """`complete` gives a label's path in the hierarchy, if there is one."""
-        self._table, self._columns, self._options = table, columns, options
+        self._table = table
+        self._columns = columns
+        self._options = options
         self._positions = columns.label + columns.levels + columns.one_hot
         self._names = [table.columns[position] for position in self._positions]
         self._complete = complete

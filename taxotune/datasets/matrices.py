@@ -67,7 +67,8 @@ def row_max(matrix: Matrix) -> NDArray:
     """Of values that are not negative."""
     if not issparse(matrix):
         return matrix.max(axis=1, initial=0)
-    largest, filled = np.zeros(matrix.shape[0], matrix.dtype), np.diff(matrix.indptr) > 0
+    largest = np.zeros(matrix.shape[0], matrix.dtype)
+    filled = np.diff(matrix.indptr) > 0
     largest[filled] = np.maximum.reduceat(matrix.data, matrix.indptr[:-1][filled])
     return largest
 
@@ -81,14 +82,17 @@ def side_by_side(matrix: Matrix) -> tuple[NDArray[np.intp], NDArray]:
         return np.arange(matrix.shape[1])[None], matrix
     lengths = np.diff(matrix.indptr)
     held = np.arange(lengths.max(initial=1)) < lengths[:, None]
-    columns, values = np.full(held.shape, -1), np.zeros(held.shape, matrix.dtype)
-    columns[held], values[held] = matrix.indices, matrix.data
+    columns = np.full(held.shape, -1)
+    values = np.zeros(held.shape, matrix.dtype)
+    columns[held] = matrix.indices
+    values[held] = matrix.data
     return columns, values
 
 
 def keep_largest(matrix: csr_array, count: int) -> csr_array:
     """Each row's `count` largest values."""
-    values, starts = matrix.data.copy(), matrix.indptr
+    values = matrix.data.copy()
+    starts = matrix.indptr
     for row in np.flatnonzero(np.diff(starts) > count).tolist():
         own = values[starts[row] : starts[row + 1]]
         own[own.argpartition(-count)[:-count]] = 0

@@ -98,7 +98,8 @@ def _look_up(value: Any, steps: list[str]) -> Any:
     if steps[0].isdecimal():
         index = int(steps[0])
         return _look_up(value[index], steps[1:]) if index < len(value) else _MISSING
-    found = [inner for item in value if (inner := _look_up(item, steps)) is not _MISSING]
+    looked_up = (_look_up(item, steps) for item in value)
+    found = [inner for inner in looked_up if inner is not _MISSING]
     if len(found) < 2:
         return found[0] if found else _MISSING
     return [item for inner in found for item in (inner if isinstance(inner, list) else [inner])]

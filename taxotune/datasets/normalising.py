@@ -43,7 +43,8 @@ def _boundaries(given: str) -> tuple[list[int], list[int]]:
             pieces[-1] += grapheme
         else:
             pieces.append(grapheme)
-    in_given, in_read = [0], [0]
+    in_given = [0]
+    in_read = [0]
     for piece in pieces:
         in_given.append(in_given[-1] + len(piece))
         in_read.append(in_read[-1] + len(normalised(piece)))

@@ -11,7 +11,7 @@ from taxotune.datasets import empty_labels, repeated_texts
 from taxotune.datasets.columns import Columns, find_columns
 from taxotune.datasets.formats.detection import Source, read_table
 from taxotune.datasets.formats.pieces import read_pieces
-from taxotune.datasets.formats.table import Table, brief, counted
+from taxotune.datasets.formats.table import Table, brief, counted, first_few
 from taxotune.datasets.formulas import remove_guards
 from taxotune.datasets.hierarchy import read_hierarchy
 from taxotune.datasets.label_cells import parse_rationale
@@ -87,7 +87,8 @@ def _refuse_bare_text(source: Source) -> None:
 
 
 def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[InputRows]:
-    whole, position = Table("", [], [], {}), 1
+    whole = Table("", [], [], {})
+    position = 1
     for table in tables:
         # The next piece is read with this one's names, as the file has them.
         table = replace(table)
@@ -145,7 +146,8 @@ def read_corpus(
     columns = find_columns(table, options, labelled=True)
     if options.hierarchy is not None:
         hierarchy = read_hierarchy(options.hierarchy, options, _all_labels(table, columns))
-    label_map = earlier_map = label_map or LabelMap()
+    earlier_map = label_map or LabelMap()
+    label_map = earlier_map
     if options.label_map is not None:
         label_map = read_label_map(options.label_map, options).after(earlier_map)
     nodes = [node for tree in (hierarchy, known) if tree for node in tree.nodes]
@@ -195,7 +197,7 @@ def _ways_to_write(paths: list[LabelPath], options: DataOptions) -> set[str]:
 
 def _unused_rules(label_map: LabelMap, labels: Taxonomy) -> list[str]:
     unused = [brief(display(source)) for source, _ in label_map.rules if source not in labels]
-    listed = ", ".join(unused[:5] + ["..."] * (len(unused) > 5))
+    listed = first_few(unused, 5)
     return [f"--label-map names labels that are not there: {listed}."] if unused else []
 
 
@@ -213,16 +215,19 @@ def _labelled_rows(
         number, cells = table.records[index]
         if index in table.left_out:
             skipped[table.left_out[index]] += 1
-        elif not row.text.strip():
+            continue
+        if not row.text.strip():
             skipped["no text"] += 1
-        elif (paths := labels.read(cells, number)) is None:
+            continue
+        paths = labels.read(cells, number)
+        if paths is None:
             skipped["no label"] += 1
-        else:
-            rationale = None
-            for position in columns.rationale:
-                with table.at(number):
-                    rationale = parse_rationale(cells[position], row.text)
-            rows.append(row._replace(labels=paths, rationale=rationale))
+            continue
+        rationale = None
+        for position in columns.rationale:
+            with table.at(number):
+                rationale = parse_rationale(cells[position], row.text)
+        rows.append(row._replace(labels=paths, rationale=rationale))
     answered = len(rows)
     rows = empty_labels.without_unlabelled(rows, table, columns, options, multi_label=multi_label)
     labelled = len(rows)

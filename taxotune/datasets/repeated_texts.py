@@ -10,7 +10,8 @@ from taxotune.errors import InputError, unknown_name
 SKIPPED = "its label was added to an earlier row with the same text"
 _CHOICES = ("merge", "separate")
 # Fewer are the slips that any labelled file has.
-_FEWEST_TEXTS, _LEAST_SHARE = 5, 0.05
+_FEWEST_TEXTS = 5
+_LEAST_SHARE = 0.05
 _MOST_EXCEPTIONS = 0.1
 
 

@@ -95,10 +95,12 @@ def _stratify(rows: Sequence[Row], parts: int, seed: int) -> NDArray[np.intp]:
     if len(order) > _MOST_GROUPS_TO_BALANCE:
         return (np.argsort(order) % parts)[group_of_row]
 
-    folds, sizes = np.empty_like(order), np.zeros(parts, dtype=int)
+    folds = np.empty_like(order)
+    sizes = np.zeros(parts, dtype=int)
     dealt = np.zeros((parts, len(counts)), dtype=int)
     for group in order:
-        folds[group] = fold = np.lexsort((sizes, dealt[:, rarest[group]]))[0]
+        fold = np.lexsort((sizes, dealt[:, rarest[group]]))[0]
+        folds[group] = fold
         dealt[fold, labels.indices[labels.indptr[group] : labels.indptr[group + 1]]] += 1
         sizes[fold] += group_sizes[group]
     return folds[group_of_row]

@@ -38,7 +38,8 @@ def read_vectors(path: FilePath, wanted: Container[str] | None = None) -> tuple[
     """Keys and their vectors. Of names with one key the first counts, as the commonest."""
     found: dict[str, NDArray] = {}
     for place, name, numbers in _entries(path):
-        if (key := vector_key(normalised(name))) not in found and (wanted is None or key in wanted):
+        key = vector_key(normalised(name))
+        if key not in found and (wanted is None or key in wanted):
             found[key] = _vector(numbers, place)
     return list(found), np.array(list(found.values()), np.float32).reshape(-1, len(numbers))
 
@@ -50,7 +51,8 @@ def _entries(path: FilePath) -> Iterator[tuple[str, str, list[str]]]:
         lines = io.TextIOWrapper(stream, "utf-8-sig", "replace")
         for number, line in enumerate(lines, 1):
             # Not `split()`: a no-break space is a word in fastText's files.
-            parts, place = line.replace("\t", " ").strip(" \n").split(" "), f"{path}, line {number}"
+            parts = line.replace("\t", " ").strip(" \n").split(" ")
+            place = f"{path}, line {number}"
             parts = [part for part in parts if part] if "" in parts else parts
             if not parts or (not width and _COUNTS.fullmatch(line)):
                 continue
@@ -77,7 +79,8 @@ def _is_number(text: str) -> bool:
 
 def _vector(numbers: list[str], place: str) -> NDArray:
     with suppress(ValueError), np.errstate(over="ignore"):
-        if np.isfinite(vector := np.array(numbers, dtype=np.float32)).all():
+        vector = np.array(numbers, dtype=np.float32)
+        if np.isfinite(vector).all():
             return vector
     wrong = next((text for text in numbers if not _is_number(text)), " ".join(numbers))
     raise InputError(f"{place}: {brief(wrong)} is no number. {_FORM}")

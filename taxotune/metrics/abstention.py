@@ -54,7 +54,8 @@ class Abstention:
 
     def _cuts(self, precision: float) -> NDArray:
         """An upper level's cut is for the rows that no deeper one accepts."""
-        cuts, left = list[float](), np.ones(len(self.right_levels), dtype=bool)
+        cuts: list[float] = []
+        left = np.ones(len(self.right_levels), dtype=bool)
         for sure, right in reversed(self._by_level):
             lowest = float(np.quantile(sure, _LOWEST_CUT_QUANTILE, method="lower"))
             cuts.insert(0, max(cut_for(precision, sure[left], right[left]), lowest, 10**-DIGITS))
@@ -63,7 +64,8 @@ class Abstention:
 
     def table(self) -> list[tuple[float, float, float | None]]:
         """Some usual precisions, each with the held-out coverage and accepted accuracy."""
-        (sure, right), lines = self.whole, []
+        sure, right = self.whole
+        lines = []
         for precision in (0.8, 0.9, 0.95, 0.99):
             kept = right[sure >= self.cuts(precision)[-1]]
             accuracy = float(kept.mean()) if len(kept) else None
@@ -74,7 +76,8 @@ class Abstention:
         """Why no row can be accepted at this precision, if that is so."""
         if np.isfinite(self.cuts(precision)[-1]):
             return None
-        rows, needed = len(self.right_levels), rows_needed(precision)
+        rows = len(self.right_levels)
+        needed = rows_needed(precision)
         if rows < needed:
             cause = f"Too few rows to promise a precision of {precision:g}: that takes {needed:,} "
             cause += f"held-out rows, and this model had {rows:,}."

@@ -31,7 +31,8 @@ class Estimate:
     @property
     def interval(self) -> tuple[float, float]:
         """95%, from the resamples' spread alone: they miss rare labels, so their mean is off."""
-        variance, value = float(self.resampled.var(axis=1).max()), self.value
+        variance = float(self.resampled.var(axis=1).max())
+        value = self.value
         if self.is_difference:
             reach = stdtrit(max(self.texts - 1, 1), 1 - _TAIL)
             half = max(reach * variance**0.5, _UNSEEN_DIFFERENCES / self.texts)
@@ -41,13 +42,15 @@ class Estimate:
         trials = self.texts
         if 0 < value < 1 and variance:
             trials = value * (1 - value) / variance
-        right, wrong = value * trials, (1 - value) * trials
+        right = value * trials
+        wrong = (1 - value) * trials
         low = betaincinv(right, wrong + 1, _TAIL) if right else 0
         high = betaincinv(right + 1, wrong, 1 - _TAIL) if wrong else 1
         return float(low), float(high)
 
     def minus(self, other: "Estimate") -> "Estimate":
-        gap, resampled = self.value - other.value, self.resampled - other.resampled
+        gap = self.value - other.value
+        resampled = self.resampled - other.resampled
         return Estimate(gap, resampled, self.texts, is_difference=True)
 
     def ties_with(self, other: "Estimate") -> bool:
@@ -71,7 +74,8 @@ def estimate(
     columns = metric.columns(taxonomy)
     # A label that is neither given nor predicted counts for nothing, and most of a wide task's are.
     columns = columns[(gold.sum(axis=0) + predicted.sum(axis=0))[columns] > 0]
-    gold, predicted = gold[:, columns], predicted[:, columns]
+    gold = gold[:, columns]
+    predicted = predicted[:, columns]
     if metric.name == "accuracy":
         return mean_estimate(exactly_right(gold, predicted), groups)
     counted = [csr_array(m, dtype=np.float32) for m in (gold * predicted, predicted, gold)]
@@ -83,7 +87,8 @@ def estimate(
 
 def mean_estimate(values: NDArray, groups: NDArray[np.intp]) -> Estimate:
     """For a score that is the mean of one value from 0 to 1 for each row. NaN leaves a row out."""
-    counted, own = ~np.isnan(values), np.nan_to_num(values)
+    counted = ~np.isnan(values)
+    own = np.nan_to_num(values)
     resampled = _resample(lambda times: ratio(times @ own, times @ counted), groups)
     return Estimate(mean_figure(values), resampled, _worth(groups))
 
@@ -94,7 +99,9 @@ def _resample(score: Callable[[NDArray], NDArray], groups: NDArray[np.intp]) -> 
     A much repeated text that happens to be right hides how much hangs on it. So a second kind of
     resample deals the numbers of copies out anew, and the kind that varies more counts.
     """
-    random, sizes, found = np.random.default_rng(0), np.bincount(groups), []
+    random = np.random.default_rng(0)
+    sizes = np.bincount(groups)
+    found = []
     at_once = int(np.clip(_DRAWS_AT_ONCE // len(groups), 1, 200))
     for _ in range(0, _RESAMPLES, at_once):
         draws = random.integers(len(sizes), size=(at_once, len(sizes)))

@@ -26,10 +26,12 @@ def fit_calibration(scores: Scores, gold: LabelMatrix, task: Task) -> Calibratio
 
     if _is_one_distribution(task):
         return [[_fit_scale(scores, gold, task)]]
-    calibration, calibrated = [], scores.copy()
+    calibration = []
+    calibrated = scores.copy()
     for depth in range(1, len(task.tree.levels) + 1):
         level = _Level(scores, task, depth)
-        evidence, truth = level.evidence(calibrated), at(gold, level.rows, level.columns)
+        evidence = level.evidence(calibrated)
+        truth = at(gold, level.rows, level.columns)
         known = np.broadcast_to(task.knows(level.rows, level.columns), truth.shape).ravel()
         cases = evidence.reshape(len(evidence), -1).compress(known, axis=1)
         weights = _logistic_fit(cases, truth.ravel()[known])
@@ -45,10 +47,8 @@ def calibrate(scores: Scores, calibration: Calibration, task: Task) -> Scores:
         scale = calibration[0][0] if calibration else 1.0
         return from_leaves(scale * safe_log(scores[:, tree.leaves]), tree)
     calibrated = scores.copy()
-    values, levels = (
-        _values(calibrated),
-        [_Level(scores, task, d + 1) for d in range(len(tree.levels))],
-    )
+    values = _values(calibrated)
+    levels = [_Level(scores, task, d + 1) for d in range(len(tree.levels))]
     for level, weights in zip(levels, calibration, strict=False):
         log_odds = np.tensordot(np.array(weights, np.float32), level.evidence(calibrated), 1)
         values[level.places] = expit(log_odds)
@@ -67,7 +67,8 @@ def _fit_scale(scores: Scores, gold: LabelMatrix, task: Task) -> float:
     from scipy.optimize import minimize_scalar
 
     leaves = task.tree.leaves
-    logits, known = safe_log(scores[:, leaves]), task.knows(np.arange(len(gold))[:, None], leaves)
+    logits = safe_log(scores[:, leaves])
+    known = task.knows(np.arange(len(gold))[:, None], leaves)
     truth = gold[:, leaves] & known
     # A text whose label the model cannot know is reason to doubt, and favours no label.
     truth = np.where(truth.any(axis=1, keepdims=True), truth, known)
@@ -86,12 +87,16 @@ class _Level:
     places: Any
 
     def __init__(self, scores: Scores, task: Task, depth: int) -> None:
-        self._scores, self._task, self._depth = scores, task, depth
+        self._scores = scores
+        self._task = task
+        self._depth = depth
         if issparse(scores):
             self.places = np.flatnonzero(task.tree.depths[scores.indices] == depth)
-            self.rows, self.columns = stored_rows(scores)[self.places], scores.indices[self.places]
+            self.rows = stored_rows(scores)[self.places]
+            self.columns = scores.indices[self.places]
         else:
-            self.rows, self.columns = np.arange(len(scores))[:, None], task.tree.levels[depth - 1]
+            self.rows = np.arange(len(scores))[:, None]
+            self.columns = task.tree.levels[depth - 1]
             self.places = np.s_[:, self.columns]
 
     def of_parents(self, scores: Scores) -> NDArray:

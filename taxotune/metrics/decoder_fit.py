@@ -73,7 +73,9 @@ def fit_decoder(
 
 class _Search:
     def __init__(self, candidates: LabelCandidates, gold: LabelMatrix, metric: Metric) -> None:
-        self.candidates, self.gold, self.metric = candidates, gold, metric
+        self.candidates = candidates
+        self.gold = gold
+        self.metric = metric
         self.levels = len(candidates.task.tree.levels)
         self.score = metric.against(gold, candidates.task.taxonomy)
         # A change must gain about two labels' worth. Smaller gains are mostly fitted noise.
@@ -126,16 +128,19 @@ class _Search:
 
     def with_label_thresholds(self, decoder: Decoder) -> Decoder:
         """Give each common label the cut that serves the metric best, the rest held still."""
-        probabilities, gold = self.candidates.probabilities, self.gold
+        probabilities = self.candidates.probabilities
+        gold = self.gold
         rarity = np.exp(decoder.rarity * self.candidates.task.log_frequency)
-        shared, support = self.candidates.level_thresholds(decoder) * rarity, gold.sum(axis=0)
+        shared = self.candidates.level_thresholds(decoder) * rarity
+        support = gold.sum(axis=0)
         # A label adds to micro F1 when it is right at least half F1 of the time.
         price = self.score(self.candidates.choose(decoder)) / 2
         own = {}
         for column in np.flatnonzero(support >= _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD).tolist():
             cuts = np.array([shared[column], *_THRESHOLDS])
             passed = dense(probabilities[:, [column]]) > cuts
-            hits, predicted = (passed & dense(gold[:, [column]])).sum(axis=0), passed.sum(axis=0)
+            hits = (passed & dense(gold[:, [column]])).sum(axis=0)
+            predicted = passed.sum(axis=0)
             if self.metric.name in ("macro_f1", "weighted_f1"):
                 gains = ratio(hits, predicted + support[column])
             else:

@@ -47,7 +47,8 @@ class LabelCandidates:
     """
 
     def __init__(self, probabilities: Scores, task: Task) -> None:
-        self.probabilities, self.task = probabilities, task
+        self.probabilities = probabilities
+        self.task = task
         self.columns, self.values = side_by_side(probabilities)
         self._rows = np.arange(len(self.values))
         self._column_at = np.broadcast_to(self.columns, self.values.shape)
@@ -62,7 +63,8 @@ class LabelCandidates:
         if not self.task.allows_empty:
             empty = np.flatnonzero(np.bincount(rows, minlength=len(passed)) == 0)
             best = self._best_children(empty, np.full(len(empty), ROOT))
-            rows, nodes = np.append(rows, empty), np.append(nodes, best)
+            rows = np.append(rows, empty)
+            nodes = np.append(nodes, best)
         chosen = self._with_ancestors(rows, nodes)
         for depth in range(1, decoder.descend):
             chosen = chosen + self._descents(chosen, depth)
@@ -124,5 +126,6 @@ class LabelCandidates:
         tree = self.task.tree
         rows, nodes = cells(tree.ends(chosen))
         open_ended = (tree.depths[nodes] == depth) & ~tree.is_leaf[nodes]
-        rows, children = rows[open_ended], self._best_children(rows[open_ended], nodes[open_ended])
+        rows = rows[open_ended]
+        children = self._best_children(rows, nodes[open_ended])
         return self._with_ancestors(rows[children != ROOT], children[children != ROOT])

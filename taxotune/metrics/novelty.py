@@ -25,9 +25,13 @@ _MOST_CHARACTERS = 400_000
 _VECTORS_SAMPLED = 500
 _SAME_TEXT = 0.999
 # Where all training texts look alike, a slight difference must not count as a large one.
-_LEAST_COSINE_SPREAD, _LEAST_SHARE_SPREAD, _LEAST_LOG_ODDS_SPREAD = 0.1, 0.2, 1.0
+_LEAST_COSINE_SPREAD = 0.1
+_LEAST_SHARE_SPREAD = 0.2
+_LEAST_LOG_ODDS_SPREAD = 1.0
 # On the scale of `RobustScale`. Confidence falls for about 4 in 100 texts of the usual kind.
-_NEARNESS_WEIGHT, _STRANGE_FROM, _FALL = 0.6, 0.85, 0.2
+_NEARNESS_WEIGHT = 0.6
+_STRANGE_FROM = 0.85
+_FALL = 0.2
 
 
 @dataclass(frozen=True)

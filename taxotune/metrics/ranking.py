@@ -23,7 +23,8 @@ def top_ends(probabilities: Scores, task: Task, k: int) -> tuple[Top, NDArray[np
     """The `k` likeliest path ends, and the probability that a path ends at each."""
     columns, values = side_by_side(_ending(probabilities, task))
     is_end = task.tree.is_leaf.copy()
-    is_end[list(task.inner_ends)], is_end[len(task.taxonomy) :] = True, False
+    is_end[list(task.inner_ends)] = True
+    is_end[len(task.taxonomy) :] = False
     values = np.where(is_end[columns] & (columns >= 0), values.clip(min=0), -1)
     places = np.argsort(-values, axis=1, kind="stable")[:, :k]
     scores = np.take_along_axis(values, places, axis=1)
@@ -36,10 +37,12 @@ def _ending(probabilities: Scores, task: Task) -> Scores:
     """A path ends at an inner node as often as it reaches it and goes on to no child."""
     if not task.inner_ends:
         return probabilities
-    tree, labels = task.tree, len(task.taxonomy)
+    tree = task.tree
+    labels = len(task.taxonomy)
     children = np.flatnonzero(np.isin(tree.parents[:labels], task.inner_ends))
     ones = np.ones(len(children), np.float32)
-    onward = probabilities @ csr_array((ones, (children, tree.parents[children])), (len(tree),) * 2)
+    to_parent = csr_array((ones, (children, tree.parents[children])), (len(tree), len(tree)))
+    onward = probabilities @ to_parent
     if not task.wide:
         return probabilities - onward
     held = at(onward, stored_rows(probabilities), probabilities.indices)
@@ -48,8 +51,10 @@ def _ending(probabilities: Scores, task: Task) -> Scores:
 
 def ranking_figures(name: str, k: int, top: Top, gold: LabelMatrix, taxonomy: Taxonomy) -> NDArray:
     """One figure for each text; NaN for a text without a label."""
-    ends, top = taxonomy.ends(gold[:, : len(taxonomy)]), top[:, :k]
-    hits, wanted = at(ends, np.arange(len(top))[:, None], top) & (top >= 0), ends.sum(axis=1)
+    ends = taxonomy.ends(gold[:, : len(taxonomy)])
+    top = top[:, :k]
+    hits = at(ends, np.arange(len(top))[:, None], top) & (top >= 0)
+    wanted = ends.sum(axis=1)
     discounts = 1 / np.log2(np.arange(k) + 2)
     figures = {
         "precision": hits.sum(axis=1) / k,

@@ -37,7 +37,8 @@ class Metric:
         if match := re.fullmatch(rf"({'|'.join(RANKING_NAMES)})@([1-9]\d{{0,2}})", text.lower()):
             return cls(match[1], k=int(match[2]))
         match = re.fullmatch(r"level([1-9]\d*)\.(.*)", text)
-        name, level = (match[2], int(match[1])) if match else (text, None)
+        name = match[2] if match else text
+        level = int(match[1]) if match else None
         if name not in METRIC_NAMES:
             examples = ["level1.micro_f1", *(f"{name}@5" for name in RANKING_NAMES)]
             raise unknown_name("metric", text, [*METRIC_NAMES, *examples])
@@ -52,7 +53,8 @@ class Metric:
 
     def against(self, gold: LabelMatrix, taxonomy: Taxonomy) -> Scorer:
         """A scorer that touches only the predicted cells, as threshold searches call it often."""
-        (texts, width), counted = gold.shape, np.zeros(gold.shape[1], dtype=bool)
+        texts, width = gold.shape
+        counted = np.zeros(gold.shape[1], dtype=bool)
         counted[self.columns(taxonomy)] = True
         support = gold.sum(axis=0) * counted
         labels_of_row = gold @ counted.astype(np.int32) if self.name == "accuracy" else None
@@ -62,7 +64,8 @@ class Metric:
                 assert top is not None, f"{self.name}@{self.k} needs each text's ranking"
                 return mean_figure(ranking_figures(self.name, self.k, top, gold, taxonomy))
             rows, columns = cells(predicted)
-            rows, columns = rows[counted[columns]], columns[counted[columns]]
+            rows = rows[counted[columns]]
+            columns = columns[counted[columns]]
             hit = at(gold, rows, columns)
             if self.name == "accuracy":
                 right_minus_wrong = np.bincount(rows, np.where(hit, 1, -1), texts)

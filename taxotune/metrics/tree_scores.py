@@ -53,7 +53,8 @@ def from_leaves(leaf_logits: NDArray, tree: Taxonomy) -> Scores:
 
 def blend_down(log_scores: NDArray, task: Task, blend: float) -> Scores:
     """Multiply each node's score by its parent's to the power `blend`, from the top down."""
-    tree, blended = task.tree, log_scores.astype(np.float32)
+    tree = task.tree
+    blended = log_scores.astype(np.float32)
     for level in tree.levels[1:]:
         blended[:, level] += blend * blended[:, tree.parents[level]]
     return from_leaves(blended[:, tree.leaves], tree) if task.single_path else np.exp(blended)

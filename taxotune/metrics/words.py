@@ -64,9 +64,12 @@ def attention_received(maps: NDArray) -> NDArray:
 
 def terms(text: str, words: Sequence[Span], marks: Marks) -> list[Span]:
     """Runs of marked words on one line. Punctuation alone is no term."""
-    run_of_word, run = [], 0
+    run_of_word = []
+    run = 0
     for index, (start, _) in enumerate(words):
-        run += not marks[index] or (index > 0 and "\n" in text[words[index - 1][1] : start])
+        starts_a_line = index > 0 and "\n" in text[words[index - 1][1] : start]
+        if starts_a_line or not marks[index]:
+            run += 1
         run_of_word.append(run)
     runs = (
         list(run) for _, run in groupby(np.flatnonzero(marks).tolist(), key=run_of_word.__getitem__)

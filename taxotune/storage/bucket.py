@@ -34,12 +34,14 @@ def open_bucket(uri: str) -> tuple["Bucket", str]:
         # A URI cannot state timeouts, and this is the one way to read back what it did state.
         rebuild, (options,) = system.__reduce__()
         system = rebuild(options | _S3_OPTIONS)
-    return Bucket(system, _GCS_SECONDS_BETWEEN_WRITES * uri.startswith(("gs:", "gcs:"))), path
+    pause = _GCS_SECONDS_BETWEEN_WRITES if uri.startswith(("gs:", "gcs:")) else 0.0
+    return Bucket(system, pause), path
 
 
 class Bucket:
     def __init__(self, system: fs.FileSystem, seconds_between_writes: float) -> None:
-        self.system, self._pause = system, seconds_between_writes
+        self.system = system
+        self._pause = seconds_between_writes
         self._writable_from: dict[str, float] = {}
 
     def has(self, path: str) -> bool:

@@ -36,7 +36,8 @@ class OutputFile:
 
     def write(self, parts: Iterable[bytes]) -> None:
         """It changes only after the last part, so a bad row late in the input loses nothing."""
-        digest, beside = hashlib.sha256(), None if self.folder.is_remote else str(self.folder)
+        digest = hashlib.sha256()
+        beside = None if self.folder.is_remote else str(self.folder)
         try:
             with tempfile.TemporaryFile(dir=beside) as spool:
                 for part in parts:
@@ -96,7 +97,8 @@ def claimed_files(
 
 def _check_file(command: str, out: Location, inputs: Sequence[Location], force: bool) -> None:
     folder, name = _real_place(out)
-    target, sources = folder / name, list(map(_real, inputs))
+    target = folder / name
+    sources = list(map(_real, inputs))
     _refuse_a_place_in_a_model(folder, out)
     if not target.has():
         return

@@ -48,14 +48,16 @@ class Lease:
 
 
 def is_held(folder: Folder) -> bool:
-    return (lease := _read(folder, LEASE)) is not None and lease.is_live
+    lease = _read(folder, LEASE)
+    return lease is not None and lease.is_live
 
 
 @contextmanager
 def leased(folder: Folder, name: str = LEASE, activity: str = "") -> Iterator[Folder]:
     """`folder` in a form that, in any process, refuses changes once the lease is lost."""
     mine = _take(folder, name, activity or f"The sweep in {folder} is being run")
-    held, released = replace(folder, check=_StillHeld(folder, name, mine.token)), threading.Event()
+    held = replace(folder, check=_StillHeld(folder, name, mine.token))
+    released = threading.Event()
 
     def keep_renewing() -> None:
         while not released.wait(_RENEWAL_SECONDS):
@@ -103,7 +105,8 @@ class _StillHeld:
         now = time.time()
         if 0 <= now - self.looked < _TRUSTED_SECONDS:
             return
-        if (lease := _read(self.folder, self.name)) is None or lease.token != self.token:
+        lease = _read(self.folder, self.name)
+        if lease is None or lease.token != self.token:
             raise StorageError(
                 f"This run no longer holds {self.folder}: another took it over while "
                 "this one was paused or cut off. This one stops, and writes nothing more."

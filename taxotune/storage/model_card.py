@@ -30,10 +30,12 @@ def card_text(manifest: "Manifest") -> str:
 
 
 def summary(manifest: "Manifest") -> str:
-    taxonomy, metadata = manifest.task.taxonomy, len(manifest.options.metadata)
+    taxonomy = manifest.task.taxonomy
+    metadata = len(manifest.options.metadata)
     how_many = "one" if manifest.task.single_path else "any number"
-    levels = f" in {len(taxonomy.levels)} levels" * (len(taxonomy.levels) > 1)
-    reads = f" It also reads {metadata} column{'s' * (metadata > 1)} of metadata." * bool(metadata)
+    levels = f" in {len(taxonomy.levels)} levels" if len(taxonomy.levels) > 1 else ""
+    columns = "columns" if metadata > 1 else "column"
+    reads = f" It also reads {metadata} {columns} of metadata." if metadata else ""
     return f"This model gives a text {how_many} of {len(taxonomy):,} labels{levels}.{reads}"
 
 
@@ -60,9 +62,11 @@ def _members(manifest: "Manifest") -> str:
 
 def _quality(manifest: "Manifest") -> list[str]:
     fresh = "For an unbiased figure, run `taxotune evaluate` on texts that took no part."
-    if (abstention := manifest.abstention) is None:
+    abstention = manifest.abstention
+    if abstention is None:
         return [f"It keeps no held-out scores, so it cannot take `--precision`. {fresh}"]
-    right, table = abstention.whole[1], ["| `--precision` | Accepted | Right |", "|---|---|---|"]
+    right = abstention.whole[1]
+    table = ["| `--precision` | Accepted | Right |", "|---|---|---|"]
     for precision, coverage, share in abstention.table():
         table.append(f"| {precision} | {coverage:.1%} | {f'{share:.1%}' if share else '–'} |")
     return [
@@ -90,5 +94,7 @@ def _labels(manifest: "Manifest") -> list[str]:
     nodes = sorted(manifest.task.taxonomy.nodes)
     # Quoted, in a block of code: a label is the user's text, and must not be read as Markdown.
     shown = (json.dumps(display(node), ensure_ascii=False) for node in nodes[:_LABELS_SHOWN])
-    more = [f"`model.json` lists all {len(nodes):,}."] * (len(nodes) > _LABELS_SHOWN)
-    return ["\n".join(f"    {label}" for label in shown), *more]
+    paragraphs = ["\n".join(f"    {label}" for label in shown)]
+    if len(nodes) > _LABELS_SHOWN:
+        paragraphs.append(f"`model.json` lists all {len(nodes):,}.")
+    return paragraphs

@@ -63,7 +63,9 @@ def read_yaml(location: Location) -> dict[Any, Any]:
 
 def _check_shape(content: bytes, location: Location) -> None:
     """Count values as aliases would unfold them, without building any."""
-    values, opened, anchored = 0, list[tuple[str | None, int]](), dict[str | None, int]()
+    values = 0
+    opened: list[tuple[str | None, int]] = []
+    anchored: dict[str | None, int] = {}
     for event in yaml.parse(content, yaml.SafeLoader):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values))

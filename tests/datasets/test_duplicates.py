@@ -75,7 +75,8 @@ def test_test_rows_do_not_make_a_template_of_a_training_text_and_inspect_names_o
 @given(st.lists(st.text("ab 1:[]é\n", max_size=30), max_size=12), st.randoms())
 def test_copies_share_a_group_and_groups_are_counted_from_0(texts, chance):
     every = texts + [f" {text.upper()}" for text in texts]
-    chance.shuffle(order := list(range(len(every))))
+    order = list(range(len(every)))
+    chance.shuffle(order)
     groups = groups_of(tuple(every[place] for place in order))
     assert list(dict.fromkeys(groups.tolist())) == list(range(len(set(groups))))
     unshuffled = groups[np.argsort(order)].tolist()

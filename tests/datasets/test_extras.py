@@ -16,7 +16,8 @@ LABELS = Taxonomy.from_paths(toy.CUES)
 
 
 def described(tmp_path, content):
-    (file := tmp_path / "labels.csv").write_text(content, encoding="utf-8")
+    file = tmp_path / "labels.csv"
+    file.write_text(content, encoding="utf-8")
     return read_descriptions(file, DataOptions(), LABELS, None)
 
 
@@ -53,14 +54,16 @@ def test_bad_descriptions_are_named(content, message, tmp_path):
 
 
 def test_an_unlabelled_text_comes_once_without_its_label_and_is_never_a_held_out_one(tmp_path):
-    (file := tmp_path / "more.csv").write_text("text,label\nnew,a\nNew,b\n,c\nheld out,d\nlast,e\n")
+    file = tmp_path / "more.csv"
+    file.write_text("text,label\nnew,a\nNew,b\n,c\nheld out,d\nlast,e\n")
     rows, notes = read_unlabelled(file, DataOptions(), [Row("Held out")])
     assert [(row.text, row.labels) for row in rows] == [("new", ()), ("last", ())]
     assert notes == ["Left out 1 unlabelled text that the labelled or test rows also have."]
 
 
 def test_a_sweep_keeps_them_and_lends_them_to_new_data(tmp_path):
-    file, given = toy.write_csv(tmp_path / "a.csv", toy.rows()), {"wifi": "?", "greeting": "Hi"}
+    file = toy.write_csv(tmp_path / "a.csv", toy.rows())
+    given = {"wifi": "?", "greeting": "Hi"}
     data, _ = read_dataset(SharedSettings(), file, unlabelled=["one", "two"], descriptions=given)
     assert data.task.counts[data.task.tree.column(("wifi",))] == 0
     SweepFolder(Folder.at(tmp_path / "sweep")).create({}, [], data, Progress())

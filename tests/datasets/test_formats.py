@@ -141,12 +141,15 @@ def test_excel_finds_the_sheet_and_shows_numbers_as_excel_does(read):
     sheet = book.create_sheet("Data")
     for row in [["A title"], [], [None, "Text", "Label"], *([None, *row] for row in TABLE)]:
         sheet.append(row)
-    sheet["C4"], sheet["C5"] = 7, 1.1
-    sheet["C4"].number_format, sheet["C5"].number_format = "000", "0.00"
+    sheet["C4"] = 7
+    sheet["C5"] = 1.1
+    sheet["C4"].number_format = "000"
+    sheet["C5"].number_format = "0.00"
     other = book.create_sheet("Other")
     other.append(["text", "label"])
     other.append(["x", 3])
-    book.save(stream := io.BytesIO())
+    stream = io.BytesIO()
+    book.save(stream)
     data = stream.getvalue()
     assert read(data, "data.xlsx") == read(zipped(data, ["a.xlsx"]), "data.zip") == expected(TABLE)
     assert read(data, "data.xlsx", sheet="other") == expected([("x", "3")])

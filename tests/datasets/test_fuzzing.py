@@ -24,7 +24,14 @@ SEEDS = {
 }
 PIECES = [
     *"<>&\"'[]{}|,;\t\n\r\0\\ ",
-    *("<book>", "</book>", "<topic>", "<title/>", "</category>", "&#0;", "&#xd800;", "__label__"),
+    "<book>",
+    "</book>",
+    "<topic>",
+    "<title/>",
+    "</category>",
+    "&#0;",
+    "&#xd800;",
+    "__label__",
 ]
 EDITS = st.lists(
     st.tuples(

@@ -25,7 +25,8 @@ def small_pieces(monkeypatch):
 
 
 def table(texts, title="", **dialect):
-    csv.writer(text := io.StringIO(), **dialect).writerows([["id", "Text"], *enumerate(texts)])
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows([["id", "Text"], *enumerate(texts)])
     return title + text.getvalue()
 
 
@@ -52,8 +53,10 @@ WRITERS = {
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(texts=st.lists(st.text('ab ü文",;\n', max_size=6), max_size=70))
 def test_the_pieces_hold_what_the_whole_file_does(tmp_path, name, texts):
-    (file := tmp_path / name).write_bytes(WRITERS[name](LEAD + texts))
-    whole, parts = read_inputs(file, OPTIONS), list(stream_inputs(file, OPTIONS))
+    file = tmp_path / name
+    file.write_bytes(WRITERS[name](LEAD + texts))
+    whole = read_inputs(file, OPTIONS)
+    parts = list(stream_inputs(file, OPTIONS))
     assert len(parts) > 1
     assert all(part.columns == whole.columns for part in parts)
     assert [cells for part in parts for cells in part.cells] == whole.cells
@@ -62,15 +65,15 @@ def test_the_pieces_hold_what_the_whole_file_does(tmp_path, name, texts):
 
 
 def test_a_warning_comes_once_and_counts_all_pieces(tmp_path):
-    (file := tmp_path / "a.csv").write_text(
-        "text,id,tag\n" + "a text with a tag,1,x\nnone,2\n" * 70
-    )
+    file = tmp_path / "a.csv"
+    file.write_text("text,id,tag\n" + "a text with a tag,1,x\nnone,2\n" * 70)
     (note,) = [note for part in stream_inputs(file, OPTIONS) for note in part.notes]
     assert "too few cells in 70 rows, first in line 3" in note
 
 
 def test_without_a_header_the_whole_file_decides_the_width(tmp_path):
-    (file := tmp_path / "a.csv").write_text("the text;a\n" * 40 + "the text;a;more\n" * 90)
+    file = tmp_path / "a.csv"
+    file.write_text("the text;a\n" * 40 + "the text;a;more\n" * 90)
     options = DataOptions(no_header=True, text=("1",))
     cells = [cells for part in stream_inputs(file, options) for cells in part.cells]
     assert cells == read_inputs(file, options).cells
@@ -78,7 +81,8 @@ def test_without_a_header_the_whole_file_decides_the_width(tmp_path):
 
 
 def test_an_accent_far_down_decides_the_encoding(tmp_path):
-    (file := tmp_path / "a.csv").write_bytes(table([*LEAD * 3, "Grüße – café"]).encode("cp1252"))
+    file = tmp_path / "a.csv"
+    file.write_bytes(table([*LEAD * 3, "Grüße – café"]).encode("cp1252"))
     parts = list(stream_inputs(file, OPTIONS))
     assert parts[-1].rows[-1].text == "Grüße – café"
     assert "cp1252" in parts[0].notes[0]
@@ -86,7 +90,8 @@ def test_an_accent_far_down_decides_the_encoding(tmp_path):
 
 @pytest.mark.parametrize("indent", [None, 1])
 def test_one_json_document_is_read_whole(tmp_path, indent):
-    (file := tmp_path / "a.json").write_text(json.dumps([{"text": t} for t in LEAD], indent=indent))
+    file = tmp_path / "a.json"
+    file.write_text(json.dumps([{"text": t} for t in LEAD], indent=indent))
     (whole,) = stream_inputs(file, OPTIONS)
     assert [row.text for row in whole.rows] == LEAD
 
@@ -102,13 +107,15 @@ def test_one_json_document_is_read_whole(tmp_path, indent):
     ],
 )
 def test_a_fault_in_a_later_piece_names_its_line(tmp_path, name, ending, message):
-    (file := tmp_path / name).write_bytes(WRITERS[name](LEAD) + ending)
+    file = tmp_path / name
+    file.write_bytes(WRITERS[name](LEAD) + ending)
     with pytest.raises(InputError, match=message):
         list(stream_inputs(file, OPTIONS))
 
 
 def test_the_file_is_never_held_whole(tmp_path):
-    (file := tmp_path / "a.csv").write_bytes(WRITERS["a.csv"](["word " * 100] * 8000))
+    file = tmp_path / "a.csv"
+    file.write_bytes(WRITERS["a.csv"](["word " * 100] * 8000))
     next(stream_inputs(file, OPTIONS))
     tracemalloc.start()
     rows = sum(len(part.rows) for part in stream_inputs(file, OPTIONS))

@@ -10,7 +10,8 @@ UNTIDY = 'Tickets\n\ntext,label\none,a\n\n"two\nlines",b\nunlabelled,\n,\nlast,a
 
 
 def test_a_row_knows_its_record_and_its_line(tmp_path):
-    (file := tmp_path / "t.csv").write_text(UNTIDY)
+    file = tmp_path / "t.csv"
+    file.write_text(UNTIDY)
     rows = read_corpus(file, DataOptions()).rows
     assert [(r.position, r.place) for r in rows] == [(1, "line 4"), (2, "line 6"), (5, "line 10")]
     predicted = read_inputs(file, DataOptions()).rows
@@ -18,8 +19,10 @@ def test_a_row_knows_its_record_and_its_line(tmp_path):
 
 
 def test_a_sweep_stores_which_file_each_row_is_from(tmp_path):
-    (training := tmp_path / "t.csv").write_text("text,label\none,a\n,a\ntwo,b\n")
-    (validation := tmp_path / "v.csv").write_text("text,label\nthree,b\n")
+    training = tmp_path / "t.csv"
+    training.write_text("text,label\none,a\n,a\ntwo,b\n")
+    validation = tmp_path / "v.csv"
+    validation.write_text("text,label\nthree,b\n")
     settings = SweepSettings()
     data, _ = read_dataset(settings, training, validation)
     SweepFolder(Folder.at(tmp_path / "s")).create({}, [], data, Progress())

@@ -30,7 +30,9 @@ def task(text, *annotations):
 
 
 def test_label_studio_annotators():
-    a, b, both = [choice("a")], [choice("b")], [choice("a", "b")]
+    a = [choice("a")]
+    b = [choice("b")]
+    both = [choice("a", "b")]
     rows, corpus = read(
         [
             task("the majority", a, b, b),
@@ -122,7 +124,8 @@ DISCARDED = {"value": "a", "status": "discarded"}
     ids=lambda record: str(record)[:30],
 )
 def test_layouts(tmp_path, record):
-    (file := tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n" * 2)
+    file = tmp_path / "a.jsonl"
+    file.write_text(f"{json.dumps(record)}\n" * 2)
     assert rows_of(file) == [("the text", "b")] * 2
     assert [row.text for row in read_inputs(file, options_with({})).rows] == ["the text"] * 2
 
@@ -168,7 +171,8 @@ def test_dotted_names_reach_into_objects_and_lists():
 
 
 def test_rasa(tmp_path):
-    (file := tmp_path / "nlu.yml").write_text(
+    file = tmp_path / "nlu.yml"
+    file.write_text(
         """nlu:
 - intent: no
   examples: |

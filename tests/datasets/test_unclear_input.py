@@ -191,7 +191,8 @@ def test_texts_on_several_sheets_are_all_read_or_refused(tmp_path):
         sheet = book.create_sheet(title)
         sheet.append(["text"])
         sheet.append([f"on {title}"])
-    book.save(file := tmp_path / "d.xlsx")
+    file = tmp_path / "d.xlsx"
+    book.save(file)
     with pytest.raises(InputError, match=r"'Sheet1', 'Sheet2', 'Sheet3'\. Pick one with --sheet"):
         texts_of(file)
     assert texts_of(file, sheet="sheet2") == ["on Sheet2"]

@@ -22,7 +22,8 @@ CLEAN = "the 0.5 -1\nAnn_Lee 2 3e-1\nThe 9 9\n"
     ids=["glove", "fasttext", "spreadsheet", "packed"],
 )
 def test_each_way_to_save_gives_the_same_vectors(tmp_path, content):
-    (file := tmp_path / "v").write_bytes(content)
+    file = tmp_path / "v"
+    file.write_bytes(content)
     keys, vectors = read_vectors(file)
     assert keys == ["the", "ann lee"]
     np.testing.assert_allclose(vectors, [[0.5, -1], [2, 0.3]])
@@ -37,7 +38,8 @@ def test_each_way_to_save_gives_the_same_vectors(tmp_path, content):
 )
 def test_what_is_written_is_read(tmp_path, entries):
     lines = [" ".join([name, *map(str, vector)]) for name, vector in entries.items()]
-    (file := tmp_path / "v").write_text("\n".join(lines), encoding="utf-8")
+    file = tmp_path / "v"
+    file.write_text("\n".join(lines), encoding="utf-8")
     keys, vectors = read_vectors(file)
     assert dict(zip(keys, map(tuple, vectors.tolist()), strict=True)) == entries
 
@@ -55,6 +57,7 @@ def test_what_is_written_is_read(tmp_path, entries):
     ],
 )
 def test_a_bad_file_is_named_with_its_line(tmp_path, content, message):
-    (file := tmp_path / "v").write_bytes(content)
+    file = tmp_path / "v"
+    file.write_bytes(content)
     with pytest.raises(InputError, match=message):
         check_vectors(file)

@@ -96,13 +96,17 @@ def test_fitting_recovers_scores_that_are_all_too_low(rule):
     rows = toy.rows(300, multi=True)
     task = Task.of(rows)
     gold = task.targets(rows)
-    scores, f1 = noisy_scores(task, gold, 0, shift=-4), MICRO.against(gold, task.taxonomy)
+    scores = noisy_scores(task, gold, 0, shift=-4)
+    f1 = MICRO.against(gold, task.taxonomy)
     assert f1(cross_fitted_labels(scores, gold, task, MICRO, "fixed")) < 0.65
     assert f1(cross_fitted_labels(scores, gold, task, MICRO, rule)) > 0.9
 
 
 def test_the_ranking_score_is_not_inflated_by_fitting_thresholds():
-    metric, seen, ranked, fresh = Metric("macro_f1"), [], [], []
+    metric = Metric("macro_f1")
+    seen = []
+    ranked = []
+    fresh = []
     for seed in range(8):
         truth = np.random.default_rng(seed).random((2150, 30)) < 0.25
         rows = [Row("", tuple((f"l{c}",) for c in np.flatnonzero(row))) for row in truth]
@@ -122,8 +126,10 @@ def test_the_ranking_score_is_not_inflated_by_fitting_thresholds():
 
 def test_the_metric_decides_which_path_is_best():
     rows = [Row("", (path,)) for path in [("a", "x"), ("a", "y"), ("b", "z")]]
-    task, scores = Task.of(rows), np.array([[0.6, 0.4, 0.31, 0.29, 0.4]], dtype=np.float32)
-    gold, tops = task.targets(rows), {}
+    task = Task.of(rows)
+    scores = np.array([[0.6, 0.4, 0.31, 0.29, 0.4]], dtype=np.float32)
+    gold = task.targets(rows)
+    tops = {}
     for metric in ("accuracy", "level1.accuracy"):
         fitted = fit_decoder(gold.astype(np.float32), gold, task, Metric.parse(metric), "level")
         tops[metric] = (

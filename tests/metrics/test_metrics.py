@@ -17,7 +17,8 @@ def test_metrics_agree_with_scikit_learn(seed, rows, density):
     summary = summarise(gold, predicted, TREE)
     for level, figures in [(None, summary), *enumerate(summary["levels"], start=1)]:
         columns = Metric("accuracy", level).columns(TREE)
-        truth, guess = gold[:, columns], predicted[:, columns]
+        truth = gold[:, columns]
+        guess = predicted[:, columns]
         assert figures["accuracy"] == pytest.approx(accuracy_score(truth, guess))
         occurring = np.flatnonzero((truth | guess).any(axis=0))
         for kind in ("micro", "macro", "weighted") if truth.any() else ():

@@ -45,14 +45,16 @@ def test_sureness_follows_the_chain_rule(form):
     st.sampled_from([0.5, 0.7, 0.8]),
 )
 def test_a_cut_keeps_its_precision_with_ties_and_rises_with_it(rows, precision):
-    sure, right = np.array([s / 10 for s, _ in rows]), np.array([r > 0 for _, r in rows], bool)
+    sure = np.array([s / 10 for s, _ in rows])
+    right = np.array([r > 0 for _, r in rows], bool)
     cut = cut_for(precision, sure, right)
     assert cut == np.inf or right[sure >= cut].mean() > precision
     assert cut_for(precision + 0.1, sure, right) >= cut
 
 
 def test_most_cuts_hold_on_fresh_rows_and_none_is_far_short():
-    random, kept = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    kept = []
     fresh = random.beta(4, 1, 100_000)
     for _ in range(200):
         sure = random.beta(4, 1, 800)
@@ -64,7 +66,8 @@ def test_most_cuts_hold_on_fresh_rows_and_none_is_far_short():
 
 
 def test_an_upper_level_is_judged_on_the_rows_that_fall_to_it():
-    deep, top = [0.9] * 500 + [0.4] * 100, [0.99] * 500 + [0.95] * 50 + [0.8] * 50
+    deep = [0.9] * 500 + [0.4] * 100
+    top = [0.99] * 500 + [0.95] * 50 + [0.8] * 50
     levels = [2] * 500 + [1] * 50 + [1, 0] * 25
     # Over all rows the top level is 96% right, but not over the last hundred.
     assert abstention_of([top, deep], levels).cuts(0.9).tolist() == [0.95, 0.9]
@@ -78,7 +81,8 @@ def test_what_cannot_be_promised_is_explained():
 
 
 def test_calibration_error_weighs_each_bin_by_its_rows():
-    sure, right = np.array([1.0, 0.9, 0.95, 0.25]), np.array([1, 1, 0, 0], bool)
+    sure = np.array([1.0, 0.9, 0.95, 0.25])
+    right = np.array([1, 1, 0, 0], bool)
     assert calibration_error(sure, right) == pytest.approx(0.75 * (0.95 - 2 / 3) + 0.25 * 0.25)
 
 

@@ -33,7 +33,8 @@ def noisy(multi, seed):
 @settings(max_examples=25)
 @given(st.booleans(), st.sampled_from(RULES), st.sampled_from(METRIC_NAMES), st.integers(0, 99))
 def test_decoding_ranking_and_figures_are_the_same(multi, rule, name, seed):
-    (task, wide, gold, scores), metric = noisy(multi, seed), Metric(name)
+    task, wide, gold, scores = noisy(multi, seed)
+    metric = Metric(name)
     decoder = fit_decoder(scores, gold, task, metric, rule)
     probabilities = decoder.probabilities(scores, task)
     chosen = LabelCandidates(probabilities, task).choose(decoder)
@@ -50,7 +51,8 @@ def test_decoding_ranking_and_figures_are_the_same(multi, rule, name, seed):
 
 @pytest.mark.parametrize("rule", RULES)
 def test_a_decoder_fitted_on_sparse_scores_is_the_same(rule):
-    (task, wide, gold, scores), metric = noisy(True, 0), Metric("micro_f1")
+    task, wide, gold, scores = noisy(True, 0)
+    metric = Metric("micro_f1")
     decoder = fit_decoder(csr_array(scores), csr_array(gold), wide, metric, rule)
     expected = fit_decoder(scores, gold, task, metric, rule).decode(scores, task)
     np.testing.assert_array_equal(decoder.decode(csr_array(scores), wide).toarray(), expected)
@@ -75,7 +77,8 @@ def test_ranking_figures_agree_with_scikit_learn():
     rows = [
         Row("", tuple((c,) for c in sorted({*random.choice([*"abcdefgh"], 3)}))) for _ in range(50)
     ]
-    task, scores = Task.of(rows), random.random((50, 8), np.float32)
+    task = Task.of(rows)
+    scores = random.random((50, 8), np.float32)
     gold = task.targets(rows)
     found = summarise_ranking(top_ends(scores, task, 5)[0], gold, task.taxonomy)
     for k in (1, 3, 5):
@@ -88,7 +91,10 @@ def test_ranking_figures_agree_with_scikit_learn():
 @pytest.mark.parametrize("extra", [(), (("a", "x"), ("b", "z"))], ids=["one path", "several"])
 def test_an_inner_node_is_ranked_only_where_paths_end_at_it(extra):
     ends = [("a",), ("a", "x"), ("b", "y"), ("b", "z")]
-    task = Task.of([Row("", (path,)) for path in ends] + [Row("", extra)] * bool(extra))
+    rows = [Row("", (path,)) for path in ends]
+    if extra:
+        rows.append(Row("", extra))
+    task = Task.of(rows)
     said = {"a": 0.6, "x": 0.1, "": 0.5, "b": 0.4, "y": 0.25, "z": 0.15}
     scores = np.float32([[said[node[-1]] for node in task.tree.nodes]])
     (top,), (values,) = top_ends(scores, task, 5)

@@ -25,7 +25,8 @@ def test_equation_6_on_worked_cases(weights, n, kept):
 
 
 def test_equation_3_sums_what_a_token_receives_and_not_what_it_gives():
-    first, second = [[0.9, 0.1], [0.6, 0.4]], [[0.5, 0.5], [0.0, 1.0]]
+    first = [[0.9, 0.1], [0.6, 0.4]]
+    second = [[0.5, 0.5], [0.0, 1.0]]
     maps = np.array([[first, second], [first, first]])
     assert words.attention_received(maps) == pytest.approx([5.0, 3.0])
 

@@ -105,7 +105,8 @@ def _sheet_table(sheet: Any, name: str, options: DataOptions) -> Table:
 
 
 def _records(sheet: Any, name: str) -> list[NumberedCells]:
-    records, width = [], 0
+    records = []
+    width = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_shown(cell) for cell in row]
         while cells and not cells[-1]:
@@ -134,7 +135,9 @@ def _shown(cell: Any) -> str:
     """Excel stores 007 and 1.10 as 7 and 1.1, with the zeros in the cell's format."""
     if isinstance(cell.value, str):
         return unescape(cell.value)
-    if type(cell.value) in (int, float) and (digits := _FIXED_DIGITS.fullmatch(cell.number_format)):
+    if type(cell.value) not in (int, float):
+        return as_text(cell.value)
+    if digits := _FIXED_DIGITS.fullmatch(cell.number_format):
         shown = f"{cell.value:0{len(digits[0])}.{len(digits[1] or '')}f}"
         if float(shown) == cell.value:
             return shown

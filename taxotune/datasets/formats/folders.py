@@ -20,15 +20,18 @@ def read_folder(folder: FilePath, options: DataOptions, *, labelled: bool) -> Ta
     files = _files(root)
     _check_layout(str(folder), files, labelled)
     table = Table(str(folder), ["file", "text", "label"], [], {"format": "folders"})
-    table.settled, table.places = {"text", "label"}, [file.as_posix() for file in files]
+    table.settled = {"text", "label"}
+    table.places = [file.as_posix() for file in files]
     size = 0
     for number, file in enumerate(files, 1):
-        text, classes = "", file.parts[:-1]
+        text = ""
+        classes = file.parts[:-1]
         if labelled and not classes:
             table.left_out[number - 1] = "in no class's folder"
         else:
             data, _ = read_bytes(root / file)
-            check_unpacked_size(size := size + len(data), table.name)
+            size += len(data)
+            check_unpacked_size(size, table.name)
             encoding = encoding_of(data, str(root / file), options.encoding)
             if encoding is None:
                 table.left_out[number - 1] = "not a text file"

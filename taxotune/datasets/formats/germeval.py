@@ -46,7 +46,8 @@ def read_books(text: str, name: str) -> Table:
         elif tag in fields:
             raise InputError(f"{table.place(line)}: a second <{tag}> in one book. Remove one.")
         elif tag == "categories":
-            fields[tag], paths = as_text(paths), []
+            fields[tag] = as_text(paths)
+            paths = []
         elif tag == "book":
             table.records.append((line, [fields.get(f, "") for f in (*_FIELDS, "categories")]))
             fields = {}
@@ -58,7 +59,8 @@ def read_books(text: str, name: str) -> Table:
 def _elements(text: str, table: Table) -> Iterator[tuple[int, str, str, str]]:
     """The line, name, attributes and content of each element, as it closes."""
     opened: list[tuple[int, re.Match[str]]] = []
-    line, position = 1, 0
+    line = 1
+    position = 0
     for tag in _TAG.finditer(text):
         line += text.count("\n", position, tag.start())
         position = tag.start()

@@ -58,7 +58,8 @@ def table_from_grid(table: Table, options: DataOptions, width: int = 0) -> Table
 
 
 def fit_to_columns(table: Table, options: DataOptions) -> Table:
-    records, width = table.records, len(table.columns)
+    records = table.records
+    width = len(table.columns)
     check_table_size(len(records), width, table.name)
     # Only where there is one column is a blank line a record.
     table.records = [record for record in records if width == 1 or _is_record(record[1])]

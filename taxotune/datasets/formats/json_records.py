@@ -36,9 +36,12 @@ def read_json(text: str, name: str, first_line: int = 1, columns: Sequence[str] 
 
 def _read(text: str, table: Table, first_line: int) -> Table:
     values = list(_values(text, table, first_line))
-    if len(values) == first_line == 1 and (listed := _listed_records(values[0][1])) is not None:
+    is_one_document = len(values) == 1 and first_line == 1
+    listed = _listed_records(values[0][1]) if is_one_document else None
+    if listed is not None:
         values = list(enumerate(listed, 1))
-        table.read_as["format"], table.unit = "json", "record"
+        table.read_as["format"] = "json"
+        table.unit = "record"
     return fill_from_objects(table, values)
 
 
@@ -87,7 +90,9 @@ def _values(text: str, table: Table, line: int) -> Iterator[tuple[int, Any]]:
         except ValueError as error:
             # In JSON Lines the decoder notices a cut-off record only on the line after it.
             is_one_document = end == 0 and not text.startswith('{"', start)
-            place = table.place(max(line, getattr(error, "lineno", 0) * is_one_document))
+            if is_one_document:
+                line = max(line, getattr(error, "lineno", 0))
+            place = table.place(line)
             reason = getattr(error, "msg", error)
             raise InputError(f"{place}: not valid JSON ({reason}). Correct the record.") from None
         yield line, value
@@ -108,7 +113,8 @@ def _listed_records(document: Any) -> list[Any] | None:
         return document if isinstance(document, list) else None
     if _is_one_record(document):
         return None
-    if isinstance(rasa := document.get("rasa_nlu_data"), dict):
+    rasa = document.get("rasa_nlu_data")
+    if isinstance(rasa, dict):
         return _listed_records(rasa.get("common_examples"))
     values = list(document.values())
     lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]

@@ -33,7 +33,9 @@ def object_pieces(
         source = source.collect()
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         yield read_frame(source, options)
-    elif (table := _through_arrow(source)) is not None:
+        return
+    table = _through_arrow(source)
+    if table is not None:
         yield table
     elif isinstance(source, Mapping):
         table = Table("the dict", list(map(str, source)), [], {"format": "dicts"}, "item")
@@ -110,7 +112,8 @@ def _dict_pieces(numbered: Iterator[tuple[int, Any]], size: int | None) -> Itera
         table = fill_from_objects(
             Table("the list", [*columns], [], {"format": "dicts"}, "item"), items
         )
-        table.columns = columns = columns or table.columns
+        columns = columns or table.columns
+        table.columns = columns
         table.records = [(number, cells[: len(columns)]) for number, cells in table.records]
         yield table
 

@@ -59,19 +59,23 @@ def _pieces(name: str, options: DataOptions) -> Iterator[Table]:
             return
         # ASCII is the same in most encodings, so the first block with anything else decides.
         later = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES), b"")
-        sample, first_line = head[:_BLOCK_BYTES], 1
+        sample = head[:_BLOCK_BYTES]
+        first_line = 1
         # Zero bytes mean UTF-16 or UTF-32, where that cut falls between characters.
-        for sample in () if b"\0" in head else chain([head], later):
-            if not sample.isascii():
-                break
-            first_line += sample.count(b"\n")
+        if b"\0" not in head:
+            for sample in chain([head], later):
+                if not sample.isascii():
+                    break
+                first_line += sample.count(b"\n")
     encoding = encoding_of(sample, name, options.encoding, first_line)
     notes = guess_notes(encoding, options.encoding)
     # This refuses a file that is no text.
     decode(bytes(4), name, encoding)
     file = _TextFile(name, str(encoding), head.decode(str(encoding), "ignore").lstrip("\ufeff"))
     kind = formats.format_of(file.start, name, suffix, options, labelled=False)
-    for table in _READERS[kind](file, options) if kind in _READERS and file.start.strip() else ():
+    if kind not in _READERS or not file.start.strip():
+        return
+    for table in _READERS[kind](file, options):
         yield replace(table, notes=table.notes + notes)
         notes = []
 
@@ -114,7 +118,8 @@ def _grouped(items: Iterable[T], is_filled: Callable[[T], Any]) -> Iterator[list
             group = []
     while group and not is_filled(group[-1]):
         group.pop()
-    yield from [group] if group else []
+    if group:
+        yield group
 
 
 def _delimited(file: _TextFile, options: DataOptions) -> Iterator[Table]:

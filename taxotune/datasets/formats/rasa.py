@@ -52,7 +52,8 @@ def _examples(node: Any, intent: str, table: Table) -> Iterator[NumberedCells]:
         yield item.start_mark.line + 1, [_ENTITY.sub(r"\1", text), intent]
     first = node.start_mark.line + (2 if getattr(node, "style", None) == "|" else 1)
     for number, line in enumerate(_scalar(node).split("\n"), first):
-        if (line := line.strip()).startswith("-"):
+        line = line.strip()
+        if line.startswith("-"):
             yield number, [_ENTITY.sub(r"\1", line[1:].strip()), intent]
         elif line and not line.startswith("#"):
             table.flag("no dash", number, "as in Rasa, such a line is no example")

@@ -23,7 +23,8 @@ def join_sheets(tables: dict[str, Table], all_titles: list[str]) -> Table:
     first = next(iter(tables.values()))
     columns = [name for name in first.columns if name.strip()]
     joined = Table(first.name, [*columns, SHEET_COLUMN], [], {"format": "excel", "sheet": "all"})
-    joined.label, joined.settled = SHEET_COLUMN, {"label"}
+    joined.label = SHEET_COLUMN
+    joined.settled = {"label"}
     for title, table in tables.items():
         for (number, _), *cells in zip(table.records, *map(table.cells_of, columns), strict=True):
             joined.places.append(f"sheet {title}, row {number}")

@@ -63,7 +63,8 @@ class Table:
 
     def position(self, name: str) -> int:
         """-1 for a column that is missing."""
-        if len(matches := self._matches(name)) > 1:
+        matches = self._matches(name)
+        if len(matches) > 1:
             raise InputError(
                 f"{self.name} has {len(matches)} columns {name!r}. Rename all but one."
             )
@@ -132,6 +133,13 @@ def _as_json(value: object) -> str:
 
 def brief(text: str, width: int = 60) -> str:
     return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    shown = list(items[:most])
+    if len(items) > most:
+        shown.append("...")
+    return separator.join(shown)
 
 
 def counted(number: int, noun: str) -> str:

@@ -55,10 +55,14 @@ def _response_columns(table: Table) -> list[str]:
 
 def _nested_responses(responses: Any) -> Iterator[Response]:
     # Argilla 2 lists the responses by question, and Argilla 1 by annotator.
-    for question, listed in responses.items() if isinstance(responses, dict) else ():
-        yield from ((question, one.get("value"), one.get("status")) for one in objects_in(listed))
+    if isinstance(responses, dict):
+        for question, listed in responses.items():
+            for one in objects_in(listed):
+                yield question, one.get("value"), one.get("status")
     for one in objects_in(responses):
-        for question, given in one["values"].items() if isinstance(one.get("values"), dict) else ():
+        if not isinstance(one.get("values"), dict):
+            continue
+        for question, given in one["values"].items():
             if isinstance(given, dict):
                 yield question, given.get("value"), one.get("status")
 

@@ -17,11 +17,13 @@ def read_chats(table: Table, options: DataOptions, labelled: bool) -> bool:
     if table.has("text"):
         return False
     if table.has("prompt") and table.has("completion"):
-        table.text, replies = ("prompt",), table.cells_of("completion")
-    elif column := next((name for name in _CHAT_COLUMNS if _turns(first_value(table, name))), None):
-        replies = _put_texts(table, column)
+        table.text = ("prompt",)
+        replies = table.cells_of("completion")
     else:
-        return False
+        column = next((name for name in _CHAT_COLUMNS if _turns(first_value(table, name))), None)
+        if column is None:
+            return False
+        replies = _put_texts(table, column)
     if labelled and not table.has("label"):
         table.put_column("label", replies)
         if not (options.labels or options.levels or options.one_hot):
@@ -31,13 +33,18 @@ def read_chats(table: Table, options: DataOptions, labelled: bool) -> bool:
 
 def _put_texts(table: Table, column: str) -> list[str]:
     """Add each chat's last message by the user, and return the replies to them."""
-    texts, replies = [], []
+    texts = []
+    replies = []
     for (number, _), messages in zip(table.records, values_of(table, column), strict=True):
         text = reply = ""
         for role, content in _turns(messages):
             if role == "user" and text:
                 table.flag("several messages by the user", number, "only the last is read")
-            text, reply = (content, "") if role == "user" else (text, content)
+            if role == "user":
+                text = content
+                reply = ""
+            else:
+                reply = content
         texts.append(text)
         replies.append(reply)
     table.put_column("text", texts)

@@ -32,8 +32,10 @@ def read_tasks(table: Table, options: DataOptions, labelled: bool) -> bool:
 
 
 def _keep_negatives(table: Table, answers: list[str]) -> None:
-    labels, position = table.cells_of("label"), table.position("label")
-    if len(asked := set(labels) - {""}) != 1 or "reject" not in answers:
+    labels = table.cells_of("label")
+    position = table.position("label")
+    asked = set(labels) - {""}
+    if len(asked) != 1 or "reject" not in answers:
         return
     table.notes.append(
         f"Every task asks about {brief(asked.pop())}, so a rejected one is a text without it."

@@ -9,7 +9,8 @@ def read_cats(table: Table, options: DataOptions, labelled: bool) -> bool:
     paragraphs = objects_in(first_value(table, "paragraphs"))
     # The training format of spaCy 2.
     if len(paragraphs) == 1 and {"raw", "cats"} <= paragraphs[0].keys():
-        table.text, table.label = ("paragraphs.raw",), "paragraphs.cats"
+        table.text = ("paragraphs.raw",)
+        table.label = "paragraphs.cats"
         return True
     if table.has("label") or first_value(table, "cats") is None:
         return False
