@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from taxotune.datasets.formats.delimited import DELIMITERS, named_in_line, read_delimited
-from taxotune.datasets.formats.encodings import decode, encoding_of, guess_notes
+from taxotune.datasets.formats.encodings import decode, decode_start, encoding_of, guess_notes
 from taxotune.datasets.formats.files import ZIP_MAGIC, read_bytes
 from taxotune.datasets.formats.folders import read_folder
 from taxotune.datasets.formats.frames import read_parquet
@@ -23,6 +23,7 @@ from taxotune.errors import InputError
 Source: TypeAlias = str | os.PathLike[str] | Any
 """A path, or data in Python: any library's table, a dict of columns, or a list of dicts."""
 
+_PARQUET_MAGIC = b"PAR1"
 _START_CHARACTERS = 10_000
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _BOOKS_START = re.compile(r"\s*(<[^<>]*>\s*)*<book[\s>]")
@@ -37,6 +38,21 @@ _READERS: dict[str, Callable[[str, str], Table]] = {
 }
 
 
+class EncodingSample(NamedTuple):
+    """The part of a large file that decides its encoding."""
+
+    data: bytes
+    first_line: int
+
+
+class FileFormat(NamedTuple):
+    kind: str | None
+    """`None` for a blank file, and for the start of a file that only the whole can decide."""
+    encoding: str = ""
+    text: str = ""
+    """The bytes that were looked at, decoded. Empty for a binary format."""
+
+
 def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table:
     if not isinstance(source, str | os.PathLike):
         return read_object(source, options)
@@ -44,24 +60,54 @@ def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table
         return read_folder(source, options, labelled=labelled)
     name = str(source)
     data, suffix = read_bytes(source)
-    if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
+    kind, encoding, text = detect_format(data, name, suffix, options, labelled=labelled)
+    if kind is None:
+        raise empty_file(name)
+    if kind == "parquet":
         return read_parquet(data, name)
-    if data.startswith(ZIP_MAGIC):
+    if kind == "excel":
         from taxotune.datasets.formats.excel import read_excel
 
         return read_excel(data, name, options, labelled=labelled)
-    encoding = encoding_of(data, name, options.encoding)
-    text = decode(data, name, encoding)
-    if not text.strip():
-        raise empty_file(name)
-    kind = format_of(text, name, suffix, options, labelled=labelled)
     table = read_delimited(text, name, options) if kind == "csv" else _READERS[kind](text, name)
-    table.read_as["encoding"] = "ascii" if data.isascii() and b"\0" not in data else str(encoding)
+    table.read_as["encoding"] = "ascii" if data.isascii() and b"\0" not in data else encoding
     table.notes += guess_notes(encoding, options.encoding)
     return table
 
 
-def format_of(text: str, name: str, suffix: str, options: DataOptions, *, labelled: bool) -> str:
+def detect_format(
+    data: bytes,
+    name: str,
+    suffix: str,
+    options: DataOptions,
+    *,
+    labelled: bool,
+    sample: EncodingSample | None = None,
+) -> FileFormat:
+    """`data` is the whole file or, with a `sample`, the start of one that is read in pieces."""
+    if data.startswith(_PARQUET_MAGIC):
+        if suffix == ".parquet":
+            return FileFormat("parquet")
+        # A text may begin so too, so the end of the file decides.
+        if sample is not None:
+            return FileFormat(None)
+        if data.endswith(_PARQUET_MAGIC):
+            return FileFormat("parquet")
+    if data.startswith(ZIP_MAGIC):
+        return FileFormat("excel")
+    if sample is None:
+        encoding = encoding_of(data, name, options.encoding)
+        text = decode(data, name, encoding)
+    else:
+        encoding = encoding_of(sample.data, name, options.encoding, sample.first_line)
+        text = decode_start(data, name, encoding)
+    if not text.strip():
+        return FileFormat(None)
+    kind = _text_format(text, name, suffix, options, labelled=labelled)
+    return FileFormat(kind, str(encoding), text)
+
+
+def _text_format(text: str, name: str, suffix: str, options: DataOptions, *, labelled: bool) -> str:
     start = text[:_START_CHARACTERS].lstrip()
     if _BOOKS_START.match(start):
         return "germeval"

@@ -67,7 +67,7 @@ def guess_notes(encoding: str | None, given: str | None) -> list[str]:
 
 def decode(data: bytes, name: str, encoding: str | None) -> str:
     if encoding is None:
-        raise InputError(f"{name} is not a text file. Save it as CSV, .xlsx, Parquet or JSON.")
+        raise _not_text(name)
     try:
         text = data.decode(encoding).lstrip("\ufeff")
     except UnicodeError as error:
@@ -75,6 +75,17 @@ def decode(data: bytes, name: str, encoding: str | None) -> str:
         raise undecodable(name, line, encoding) from None
     check_table_size(max(text.count("\n"), text.count("\r")), 1, name)
     return text
+
+
+def decode_start(data: bytes, name: str, encoding: str | None) -> str:
+    """Skips bad bytes, since the start of a file may end within a character."""
+    if encoding is None:
+        raise _not_text(name)
+    return data.decode(encoding, "ignore").lstrip("\ufeff")
+
+
+def _not_text(name: str) -> InputError:
+    return InputError(f"{name} is not a text file. Save it as CSV, .xlsx, Parquet or JSON.")
 
 
 def undecodable(name: str, line: int, encoding: str) -> InputError:

@@ -6,16 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, count
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from taxotune.datasets.formats import delimited
-from taxotune.datasets.formats import detection as formats
-from taxotune.datasets.formats.encodings import decode, encoding_of, guess_notes, undecodable
-from taxotune.datasets.formats.files import (
-    ZIP_MAGIC,
-    FilePath,
-    opened,
-)
+from taxotune.datasets.formats.detection import EncodingSample, Source, detect_format, read_table
+from taxotune.datasets.formats.encodings import guess_notes, undecodable
+from taxotune.datasets.formats.files import FilePath, opened
 from taxotune.datasets.formats.frames import parquet_pieces
 from taxotune.datasets.formats.grid import fit_to_columns, table_from_grid, usual_width
 from taxotune.datasets.formats.json_records import read_json
@@ -31,13 +27,13 @@ _ROWS_IN_A_PIECE = 2000
 _OBJECTS_BY_LINE = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 
 
-def read_pieces(source: formats.Source, options: DataOptions) -> Iterator[Table]:
+def read_pieces(source: Source, options: DataOptions) -> Iterator[Table]:
     """The rows that `read_table` gives for predicting. Every piece has the same columns."""
     if not isinstance(source, str | os.PathLike):
         yield from object_pieces(source, options)
         return
     pieces = _pieces(str(source), options) if _is_large_file(source) else iter(())
-    yield next(pieces, None) or formats.read_table(source, options, labelled=False)
+    yield next(pieces, None) or read_table(source, options, labelled=False)
     yield from pieces
 
 
@@ -51,33 +47,35 @@ def _is_large_file(source: FilePath) -> bool:
 def _pieces(name: str, options: DataOptions) -> Iterator[Table]:
     """None at all for what can only be read whole: a workbook, books, or one JSON document."""
     with opened(name) as (stream, suffix):
-        head = stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES)
-        if head.startswith(b"PAR1") and suffix == ".parquet":
+        head = _next_block(stream)
+        sample = _encoding_sample(head, stream)
+        found = detect_format(head, name, suffix, options, labelled=False, sample=sample)
+        if found.kind == "parquet":
             yield from parquet_pieces(stream, name, _ROWS_IN_A_PIECE)
             return
-        if head.startswith((ZIP_MAGIC, b"PAR1")):
-            return
-        # ASCII is the same in most encodings, so the first block with anything else decides.
-        later = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES), b"")
-        sample = head[:_BLOCK_BYTES]
-        first_line = 1
-        # Zero bytes mean UTF-16 or UTF-32, where that cut falls between characters.
-        if b"\0" not in head:
-            for sample in chain([head], later):
-                if not sample.isascii():
-                    break
-                first_line += sample.count(b"\n")
-    encoding = encoding_of(sample, name, options.encoding, first_line)
-    notes = guess_notes(encoding, options.encoding)
-    # This refuses a file that is no text.
-    decode(bytes(4), name, encoding)
-    file = _TextFile(name, str(encoding), head.decode(str(encoding), "ignore").lstrip("\ufeff"))
-    kind = formats.format_of(file.start, name, suffix, options, labelled=False)
-    if kind not in _READERS or not file.start.strip():
+    if found.kind not in _READERS:
         return
-    for table in _READERS[kind](file, options):
+    notes = guess_notes(found.encoding, options.encoding)
+    for table in _READERS[found.kind](_TextFile(name, found.encoding, found.text), options):
         yield replace(table, notes=table.notes + notes)
         notes = []
+
+
+def _next_block(stream: IO[bytes]) -> bytes:
+    return stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES)
+
+
+def _encoding_sample(head: bytes, stream: IO[bytes]) -> EncodingSample:
+    """ASCII is the same in most encodings, so the first block with anything else decides."""
+    if b"\0" in head:
+        # Zero bytes mean UTF-16 or UTF-32, where this cut falls between characters.
+        return EncodingSample(head[:_BLOCK_BYTES], 1)
+    first_line = 1
+    for block in chain([head], iter(lambda: _next_block(stream), b"")):
+        if not block.isascii():
+            break
+        first_line += block.count(b"\n")
+    return EncodingSample(block, first_line)
 
 
 @dataclass(frozen=True)
