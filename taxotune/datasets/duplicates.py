@@ -1,7 +1,7 @@
 """Near-duplicates: texts that repeat with a number, a prefix or a typo changed.
 
-MinHash proposes a few likely partners for each text, and their edit distance decides. So time and
-memory grow about linearly with the rows.
+MinHash, a short signature on which similar texts mostly agree, proposes a few likely partners for
+each text, and their edit distance decides. So time and memory grow about linearly with the rows.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""What a model keeps of its held-out rows, from which the cut for any precision follows."""
+"""Selective classification: a model answers only where its confidence reaches a threshold.
+
+The threshold for any precision follows from what the model keeps of its held-out rows.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.metrics.confidence import curve, cut_for, rows_needed
+from taxotune.metrics.confidence import curve, rows_needed, threshold_for
 from taxotune.metrics.novelty import RobustScale, Vocabulary
 
 DIGITS = 6
-# Even where every held-out row would do, a text less sure than nearly all of them is refused.
-_LOWEST_CUT_QUANTILE = 0.01
+# Even where every held-out row would do, a text less confident than nearly all is refused.
+_LOWEST_THRESHOLD_QUANTILE = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,37 +40,41 @@ class Abstention:
     @cached_property
     def _by_level(self) -> list[tuple[NDArray, NDArray]]:
         levels = np.array(self.right_levels)
-        return [(np.array(sure), levels > level) for level, sure in enumerate(self.sure)]
+        return [
+            (np.array(confidence), levels > level) for level, confidence in enumerate(self.sure)
+        ]
 
     @property
     def whole(self) -> tuple[NDArray, NDArray]:
-        """How sure each held-out row's whole answer was, and whether it was right."""
+        """The confidence in each held-out row's whole answer, and whether it was right."""
         return self._by_level[-1]
 
     @cached_property
     def cuts(self) -> Callable[[float], NDArray]:
-        """From a precision to a cut for each level. A server asks for the same ones all day."""
-        return lru_cache(maxsize=16)(self._cuts)
+        """From a precision to each level's threshold. A server asks for the same ones all day."""
+        return lru_cache(maxsize=16)(self._thresholds)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def _cuts(self, precision: float) -> NDArray:
-        """An upper level's cut is for the rows that no deeper one accepts."""
-        cuts: list[float] = []
+    def _thresholds(self, precision: float) -> NDArray:
+        """An upper level's threshold is for the rows that no deeper one accepts."""
+        thresholds: list[float] = []
         left = np.ones(len(self.right_levels), dtype=bool)
-        for sure, right in reversed(self._by_level):
-            lowest = float(np.quantile(sure, _LOWEST_CUT_QUANTILE, method="lower"))
-            cuts.insert(0, max(cut_for(precision, sure[left], right[left]), lowest, 10**-DIGITS))
-            left &= sure < cuts[0]
-        return np.array(cuts)
+        for confidence, right in reversed(self._by_level):
+            lowest = float(np.quantile(confidence, _LOWEST_THRESHOLD_QUANTILE, method="lower"))
+            thresholds.insert(
+                0, max(threshold_for(precision, confidence[left], right[left]), lowest, 10**-DIGITS)
+            )
+            left &= confidence < thresholds[0]
+        return np.array(thresholds)
 
     def table(self) -> list[tuple[float, float, float | None]]:
         """Some usual precisions, each with the held-out coverage and accepted accuracy."""
-        sure, right = self.whole
+        confidence, right = self.whole
         lines = []
         for precision in (0.8, 0.9, 0.95, 0.99):
-            kept = right[sure >= self.cuts(precision)[-1]]
+            kept = right[confidence >= self.cuts(precision)[-1]]
             accuracy = float(kept.mean()) if len(kept) else None
             lines.append((precision, len(kept) / len(right), accuracy))
         return lines

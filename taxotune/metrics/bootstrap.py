@@ -1,4 +1,4 @@
-"""How sure a score is, by resampling the rows that it was measured on."""
+"""Bootstrap intervals: a score's uncertainty, by resampling the rows it was measured on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""How sure a model is of each text's labels, and how sure it must be to keep a precision."""
+"""A model's confidence in each text's labels, and the threshold that keeps a precision."""
 
 import math
 
@@ -10,8 +10,8 @@ from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import ROOT, LabelMatrix
 from taxotune.metrics.tree_scores import Scores, safe_log
 
-# A cut rests on the lower end of a one-sided 75% interval. Aiming at the precision itself fell
-# short in about one case in four; a surer bound costs many rows for little.
+# A threshold rests on the lower end of a one-sided 75% interval. Aiming at the precision itself
+# falls short in about one case in four; a stricter bound costs many rows for little.
 _STANDARD_ERRORS = 0.674
 # A precision is promised only on so many rows that it would show as this many errors.
 _FEWEST_ERRORS_TO_SHOW = 2
@@ -50,33 +50,35 @@ def rows_needed(precision: float) -> int:
     return math.ceil(round(_FEWEST_ERRORS_TO_SHOW / (1 - precision), 6))
 
 
-def curve(sure: NDArray, right: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Each possible cut, highest first, with the rows that it accepts and the share right."""
-    order = np.argsort(-sure, kind="stable")
-    # Equally sure rows are accepted together or not at all.
-    last = np.flatnonzero(np.diff(sure[order], append=-np.inf))
-    return sure[order][last], last + 1, right[order].cumsum()[last] / (last + 1)
+def curve(confidence: NDArray, right: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Each possible threshold, highest first, with the rows that it accepts and the share right."""
+    order = np.argsort(-confidence, kind="stable")
+    # Rows of equal confidence are accepted together or not at all.
+    last = np.flatnonzero(np.diff(confidence[order], append=-np.inf))
+    return confidence[order][last], last + 1, right[order].cumsum()[last] / (last + 1)
 
 
-def cut_for(precision: float, sure: NDArray, right: NDArray) -> float:
-    """The lowest cut that keeps `precision` on these rows with a margin; infinity if none does."""
-    cuts, count, share = curve(sure, right)
+def threshold_for(precision: float, confidence: NDArray, right: NDArray) -> float:
+    """The lowest threshold that keeps `precision` on these rows with a margin, or infinity."""
+    thresholds, count, share = curve(confidence, right)
     # Wilson's bound.
     spread = _STANDARD_ERRORS**2 / count
     margin = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
     lower = (share + spread / 2 - margin) / (1 + spread)
-    return float(cuts[(lower >= precision) & (count >= rows_needed(precision))].min(initial=np.inf))
+    return float(
+        thresholds[(lower >= precision) & (count >= rows_needed(precision))].min(initial=np.inf)
+    )
 
 
-def reliability(sure: NDArray, right: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """For each tenth of the scale that has rows: their count, mean sureness and share right."""
-    bins = (sure * _BINS).astype(int).clip(max=_BINS - 1)
+def reliability(confidence: NDArray, right: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """For each tenth of the scale that has rows: their count, mean confidence and share right."""
+    bins = (confidence * _BINS).astype(int).clip(max=_BINS - 1)
     counts = np.bincount(bins)
     used = counts > 0
-    said, seen = (np.bincount(bins, values)[used] / counts[used] for values in (sure, right))
+    said, seen = (np.bincount(bins, values)[used] / counts[used] for values in (confidence, right))
     return counts[used], said, seen
 
 
-def calibration_error(sure: NDArray, right: NDArray) -> float:
-    counts, said, seen = reliability(sure, right)
+def calibration_error(confidence: NDArray, right: NDArray) -> float:
+    counts, said, seen = reliability(confidence, right)
     return float(np.average(np.abs(said - seen), weights=counts))

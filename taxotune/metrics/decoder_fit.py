@@ -102,8 +102,8 @@ class _Search:
     def fit_sets(self, decoder: Decoder, rule: str) -> Decoder:
         if rule == "cardinality":
             values = self.candidates.values
-            cut = np.quantile(values, max(0, 1 - self.gold.sum() / values.size))
-            return self.with_descent(replace(decoder, thresholds=[float(cut)]))
+            threshold = np.quantile(values, max(0, 1 - self.gold.sum() / values.size))
+            return self.with_descent(replace(decoder, thresholds=[float(threshold)]))
         if rule == "count":
             return self.with_descent(self.with_rarity(self.with_count_model(decoder)))
         anywhere = [{"thresholds": [threshold]} for threshold in _THRESHOLDS]
@@ -127,7 +127,7 @@ class _Search:
         return self.improve(replace(decoder, count_model=[slope, intercept]), shifted)
 
     def with_label_thresholds(self, decoder: Decoder) -> Decoder:
-        """Give each common label the cut that serves the metric best, the rest held still."""
+        """Give each common label the threshold that serves the metric best, the rest held still."""
         probabilities = self.candidates.probabilities
         gold = self.gold
         rarity = np.exp(decoder.rarity * self.candidates.task.log_frequency)
@@ -137,8 +137,8 @@ class _Search:
         price = self.score(self.candidates.choose(decoder)) / 2
         own = {}
         for column in np.flatnonzero(support >= _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD).tolist():
-            cuts = np.array([shared[column], *_THRESHOLDS])
-            passed = dense(probabilities[:, [column]]) > cuts
+            thresholds = np.array([shared[column], *_THRESHOLDS])
+            passed = dense(probabilities[:, [column]]) > thresholds
             hits = (passed & dense(gold[:, [column]])).sum(axis=0)
             predicted = passed.sum(axis=0)
             if self.metric.name in ("macro_f1", "weighted_f1"):
@@ -146,5 +146,5 @@ class _Search:
             else:
                 gains = hits - predicted * (0.5 if self.metric.name == "accuracy" else price)
             if gains.argmax():
-                own[column] = float(cuts[gains.argmax()])
+                own[column] = float(thresholds[gains.argmax()])
         return self.improve(decoder, [{"label_thresholds": own}])

@@ -16,7 +16,7 @@ RULES = ("level", "global", "label", "cardinality", "count", "fixed")
 
 @dataclass(frozen=True, kw_only=True)
 class Decoder:
-    """Everything that is fitted after training. The defaults are a plain cut at one half."""
+    """Everything that is fitted after training. The defaults are a threshold of one half."""
 
     calibration: Calibration = field(default_factory=list)
     rarity: float = 0.0
@@ -96,12 +96,12 @@ class LabelCandidates:
         return self._column_at[self._rows, gain.argmax(axis=1)]
 
     def _over_threshold(self, decoder: Decoder) -> NDArray[np.bool_]:
-        cutoffs = self.level_thresholds(decoder)[self.columns] * self._factor(decoder)
+        thresholds = self.level_thresholds(decoder)[self.columns] * self._factor(decoder)
         if decoder.label_thresholds:
             own = np.full(len(self.task.tree), np.nan)
             own[list(decoder.label_thresholds)] = list(decoder.label_thresholds.values())
-            cutoffs = np.where(np.isnan(own[self.columns]), cutoffs, own[self.columns])
-        return self.values > cutoffs.astype(np.float32)
+            thresholds = np.where(np.isnan(own[self.columns]), thresholds, own[self.columns])
+        return self.values > thresholds.astype(np.float32)
 
     def _top_few(self, decoder: Decoder) -> NDArray[np.bool_]:
         slope, intercept = decoder.count_model

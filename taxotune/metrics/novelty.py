@@ -1,6 +1,6 @@
-"""How far a text is from those that a model was trained on.
+"""Novelty detection: how far a text is from those that a model was trained on.
 
-A cut on probability alone lets many foreign texts through, and all of them where the task is easy.
+A threshold on probability alone lets many foreign texts through, and all where the task is easy.
 """
 
 import zlib
@@ -30,7 +30,7 @@ _LEAST_SHARE_SPREAD = 0.2
 _LEAST_LOG_ODDS_SPREAD = 1.0
 # On the scale of `RobustScale`. Confidence falls for about 4 in 100 texts of the usual kind.
 _NEARNESS_WEIGHT = 0.6
-_STRANGE_FROM = 0.85
+_NOVEL_FROM = 0.85
 _FALL = 0.2
 
 
@@ -62,8 +62,8 @@ def peaks(probabilities: Scores, task: Task) -> NDArray:
 
 def in_scope_factor(distance: NDArray, doubt: NDArray) -> NDArray:
     """1 for most texts, and towards 0 for a text that is both far away and like no label."""
-    strangeness = _NEARNESS_WEIGHT * distance + (1 - _NEARNESS_WEIGHT) * doubt
-    return np.exp(-(strangeness - _STRANGE_FROM).clip(min=0) / _FALL)
+    novelty = _NEARNESS_WEIGHT * distance + (1 - _NEARNESS_WEIGHT) * doubt
+    return np.exp(-(novelty - _NOVEL_FROM).clip(min=0) / _FALL)
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ class Vocabulary:
         known = [_known_share([counts[word] - 1 for word in own]) for own in words]
         # Sorted, since the order of first use would spell out the texts.
         hashes = sorted(counts)
-        usual = RobustScale.of(np.array(known), _LEAST_SHARE_SPREAD)
-        return cls(hashes, [counts[word] for word in hashes], usual)
+        scale = RobustScale.of(np.array(known), _LEAST_SHARE_SPREAD)
+        return cls(hashes, [counts[word] for word in hashes], scale)
 
     def distance(self, texts: Sequence[str]) -> NDArray:
         counts = ([self._count_of.get(word, 0) for word in _hashed_words(t)] for t in texts)
@@ -119,7 +119,7 @@ class Neighbourhood:
         self._vectors = vectors
         cosines = vectors[:: 1 + len(vectors) // _VECTORS_SAMPLED] @ vectors.T
         to_another = cosines.max(axis=1, where=cosines < _SAME_TEXT, initial=0)
-        self._usual = RobustScale.of(to_another, _LEAST_COSINE_SPREAD)
+        self._scale = RobustScale.of(to_another, _LEAST_COSINE_SPREAD)
 
     def distance(self, vectors: NDArray) -> NDArray:
-        return self._usual.shortfall((vectors @ self._vectors.T).max(axis=1))
+        return self._scale.shortfall((vectors @ self._vectors.T).max(axis=1))

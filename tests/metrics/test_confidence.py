@@ -10,8 +10,8 @@ from taxotune.metrics.abstention import Abstention
 from taxotune.metrics.confidence import (
     calibration_error,
     confidence_by_level,
-    cut_for,
     right_levels,
+    threshold_for,
 )
 from taxotune.metrics.novelty import Neighbourhood, RobustScale, Vocabulary
 
@@ -20,13 +20,15 @@ def task_of(*label_sets):
     return Task.of([Row("", tuple(map(tuple, labels))) for labels in label_sets])
 
 
-def abstention_of(sure, levels):
+def abstention_of(confidence, levels):
     words = Vocabulary.of(("a",))
-    return Abstention(sure=sure, right_levels=levels, peak=RobustScale(0, 1), vocabulary=words)
+    return Abstention(
+        sure=confidence, right_levels=levels, peak=RobustScale(0, 1), vocabulary=words
+    )
 
 
 @pytest.mark.parametrize("form", [np.array, csr_array])
-def test_sureness_follows_the_chain_rule(form):
+def test_confidence_follows_the_chain_rule(form):
     # The columns are a, b, a > x, a > y and b > z.
     scores = form(np.array([[0.8, 0.2, 0.6, 0.2, 0.2]], np.float32))
     chosen = form(np.array([[1, 0, 1, 0, 0]], bool))
@@ -44,22 +46,22 @@ def test_sureness_follows_the_chain_rule(form):
     st.lists(st.tuples(st.integers(0, 9), st.integers(0, 5)), max_size=60),
     st.sampled_from([0.5, 0.7, 0.8]),
 )
-def test_a_cut_keeps_its_precision_with_ties_and_rises_with_it(rows, precision):
-    sure = np.array([s / 10 for s, _ in rows])
+def test_a_threshold_keeps_its_precision_with_ties_and_rises_with_it(rows, precision):
+    confidence = np.array([s / 10 for s, _ in rows])
     right = np.array([r > 0 for _, r in rows], bool)
-    cut = cut_for(precision, sure, right)
-    assert cut == np.inf or right[sure >= cut].mean() > precision
-    assert cut_for(precision + 0.1, sure, right) >= cut
+    threshold = threshold_for(precision, confidence, right)
+    assert threshold == np.inf or right[confidence >= threshold].mean() > precision
+    assert threshold_for(precision + 0.1, confidence, right) >= threshold
 
 
-def test_most_cuts_hold_on_fresh_rows_and_none_is_far_short():
+def test_most_thresholds_hold_on_fresh_rows_and_none_is_far_short():
     random = np.random.default_rng(0)
     kept = []
     fresh = random.beta(4, 1, 100_000)
     for _ in range(200):
-        sure = random.beta(4, 1, 800)
-        cut = cut_for(0.9, sure, random.random(800) < sure)
-        kept.append(fresh[fresh >= cut].mean())
+        confidence = random.beta(4, 1, 800)
+        threshold = threshold_for(0.9, confidence, random.random(800) < confidence)
+        kept.append(fresh[fresh >= threshold].mean())
     assert np.mean(np.array(kept) >= 0.9) > 0.65
     assert np.mean(np.array(kept) >= 0.88) > 0.97
     assert np.mean(kept) < 0.915
@@ -81,9 +83,11 @@ def test_what_cannot_be_promised_is_explained():
 
 
 def test_calibration_error_weighs_each_bin_by_its_rows():
-    sure = np.array([1.0, 0.9, 0.95, 0.25])
+    confidence = np.array([1.0, 0.9, 0.95, 0.25])
     right = np.array([1, 1, 0, 0], bool)
-    assert calibration_error(sure, right) == pytest.approx(0.75 * (0.95 - 2 / 3) + 0.25 * 0.25)
+    assert calibration_error(confidence, right) == pytest.approx(
+        0.75 * (0.95 - 2 / 3) + 0.25 * 0.25
+    )
 
 
 def test_copies_do_not_make_new_texts_look_far():
