@@ -63,9 +63,8 @@ class Abstention:
         left = np.ones(len(self.right_levels), dtype=bool)
         for confidence, right in reversed(self._by_level):
             lowest = float(np.quantile(confidence, _LOWEST_THRESHOLD_QUANTILE, method="lower"))
-            thresholds.insert(
-                0, max(threshold_for(precision, confidence[left], right[left]), lowest, 10**-DIGITS)
-            )
+            needed = threshold_for(precision, confidence[left], right[left])
+            thresholds.insert(0, max(needed, lowest, 10**-DIGITS))
             left &= confidence < thresholds[0]
         return np.array(thresholds)
 

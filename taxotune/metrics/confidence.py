@@ -65,9 +65,8 @@ def threshold_for(precision: float, confidence: NDArray, right: NDArray) -> floa
     spread = _STANDARD_ERRORS**2 / count
     margin = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
     lower = (share + spread / 2 - margin) / (1 + spread)
-    return float(
-        thresholds[(lower >= precision) & (count >= rows_needed(precision))].min(initial=np.inf)
-    )
+    keeps_precision = (lower >= precision) & (count >= rows_needed(precision))
+    return float(thresholds[keeps_precision].min(initial=np.inf))
 
 
 def reliability(confidence: NDArray, right: NDArray) -> tuple[NDArray, NDArray, NDArray]:
