@@ -22,8 +22,6 @@ _NEWTON_STEPS = 25
 
 
 def fit_calibration(scores: Scores, gold: LabelMatrix, task: Task) -> Calibration:
-    # Slow to import, and a model that only predicts has no use for it.
-
     if _is_one_distribution(task):
         return [[_fit_scale(scores, gold, task)]]
     calibration = []
