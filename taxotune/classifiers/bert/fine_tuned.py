@@ -1,6 +1,6 @@
 """The `bert` and `bert-attention` families: a fine-tuned encoder under a pooler."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from taxotune.classifiers.bert import freezing
 from taxotune.classifiers.bert.network import Losses, NetworkInputs, NeuralLearner
 from taxotune.classifiers.encoders import transformer
+from taxotune.classifiers.encoders.transformer import Batch
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.metrics.words import overlaps
@@ -18,14 +19,6 @@ from taxotune.storage.files import Files
 
 _ATTENTION_WIDTH = 512
 _WEIGHT_OF_MARKS = 2.0
-
-
-class Batch(NamedTuple):
-    """The arguments of `transformer.hidden_states`."""
-
-    tokens: Tensor
-    layers: slice = slice(None)
-    below: Tensor | None = None
 
 
 class PooledEncoder(nn.Module):

@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -120,6 +120,14 @@ def token_counts(tokens: NDArray) -> NDArray:
 def is_plain(model: Any) -> bool:
     """Whether it can be run in parts. Any other encoder is run whole, which is slower."""
     return model.config.model_type in _PLAIN_STACKS and not getattr(model.config, "is_decoder", 0)
+
+
+class Batch(NamedTuple):
+    """The arguments of `hidden_states`."""
+
+    tokens: Tensor
+    layers: slice = slice(None)
+    below: Tensor | None = None
 
 
 def hidden_states(

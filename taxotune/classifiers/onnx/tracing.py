@@ -12,50 +12,25 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from taxotune.classifiers.bert.fine_tuned import Batch
-from taxotune.classifiers.bert.network import NeuralLearner
-from taxotune.classifiers.encoders.transformer import PADDING, hidden_states, token_matrix
+from taxotune.classifiers.encoders.transformer import PADDING, Batch, hidden_states, token_matrix
 from taxotune.classifiers.onnx.graph import Graph, TracingError
 from taxotune.classifiers.onnx.int8 import in_int8, rounded_table
-from taxotune.inference.export.networks import HEAD_INPUTS
-from taxotune.storage.files import Files
 
 _OPSET = 20
 _COMMON_TOKENS = 6000
 # What Hugging Face's tokenizers give, in every language.
-_INPUTS = ["input_ids", "attention_mask", "special_tokens_mask"]
+TEXT_INPUTS = ["input_ids", "attention_mask", "special_tokens_mask"]
 
 
 def states_graph(model: Any, tokenizer: Tokenizer, *, int8: bool) -> bytes:
     """From a transformers encoder to a graph that gives the state of every token."""
-    return _text_graph(_States(model), tokenizer, _INPUTS[:2], "states", int8)
+    return text_graph(_States(model), tokenizer, TEXT_INPUTS[:2], "states", int8=int8)
 
 
-def vectors_graph(body: nn.Module, tokenizer: Tokenizer, *, int8: bool) -> bytes:
-    """From a fine-tuned encoder under its pooler to a graph that gives one vector a text."""
-    return _text_graph(body, tokenizer, _INPUTS, "vectors", int8)
-
-
-def head_files(trained: NeuralLearner, body: nn.Module | None = None, width: int = 0) -> Files:
-    """All that follows one vector a text. `body` is a part that goes first, and takes `width`."""
-    reader, random = trained.metadata, np.random.default_rng(0)
-
-    def sample(texts: int, tokens: int) -> dict[str, NDArray]:
-        arrays: list[NDArray] = [random.random((texts, width or trained.body.width), np.float32)]
-        if reader.features.blocks:
-            arrays.append(random.integers(reader.features.width, size=(texts, tokens)))
-            arrays.append(random.random((texts, tokens), np.float32))
-        if reader.names:
-            arrays.append(random.random((texts, reader.vectors.shape[1]), np.float32))
-        return dict(zip(HEAD_INPUTS, arrays, strict=False))
-
-    head = _Head(body or nn.Identity(), trained.network["metadata"], trained.head)
-    return reader.save() | {"head.onnx": traced(head, sample(2, 3), sample(5, 4), "log_scores")}
-
-
-def _text_graph(
-    module: nn.Module, tokenizer: Tokenizer, inputs: list[str], output: str, int8: bool
+def text_graph(
+    module: nn.Module, tokenizer: Tokenizer, inputs: list[str], output: str, *, int8: bool
 ) -> bytes:
+    """From a module that takes a `Batch` to a graph that takes `inputs`, of `TEXT_INPUTS`."""
     sample, other = (
         dict(zip(inputs, _sample(tokenizer, lengths), strict=False))
         for lengths in ([14, 9, 12, 5, 14, 11], [2, 20])
@@ -113,15 +88,6 @@ def _open_axes(one: NDArray, other: NDArray) -> dict[int, str]:
     return {0: "texts"} | ({1: "positions"} if one.shape[1] != other.shape[1] else {})
 
 
-class Scaled(nn.Module):
-    def __init__(self, centre: NDArray, spread: NDArray, then: nn.Module) -> None:
-        super().__init__()
-        self.centre, self.spread, self.then = torch.tensor(centre), torch.tensor(spread), then
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        return self.then((vectors - self.centre) / self.spread)
-
-
 class _RoundedTable(nn.Module):
     def __init__(self, table: nn.Embedding) -> None:
         super().__init__()
@@ -130,16 +96,6 @@ class _RoundedTable(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         return self.integers[ids].float() * self.scales[ids]
-
-
-class _Head(nn.Module):
-    def __init__(self, body: nn.Module, metadata: nn.Module, head: Any) -> None:
-        super().__init__()
-        self.body, self.metadata, self.head = body, metadata, head
-
-    def forward(self, vectors: Tensor, *metadata: Tensor) -> Tensor:
-        found = self.body(vectors)
-        return self.head.predict(found + self.metadata(*metadata) if metadata else found)
 
 
 class _States(nn.Module):
@@ -163,7 +119,7 @@ class _FromNamedInputs(nn.Module):
 
 
 def _sample(tokenizer: Tokenizer, lengths: list[int]) -> list[NDArray]:
-    """`_INPUTS` for texts of random words."""
+    """`TEXT_INPUTS` for texts of random words."""
     random, common = np.random.default_rng(0), min(_COMMON_TOKENS, tokenizer.get_vocab_size())
     texts = [tokenizer.decode(random.integers(common // 4, common, n).tolist()) for n in lengths]
     tokens = token_matrix(tokenizer, texts, max(lengths) + 2)

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from taxotune.classifiers.families import BUILT_IN, family_named
 from taxotune.classifiers.learner import Learner
-from taxotune.classifiers.onnx.backend import with_onnx_encoder
 from taxotune.classifiers.onnx.graph import TracingError
 from taxotune.datasets.matrices import dense
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
 from taxotune.errors import InputError
+from taxotune.inference.export.encoders import with_onnx_encoder
 from taxotune.inference.predictor import Predictor, described_by
 from taxotune.metrics.tree_scores import Scores, safe_log
 from taxotune.storage.files import Files

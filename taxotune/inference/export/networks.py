@@ -10,15 +10,13 @@ from taxotune.classifiers.baselines.features import Features
 from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
 from taxotune.classifiers.encoders.windows import Windower
 from taxotune.classifiers.learner import Learner
-from taxotune.classifiers.metadata_reader import MetadataReader
-from taxotune.classifiers.onnx.backend import with_onnx_encoder
 from taxotune.classifiers.onnx.graph import Graph
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.taxonomy import LabelMatrix
+from taxotune.inference.export.encoders import with_onnx_encoder
+from taxotune.inference.export.head import ExportedHead
 from taxotune.metrics.tree_scores import Scores, blend_down
 from taxotune.storage.files import Files, pack_arrays, unpack_arrays
-
-HEAD_INPUTS = ("vectors", "metadata_tokens", "metadata_values", "metadata_vectors")
 
 
 class ExportedNetwork(Learner):
@@ -37,22 +35,21 @@ class ExportedNetwork(Learner):
         raise TypeError("An exported model cannot be trained.")
 
     def score(self, texts: Texts) -> Scores:
-        inputs = zip(HEAD_INPUTS, [self.vectors(texts), *self._metadata.read(texts)], strict=False)
-        return blend_down(self._head.run(dict(inputs))[0], self.task, 0)
+        return blend_down(self._head.log_scores(self.vectors(texts), texts), self.task, 0)
 
     def save(self) -> Files:
         return self._files
 
     def restore(self, files: Files) -> None:
-        self._files, self._metadata = files, MetadataReader.restore(files)
-        self._head = Graph(files["head.onnx"], threads=1)
+        self._files = files
+        self._head = ExportedHead(files)
         self.restore_body(files)
 
 
 class ExportedMlp(ExportedNetwork):
     @classmethod
     def files_from(cls, trained: Any, *, int8: bool) -> Files:
-        from taxotune.classifiers.onnx.tracing import head_files
+        from taxotune.inference.export.tracing import head_files
 
         hidden = pack_arrays({"weights": trained.body.weight.detach().cpu().numpy()})
         return trained.features.save() | {"hidden.safetensors": hidden} | head_files(trained)
@@ -68,7 +65,7 @@ class ExportedMlp(ExportedNetwork):
 class ExportedEmbedding(ExportedNetwork):
     @classmethod
     def files_from(cls, trained: Any, *, int8: bool) -> Files:
-        from taxotune.classifiers.onnx.tracing import Scaled, head_files
+        from taxotune.inference.export.tracing import Scaled, head_files
 
         body = Scaled(trained.centre, trained.spread, trained.body)
         head = head_files(trained, body, len(trained.centre))
@@ -88,7 +85,7 @@ class ExportedEmbedding(ExportedNetwork):
 class ExportedBert(ExportedNetwork):
     @classmethod
     def files_from(cls, trained: Any, *, int8: bool) -> Files:
-        from taxotune.classifiers.onnx.tracing import head_files, vectors_graph
+        from taxotune.inference.export.tracing import head_files, vectors_graph
 
         return head_files(trained) | {
             "tokenizer.json": trained.tokenizer.to_str().encode(),
