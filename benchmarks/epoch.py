@@ -23,6 +23,7 @@ from taxotune.classifiers.bert import freezing
 from taxotune.classifiers.bert.dropout import use_quick_dropout
 from taxotune.classifiers.bert.loop import Loop, best_device, plan_batches
 from taxotune.classifiers.encoders import transformer
+from taxotune.classifiers.encoders.tokenizing import PADDING, Windower
 
 BATCH, LABELS, DEVICE = 16, 28, best_device()
 
@@ -50,10 +51,9 @@ def goemotions(rows):
     emotions = [{path.split()[-1] for path in row["labels"].split("|")} for row in every]
     names = sorted(set().union(*emotions))
     labels = [[name in own for name in names] for own in emotions[:rows]]
-    tokenizer = transformer.pretrained_tokenizer(MINILM, None)
-    ids = [
-        found.ids for found in transformer.encode(tokenizer, [r["text"] for r in every[:rows]], 128)
-    ]
+    windower = Windower(transformer.pretrained_tokenizer(MINILM, None))
+    texts = [row["text"] for row in every[:rows]]
+    ids = [list(window) for window in windower.token_ids(texts, 128)]
     return transformer.pretrained_model(MINILM, None), ids, labels, 1e-4
 
 
@@ -71,7 +71,7 @@ def made_up(rows):
 
 def ours(network, ids, labels, rate):
     lengths = np.array(list(map(len, ids)))
-    matrix = np.full((len(ids), lengths.max(), 2), transformer.PADDING, dtype=np.int32)
+    matrix = np.full((len(ids), lengths.max(), 2), PADDING, dtype=np.int32)
     for row, own in zip(matrix, ids, strict=True):
         row[: len(own), 0] = own
     use_quick_dropout(network)
@@ -84,7 +84,7 @@ def ours(network, ids, labels, rate):
     def losses(rows, width):
         batch = tokens[rows, :width]
         states = transformer.hidden_states(network.model, batch)
-        return network.losses(states, batch[:, :, 0] != transformer.PADDING, truth[rows])
+        return network.losses(states, batch[:, :, 0] != PADDING, truth[rows])
 
     trained = [weight for weight in network.to(DEVICE).parameters() if weight.requires_grad]
     groups, curve = [{"params": trained, "lr": rate, "weight_decay": 0.0}], []

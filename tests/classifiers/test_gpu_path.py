@@ -16,6 +16,7 @@ import transformers
 from taxotune.classifiers.bert import freezing
 from taxotune.classifiers.bert.loop import Loop, best_device, mixed_precision, plan_batches
 from taxotune.classifiers.encoders import transformer
+from taxotune.classifiers.encoders.tokenizing import PADDING
 from taxotune.classifiers.heads import HEADS
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
@@ -27,7 +28,7 @@ TOLERANCE = {"atol": 0.1, "rtol": 0.05} if DEVICE.type == "cuda" else {"atol": 2
 PATHS = [("a", "x"), ("a", "y"), ("b",)]
 CLASSES = np.arange(96) % 3
 LENGTHS = np.random.default_rng(0).integers(3, 15, len(CLASSES))
-TOKENS = np.full((len(CLASSES), 14, 2), transformer.PADDING, dtype=np.int32)
+TOKENS = np.full((len(CLASSES), 14, 2), PADDING, dtype=np.int32)
 for row, length, label in zip(TOKENS, LENGTHS, CLASSES, strict=True):
     row[:length, 0] = np.random.default_rng(length).integers(10, 30, length)
     row[1, 0] = 5 + label
@@ -136,7 +137,7 @@ def test_a_card_runs_without_the_attention_that_plans_each_shape(monkeypatch):
 @every_stack
 def test_an_encoder_run_in_parts_gives_what_transformers_does(kind):
     model, tokens = tiny(kind).to(DEVICE).eval(), torch.tensor(TOKENS, device=DEVICE)
-    present = tokens[:, :, 0] != transformer.PADDING
+    present = tokens[:, :, 0] != PADDING
     ids = tokens[:, :, 0].masked_fill(~present, model.config.pad_token_id).long()
     expected = model(input_ids=ids, attention_mask=present).last_hidden_state[present]
     torch.testing.assert_close(

@@ -5,9 +5,9 @@ import pytest
 import torch
 import transformers
 
+from taxotune.classifiers.encoders.tokenizing import padded
 from taxotune.classifiers.encoders.torch_backend import TorchBackend
 from taxotune.classifiers.encoders.transformer import pretrained_tokenizer
-from taxotune.classifiers.encoders.windows import padded
 from taxotune.classifiers.onnx.backend import OnnxBackend
 from taxotune.classifiers.onnx.graph import TracingError
 from taxotune.classifiers.onnx.tracing import states_graph, traced

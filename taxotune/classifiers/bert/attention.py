@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from tokenizers import Encoding
 
 from taxotune.classifiers.bert.fine_tuned import Bert, attention_weights
 from taxotune.classifiers.encoders import transformer
@@ -30,15 +31,15 @@ class AttentionMaps:
 
 def pooler_weights(learner: Bert, text: str) -> tuple[list[Span], NDArray]:
     """The text's own tokens, and their weights by Eq. 5."""
-    (encoding,) = transformer.encode(learner.tokenizer, [text], learner.params["max_length"])
-    tokens = torch.tensor(transformer.as_matrix([encoding]), device=learner.device)
+    longest = learner.params["max_length"]
+    matrix = learner.windower.token_matrix([text], longest)
+    tokens = torch.tensor(matrix, device=learner.device)
     learner.network.eval()
     with torch.inference_mode():
         states = transformer.hidden_states(learner.body.encoder, tokens)
         weights = attention_weights(learner.body.scorer(states)[:, :, 0], tokens)[0].cpu().numpy()
-    real = [index for index, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
-    offsets = encoding.offsets
-    return [offsets[index] for index in real], weights[real].astype(np.float64)
+    is_text = matrix[0, :, 1] == 1
+    return learner.windower.spans(text, longest), weights[is_text].astype(np.float64)
 
 
 def self_attention(learner: Bert, text: str) -> AttentionMaps:
@@ -46,11 +47,12 @@ def self_attention(learner: Bert, text: str) -> AttentionMaps:
     positions = getattr(model.config, "max_position_embeddings", 512) // 8 * 8
     # Cut beforehand, so that both copies hold the same tokens.
     each = min(learner.params["max_length"], positions // 2)
-    read = text[: transformer.characters_read(learner.tokenizer, text, each)]
-    (encoding,) = transformer.encode(learner.tokenizer, [(read, read)], positions)
-    inputs = {"input_ids": encoding.ids}
+    read = text[: learner.windower.characters_read(text, each)]
+    encoding = learner.tokenizer.encode(read, read)
+    kept = _places_that_fit(encoding, positions)
+    inputs = {"input_ids": np.take(encoding.ids, kept).tolist()}
     if getattr(model.config, "type_vocab_size", 1) > 1:
-        inputs["token_type_ids"] = encoding.type_ids
+        inputs["token_type_ids"] = np.take(encoding.type_ids, kept).tolist()
     batch = {name: torch.tensor([ids], device=learner.device) for name, ids in inputs.items()}
     with torch.inference_mode():
         layers = _with_maps(model)(**batch, output_attentions=True).attentions
@@ -61,7 +63,18 @@ def self_attention(learner: Bert, text: str) -> AttentionMaps:
     pairs = zip(encoding.offsets, encoding.sequence_ids, strict=True)
     spans = [(0, 0) if sequence is None else span for span, sequence in pairs]
     maps = torch.cat(layers).cpu().numpy().astype(np.float64)
-    return AttentionMaps(maps, spans, encoding.tokens)
+    tokens = encoding.tokens
+    return AttentionMaps(maps, [spans[place] for place in kept], [tokens[place] for place in kept])
+
+
+def _places_that_fit(pair: Encoding, positions: int) -> list[int]:
+    """A pair that is too long loses the end of its second text, and keeps what closes it."""
+    places = list(range(len(pair)))
+    excess = len(pair) - positions
+    if excess > 0:
+        end = 1 + max(place for place, part in enumerate(pair.sequence_ids) if part is not None)
+        del places[end - excess : end]
+    return places
 
 
 def _with_maps(model: Any) -> Any:

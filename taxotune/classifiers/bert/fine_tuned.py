@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from taxotune.classifiers.bert import freezing
 from taxotune.classifiers.bert.network import Losses, NetworkInputs, NeuralLearner
 from taxotune.classifiers.encoders import transformer
+from taxotune.classifiers.encoders.tokenizing import PADDING, Windower, token_counts
 from taxotune.classifiers.encoders.transformer import Batch
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.taxonomy import LabelMatrix
@@ -61,7 +63,7 @@ class AttendedEncoder(nn.Module):
 
 def attention_weights(scores: Tensor, tokens: Tensor) -> Tensor:
     """Eq. 5, over the text's own tokens; an empty text has only special ones."""
-    real, present = tokens[:, :, 1] == 1, tokens[:, :, 0] != transformer.PADDING
+    real, present = tokens[:, :, 1] == 1, tokens[:, :, 0] != PADDING
     counted = real | (present & ~real.any(dim=1, keepdim=True))
     return scores.float().masked_fill(~counted, -torch.inf).softmax(dim=1)
 
@@ -70,23 +72,25 @@ class Bert(NeuralLearner):
     clip_gradients = True
     _pool_with_frozen_states = ""
 
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.windower.tokenizer
+
     def pooled(self, model: Any) -> nn.Module:
         return PooledEncoder(model, self.params["pooling"])
 
     def prepare(self, texts: Texts) -> nn.Module:
         name = self.params["encoder"]
         source = (name, self.context.revisions.get(name))
-        self.tokenizer, model = (
-            transformer.pretrained_tokenizer(*source),
-            transformer.pretrained_model(*source),
-        )
+        self.windower = Windower(transformer.pretrained_tokenizer(*source))
+        model = transformer.pretrained_model(*source)
         frozen = frozen_layers(self.params, model.config.num_hidden_layers)
         freezing.freeze(model, frozen, train_word_vectors=self.params["train_word_vectors"])
         self.replayable = transformer.is_plain(model)
         if transformer.is_plain(model) and self.params["train_word_vectors"]:
             freezing.train_used_word_vectors_only(model, self._tokens(texts))
         elif transformer.is_plain(model) and frozen:
-            tokens = transformer.token_counts(self._tokens(texts.whole_pool())).sum()
+            tokens = token_counts(self._tokens(texts.whole_pool())).sum()
             if keeps_frozen_states(tokens, model.config.hidden_size):
                 self._pool_with_frozen_states = texts.pool_digest
         return self.pooled(model)
@@ -102,7 +106,7 @@ class Bert(NeuralLearner):
 
     def inputs(self, texts: Texts) -> NetworkInputs:
         matrix = self._tokens(texts)
-        lengths, tokens = transformer.token_counts(matrix), torch.tensor(matrix, device=self.device)
+        lengths, tokens = token_counts(matrix), torch.tensor(matrix, device=self.device)
         if texts.pool_digest != self._pool_with_frozen_states:
             return NetworkInputs(lengths, lambda rows, width: Batch(tokens[rows, :width]))
         model, pool = self.body.encoder, texts.whole_pool()
@@ -120,22 +124,22 @@ class Bert(NeuralLearner):
         return NetworkInputs(lengths, batch)
 
     def _tokens(self, texts: Texts) -> NDArray:
-        tokenizer, longest = self.tokenizer, self.params["max_length"]
+        longest = self.params["max_length"]
         # Not `per_text`, since the longest text of all sets the matrix's width.
         return texts.whole_pool().shared(
             ("tokens", self.params["encoder"], longest),
-            lambda: transformer.token_matrix(tokenizer, texts.pool, longest),
+            lambda: self.windower.token_matrix(texts.pool, longest),
         )[texts.rows]
 
     def characters_read(self, text: str) -> int:
-        return transformer.characters_read(self.tokenizer, text, self.params["max_length"])
+        return self.windower.characters_read(text, self.params["max_length"])
 
     def save_preparation(self) -> Files:
-        return transformer.save_architecture(self.body.encoder, self.tokenizer)
+        return transformer.save_architecture(self.body.encoder) | self.windower.save()
 
     def restore_preparation(self, files: Files) -> nn.Module:
-        model, self.tokenizer = transformer.restore_architecture(files)
-        return self.pooled(model)
+        self.windower = Windower.restore(files)
+        return self.pooled(transformer.restore_architecture(files))
 
 
 class BertAttention(Bert):
@@ -162,8 +166,9 @@ class BertAttention(Bert):
     def _marked_shares(self, texts: Texts, positions: int) -> NDArray:
         """Texts x positions. A text with no marks within the length limit has only zeros."""
         marked = np.zeros((len(texts), positions), dtype=np.float32)
-        encodings = transformer.encode(self.tokenizer, texts.strings, self.params["max_length"])
-        for own, row, encoding in zip(marked, texts.rows.tolist(), encodings, strict=True):
-            spans = texts.rationales.get(row, ())
-            own[: len(encoding)] = overlaps(encoding.offsets, spans).any(axis=1)
+        first = len(self.windower.before)
+        for own, row, text in zip(marked, texts.rows.tolist(), texts.strings, strict=True):
+            if marks := texts.rationales.get(row):
+                spans = self.windower.spans(text, self.params["max_length"])
+                own[first : first + len(spans)] = overlaps(spans, marks).any(axis=1)
         return marked / marked.sum(axis=1, keepdims=True).clip(min=1)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from taxotune.classifiers.bert.loop import batches_by_length, mixed_precision
 from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.encoders import transformer
+from taxotune.classifiers.encoders.tokenizing import PADDING, token_counts
 
 
 def freeze(model: Any, lowest_layers: int, *, train_word_vectors: bool) -> None:
@@ -27,7 +28,7 @@ def paced_batches(
     tokens: NDArray, device: torch.device, deadline: float
 ) -> Iterator[tuple[NDArray, Tensor]]:
     """Rows and their tokens, for one pass of a frozen encoder."""
-    lengths = transformer.token_counts(tokens)
+    lengths = token_counts(tokens)
     guard = DeadlineGuard(lengths.sum(), deadline)
     for rows in batches_by_length(lengths):
         yield rows, torch.tensor(tokens[rows, : lengths[rows].max()], device=device)
@@ -38,7 +39,7 @@ def states_below(
     model: Any, tokens: NDArray, layers: int, deadline: float
 ) -> tuple[NDArray, NDArray]:
     """Each token's state after the lowest `layers`, text after text, and where each text starts."""
-    lengths = transformer.token_counts(tokens)
+    lengths = token_counts(tokens)
     starts = np.cumsum(lengths) - lengths
     states = np.empty((lengths.sum(), model.config.hidden_size), dtype=np.float16)
     model.eval()
@@ -86,7 +87,7 @@ class _UsedWordVectors(nn.Module):
 
 def train_used_word_vectors_only(model: Any, tokens: NDArray) -> None:
     """The others get no gradient, yet can be most of the weights that every update goes over."""
-    used = np.setdiff1d(tokens[:, :, 0], [transformer.PADDING]).astype(np.int64)
+    used = np.setdiff1d(tokens[:, :, 0], [PADDING]).astype(np.int64)
     model.set_input_embeddings(_UsedWordVectors(model.get_input_embeddings(), torch.tensor(used)))
 
 

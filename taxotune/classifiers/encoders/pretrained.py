@@ -8,7 +8,7 @@ import numpy as np
 from taxotune.classifiers.encoders.pooling import Pooling
 from taxotune.classifiers.encoders.sentence_encoder import Backend, Parts, SentenceEncoder
 from taxotune.classifiers.encoders.static_backend import StaticBackend
-from taxotune.classifiers.encoders.windows import Windower
+from taxotune.classifiers.encoders.tokenizing import Windower
 from taxotune.classifiers.learner import Context
 from taxotune.classifiers.memory import give_back_memory
 from taxotune.classifiers.texts import Cache
@@ -63,18 +63,18 @@ def _int8_parts(source: EncoderSource, cache: Cache) -> Parts:
 
 
 def _parts_around(backend: Backend, source: EncoderSource) -> Parts:
-    from taxotune.classifiers.encoders.transformer import tokenizer_json
+    from taxotune.classifiers.encoders.transformer import pretrained_tokenizer
 
     pooling = Pooling.of(*source)
-    windower = Windower(tokenizer_json(*source), pooling.prompt)
+    windower = Windower(pretrained_tokenizer(*source), pooling.prompt)
     give_back_memory()
     return Parts(windower, backend, pooling)
 
 
 def _static_parts(name: str, revision: str | None) -> Parts:
-    from taxotune.classifiers.encoders.transformer import pretrained_model, tokenizer_json
+    from taxotune.classifiers.encoders.transformer import pretrained_model, pretrained_tokenizer
 
-    windower = Windower(tokenizer_json(name, revision), prompt="")
+    windower = Windower(pretrained_tokenizer(name, revision))
     weights = pretrained_model(name, revision).get_input_embeddings().weight
     table = weights.detach().numpy().astype(np.float16)
     # Every text has these, so they say nothing.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from taxotune.classifiers.batching import similar_lengths
 from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.encoders.pooling import Pooling
-from taxotune.classifiers.encoders.windows import Window, Windower, padded
+from taxotune.classifiers.encoders.tokenizing import TOKENIZER_FILE, Window, Windower, padded
 from taxotune.classifiers.texts import Texts
 from taxotune.storage.files import Files, checksum
 
@@ -53,9 +53,9 @@ class SentenceEncoder:
     @classmethod
     def restore(cls, files: Files) -> "SentenceEncoder":
         weights, pooling = next(name for name in BACKENDS if name in files), Pooling.restore(files)
-        windower = Windower(files["tokenizer.json"].decode(), pooling.prompt)
+        windower = Windower.restore(files, pooling.prompt)
         parts = Parts(windower, resolve_name(BACKENDS[weights]).restore(files), pooling)
-        contents = (files[weights], files["tokenizer.json"], *pooling.save().values())
+        contents = (files[weights], files[TOKENIZER_FILE], *pooling.save().values())
         return cls([checksum(content) for content in contents], lambda: parts)
 
     @cached_property
@@ -65,8 +65,7 @@ class SentenceEncoder:
 
     def save(self) -> Files:
         windower, backend, pooling = self.parts
-        tokenizer = {"tokenizer.json": windower.tokenizer.to_str().encode()}
-        return tokenizer | backend.save() | pooling.save()
+        return windower.save() | backend.save() | pooling.save()
 
     def vectors(
         self, texts: Texts, max_length: int, windows: int = 1, deadline: float = math.inf

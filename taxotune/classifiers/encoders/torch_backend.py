@@ -1,6 +1,5 @@
 """Running an encoder through transformers, on the GPU where there is one."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ class TorchBackend:
 
     @classmethod
     def restore(cls, files: Files) -> "TorchBackend":
-        model, _ = transformer.restore_architecture(files)
+        model = transformer.restore_architecture(files)
         model.load_state_dict(safetensors.torch.load(files["encoder.safetensors"]))
         return cls(model)
 
@@ -37,9 +36,5 @@ class TorchBackend:
         return found.float().cpu().numpy()
 
     def save(self) -> Files:
-        config = self.model.config.to_dict()
-        config.pop("_name_or_path", None)
-        return {
-            "encoder.json": json.dumps(config).encode(),
-            "encoder.safetensors": pack_tensors(self.model.state_dict()),
-        }
+        weights = {"encoder.safetensors": pack_tensors(self.model.state_dict())}
+        return transformer.save_architecture(self.model) | weights

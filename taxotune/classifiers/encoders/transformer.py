@@ -2,20 +2,16 @@
 
 import copy
 import json
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 import transformers
-from numpy.typing import NDArray
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
 from torch import Tensor
 
-from taxotune.classifiers.encoders.windows import tokenizer_from
+from taxotune.classifiers.encoders.tokenizing import PADDING, tokenizer_from
 
-PADDING = -1
 # Encoders that are embeddings and then a stack of like layers, with the stack's attribute.
 _PLAIN_STACKS = dict.fromkeys(["bert", "roberta", "xlm-roberta", "mpnet"], "encoder") | {
     "distilbert": "transformer"
@@ -26,11 +22,11 @@ transformers.logging.disable_progress_bar()
 
 
 def pretrained_tokenizer(name: str, revision: str | None) -> Tokenizer:
-    return tokenizer_from(tokenizer_json(name, revision))
+    return tokenizer_from(_tokenizer_json(name, revision))
 
 
 @lru_cache(maxsize=4)
-def tokenizer_json(name: str, revision: str | None) -> str:
+def _tokenizer_json(name: str, revision: str | None) -> str:
     """The same text as a saved model holds, so that both come to one tokenizer in memory."""
     loaded = transformers.AutoTokenizer.from_pretrained(
         name, revision=revision, trust_remote_code=False
@@ -49,72 +45,16 @@ def pretrained_model(name: str, revision: str | None) -> Any:
         )
 
 
-def save_architecture(model: Any, tokenizer: Tokenizer) -> dict[str, bytes]:
-    config = {key: v for key, v in model.config.to_dict().items() if key != "_name_or_path"}
-    return {
-        "encoder.json": json.dumps(config).encode(),
-        "tokenizer.json": tokenizer.to_str().encode(),
-    }
+def save_architecture(model: Any) -> dict[str, bytes]:
+    config = model.config.to_dict()
+    config.pop("_name_or_path", None)
+    return {"encoder.json": json.dumps(config).encode()}
 
 
-def restore_architecture(files: dict[str, bytes]) -> tuple[Any, Tokenizer]:
+def restore_architecture(files: dict[str, bytes]) -> Any:
+    """A model of the right shape, whose weights are still random."""
     config = transformers.AutoConfig.for_model(**json.loads(files["encoder.json"]))
-    model = transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
-    return model, tokenizer_from(files["tokenizer.json"].decode())
-
-
-class Tokens:
-    """A text's tokens up to a length. The special ones that close it are kept.
-
-    The tokenizer could cut them itself, but only by a setting that all threads would share.
-    """
-
-    def __init__(self, encoding: Encoding, max_length: int) -> None:
-        self._encoding, self._cut = encoding, slice(0, 0)
-        if (extra := len(encoding) - max_length) > 0:
-            parts = encoding.sequence_ids
-            end = next(end for end in range(len(parts), 0, -1) if parts[end - 1] is not None)
-            self._cut = slice(end - extra, end)
-
-    def __len__(self) -> int:
-        return len(self._encoding) - (self._cut.stop - self._cut.start)
-
-    def __getattr__(self, field: str) -> list[Any]:
-        """Any list that `Encoding` has, such as `ids` or `offsets`."""
-        values = getattr(self._encoding, field)
-        del values[self._cut]
-        return values
-
-
-def encode(tokenizer: Tokenizer, texts: Sequence[Any], max_length: int) -> list[Tokens]:
-    """`texts` holds strings, or pairs of them. `tokenizer` comes from `tokenizer_from`."""
-    return [Tokens(encoding, max_length) for encoding in tokenizer.encode_batch(list(texts))]
-
-
-def characters_read(tokenizer: Tokenizer, text: str, max_length: int) -> int:
-    (encoding,) = encode(tokenizer, [text], max_length)
-    if len(encoding) < max_length:
-        return len(text)
-    return max(end for _, end in encoding.offsets)
-
-
-def token_matrix(tokenizer: Tokenizer, texts: Sequence[str], max_length: int) -> NDArray[np.int32]:
-    return as_matrix(encode(tokenizer, texts, max_length))
-
-
-def as_matrix(encodings: Sequence[Tokens]) -> NDArray[np.int32]:
-    """Texts x positions x (token id, whether it is part of the text), filled up with `PADDING`."""
-    matrix = np.full((len(encodings), max(1, *map(len, encodings)), 2), PADDING, dtype=np.int32)
-    # Tokenizers that add no special tokens give nothing for an empty text.
-    matrix[:, 0] = 0
-    for row, encoding in zip(matrix, encodings, strict=True):
-        row[: len(encoding), 0] = encoding.ids
-        row[: len(encoding), 1] = [sequence is not None for sequence in encoding.sequence_ids]
-    return matrix
-
-
-def token_counts(tokens: NDArray) -> NDArray:
-    return (tokens[:, :, 0] != PADDING).sum(axis=1)
+    return transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
 
 
 def is_plain(model: Any) -> bool:
@@ -152,5 +92,6 @@ def hidden_states(
 
 
 def mean_pool(states: Tensor, tokens: Tensor) -> Tensor:
+    """For fine-tuning. `pooling.Pooling` must run without torch, and divides before it sums."""
     present = tokens[:, :, :1] != PADDING
     return (states * present).sum(dim=1) / present.sum(dim=1)

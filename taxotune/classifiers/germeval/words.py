@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from taxotune.classifiers.bert.network import NetworkInputs, NeuralLearner
 from taxotune.classifiers.encoders import transformer
-from taxotune.classifiers.encoders.windows import tokenizer_from
+from taxotune.classifiers.encoders.tokenizing import PADDING, TOKENIZER_FILE, Windower
 from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.vectors import read_vectors, vector_key
@@ -31,7 +30,7 @@ class WordTable:
     """A word's code is its number in the encoder's tokenizer or, without one, its hash."""
 
     params: Params
-    tokenizer: Tokenizer | None
+    windower: Windower | None
     known: NDArray
     """The sorted codes of the words that training saw at least `min_count` times."""
 
@@ -40,67 +39,68 @@ class WordTable:
         """The vocabulary, and a vector for each of its numbers."""
         name, pool = params.get("encoder", ""), texts.whole_pool()
         source = (name, context.revisions.get(name))
-        tokenizer = None if context.word_vectors else transformer.pretrained_tokenizer(*source)
-        reader = cls(params, tokenizer, np.empty(0))
+        windower = None
+        if not context.word_vectors:
+            windower = Windower(transformer.pretrained_tokenizer(*source))
+        reader = cls(params, windower, np.empty(0))
 
         def look_up() -> tuple[NDArray, NDArray]:
             if context.word_vectors:
                 return _from_file(context.word_vectors, pool.strings)
-            codes = np.setdiff1d(reader._codes(pool), [transformer.PADDING])
+            codes = np.setdiff1d(reader._codes(pool), [PADDING])
             table = transformer.pretrained_model(*source).get_input_embeddings().weight
             return codes, table.detach().numpy()[codes]
 
         key = ("word vectors", context.word_vectors or (name, params["max_length"]))
         codes, vectors = pool.shared(key, look_up)
         seen, counts = np.unique(reader._codes(texts), return_counts=True)
-        known = seen[(counts >= params["min_count"]) & (seen != transformer.PADDING)]
+        known = seen[(counts >= params["min_count"]) & (seen != PADDING)]
         _, among_known, among_found = np.intersect1d(known, codes, return_indices=True)
         if not len(among_known):
             raise ValueError(f"{context.word_vectors or name} has no word that the texts repeat")
         reduced = _main_directions(vectors[among_found], params["dimensions"])
         table = np.zeros((FIRST_KNOWN + len(known), reduced.shape[1]), dtype=np.float32)
         table[FIRST_KNOWN + among_known] = reduced
-        return cls(params, tokenizer, known), table
+        return cls(params, windower, known), table
 
     def numbers(self, texts: Texts) -> NDArray:
         """Texts x `max_length`."""
         codes = self._codes(texts)
         places = np.searchsorted(self.known, codes).clip(max=len(self.known) - 1)
         numbers = np.where(self.known[places] == codes, FIRST_KNOWN + places, _UNKNOWN)
-        return np.where(codes == transformer.PADDING, _NO_WORD, numbers)
+        return np.where(codes == PADDING, _NO_WORD, numbers)
 
     def characters_read(self, text: str) -> int:
         longest = self.params["max_length"]
-        if self.tokenizer:
-            return transformer.characters_read(self.tokenizer, text, longest)
+        if self.windower:
+            return self.windower.characters_read(text, longest)
         unread = next(islice(WORD.finditer(text), longest, None), None)
         return unread.start() if unread else len(text)
 
     def save(self) -> Files:
         files = {"vocabulary.safetensors": pack_arrays({"known": self.known})}
-        return files | (
-            {"tokenizer.json": self.tokenizer.to_str().encode()} if self.tokenizer else {}
-        )
+        if self.windower:
+            files |= self.windower.save()
+        return files
 
     @classmethod
     def restore(cls, params: Params, files: Files) -> "WordTable":
-        saved = files.get("tokenizer.json")
-        tokenizer = tokenizer_from(saved.decode()) if saved else None
-        return cls(params, tokenizer, unpack_arrays(files["vocabulary.safetensors"])["known"])
+        windower = Windower.restore(files) if TOKENIZER_FILE in files else None
+        return cls(params, windower, unpack_arrays(files["vocabulary.safetensors"])["known"])
 
     def _codes(self, texts: Texts) -> NDArray:
         longest = self.params["max_length"]
 
         def matrix(pool: Sequence[str]) -> NDArray:
             rows: Any = ([_hashed(w) for w in _words(text)[:longest]] for text in pool)
-            if self.tokenizer:
-                rows = (found.ids for found in transformer.encode(self.tokenizer, pool, longest))
-            codes = np.full((len(pool), longest), transformer.PADDING, dtype=np.int32)
+            if self.windower:
+                rows = self.windower.token_ids(pool, longest)
+            codes = np.full((len(pool), longest), PADDING, dtype=np.int32)
             for row, own in zip(codes, rows, strict=True):
                 row[: len(own)] = own
             return codes
 
-        source = self.params["encoder"] if self.tokenizer else None
+        source = self.params["encoder"] if self.windower else None
         return texts.per_text(("word codes", source, longest), matrix)
 
 

@@ -1,9 +1,7 @@
 """Drawing each text's vector towards a vector for its label. Only training imports this."""
 
-from typing import Any
 from uuid import uuid4
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -15,8 +13,8 @@ from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.pooling import Pooling, position_weights
 from taxotune.classifiers.encoders.pretrained import source_of
 from taxotune.classifiers.encoders.sentence_encoder import Parts, SentenceEncoder, unit_length
+from taxotune.classifiers.encoders.tokenizing import PADDING
 from taxotune.classifiers.encoders.torch_backend import TorchBackend
-from taxotune.classifiers.encoders.windows import padded
 from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.search_spaces.bert import frozen_layers
@@ -47,10 +45,10 @@ def tuned_encoder(
     )
     network = nn.ModuleList([model, prototypes]).to(device)
 
-    windows: Any = parts.windower.windows(texts.strings, params["max_length"], 0)
-    ids, mask = padded(windows)
+    matrix = parts.windower.token_matrix(texts.strings, params["max_length"])
+    mask = matrix[:, :, 0] != PADDING
     arrays = (
-        np.stack([np.where(mask, ids, transformer.PADDING), mask], axis=2),
+        matrix,
         position_weights(mode, parts.counted(mask)),
         targets / targets.sum(axis=1, keepdims=True).clip(min=1),
     )

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from taxotune.classifiers.encoders.transformer import PADDING, Batch, hidden_states, token_matrix
+from taxotune.classifiers.encoders.tokenizing import PADDING, Windower, named_inputs
+from taxotune.classifiers.encoders.transformer import Batch, hidden_states
 from taxotune.classifiers.onnx.graph import Graph, TracingError
 from taxotune.classifiers.onnx.int8 import in_int8, rounded_table
 
 _OPSET = 20
 _COMMON_TOKENS = 6000
-# What Hugging Face's tokenizers give, in every language.
+# The keys of `named_inputs`.
 TEXT_INPUTS = ["input_ids", "attention_mask", "special_tokens_mask"]
 
 
@@ -32,8 +33,7 @@ def text_graph(
 ) -> bytes:
     """From a module that takes a `Batch` to a graph that takes `inputs`, of `TEXT_INPUTS`."""
     sample, other = (
-        dict(zip(inputs, _sample(tokenizer, lengths), strict=False))
-        for lengths in ([14, 9, 12, 5, 14, 11], [2, 20])
+        _sample(tokenizer, lengths, inputs) for lengths in ([14, 9, 12, 5, 14, 11], [2, 20])
     )
     if not int8:
         return traced(_FromNamedInputs(module), sample, other, output)
@@ -118,10 +118,9 @@ class _FromNamedInputs(nn.Module):
         return self.module(Batch(tokens))
 
 
-def _sample(tokenizer: Tokenizer, lengths: list[int]) -> list[NDArray]:
-    """`TEXT_INPUTS` for texts of random words."""
+def _sample(tokenizer: Tokenizer, lengths: list[int], inputs: list[str]) -> dict[str, NDArray]:
+    """The `inputs` for texts of random words."""
     random, common = np.random.default_rng(0), min(_COMMON_TOKENS, tokenizer.get_vocab_size())
     texts = [tokenizer.decode(random.integers(common // 4, common, n).tolist()) for n in lengths]
-    tokens = token_matrix(tokenizer, texts, max(lengths) + 2)
-    ids, is_text = np.moveaxis(tokens.astype(np.int64), 2, 0)
-    return [np.maximum(ids, 0), (ids != PADDING).astype(np.int64), (is_text != 1).astype(np.int64)]
+    arrays = named_inputs(Windower(tokenizer).token_matrix(texts, max(lengths) + 2))
+    return {name: arrays[name] for name in inputs}

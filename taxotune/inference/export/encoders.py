@@ -1,6 +1,6 @@
 """Putting an ONNX graph in the place of a sentence encoder that needs torch."""
 
-from taxotune.classifiers.encoders.windows import tokenizer_from
+from taxotune.classifiers.encoders.tokenizing import tokenizer_from
 from taxotune.storage.files import Files
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from taxotune.classifiers.baselines.features import Features
 from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
-from taxotune.classifiers.encoders.windows import Windower
+from taxotune.classifiers.encoders.tokenizing import Windower, named_inputs, token_counts
 from taxotune.classifiers.learner import Learner
 from taxotune.classifiers.onnx.graph import Graph
 from taxotune.classifiers.texts import Texts
@@ -87,24 +87,19 @@ class ExportedBert(ExportedNetwork):
     def files_from(cls, trained: Any, *, int8: bool) -> Files:
         from taxotune.inference.export.tracing import head_files, vectors_graph
 
-        return head_files(trained) | {
-            "tokenizer.json": trained.tokenizer.to_str().encode(),
-            "encoder.onnx": vectors_graph(trained.body, trained.tokenizer, int8=int8),
-        }
+        files = head_files(trained) | trained.windower.save()
+        files["encoder.onnx"] = vectors_graph(trained.body, trained.tokenizer, int8=int8)
+        return files
 
     def restore_body(self, files: Files) -> None:
-        self._cutter = Windower(files["tokenizer.json"].decode(), prompt="")
+        self._windower = Windower.restore(files)
         self._encoder = Graph(files["encoder.onnx"])
 
     def vectors(self, texts: Texts) -> NDArray[np.float32]:
-        windows = self._cutter.windows(texts.strings, self.params["max_length"], index=0)
-        return np.array(self._encoder.run_each([self._inputs(np.array(one)) for one in windows]))
-
-    def _inputs(self, ids: NDArray) -> dict[str, NDArray]:
-        special = np.ones_like(ids)
-        special[len(self._cutter.before) : len(ids) - len(self._cutter.after)] = 0
-        present = np.ones_like(ids)
-        return {"input_ids": ids, "attention_mask": present, "special_tokens_mask": special}
+        tokens = self._windower.token_matrix(texts.strings, self.params["max_length"])
+        lengths = token_counts(tokens)
+        inputs = [named_inputs(row[:length]) for row, length in zip(tokens, lengths, strict=True)]
+        return np.array(self._encoder.run_each(inputs))
 
     def characters_read(self, text: str) -> int:
-        return self._cutter.characters_read(text, self.params["max_length"], windows=1)
+        return self._windower.characters_read(text, self.params["max_length"])
