@@ -9,8 +9,6 @@ from taxotune.search_spaces.space import COMMON_DEFAULTS, Cost, Profile, Space, 
 
 TITLE_CHARACTERS = 200
 FEATURES_OF_A_TEXT = 100
-INDEXING_PER_SEARCH = 0.1
-"""The time to index a text, over the time to search for one."""
 
 # While the reranker learns from a block of rows, the indexes lack it, and should lack little.
 _LARGEST_BLOCK_SHARE = 0.15

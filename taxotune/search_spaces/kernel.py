@@ -7,12 +7,7 @@ from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, searc
 from taxotune.search_spaces.space import Cost, Profile, Space
 
 AUTO = "auto"
-"""Each fit chooses such a setting among `CHOICES`, by leave-one-out scores."""
-CHOICES = {
-    "gamma": (0.5, 1.0, 2.0, 4.0),
-    "tfidf_share": (0.03, 0.1, 0.25, 0.5, 0.75),
-    "penalty": (0.01, 0.03, 0.1, 0.3, 1.0, 3.0),
-}
+"""Each fit chooses such a setting for itself, by leave-one-out scores."""
 ROWS_TO_CHOOSE_ON = 1200
 USUAL_SHAPES_TRIED = 8
 _LANDMARKS = (4000, 2000, 1000)

@@ -20,11 +20,13 @@ from taxotune.classifiers.texts import Texts
 from taxotune.datasets.matrices import at, scaled_rows, stack, stored_rows, with_values
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.metrics.tree_scores import Scores, in_form_of
-from taxotune.search_spaces.extreme import INDEXING_PER_SEARCH, reranking_blocks
+from taxotune.search_spaces.extreme import reranking_blocks
 from taxotune.storage.files import Files, pack_arrays, unpack_arrays
 
 _TEXTS_AT_ONCE = 1000
 _MOST_THREADS = 4
+# The time to index a text, over the time to search for one.
+_INDEXING_PER_SEARCH = 0.1
 _WRONG_SHARE = 0.25
 _MOST_HIDDEN_SHARE = 0.1
 _FEWEST_SECOND_TEXTS = 30
@@ -52,7 +54,7 @@ class Shortlist(OneShotLearner):
         fitted = [View.fit(name, self.params, texts, labels) for name in view_names(self.params)]
         self.views, inputs = [view for view, _ in fitted], [own for _, own in fitted]
         blocks, size = reranking_blocks(self.params, len(texts))
-        work = (blocks + 1) * INDEXING_PER_SEARCH * len(texts) + blocks * size
+        work = (blocks + 1) * _INDEXING_PER_SEARCH * len(texts) + blocks * size
         guard = DeadlineGuard(work * (1 + self.context.later_runs), self.context.deadline)
         # Where labels have one text each, a held-out text's label would never be in the indexes.
         learnable = np.sum(counts.clip(min=1) - 1) >= _FEWEST_SECOND_TEXTS
@@ -92,7 +94,7 @@ class Shortlist(OneShotLearner):
         self.counts, self.indexes = kinds["ends"].sum(axis=0), []
         for own in inputs:
             self.indexes.append(retrieval.index_of_texts(own, kinds))
-            guard.step(INDEXING_PER_SEARCH * own.shape[0] / len(inputs))
+            guard.step(_INDEXING_PER_SEARCH * own.shape[0] / len(inputs))
 
     def _cases(
         self, inputs: list[ViewInputs], kinds: dict[str, csr_array], guard: DeadlineGuard

@@ -11,11 +11,16 @@ from scipy.special import log_softmax
 from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.kernel.similarity import KernelInputs, KernelParams
 from taxotune.datasets.task import Task
-from taxotune.search_spaces.kernel import CHOICES, USUAL_SHAPES_TRIED
+from taxotune.search_spaces.kernel import USUAL_SHAPES_TRIED
 
 # A regression on 0 and 1 becomes log-odds with about this slope.
-USUAL_SLOPE = 8.0
+_USUAL_SLOPE = 8.0
 _NEWTON_STEPS = 5
+_CHOICES = {
+    "gamma": (0.5, 1.0, 2.0, 4.0),
+    "tfidf_share": (0.03, 0.1, 0.25, 0.5, 0.75),
+    "penalty": (0.01, 0.03, 0.1, 0.3, 1.0, 3.0),
+}
 _FIRST_GUESS = {"gamma": 2.0, "tfidf_share": 0.25}
 
 
@@ -48,7 +53,7 @@ def choose_shape(
 ) -> tuple[KernelParams, float]:
     """The best shape for the `judged` rows, and the slope that makes its predictions logits."""
     choices = {
-        name: (fixed[name],) if name in fixed else CHOICES[name] for name in KernelParams._fields
+        name: (fixed[name],) if name in fixed else _CHOICES[name] for name in KernelParams._fields
     }
     cosines, guard = points.cosines(points), DeadlineGuard(USUAL_SHAPES_TRIED, deadline)
 
@@ -80,15 +85,15 @@ def _around(value: float, values: Sequence[float]) -> Sequence[float]:
 def _loss(predictions: NDArray, targets: NDArray, task: Task) -> tuple[float, float]:
     """The loss and the slope. Likelihood is a steadier guide than accuracy."""
     if not task.single_path:
-        return float(np.square(predictions - targets).sum()), USUAL_SLOPE
+        return float(np.square(predictions - targets).sum()), _USUAL_SLOPE
     predictions = predictions[:, task.tree.leaves]
-    right, slope = (predictions * targets[:, task.tree.leaves]).sum(), USUAL_SLOPE
+    right, slope = (predictions * targets[:, task.tree.leaves]).sum(), _USUAL_SLOPE
     for _ in range(_NEWTON_STEPS):
         shares = np.exp(log_softmax(slope * predictions, axis=1))
         means = (shares * predictions).sum(axis=1)
         # A weak pull to 0 keeps the slope finite where every row is right.
-        gradient = means.sum() - right + slope / USUAL_SLOPE**2
-        curvature = (shares * predictions**2).sum() - means @ means + 1 / USUAL_SLOPE**2
+        gradient = means.sum() - right + slope / _USUAL_SLOPE**2
+        curvature = (shares * predictions**2).sum() - means @ means + 1 / _USUAL_SLOPE**2
         slope = float(np.clip(slope - gradient / curvature, slope / 2, slope * 2))
     log_shares = log_softmax(slope * predictions, axis=1)
     return -float((log_shares * targets[:, task.tree.leaves]).sum()), slope
