@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +17,18 @@ from taxotune.classifiers.encoders.tokenizing import TOKENIZER_FILE, Window, Win
 from taxotune.classifiers.texts import Texts
 from taxotune.storage.files import Files, checksum
 
-BACKENDS = {
+_BACKENDS = {
     "encoder.safetensors": "taxotune.classifiers.encoders.torch_backend:TorchBackend",
     "encoder.onnx": "taxotune.classifiers.onnx.backend:OnnxBackend",
     "static.safetensors": "taxotune.classifiers.encoders.static_backend:StaticBackend",
 }
-"""By the file that holds the weights. Each has a class method `restore(files)`."""
+"""By the file that holds the weights, since a stored model records its back end in no other way.
+Each has a class method `restore(files)`."""
 
 
 class Backend(Protocol):
     tokens_at_once: int
+    needs_torch: bool
 
     def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
         """From texts x positions to texts x positions x width. Threads may call it at once."""
@@ -51,10 +54,15 @@ class SentenceEncoder:
         self.identity, self._load = identity, load
 
     @classmethod
+    def of(cls, parts: Parts) -> "SentenceEncoder":
+        """One that shares its vectors with no other."""
+        return cls(uuid4(), lambda: parts)
+
+    @classmethod
     def restore(cls, files: Files) -> "SentenceEncoder":
-        weights, pooling = next(name for name in BACKENDS if name in files), Pooling.restore(files)
+        weights, pooling = next(name for name in _BACKENDS if name in files), Pooling.restore(files)
         windower = Windower.restore(files, pooling.prompt)
-        parts = Parts(windower, resolve_name(BACKENDS[weights]).restore(files), pooling)
+        parts = Parts(windower, resolve_name(_BACKENDS[weights]).restore(files), pooling)
         contents = (files[weights], files[TOKENIZER_FILE], *pooling.save().values())
         return cls([checksum(content) for content in contents], lambda: parts)
 
@@ -101,6 +109,13 @@ class SentenceEncoder:
             guard.step(lengths[rows].sum())
         nothing = np.zeros(pooled.shape[1])
         return np.array([vectors.get(window, nothing) for window in windows], np.float32)
+
+
+@runtime_checkable
+class HasSentenceEncoder(Protocol):
+    """A learner that saves its `encoder` among its own files."""
+
+    encoder: SentenceEncoder
 
 
 def unit_length(vectors: NDArray) -> NDArray[np.float32]:

@@ -8,6 +8,7 @@ from taxotune.storage.files import Files, pack_arrays, unpack_arrays
 
 class StaticBackend:
     tokens_at_once = 8192
+    needs_torch = False
 
     def __init__(self, table: NDArray[np.float16]) -> None:
         self.table = table

@@ -16,6 +16,8 @@ _TOKENS_AT_ONCE = {"cpu": 2048, "cuda": 16_384}
 
 
 class TorchBackend:
+    needs_torch = True
+
     def __init__(self, model: Any) -> None:
         self.device = best_device()
         self.model = model.to(self.device).eval()

@@ -1,7 +1,5 @@
 """Drawing each text's vector towards a vector for its label. Only training imports this."""
 
-from uuid import uuid4
-
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -33,7 +31,9 @@ def tuned_encoder(
     if pooling.dense or pooling.modes != [mode]:
         # Tuning does the work of dense layers, and follows one weighted sum of the tokens.
         parts = parts._replace(pooling=Pooling([mode], pooling.prompt, pooling.pools_prompt))
-        vectors = _encoder_of(parts).vectors(texts, params["max_length"], 1, context.deadline)
+        vectors = SentenceEncoder.of(parts).vectors(
+            texts, params["max_length"], 1, context.deadline
+        )
     torch.manual_seed(context.seed)
     device, model = best_device(), transformer.pretrained_model(*source_of(params, context))
     frozen = frozen_layers(params, model.config.num_hidden_layers)
@@ -66,9 +66,4 @@ def tuned_encoder(
     batches = plan_batches(lengths, params["epochs"], params["batch_size"], context.seed)
     loop = Loop(network, [group], losses, batches, lengths, clip_gradients=True)
     loop.run(1.0, context.deadline, context.later_runs)
-    return _encoder_of(parts._replace(backend=TorchBackend(model)))
-
-
-def _encoder_of(parts: Parts) -> SentenceEncoder:
-    """It shares its vectors with no other."""
-    return SentenceEncoder(uuid4(), lambda: parts)
+    return SentenceEncoder.of(parts._replace(backend=TorchBackend(model)))

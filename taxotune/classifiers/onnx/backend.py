@@ -6,17 +6,21 @@ from numpy.typing import NDArray
 from taxotune.classifiers.onnx.graph import Graph
 from taxotune.storage.files import Files
 
+ENCODER_GRAPH_FILE = "encoder.onnx"
+
 
 class OnnxBackend:
     tokens_at_once = 4096
+    needs_torch = False
 
     def __init__(self, graph: bytes) -> None:
         """`graph` comes from `tracing.states_graph`."""
-        self._content, self._graph = graph, Graph(graph)
+        self._content = graph
+        self._graph = Graph(graph)
 
     @classmethod
     def restore(cls, files: Files) -> "OnnxBackend":
-        return cls(files["encoder.onnx"])
+        return cls(files[ENCODER_GRAPH_FILE])
 
     def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
         unpadded = [own[present] for own, present in zip(ids, mask, strict=True)]
@@ -28,4 +32,4 @@ class OnnxBackend:
         return states
 
     def save(self) -> Files:
-        return {"encoder.onnx": self._content}
+        return {ENCODER_GRAPH_FILE: self._content}

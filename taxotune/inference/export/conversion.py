@@ -1,19 +1,22 @@
 """Turning a model into one that needs no torch, and judging what int8 costs it."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taxotune.classifiers.encoders.sentence_encoder import HasSentenceEncoder
 from taxotune.classifiers.families import BUILT_IN, family_named
 from taxotune.classifiers.learner import Learner
+from taxotune.classifiers.onnx.backend import ENCODER_GRAPH_FILE, OnnxBackend
 from taxotune.classifiers.onnx.graph import TracingError
 from taxotune.datasets.matrices import dense
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
 from taxotune.errors import InputError
-from taxotune.inference.export.encoders import with_onnx_encoder
+from taxotune.inference.export.encoders import without_torch
 from taxotune.inference.predictor import Predictor, described_by
 from taxotune.metrics.tree_scores import Scores, safe_log
 from taxotune.storage.files import Files
@@ -39,11 +42,10 @@ def exported(original: Predictor, *, int8: bool) -> tuple[Manifest, list[Files]]
     """The manifest and each member's files. `original` may be moved to the CPU."""
     members, files = [], []
     for member, learner in zip(original.manifest.members, original.learners, strict=True):
-        files.append(own := _member_files(member, learner, int8))
-        # Only encoders are rounded, and some families do that before they train.
-        rounded = "encoder.onnx" in (own if int8 else member.checksums)
-        described = described_by(learner, member, own)
-        members.append(replace(described, exported="int8" if rounded else "float32"))
+        own = _member_files(member, learner, int8)
+        files.append(own)
+        numbers = "int8" if _ends_in_int8(member, learner, int8) else "float32"
+        members.append(replace(described_by(learner, member, own), exported=numbers))
     return replace(original.manifest, members=members, shipment=None), files
 
 
@@ -53,7 +55,10 @@ def _member_files(member: Member, learner: Learner, int8: bool) -> Files:
         if family.exported_learner:
             kind: Any = family.learner_class(exported=True)
             return kind.files_from(learner, int8=int8)
-        return with_onnx_encoder(learner.save(), int8=int8)
+        if isinstance(learner, HasSentenceEncoder):
+            learner = copy.copy(learner)
+            learner.encoder = without_torch(learner.encoder, int8=int8)
+        return learner.save()
     except TracingError as error:
         raise InputError(
             f"The encoder {member.encoder} of the {member.family} model cannot be "
@@ -61,10 +66,19 @@ def _member_files(member: Member, learner: Learner, int8: bool) -> Files:
         ) from error
 
 
+def _ends_in_int8(member: Member, learner: Learner, int8: bool) -> bool:
+    """Only encoders are rounded, and some families do that before they train."""
+    if isinstance(learner, HasSentenceEncoder):
+        backend = learner.encoder.parts.backend
+        return isinstance(backend, OnnxBackend) or (int8 and backend.needs_torch)
+    is_fine_tuned = family_named(member.family).pretrained == "encoder"
+    return int8 and is_fine_tuned
+
+
 def has_new_graph(original: Manifest, export: Manifest) -> bool:
     """Whether an encoder was converted, and so could have been rounded."""
     pairs = zip(original.members, export.members, strict=True)
-    return any("encoder.onnx" in new.checksums.keys() - old.checksums for old, new in pairs)
+    return any(ENCODER_GRAPH_FILE in new.checksums.keys() - old.checksums for old, new in pairs)
 
 
 def made_up_rows(manifest: Manifest) -> list[Row]:

@@ -1,17 +1,17 @@
 """Putting an ONNX graph in the place of a sentence encoder that needs torch."""
 
-from taxotune.classifiers.encoders.tokenizing import tokenizer_from
-from taxotune.storage.files import Files
+from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
+from taxotune.classifiers.onnx.backend import OnnxBackend
 
 
-def with_onnx_encoder(files: Files, *, int8: bool) -> Files:
-    """A member's files, with a graph in place of any encoder that needs torch."""
-    if "encoder.safetensors" not in files:
-        return files
+def without_torch(encoder: SentenceEncoder, *, int8: bool) -> SentenceEncoder:
+    parts = encoder.parts
+    if not parts.backend.needs_torch:
+        return encoder
     from taxotune.classifiers.encoders.torch_backend import TorchBackend
     from taxotune.classifiers.onnx.tracing import states_graph
 
-    tokenizer = tokenizer_from(files["tokenizer.json"].decode())
-    graph = states_graph(TorchBackend.restore(files).model, tokenizer, int8=int8)
-    kept = {name: files[name] for name in files.keys() - {"encoder.json", "encoder.safetensors"}}
-    return kept | {"encoder.onnx": graph}
+    # A copy, since tracing moves the model to the CPU, and other learners may share this one.
+    model = TorchBackend.restore(parts.backend.save()).model
+    graph = states_graph(model, parts.windower.tokenizer, int8=int8)
+    return SentenceEncoder.of(parts._replace(backend=OnnxBackend(graph)))

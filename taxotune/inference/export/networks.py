@@ -10,10 +10,11 @@ from taxotune.classifiers.baselines.features import Features
 from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
 from taxotune.classifiers.encoders.tokenizing import Windower, named_inputs, token_counts
 from taxotune.classifiers.learner import Learner
+from taxotune.classifiers.onnx.backend import ENCODER_GRAPH_FILE
 from taxotune.classifiers.onnx.graph import Graph
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.taxonomy import LabelMatrix
-from taxotune.inference.export.encoders import with_onnx_encoder
+from taxotune.inference.export.encoders import without_torch
 from taxotune.inference.export.head import ExportedHead
 from taxotune.metrics.tree_scores import Scores, blend_down
 from taxotune.storage.files import Files, pack_arrays, unpack_arrays
@@ -69,7 +70,7 @@ class ExportedEmbedding(ExportedNetwork):
 
         body = Scaled(trained.centre, trained.spread, trained.body)
         head = head_files(trained, body, len(trained.centre))
-        return with_onnx_encoder(trained.encoder.save(), int8=int8) | head
+        return without_torch(trained.encoder, int8=int8).save() | head
 
     def restore_body(self, files: Files) -> None:
         self._encoder = SentenceEncoder.restore(files)
@@ -88,12 +89,12 @@ class ExportedBert(ExportedNetwork):
         from taxotune.inference.export.tracing import head_files, vectors_graph
 
         files = head_files(trained) | trained.windower.save()
-        files["encoder.onnx"] = vectors_graph(trained.body, trained.tokenizer, int8=int8)
+        files[ENCODER_GRAPH_FILE] = vectors_graph(trained.body, trained.tokenizer, int8=int8)
         return files
 
     def restore_body(self, files: Files) -> None:
         self._windower = Windower.restore(files)
-        self._encoder = Graph(files["encoder.onnx"])
+        self._encoder = Graph(files[ENCODER_GRAPH_FILE])
 
     def vectors(self, texts: Texts) -> NDArray[np.float32]:
         tokens = self._windower.token_matrix(texts.strings, self.params["max_length"])
