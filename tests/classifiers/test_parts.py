@@ -123,10 +123,10 @@ def test_a_model_with_too_many_weights_keeps_the_largest(monkeypatch):
     monkeypatch.setattr(linear, "prefers_gram", lambda *_: False)
     params, texts = FEATURE_DEFAULTS | {"C": 1}, Texts.of(ROWS[150:])
     whole = fitted(linear.Svm, params)
-    monkeypatch.setattr(linear, "_MOST_WEIGHTS", whole.weights.size * 2 // 5)
+    monkeypatch.setattr(linear, "_MOST_WEIGHTS", whole._by_feature.weights.size * 2 // 5)
     bounded = linear.Svm(params, Context(TASK))
     bounded.restore(fitted(linear.Svm, params).save())
-    assert bounded.weights.nnz <= 0.4 * whole.weights.size
+    assert bounded._by_feature.weights.nnz <= 0.4 * whole._by_feature.weights.size
     assert np.mean((bounded.score(texts) > 0.5) == (whole.score(texts) > 0.5)) > 0.95
 
 

@@ -51,7 +51,8 @@ class Block:
     """This block's share of a dot product between two texts."""
     buckets: NDArray
     idf: NDArray
-    fitted_on: str
+    identity: str
+    """Blocks of one recipe and one identity give equal values, and share them through the cache."""
 
     @classmethod
     def fit(cls, recipe: Recipe, weight: float, texts: Texts) -> "Block":
@@ -68,7 +69,7 @@ class Block:
 
     @property
     def key(self) -> tuple[Recipe, str]:
-        return self.recipe, self.fitted_on
+        return self.recipe, self.identity
 
     def transform(self, texts: Texts) -> csr_array:
         """Rows of unit length, before the block's weight."""

@@ -35,8 +35,10 @@ class Linear(OneShotLearner):
 
     loss: str
     log_odds_per_margin: float
-    weights: Any
-    """Training rows or features x labels; sparse where dense would be too large."""
+    training_rows: list[csr_array]
+    """For each block of features. Empty unless it was solved by the Gram matrix."""
+    weights: NDArray
+    """Training rows x labels: the dual form, which is there only with `training_rows`."""
     _trained_pool = ""
 
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
@@ -63,10 +65,19 @@ class Linear(OneShotLearner):
         return self.features.save() | {"linear.safetensors": pack_arrays(arrays)}
 
     def restore(self, files: Files) -> None:
-        self.features, arrays = Features.restore(files), unpack_arrays(files["linear.safetensors"])
-        self.weights, self.bias = arrays.pop("weights"), arrays.pop("bias")
-        # Formats 1 and 2 kept the rows. Saving it again leaves them out.
-        self.training_rows = [arrays[f"rows{i}"] for i in range(len(arrays))]
+        self.features = Features.restore(files)
+        arrays = unpack_arrays(files["linear.safetensors"])
+        self.training_rows = []
+        if "rows0" in arrays:
+            self._restore_formats_1_and_2(arrays)
+        else:
+            self._by_feature = FeatureWeights(arrays["weights"], arrays["bias"])
+
+    def _restore_formats_1_and_2(self, arrays: dict[str, Any]) -> None:
+        """They kept the training rows, with weights for those. Saving again leaves the rows out."""
+        self.training_rows = [arrays[f"rows{i}"] for i in range(len(self.features.blocks))]
+        self.weights = arrays["weights"]
+        self.bias = arrays["bias"]
 
     def _margins(self, texts: Texts) -> NDArray:
         if self.training_rows and texts.pool_digest == self._trained_pool:
@@ -76,8 +87,7 @@ class Linear(OneShotLearner):
 
     @cached_property
     def _by_feature(self) -> FeatureWeights:
-        if not self.training_rows:
-            return FeatureWeights(self.weights, self.bias)
+        """The primal form. A solver that works on the features sets it directly."""
         rows = self.features.join(self.training_rows)
         found = FeatureWeights.of(rows, self.weights, self.log_odds_per_margin)
         return found._replace(bias=found.bias + self.bias)
@@ -123,7 +133,8 @@ class Linear(OneShotLearner):
                     weights[np.argpartition(np.abs(weights), dropped)[:dropped]] = 0
                 by_label[column] = weights if dense else csr_array(weights[None])
                 self.bias[column] = bias
-        self.weights = by_label.T.copy() if dense else vstack(by_label, "csr", "f4").T.tocsr()
+        by_feature = by_label.T.copy() if dense else vstack(by_label, "csr", "f4").T.tocsr()
+        self._by_feature = FeatureWeights(by_feature, self.bias)
 
     def _solve(self, inputs: csr_array, signs: NDArray, costs: NDArray) -> Iterator[Solution]:
         return solve_by_blocks(self._objective, inputs, signs, costs, self.context.deadline)

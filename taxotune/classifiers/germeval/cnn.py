@@ -81,8 +81,10 @@ class _LocalHead(ConditionalHead):
 
 class Cnn(WordNetwork):
     def new_body(self, table: Tensor) -> nn.Module:
-        self.replayable = self.params["strategy"] == "flat"
-        return _GlobalBody(table, self.params["filters"]) if self.replayable else WordBody(table)
+        is_flat = self.params["strategy"] == "flat"
+        # Which local networks run depends on the rows of the batch.
+        self.replayable = is_flat
+        return _GlobalBody(table, self.params["filters"]) if is_flat else WordBody(table)
 
     def new_head(self, width: int, *, weighted: bool) -> Any:
         if self.params["strategy"] == "flat":

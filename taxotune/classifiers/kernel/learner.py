@@ -2,6 +2,7 @@
 
 import json
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,11 +98,15 @@ class Kernel(OneShotLearner):
         )
         self.basis_vectors, self.weights = arrays["vectors"], arrays["weights"]
         if "tfidf" in arrays:
-            # Format 2 kept the rows. Saving it again leaves them out.
-            self._basis_tfidf, self.distinct = arrays["tfidf"], np.arange(facts["labelled"])
+            self._restore_format_2(facts, arrays)
         else:
             self._by_feature = FeatureWeights(arrays["by_feature"], arrays["bias"])
             self.distinct = arrays["distinct"]
+
+    def _restore_format_2(self, facts: dict[str, Any], arrays: dict[str, Any]) -> None:
+        """It kept the training rows' TF-IDF. Saving again leaves that out."""
+        self._basis_tfidf = arrays["tfidf"]
+        self.distinct = np.arange(facts["labelled"])
 
     def encoder_for(self, texts: Texts) -> SentenceEncoder:
         if self.context.frozen_encoder:

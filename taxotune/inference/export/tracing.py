@@ -19,7 +19,9 @@ def vectors_graph(body: nn.Module, tokenizer: Tokenizer, *, int8: bool) -> bytes
     return text_graph(body, tokenizer, TEXT_INPUTS, "vectors", int8=int8)
 
 
-def head_files(trained: NeuralLearner, body: nn.Module | None = None, width: int = 0) -> Files:
+def head_files(
+    trained: NeuralLearner, body: nn.Module | None = None, width: int | None = None
+) -> Files:
     """All that follows one vector a text. `body` is a part that goes first, and takes `width`."""
     reader, random = trained.metadata, np.random.default_rng(0)
 
