@@ -25,7 +25,9 @@ from taxotune.classifiers.bert.loop import Loop, best_device, plan_batches
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.tokenizing import PADDING, Windower
 
-BATCH, LABELS, DEVICE = 16, 28, best_device()
+BATCH = 16
+LABELS = 28
+DEVICE = best_device()
 
 
 class Classifier(nn.Module):
@@ -33,7 +35,8 @@ class Classifier(nn.Module):
 
     def __init__(self, model):
         super().__init__()
-        self.model, self.head = model, nn.Linear(model.config.hidden_size, LABELS)
+        self.model = model
+        self.head = nn.Linear(model.config.hidden_size, LABELS)
 
     def losses(self, states, present, labels):
         pooled = (states * present[:, :, None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
@@ -76,10 +79,8 @@ def ours(network, ids, labels, rate):
         row[: len(own), 0] = own
     use_quick_dropout(network)
     freezing.train_used_word_vectors_only(network.model, matrix)
-    tokens, truth = (
-        torch.tensor(matrix, device=DEVICE),
-        torch.tensor(labels).to(DEVICE, torch.float),
-    )
+    tokens = torch.tensor(matrix, device=DEVICE)
+    truth = torch.tensor(labels).to(DEVICE, torch.float)
 
     def losses(rows, width):
         batch = tokens[rows, :width]
@@ -87,7 +88,8 @@ def ours(network, ids, labels, rate):
         return network.losses(states, batch[:, :, 0] != PADDING, truth[rows])
 
     trained = [weight for weight in network.to(DEVICE).parameters() if weight.requires_grad]
-    groups, curve = [{"params": trained, "lr": rate, "weight_decay": 0.0}], []
+    groups = [{"params": trained, "lr": rate, "weight_decay": 0.0}]
+    curve = []
     batches = plan_batches(lengths, 1, BATCH, 0)
     loop = Loop(network, groups, losses, batches, lengths, clip_gradients=True, replayable=True)
     loop.run(1.0, after_update=lambda: curve.append(loop.loss.clone()))
@@ -129,7 +131,8 @@ def main():
     given = parser.parse_args()
     torch.manual_seed(0)
     model, ids, labels, rate = (made_up if given.random else goemotions)(given.rows)
-    network, speeds = Classifier(model), {}
+    network = Classifier(model)
+    speeds = {}
     for name, train, settings in [
         ("taxotune", ours, {}),
         ("Trainer", trainer, {}),
@@ -137,7 +140,8 @@ def main():
     ]:
         # Imports and first calls are paid before the clock starts.
         train(copy.deepcopy(network), ids[: 4 * BATCH], labels[: 4 * BATCH], rate, **settings)
-        fresh, started = copy.deepcopy(network), time.perf_counter()
+        fresh = copy.deepcopy(network)
+        started = time.perf_counter()
         curve = train(fresh, ids, labels, rate, **settings)
         speeds[name] = len(ids) / (time.perf_counter() - started)
         print(

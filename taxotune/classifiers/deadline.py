@@ -18,8 +18,11 @@ class DeadlineGuard:
     """Measures a few steps, and raises `OutOfTime` when the rest would pass the deadline."""
 
     def __init__(self, work_left: float, deadline: float) -> None:
-        self._work_left, self._deadline = work_left, deadline
-        self._steps, self._work_timed, self._since = 0, 0.0, time.monotonic()
+        self._work_left = work_left
+        self._deadline = deadline
+        self._steps = 0
+        self._work_timed = 0.0
+        self._since = time.monotonic()
 
     def step(self, work: float) -> None:
         now = time.monotonic()

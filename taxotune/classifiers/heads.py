@@ -32,7 +32,8 @@ class Head(nn.Module):
 
     def __init__(self, width: int, task: Task, *, weighted: bool) -> None:
         super().__init__()
-        self.task, tree = task, task.tree
+        self.task = task
+        tree = task.tree
         self.project = self._projection(width)
         for name, array in {
             # The root is the column after the last, so that it can be scattered into.
@@ -117,7 +118,8 @@ class ConditionalHead(Head):
     """A node learns where its parent is true, and probabilities multiply down the path."""
 
     def _base_logits(self) -> np.ndarray:
-        counts, tree = self.task.positive_counts.astype(float), self.task.tree
+        counts = self.task.positive_counts.astype(float)
+        tree = self.task.tree
         return np.log(counts / np.append(counts, counts[tree.levels[0]].sum())[tree.parents])
 
     def _node_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
@@ -127,7 +129,8 @@ class ConditionalHead(Head):
     def log_scores(self, logits: Tensor) -> Tensor:
         if not self.task.single_path:
             return self._down_the_path(F.logsigmoid(logits))
-        parents, by_parent = self.parents.expand_as(logits), F.pad(torch.zeros_like(logits), (0, 1))
+        parents = self.parents.expand_as(logits)
+        by_parent = F.pad(torch.zeros_like(logits), (0, 1))
         largest = _largest_at(parents, logits.detach(), like=by_parent)
         shifted = logits - largest[:, self.parents]
         totals = by_parent.scatter_add(1, parents, shifted.exp())

@@ -22,7 +22,8 @@ def label_rows(context: Context, *, names: bool) -> tuple[list[Row], NDArray[np.
 
     The rows are the same in every fold and trial, so that their vectors are computed once.
     """
-    task, described = context.task, context.descriptions
+    task = context.task
+    described = context.descriptions
     rows = [Row(text, (path,)) for path, text in described.items()]
     used = list(range(len(rows)))
     for column in task.tree.leaves if task.single_path else np.arange(len(task.tree)):

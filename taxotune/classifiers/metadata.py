@@ -33,7 +33,8 @@ def metadata_tokens(cells: tuple[str, ...], columns: Sequence[Column]) -> list[l
 
 
 def names_in(cell: str) -> list[str]:
-    return [name for part in re.split(r"[,;|]", cell) if (name := part.strip(" []'\""))]
+    names = [part.strip(" []'\"") for part in re.split(r"[,;|]", cell)]
+    return [name for name in names if name]
 
 
 def _describe(cells: list[str]) -> Column:
@@ -59,10 +60,13 @@ def _number(cell: str) -> float:
 
 
 def _tokens(cell: str, column: Column) -> list[str]:
-    if column["kind"] == "date" and (date := _DATE.match(cell)):
-        year, month = int(date[1] or date[4]), int(date[2] or date[3])
+    date = _DATE.match(cell) if column["kind"] == "date" else None
+    if date:
+        year = int(date[1] or date[4])
+        month = int(date[2] or date[3])
         return [f"{year // 5}x5", f"{year}", f"{year}-{month}", f"month {month}"]
-    if column["kind"] == "number" and math.isfinite(number := _number(cell)):
+    number = _number(cell) if column["kind"] == "number" else math.nan
+    if math.isfinite(number):
         rank = int(np.searchsorted(column["edges"], number))
         # Coarse and fine ranks together let near values share most of their tokens.
         return [f"{rank // width}x{width}" for width in (1, 2, 4, 8, 16)]

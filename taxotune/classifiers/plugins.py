@@ -28,7 +28,8 @@ class Classifier(ABC):
     """A rough cost of `fit`, which the sweep corrects by what it measures."""
 
     def __init__(self, params: dict[str, Any], seed: int) -> None:
-        self.params, self.seed = params, seed
+        self.params = params
+        self.seed = seed
 
     @abstractmethod
     def fit(self, texts: list[str], labels: NDArray[np.bool_]) -> None:

@@ -46,9 +46,11 @@ class Cache:
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
 
     def get(self, key: str, compute: Callable[[], T]) -> T:
-        if (found := self.look_up(key)) is not None:
+        found = self.look_up(key)
+        if found is not None:
             return found
-        started, value = time.monotonic(), compute()
+        started = time.monotonic()
+        value = compute()
         self.keep(key, value, size_in_bytes(value), time.monotonic() - started)
         # What is kept may be a shared copy.
         return self.look_up(key)
@@ -93,7 +95,8 @@ class Texts:
         cls, rows: Sequence[Row], cache: Cache | None = None, *, normalise: bool = True
     ) -> "Texts":
         """Every family reads its texts through here, and so in one Unicode form."""
-        texts, metadata = [row.text for row in rows], [row.metadata for row in rows]
+        texts = [row.text for row in rows]
+        metadata = [row.metadata for row in rows]
         if normalise:
             texts = list(map(normalised, texts))
             metadata = [cells and tuple(map(normalised, cells)) for cells in metadata]

@@ -128,13 +128,17 @@ def nonzeros(params: Params, profile: Profile) -> float:
 
 def feature_cost(params: Params, profile: Profile, run: float, *, gram: bool = False) -> Cost:
     count = nonzeros(params, profile)
-    setup = count * (4e-7 + gram * profile.rows * 1.5e-10)
-    key = [params["word_ngrams"], params["char_weight"] > 0 and params["char_ngrams"], gram]
+    products = profile.rows * 1.5e-10 if gram else 0
+    setup = count * (4e-7 + products)
+    characters = params["char_ngrams"] if params["char_weight"] > 0 else False
+    key = [params["word_ngrams"], characters, gram]
     return Cost(run, setup, f"tfidf{key}", scoring=2 * setup / profile.rows)
 
 
 def linear_cost(loss: str, params: Params, profile: Profile) -> Cost:
-    rows, labels, count = profile.rows, profile.labels, nonzeros(params, profile)
+    rows = profile.rows
+    labels = profile.labels
+    count = nonzeros(params, profile)
     if not prefers_gram(params, rows, labels, count):
         return feature_cost(params, profile, _block_seconds(loss, params["C"], rows, labels, count))
     # Below the top, each parent's rows and labels are few.

@@ -107,7 +107,7 @@ def bert_attention_space(profile: Profile) -> Space:
     default = {"batch_size": batch_size, "epochs": epochs, "weight_decay": 0.01, "dropout": 0.1}
     default |= {"head_learning_rate": 1e-2, "trained_layers": 1.0 if profile.gpu else 0.5}
     # The narrowest encoders have little capacity outside their word vectors.
-    by_encoder = [
+    by_encoder: list[Params] = [
         {
             "encoder": encoder.name,
             "learning_rate": rates[encoder.name],
@@ -119,22 +119,25 @@ def bert_attention_space(profile: Profile) -> Space:
     ]
     longer = [one | {"epochs": 2 * epochs, "trained_layers": 1.0} for one in by_encoder]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
+    published = [] if narrow else [LUO_ET_AL]
+    cheaper_variants: list[Params] = [
+        {"max_length": 128},
+        {"train_word_vectors": False},
+        {"trained_layers": 0.5},
+        {"epochs": 3},
+        {"encoder": smallest.name, "learning_rate": rates[smallest.name]},
+        {"encoder": smallest.name},
+        {"epochs": 2},
+        {"max_length": 64},
+        {"trained_layers": 0.25},
+    ]
+    if profile.rows > 3000:
+        cheaper_variants.append({"epochs": 1})
     return Space(
         training_ranges(profile, (16, 32, 64)) | encoding_costs.encoder_ranges(profile) | ranges,
         DEFAULTS | default | by_encoder[0],
-        [*by_encoder, *([] if narrow else [LUO_ET_AL]), *longer],
-        [
-            {"max_length": 128},
-            {"train_word_vectors": False},
-            {"trained_layers": 0.5},
-            {"epochs": 3},
-            {"encoder": smallest.name, "learning_rate": rates[smallest.name]},
-            {"encoder": smallest.name},
-            {"epochs": 2},
-            {"max_length": 64},
-            {"trained_layers": 0.25},
-            *([{"epochs": 1}] if profile.rows > 3000 else []),
-        ],
+        by_encoder + published + longer,
+        cheaper_variants,
     )
 
 
@@ -162,12 +165,8 @@ def keeps_frozen_states(tokens: float, width: int) -> bool:
 def _layer_seconds(params: Params, profile: Profile) -> float:
     """One text through one layer, forwards."""
     weights = profile.encoder(params["encoder"]).layer_weights
-    return (
-        2
-        * weights
-        * encoding_costs.tokens_read(params, profile)
-        / encoding_costs.flops_per_second(profile)
-    )
+    tokens = encoding_costs.tokens_read(params, profile)
+    return 2 * weights * tokens / encoding_costs.flops_per_second(profile)
 
 
 def mlp_cost(params: Params, profile: Profile) -> Cost:
@@ -187,18 +186,21 @@ def embedding_cost(params: Params, profile: Profile) -> Cost:
 
 
 def bert_cost(params: Params, profile: Profile) -> Cost:
-    encoder, layer = profile.encoder(params["encoder"]), _layer_seconds(params, profile)
-    frozen, word_vectors = frozen_layers(params, encoder.layers), params["train_word_vectors"]
-    trained, tokens = (
-        encoder.layers - frozen,
-        profile.rows * encoding_costs.tokens_read(params, profile),
-    )
-    kept = frozen * (not word_vectors and keeps_frozen_states(1.25 * tokens, encoder.width))
+    encoder = profile.encoder(params["encoder"])
+    layer = _layer_seconds(params, profile)
+    frozen = frozen_layers(params, encoder.layers)
+    word_vectors = params["train_word_vectors"]
+    trained = encoder.layers - frozen
+    tokens = profile.rows * encoding_costs.tokens_read(params, profile)
+    is_kept = not word_vectors and keeps_frozen_states(1.25 * tokens, encoder.width)
+    kept = frozen if is_kept else 0
     # Forwards through what is not kept, backwards to the lowest trained part, and once more there.
     layers_run = encoder.layers - kept + (encoder.layers if word_vectors else trained) + trained
     passes = params["epochs"] * profile.rows * 1.25 * layer * layers_run
     used_words = min(encoder.word_weights, 30 * tokens**0.5 * encoder.width)
-    weights = trained * encoder.layer_weights + 2 * word_vectors * used_words
+    weights: float = trained * encoder.layer_weights
+    if word_vectors:
+        weights += 2 * used_words
     update = 6e-4 * encoder.layers if profile.gpu else 2e-3 * trained + weights * 2e-9
     validating = profile.rows / 4 * (encoder.layers - kept) * layer
     return Cost(

@@ -20,6 +20,7 @@ _ON_GPU = (
     "google-bert/bert-base-uncased",
     "FacebookAI/xlm-roberta-base",
 )
+_DEFAULTS = _ON_CPU + _ON_GPU
 _ENGLISH_WORDS = frozenset(
     ["the", "of", "and", "to", "is", "you", "it", "for", "with", "what", "my", "how"]
 )
@@ -52,8 +53,11 @@ def default_encoders(texts: Sequence[str], *, gpu: bool) -> list[str]:
 
 
 def find_encoder(name: str, revision: str | None = None) -> Encoder:
-    if (folder := Path(name).expanduser()).is_dir():
-        name, revision, config_file = str(folder.resolve()), None, folder / "config.json"
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        name = str(folder.resolve())
+        revision = None
+        config_file = folder / "config.json"
     else:
         config_file = _fetch_config(name, revision)
         revision = config_file.parent.name
@@ -70,7 +74,8 @@ def find_encoder(name: str, revision: str | None = None) -> Encoder:
             f"The encoder {name!r} has no config.json of a text encoder. "
             "Give --encoder a BERT-like model: a hub name, or a folder from save_pretrained."
         )
-    if name not in (*_ON_CPU, *_ON_GPU) and (fault := _fault_of(name, revision, config)):
+    fault = None if name in _DEFAULTS else _fault_of(name, revision, config)
+    if fault:
         raise InputError(f"The encoder {name!r} {fault}")
     inner = config.get("intermediate_size") or 4 * width
     # RoBERTa's positions start at 2.
@@ -118,7 +123,8 @@ def _fault_of(name: str, revision: str | None, config: dict[str, Any]) -> str | 
 def _has_a_usual_tokenizer(name: str, revision: str | None, config: dict[str, Any]) -> bool:
     def file(file_name: str) -> Path | None:
         if Path(name).is_dir():
-            return path if (path := Path(name, file_name)).is_file() else None
+            path = Path(name, file_name)
+            return path if path.is_file() else None
         with suppress(Exception):
             return _download(name, file_name, revision)
         return None
@@ -146,7 +152,7 @@ def _fetch_config(name: str, revision: str | None) -> Path:
         return _download(name, "config.json", revision)
     # The hub client raises its own errors, its HTTP library's, and ValueError for a bad name.
     except Exception as error:
-        if name in (*_ON_CPU, *_ON_GPU):
+        if name in _DEFAULTS:
             raise InputError(
                 f"The encoder {name} has not been downloaded, and the Hugging Face hub cannot be "
                 f"reached ({type(error).__name__}). Go online once, or give --encoder a folder."

@@ -13,9 +13,11 @@ ECONOMIES: list[Params] = [
 _MOST_WINDOWS = (2, 4, 8, 16)
 _TOKENS_A_NAME = 8
 # In 8 bits an encoder runs twice as fast, but converting it takes as long as this many tokens.
-_INT8_SPEED, _TOKENS_TO_CONVERT = 2.0, 8000
+_INT8_SPEED = 2.0
+_TOKENS_TO_CONVERT = 8000
 # It may cost half a point, so on middling data it is only a way to fit the budget.
-_TOKENS_TO_ALLOW_INT8, _TOKENS_TO_PREFER_INT8 = 40_000, 100_000
+_TOKENS_TO_ALLOW_INT8 = 40_000
+_TOKENS_TO_PREFER_INT8 = 100_000
 
 
 def flops_per_second(profile: Profile) -> float:
@@ -31,7 +33,8 @@ def likeliest_encoders(profile: Profile) -> list[Encoder]:
 
 def encoder_ranges(profile: Profile) -> dict[str, Range]:
     positions = min(encoder.positions for encoder in profile.encoders)
-    longest, typical = _longest(profile), np.quantile(_tokens(profile), 0.75)
+    longest = _longest(profile)
+    typical = np.quantile(_tokens(profile), 0.75)
     shorter = [length for length in (256, 128, 64, 32) if length < min(typical, longest)]
     return {
         "encoder": Choice(tuple(encoder.name for encoder in profile.encoders)),
@@ -68,20 +71,23 @@ def tokens_read(params: Params, profile: Profile, window: int = 0) -> float:
 
 def vector_cost(params: Params, profile: Profile, unlabelled: int = 0) -> Cost:
     """Embedding every row, and so many unlabelled texts, once for all folds and families."""
-    encoder, int8 = profile.encoder(params["encoder"]), params.get("int8", False)
+    encoder = profile.encoder(params["encoder"])
+    int8 = params.get("int8", False)
     a_token = 2 * encoder.layers * encoder.layer_weights / flops_per_second(profile)
-    name = f"{encoder.name}{' in int8' * int8}"
-    shared_setup, a_text = {}, 0.0
+    name = f"{encoder.name} in int8" if int8 else encoder.name
+    shared_setup = {}
+    a_text = 0.0
     for window in range(params.get("windows", 1)):
         seconds = tokens_read(params, profile, window) * a_token / (_INT8_SPEED if int8 else 1)
         key = f"vectors of {name}, window {window} of {params['max_length']} tokens"
-        shared_setup[key], a_text = 1.25 * profile.rows * seconds, a_text + seconds
-        shared_setup |= (
-            {f"{unlabelled} unlabelled {key}": unlabelled * seconds} if unlabelled else {}
-        )
-    shared_setup[f"loading {name}"] = (
-        2 + (int8 * _TOKENS_TO_CONVERT + _TOKENS_A_NAME * profile.labels) * a_token
-    )
+        shared_setup[key] = 1.25 * profile.rows * seconds
+        a_text = a_text + seconds
+        if unlabelled:
+            shared_setup[f"{unlabelled} unlabelled {key}"] = unlabelled * seconds
+    tokens_to_load = _TOKENS_A_NAME * profile.labels
+    if int8:
+        tokens_to_load += _TOKENS_TO_CONVERT
+    shared_setup[f"loading {name}"] = 2 + tokens_to_load * a_token
     return Cost(0, scoring=a_text, shared_setup=shared_setup)
 
 

@@ -74,14 +74,17 @@ def reranking_blocks(params: Params, rows: int) -> tuple[int, int]:
 
 
 def shortlist_cost(params: Params, profile: Profile) -> Cost:
-    rows, title = profile.rows, _title_characters(profile) / profile.rows
+    rows = profile.rows
+    title = _title_characters(profile) / profile.rows
     words = params["word_ngrams"] * float(profile.characters.mean()) / 7
     pieces = max(0, params["char_ngrams"] - 1) * 0.7 * title
-    by_view = [words, params["title_words"] * title / 7, pieces]
+    title_words = title / 7 if params["title_words"] else 0
+    by_view = [words, title_words, pieces]
     kept = sum(min(features, FEATURES_OF_A_TEXT) for features in by_view)
     kinds = 1.5 if profile.hierarchical else 1
     # For one text.
-    reading, search = words * 1.2e-6 + pieces * 3e-7 + 1e-5, kinds * (3e-4 + 2e-6 * kept)
+    reading = words * 1.2e-6 + pieces * 3e-7 + 1e-5
+    search = kinds * (3e-4 + 2e-6 * kept)
     indexing = kinds * kept * 5e-7
     blocks, size = reranking_blocks(params, rows)
     training = rows * (reading + (blocks + 1) * indexing) + blocks * size * (search + 2e-4)

@@ -111,6 +111,7 @@ def seq2seq_cost(params: Params, profile: Profile) -> Cost:
 
 
 def chain_cost(params: Params, profile: Profile) -> Cost:
-    rows, top = min(profile.rows, MOST_CHAIN_ROWS), len(profile.task.tree.levels[0])
+    rows = min(profile.rows, MOST_CHAIN_ROWS)
+    top = len(profile.task.tree.levels[0])
     run = profile.labels * 2e-3 + rows**2 * (2 + 2 * top) * 2e-8
     return _cost(params, profile, run, 5e-4 + rows * top * 1e-8)

@@ -89,16 +89,14 @@ def prototype_space(profile: Profile) -> Space:
         {"encoder": encoder.name, "learning_rate": 3e-4 * min(1, 384 / encoder.width) ** 1.5}
         for encoder in encoding_costs.likeliest_encoders(profile)
     ]
+    cheaper_variants: list[Params] = [{"max_length": 128}, {"trained_layers": 0.33}, {"epochs": 2}]
+    if profile.rows > 3000:
+        cheaper_variants.append({"epochs": 1})
     return Space(
         space.ranges | encoding_costs.encoder_ranges(profile) | ranges,
         space.default | by_encoder[0] | {"epochs": 3},
         [{"unlabelled_weight": _TRUST_IN_A_GUESS}, *by_encoder],
-        [
-            {"max_length": 128},
-            {"trained_layers": 0.33},
-            {"epochs": 2},
-            *([{"epochs": 1}] if profile.rows > 3000 else []),
-        ],
+        cheaper_variants,
     )
 
 
@@ -120,7 +118,8 @@ def kernel_cost(params: Params, profile: Profile) -> Cost:
 
 
 def prototype_cost(params: Params, profile: Profile) -> Cost:
-    frozen, depth = kernel_cost(params, profile), profile.encoder(params["encoder"]).layers
+    frozen = kernel_cost(params, profile)
+    depth = profile.encoder(params["encoder"]).layers
     vectors = encoding_costs.vector_cost(params, profile)
     extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
     # Backwards, a trained layer takes twice as long as forwards.
@@ -133,9 +132,12 @@ def prototype_cost(params: Params, profile: Profile) -> Cost:
 
 def _fitting_seconds(params: Params, profile: Profile, unlabelled: int) -> tuple[float, float]:
     """One fit with its validation, and scoring one text, both apart from the sentence vectors."""
-    rows, labels = profile.rows + unlabelled, profile.labels
-    width, exact = profile.encoder(params["encoder"]).width, rows <= exact_rows(params)
-    basis, sample = rows if exact else params["landmarks"], min(profile.rows, ROWS_TO_CHOOSE_ON)
+    rows = profile.rows + unlabelled
+    labels = profile.labels
+    width = profile.encoder(params["encoder"]).width
+    exact = rows <= exact_rows(params)
+    basis = rows if exact else params["landmarks"]
+    sample = min(profile.rows, ROWS_TO_CHOOSE_ON)
     nonzeros = baselines.nonzeros(params, profile) / profile.rows
     choosing = USUAL_SHAPES_TRIED * (
         0.005 + sample**3 / 4e9 + sample * labels * (6e-7 + sample / 4e9)

@@ -122,7 +122,8 @@ def overridden(default: Range, given: Any, name: str) -> Range:
         raise InputError(f"{name} takes a value or a list, such as {list(default.values)}.")
     if not {"low", "high"} <= set(given) <= {"low", "high", "log"}:
         raise InputError(f"{name} takes the keys low, high and log, not {list(given)}.")
-    low, high = (default.checked(given[end], f"{name}.{end}") for end in ("low", "high"))
+    low = default.checked(given["low"], f"{name}.low")
+    high = default.checked(given["high"], f"{name}.high")
     log = given.get("log", default.log)
     if low > high or not isinstance(log, bool) or (log and low <= 0):
         raise InputError(f"{name} needs low <= high, log true or false, and low > 0 with log.")

@@ -43,7 +43,8 @@ def _tokenizer(encoder: Encoder) -> Tokenizer:
 def encoder_file(name: str, revision: str | None, path: str) -> Path | None:
     """One file of a folder or of a model on the hub; `None` if it has no such file."""
     if Path(name).is_dir():
-        return file if (file := Path(name, path)).is_file() else None
+        file = Path(name, path)
+        return file if file.is_file() else None
     from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
 
     try:

@@ -52,9 +52,10 @@ def tiny(kind):
 
 
 def loop_of(model, head="flat", multi=False, *, replayable, in_step=lambda: None):
-    rows = [
-        Row("", (PATHS[label], *PATHS[2:] * (multi and label == 0))) for label in CLASSES.tolist()
-    ]
+    paths = [(path,) for path in PATHS]
+    if multi:
+        paths[0] = (PATHS[0], PATHS[2])
+    rows = [Row("", paths[label]) for label in CLASSES.tolist()]
     task = Task.of(rows)
     network = torch.nn.ModuleList([model, HEADS[head](16, task, weighted=True)]).to(DEVICE)
     tokens, truth = (torch.tensor(part, device=DEVICE) for part in (TOKENS, task.targets(rows)))
@@ -84,10 +85,12 @@ def curve_of(loop):
     + [("bert", "conditional", multi) for multi in (False, True)],
 )
 def test_replayed_updates_follow_the_loss_curve_of_plain_ones(kind, head, multi):
-    calls, curves = [], []
+    calls = []
+    curves = []
     for replayable in (False, True):
         calls.clear()
-        freezing.train_used_word_vectors_only(model := tiny(kind), TOKENS)
+        model = tiny(kind)
+        freezing.train_used_word_vectors_only(model, TOKENS)
         loop = loop_of(model, head, multi, replayable=replayable, in_step=lambda: calls.append(1))
         curves.append(curve_of(loop))
     # Two widths, each run once and recorded once.
@@ -136,7 +139,8 @@ def test_a_card_runs_without_the_attention_that_plans_each_shape(monkeypatch):
 
 @every_stack
 def test_an_encoder_run_in_parts_gives_what_transformers_does(kind):
-    model, tokens = tiny(kind).to(DEVICE).eval(), torch.tensor(TOKENS, device=DEVICE)
+    model = tiny(kind).to(DEVICE).eval()
+    tokens = torch.tensor(TOKENS, device=DEVICE)
     present = tokens[:, :, 0] != PADDING
     ids = tokens[:, :, 0].masked_fill(~present, model.config.pad_token_id).long()
     expected = model(input_ids=ids, attention_mask=present).last_hidden_state[present]
@@ -150,7 +154,8 @@ def test_an_encoder_run_in_parts_gives_what_transformers_does(kind):
 
 
 def test_training_only_the_used_word_vectors_ends_with_the_same_encoder():
-    reduced = copy.deepcopy(whole := tiny("bert"))
+    whole = tiny("bert")
+    reduced = copy.deepcopy(whole)
     freezing.train_used_word_vectors_only(reduced, TOKENS)
     for model in (whole, reduced):
         loop_of(model, replayable=False).run(1.0)

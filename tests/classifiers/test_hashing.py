@@ -15,13 +15,15 @@ from taxotune.classifiers.texts import Texts
 @given(st.lists(st.lists(st.text(max_size=9) | st.just("again")), min_size=1))
 def test_tokens_fall_in_the_buckets_of_scikit_learn(token_lists):
     hasher = FeatureHasher(2**30, input_type="string", dtype=np.float32, alternate_sign=False)
-    ours, theirs = hashed_counts(token_lists), hasher.transform(token_lists)
+    ours = hashed_counts(token_lists)
+    theirs = hasher.transform(token_lists)
     for part in ("data", "indices", "indptr"):
         assert getattr(ours, part).tolist() == getattr(theirs, part).tolist()
 
 
 def test_rows_get_the_length_that_scikit_learn_gives_them():
-    texts, recipe = Texts.of(toy.rows(length=30)), Recipe("characters", [5])
+    texts = Texts.of(toy.rows(length=30))
+    recipe = Recipe("characters", [5])
     block = Block.fit(recipe, 1.0, texts)
     ours = block.transform(texts)
     unscaled = ours.copy()

@@ -21,7 +21,8 @@ both_kinds = pytest.mark.parametrize("multi", [False, True], ids=["one path", "s
 
 
 def validated(data, encoder, name="static", **changes):
-    family, encoders = BUILT_IN[name], [find_encoder(encoder)]
+    family = BUILT_IN[name]
+    encoders = [find_encoder(encoder)]
     params = family.space(profile_of(data, encoders, gpu=False, threads=1)).starts[0] | changes
     context = context_of(SharedSettings(), data, encoders)
     validation = CrossValidation(Problem.of(data, "micro_f1"), family, params, context)
@@ -38,13 +39,15 @@ def best_paths(learner, texts):
 def test_leave_one_out_scores_are_those_of_real_refits_without_each_group():
     random = np.random.default_rng(0)
     groups = random.integers(15, size=30)
-    points, targets = random.normal(size=(15, 4))[groups], random.random((30, 3))
+    points = random.normal(size=(15, 4))[groups]
+    targets = random.random((30, 3))
     kernel = np.exp(-np.square(points[:, None] - points).sum(axis=2) / 4)
     penalties = (0.01, 1.0)
     found = left_out_predictions(kernel, targets, groups, penalties)
     for penalty, predictions in zip(penalties, found, strict=True):
         for group in set(groups):
-            out, kept = groups == group, groups != group
+            out = groups == group
+            kept = groups != group
             system = kernel[kept][:, kept] + penalty * np.eye(kept.sum())
             refitted = kernel[out][:, kept] @ np.linalg.solve(system, targets[kept])
             np.testing.assert_allclose(predictions[out], refitted, atol=1e-5)
@@ -120,14 +123,15 @@ def test_no_held_out_label_reaches_the_guesses(multi, encoder):
 
 def test_int8_vectors_train_a_model_that_is_saved_as_a_graph(encoder):
     validation = validated(toy.dataset(toy.rows()), encoder, "kernel", int8=True)
-    learner, texts = validation.learner, toy.rows(10, seed=3)
+    learner = validation.learner
+    texts = toy.rows(10, seed=3)
     files = learner.save()
     assert validation.curve[-1] > 0.9
     assert "encoder.onnx" in files
     restored = type(learner)(learner.params, learner.context)
     restored.restore(files)
     np.testing.assert_allclose(
-        *(one.score(Texts.of(texts)) for one in (restored, learner)), atol=1e-5
+        restored.score(Texts.of(texts)), learner.score(Texts.of(texts)), atol=1e-5
     )
     assert restored.encoder.parts.windower.tokenizer is learner.encoder.parts.windower.tokenizer
     weights = onnx.load_from_string(files["encoder.onnx"]).graph.initializer
@@ -136,10 +140,12 @@ def test_int8_vectors_train_a_model_that_is_saved_as_a_graph(encoder):
 
 def test_tuning_draws_the_texts_of_a_label_together(encoder):
     data = toy.dataset(toy.rows(60), folds=2)
-    texts, leaves = Texts.of(data.rows), data.task.targets(data.rows)[:, data.task.tree.leaves]
+    texts = Texts.of(data.rows)
+    leaves = data.task.targets(data.rows)[:, data.task.tree.leaves]
 
     def gap(validation):
-        vectors, same = validation.learner.vectors(texts), leaves @ leaves.T
+        vectors = validation.learner.vectors(texts)
+        same = leaves @ leaves.T
         return (vectors @ vectors.T)[same].mean() - (vectors @ vectors.T)[~same].mean()
 
     tuned = validated(data, encoder, "prototype", learning_rate=1e-2, epochs=10)

@@ -42,7 +42,8 @@ def fitted(kind, params):
 )
 @pytest.mark.parametrize("strategy", ["flat", "local"])
 def test_the_gram_solver_finds_the_model_that_the_block_solver_does(kind, c, strategy, monkeypatch):
-    params, scores = FEATURE_DEFAULTS | {"C": c, "balance": 0.3, "strategy": strategy}, []
+    params = FEATURE_DEFAULTS | {"C": c, "balance": 0.3, "strategy": strategy}
+    scores = []
     monkeypatch.setattr(solvers, "_ROWS_IN_A_BLOCK", 50)
     monkeypatch.setattr(solvers, "_LABELS_AT_ONCE", 3)
     for at_once in (True, False):
@@ -55,9 +56,11 @@ def test_the_gram_solver_finds_the_model_that_the_block_solver_does(kind, c, str
 
 @pytest.mark.parametrize("kind", [linear.Logistic, linear.Ridge])
 def test_the_solver_finds_scikit_learns_model(kind):
-    learner, texts = fitted(kind, FEATURE_DEFAULTS | {"C": 5}), Texts.of(ROWS)
+    learner = fitted(kind, FEATURE_DEFAULTS | {"C": 5})
+    texts = Texts.of(ROWS)
     inputs = learner.features.transform(texts).toarray()
-    inputs, labels = np.column_stack([inputs, np.ones(len(ROWS))]), TASK.targets(ROWS)[:150, 0]
+    inputs = np.column_stack([inputs, np.ones(len(ROWS))])
+    labels = TASK.targets(ROWS)[:150, 0]
     peer = LogisticRegression(C=5) if kind is linear.Logistic else RidgeClassifier(1 / (2 * 5))
     peer.set_params(fit_intercept=False).fit(inputs[:150], labels)
     margins = logit(learner.score(texts)[:, 0]) / learner.log_odds_per_margin
@@ -68,7 +71,8 @@ def test_the_solver_finds_scikit_learns_model(kind):
 def test_new_texts_score_as_validation_rows_do(most_weights, monkeypatch):
     monkeypatch.setattr(gram, "_MOST_DENSE_WEIGHTS", most_weights)
     monkeypatch.setattr(gram, "_LEAST_EFFECT", 0)
-    pool, learner = Texts.of(ROWS), linear.Svm(FEATURE_DEFAULTS | {"C": 1}, Context(TASK))
+    pool = Texts.of(ROWS)
+    learner = linear.Svm(FEATURE_DEFAULTS | {"C": 1}, Context(TASK))
     learner.train(pool.take(np.arange(150)), TASK.targets(ROWS[:150]))
     assert learner.training_rows
     held_out = learner.score(pool.take(np.arange(150, 200)))
@@ -79,11 +83,10 @@ def test_new_texts_score_as_validation_rows_do(most_weights, monkeypatch):
     "change", [{"tokens": "pieces"}, {"stop_words": 5}, {"idf": False}, {"naive_bayes": True}]
 )
 def test_each_part_of_a_published_system_changes_the_model_and_is_saved(change):
-    params, texts = FEATURE_DEFAULTS | {"C": 20, "char_weight": 0}, Texts.of(ROWS[150:])
-    changed, restored = (
-        fitted(linear.Logistic, params | change),
-        linear.Logistic(params, Context(TASK)),
-    )
+    params = FEATURE_DEFAULTS | {"C": 20, "char_weight": 0}
+    texts = Texts.of(ROWS[150:])
+    changed = fitted(linear.Logistic, params | change)
+    restored = linear.Logistic(params, Context(TASK))
     restored.restore(changed.save())
     np.testing.assert_allclose(restored.score(texts), changed.score(texts), atol=1e-6)
     assert np.abs(changed.score(texts) - fitted(linear.Logistic, params).score(texts)).max() > 0.01
@@ -107,13 +110,15 @@ def test_routing_sends_capsules_to_the_label_whose_votes_agree():
 def test_a_vector_file_tells_of_names_that_training_never_saw(tmp_path):
     names = {f"Ann Lee{n}": 1 if row.labels[0][0] == "tech" else -1 for n, row in enumerate(ROWS)}
     lines = (f"{name.replace(' ', '_')} {sign} 1\n" for name, sign in names.items())
-    (file := tmp_path / "names.vec").write_text("".join(lines))
+    file = tmp_path / "names.vec"
+    file.write_text("".join(lines))
     rows = [Row("same", row.labels, (name,)) for row, name in zip(ROWS, names, strict=True)]
     params = mlp_space(profile_of(toy.dataset(rows), [], gpu=False, threads=1)).starts[0]
     learner = Mlp(params, Context(TASK, metadata_vectors=str(file)))
     learner.train(Texts.of(rows[:150]), TASK.targets(rows[:150]))
     file.unlink()
-    (restored := Mlp(params, Context(TASK))).restore(learner.save())
+    restored = Mlp(params, Context(TASK))
+    restored.restore(learner.save())
     scores = restored.score(Texts.of(rows[150:]))[:, TASK.tree.column(("tech",))]
     is_tech = np.array(list(names.values()))[150:] > 0
     assert scores[is_tech].min() > scores[~is_tech].max() + 0.1
@@ -121,7 +126,8 @@ def test_a_vector_file_tells_of_names_that_training_never_saw(tmp_path):
 
 def test_a_model_with_too_many_weights_keeps_the_largest(monkeypatch):
     monkeypatch.setattr(linear, "prefers_gram", lambda *_: False)
-    params, texts = FEATURE_DEFAULTS | {"C": 1}, Texts.of(ROWS[150:])
+    params = FEATURE_DEFAULTS | {"C": 1}
+    texts = Texts.of(ROWS[150:])
     whole = fitted(linear.Svm, params)
     monkeypatch.setattr(linear, "_MOST_WEIGHTS", whole._by_feature.weights.size * 2 // 5)
     bounded = linear.Svm(params, Context(TASK))
@@ -131,7 +137,8 @@ def test_a_model_with_too_many_weights_keeps_the_largest(monkeypatch):
 
 
 def test_the_baseline_is_scikit_learns_default_pipeline():
-    texts, vectoriser = [row.text for row in ROWS], TfidfVectorizer()
+    texts = [row.text for row in ROWS]
+    vectoriser = TfidfVectorizer()
     inputs = vectoriser.fit_transform(texts[:150])
     expected = LinearSVC().fit(inputs, TASK.targets(ROWS[:150])[:, 0])
     margins = expected.decision_function(vectoriser.transform(texts[150:]))
@@ -193,7 +200,8 @@ def test_metadata_that_is_alike_shares_more_tokens(cells, kind):
 
 def test_the_conditional_head_multiplies_down_and_ignores_other_branches():
     task = Task.of([Row("", (("a", "x"), ("b",))), Row("", (("b",),))])
-    head, logits = ConditionalHead(2, task, weighted=False), torch.zeros(1, 3, requires_grad=True)
+    head = ConditionalHead(2, task, weighted=False)
+    logits = torch.zeros(1, 3, requires_grad=True)
     assert head.log_scores(logits).exp().tolist() == [[0.5, 0.5, 0.25]]
     head.loss(logits, torch.tensor([[0.0, 1, 0]])).sum().backward()
     assert logits.grad.tolist() == [[0.5, -0.5, 0]]
@@ -201,10 +209,8 @@ def test_the_conditional_head_multiplies_down_and_ignores_other_branches():
 
 def test_the_max_head_lifts_a_parent_but_never_by_a_false_child():
     task = Task.of([Row("", (("a", "x"), ("b",)))])
-    head, logits = (
-        MaxHead(2, task, weighted=False),
-        torch.tensor([[-1.0, 0, 2]], requires_grad=True),
-    )
+    head = MaxHead(2, task, weighted=False)
+    logits = torch.tensor([[-1.0, 0, 2]], requires_grad=True)
     scores = head.log_scores(logits)[0]
     assert scores[0] == scores[2]
     head.loss(logits, torch.tensor([[1.0, 0, 0]])).sum().backward()
@@ -213,7 +219,9 @@ def test_the_max_head_lifts_a_parent_but_never_by_a_false_child():
 
 def regression(most_rows=math.inf, rate=0.1):
     torch.manual_seed(0)
-    network, inputs, lengths = torch.nn.Linear(3, 1), torch.randn(64, 3), np.ones(64)
+    network = torch.nn.Linear(3, 1)
+    inputs = torch.randn(64, 3)
+    lengths = np.ones(64)
 
     def losses(rows, _):
         if len(rows) > most_rows:
@@ -225,7 +233,8 @@ def regression(most_rows=math.inf, rate=0.1):
 
 
 def test_running_out_of_memory_splits_batches_and_learns_the_same():
-    roomy, tight = regression(), regression(most_rows=5)
+    roomy = regression()
+    tight = regression(most_rows=5)
     roomy.run(1.0)
     tight.run(1.0)
     assert tight.pieces == 4
@@ -258,7 +267,8 @@ def test_work_that_cannot_end_in_time_gives_up_after_a_few_steps(monkeypatch):
 @pytest.mark.parametrize("rate", [0.1, 0.6])
 def test_quick_dropout_drops_its_share_and_keeps_the_mean(rate):
     torch.manual_seed(0)
-    dropout, ones = QuickDropout(rate), torch.ones(40_001, 4)
+    dropout = QuickDropout(rate)
+    ones = torch.ones(40_001, 4)
     assert (dropout(ones) == 0).float().mean(dim=0).tolist() == pytest.approx([rate] * 4, abs=0.01)
     assert dropout(ones).mean() == pytest.approx(1, abs=0.01)
     assert dropout.eval()(ones).equal(ones)

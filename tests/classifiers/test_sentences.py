@@ -73,8 +73,10 @@ def test_it_follows_the_dense_layer_and_leaves_the_prompt_out_of_the_mean(encode
             "default_prompt_name": "ask",
         },
     }
-    folder, random = with_modules(encoder, tmp_path / "own", files), np.random.default_rng(0)
-    weight, bias = random.normal(0, 0.1, (8, 64)).astype("f4"), random.normal(size=8).astype("f4")
+    folder = with_modules(encoder, tmp_path / "own", files)
+    random = np.random.default_rng(0)
+    weight = random.normal(0, 0.1, (8, 64)).astype("f4")
+    bias = random.normal(size=8).astype("f4")
     safetensors.numpy.save_file(
         {"linear.weight": weight, "linear.bias": bias}, f"{folder}/2_Dense/model.safetensors"
     )
@@ -89,7 +91,8 @@ def test_e5_gets_its_prompt(kind, tmp_path):
 
 
 def test_windows_reach_the_end_of_a_long_text(encoder):
-    sentences, start = frozen_encoder((encoder, None)), "please " * 12
+    sentences = frozen_encoder((encoder, None))
+    start = "please " * 12
     texts = texts_of([f"{start}refund", f"{start}crash", "hello"])
     two, three = (sentences.vectors(texts, 8, windows) for windows in (2, 3))
     np.testing.assert_array_equal(two[0], two[1])

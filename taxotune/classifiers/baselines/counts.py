@@ -40,7 +40,8 @@ def word_counts(
     pieces: str = "",
     stop_words: Sequence[str] = (),
 ) -> csr_array:
-    split, dropped = _splitter(tokens, pieces), frozenset(stop_words)
+    split = _splitter(tokens, pieces)
+    dropped = frozenset(stop_words)
 
     def ngrams(text: str) -> list[str]:
         words = split(text.lower())

@@ -134,10 +134,13 @@ class Features:
 
     @classmethod
     def restore(cls, files: Files, name: str = "features") -> "Features":
-        arrays, blocks = unpack_arrays(files[f"{name}.safetensors"]), []
+        arrays = unpack_arrays(files[f"{name}.safetensors"])
+        blocks = []
         identity = str(checksum(files[f"{name}.safetensors"]))
         for i, described in enumerate(json.loads(files[f"{name}.json"])):
-            weight, buckets, idf = described.pop("weight"), arrays[f"buckets{i}"], arrays[f"idf{i}"]
+            weight = described.pop("weight")
+            buckets = arrays[f"buckets{i}"]
+            idf = arrays[f"idf{i}"]
             blocks.append(Block(Recipe(**described), weight, buckets, idf, identity))
         return cls(blocks)
 
@@ -147,7 +150,8 @@ def smooth_idf(frequency: NDArray, texts: int) -> NDArray:
 
 
 def _word_settings(params: Params, texts: Texts) -> list[Any]:
-    tokens, stop_words = params["tokens"], params.get("stop_words", 0)
+    tokens = params["tokens"]
+    stop_words = params.get("stop_words", 0)
     if tokens != "pieces" and not stop_words:
         return [tokens, params["word_ngrams"]]
     learnt = texts.shared_json(

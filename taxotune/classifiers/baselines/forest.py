@@ -28,7 +28,8 @@ class Forest(OneShotLearner):
         from sklearn.ensemble import RandomForestRegressor
 
         self.features = Features.fit(self.params, texts, _FEATURES_PER_BLOCK)
-        inputs, outputs = self.features.transform(texts), targets.astype(np.float64)
+        inputs = self.features.transform(texts)
+        outputs = targets.astype(np.float64)
         if outputs.shape[1] > _MOST_OUTPUTS:
             random = np.random.default_rng(self.context.seed)
             outputs = outputs @ random.standard_normal((outputs.shape[1], _MOST_OUTPUTS))
@@ -67,13 +68,16 @@ class Forest(OneShotLearner):
         return smoothed_votes(np.vstack(votes), counts, self.task, self.params.get("blend", 0))
 
     def _votes(self, inputs: NDArray) -> NDArray:
-        roots, children = self.arrays["roots"], self.arrays["children"]
-        nodes, rows = np.tile(roots, len(inputs)), np.arange(len(inputs)).repeat(len(roots))
-        walking = np.arange(len(nodes))
-        while len(walking := walking[children[0, nodes[walking]] != _LEAF]):
+        roots = self.arrays["roots"]
+        children = self.arrays["children"]
+        nodes = np.tile(roots, len(inputs))
+        rows = np.arange(len(inputs)).repeat(len(roots))
+        walking = np.flatnonzero(children[0, nodes] != _LEAF)
+        while len(walking):
             at = nodes[walking]
             right = inputs[rows[walking], self.arrays["feature"][at]] > self.arrays["threshold"][at]
             nodes[walking] = children[right.astype(np.intp), at]
+            walking = walking[children[0, nodes[walking]] != _LEAF]
         shares = np.full(len(nodes), 1 / len(roots))
         reached = csr_array((shares, (rows, nodes)), (len(inputs), children.shape[1]))
         return (reached @ self.arrays["votes"]).toarray()

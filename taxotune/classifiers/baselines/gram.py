@@ -33,7 +33,8 @@ def similarities(features: Features, texts: Texts, training: Sequence[csr_array]
 
 def products(left: csr_array, right: csr_array) -> NDArray:
     common = _frequencies(right) > _DENSE_SHARE * right.shape[0]
-    dense, sparse = right[:, common].toarray(), right[:, ~common]
+    dense = right[:, common].toarray()
+    sparse = right[:, ~common]
     if left is right:
         # BLAS halves the work when it sees one array on both sides.
         return dense @ dense.T + (sparse @ sparse.T).toarray()
@@ -52,18 +53,21 @@ class FeatureWeights(NamedTuple):
         cls, training: csr_array, row_weights: NDArray, log_odds_per_margin: float
     ) -> "FeatureWeights":
         """From training rows x labels. A large model goes without the weights that hardly count."""
-        by_feature, labels = training.T.tocsr(), row_weights.shape[1]
+        by_feature = training.T.tocsr()
+        labels = row_weights.shape[1]
         bias = np.zeros(labels, dtype=np.float32)
         if by_feature.shape[0] * labels <= _MOST_DENSE_WEIGHTS:
             return cls(by_feature @ row_weights, bias)
         # A weight counts by its size, and by how often and how strongly its feature occurs.
-        mean, squares = by_feature.mean(axis=1), by_feature.power(2).mean(axis=1)
+        mean = by_feature.mean(axis=1)
+        squares = by_feature.power(2).mean(axis=1)
         least = _LEAST_EFFECT / (log_odds_per_margin * np.sqrt(squares)).clip(min=1e-12)
         least = least.astype(np.float32)
         # A new text has a rare feature less often than the texts that brought it in.
         frequency = np.diff(by_feature.indptr).clip(min=1)
         mean = (mean * (frequency - _DISCOUNT) / frequency).astype(np.float32)
-        at_once, parts = max(1, _MOST_DENSE_WEIGHTS // labels), []
+        at_once = max(1, _MOST_DENSE_WEIGHTS // labels)
+        parts = []
         for start in range(0, by_feature.shape[0], at_once):
             part = slice(start, start + at_once)
             weights = by_feature[part] @ row_weights
@@ -78,7 +82,8 @@ class FeatureWeights(NamedTuple):
 
 def _taken_out(weights: NDArray, wanted: NDArray[np.bool_]) -> csr_array:
     """The `wanted` weights, which become 0 in `weights`."""
-    places, (height, width) = np.flatnonzero(wanted).astype(np.int32), weights.shape
+    places = np.flatnonzero(wanted).astype(np.int32)
+    height, width = weights.shape
     starts = np.searchsorted(places, width * np.arange(height + 1)).astype(np.int32)
     kept = csr_array((weights.take(places), places % width, starts), weights.shape)
     weights.put(places, 0)

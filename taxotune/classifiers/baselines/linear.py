@@ -42,7 +42,8 @@ class Linear(OneShotLearner):
     _trained_pool = ""
 
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
-        self.features, self._trained_pool = Features.fit(self.params, texts), texts.pool_digest
+        self.features = Features.fit(self.params, texts)
+        self._trained_pool = texts.pool_digest
         blocks = [block.transform(texts) for block in self.features.blocks]
         nonzeros = sum(block.nnz for block in blocks)
         by_gram = prefers_gram(self.params, len(texts), targets.shape[1], nonzeros)
@@ -56,8 +57,10 @@ class Linear(OneShotLearner):
 
     def score(self, texts: Texts) -> Scores:
         margins = self._margins(texts)
+        blend = self.params.get("blend", 0)
         # A local classifier has never seen texts of other parents, so its parent counts in full.
-        blend = self.params.get("blend", 0) + (self.params.get("strategy") == "local")
+        if self.params.get("strategy") == "local":
+            blend += 1
         return blend_down(log_expit(self.log_odds_per_margin * margins), self.task, blend)
 
     def save(self) -> Files:
@@ -117,10 +120,12 @@ class Linear(OneShotLearner):
         for rows, columns, signs, costs in self._problems(targets):
             own = products if len(rows) == len(targets) else products[rows][:, rows]
             weights = solve_by_gram(self._objective, own, signs, costs)
-            self.weights[np.ix_(rows, columns)], self.bias[columns] = weights, weights.sum(axis=0)
+            self.weights[np.ix_(rows, columns)] = weights
+            self.bias[columns] = weights.sum(axis=0)
 
     def _fit_by_features(self, inputs: csr_array, targets: LabelMatrix) -> None:
-        (height, width), labels = inputs.shape, targets.shape[1]
+        height, width = inputs.shape
+        labels = targets.shape[1]
         dropped = width - _MOST_WEIGHTS // labels
         dense = dropped <= width // 2
         by_label: Any = (
@@ -153,15 +158,18 @@ def open_questions(targets: LabelMatrix, parent: int, columns: NDArray) -> tuple
 
 
 class Svm(Linear):
-    loss, log_odds_per_margin = "svm", 4.0
+    loss = "svm"
+    log_odds_per_margin = 4.0
 
 
 class Ridge(Linear):
-    loss, log_odds_per_margin = "ridge", 4.0
+    loss = "ridge"
+    log_odds_per_margin = 4.0
 
 
 class Logistic(Linear):
-    loss, log_odds_per_margin = "logistic", 1.0
+    loss = "logistic"
+    log_odds_per_margin = 1.0
 
     def _solve(self, inputs: csr_array, signs: NDArray, costs: NDArray) -> Iterator[Solution]:
         if not self.params.get("naive_bayes"):
@@ -172,7 +180,8 @@ class Logistic(Linear):
         # Each label scales the features by its own log-count ratios, so no work is shared.
         model = LogisticRegression(C=self.params["C"], solver="liblinear", random_state=0)
         for label_signs, label_costs in zip(signs.T, costs.T, strict=True):
-            inside, outside = (1 + (label_signs == sign) @ inputs for sign in (1, -1))
+            inside = 1 + (label_signs == 1) @ inputs
+            outside = 1 + (label_signs == -1) @ inputs
             ratios = np.log(inside / inside.sum() / (outside / outside.sum()))
             model.fit((inputs * ratios).tocsr(), label_signs, sample_weight=label_costs)
             yield model.coef_[0] * ratios, model.intercept_[0]

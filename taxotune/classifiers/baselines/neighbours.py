@@ -26,7 +26,8 @@ class Neighbours(OneShotLearner):
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
         self.features = Features.fit(self.params, texts)
         self.training_rows = [block.transform(texts) for block in self.features.blocks]
-        self.targets, self.counts = targets, self.task.positive_counts
+        self.targets = targets
+        self.counts = self.task.positive_counts
         for of_an_earlier_fit in ("_by_feature", "_sparse_targets"):
             vars(self).pop(of_an_earlier_fit, None)
 

@@ -34,7 +34,8 @@ class Objective:
     @property
     def rho(self) -> float:
         """ADMM's penalty: between the loss's curvature near the margin, and none far from it."""
-        c, root = self.c, self.c**0.5
+        c = self.c
+        root = self.c**0.5
         penalties = {
             "ridge": 2 * c,
             "svm": 0.25 * min(c, root),
@@ -56,10 +57,14 @@ class _Admm:
     """Some rows' weights, improved a step at a time. Ridge needs one step."""
 
     def __init__(self, objective: Objective, signs: NDArray, costs: NDArray) -> None:
-        self._loss, self._rho = objective.loss, np.float32(objective.rho)
-        self._signs, self._steps = signs, costs * np.float32(objective.c / objective.rho)
-        self._margins, self._slack = signs.copy(), np.zeros_like(signs)
-        self.weights, self.own_margins = np.zeros_like(signs), np.zeros_like(signs)
+        self._loss = objective.loss
+        self._rho = np.float32(objective.rho)
+        self._signs = signs
+        self._steps = costs * np.float32(objective.c / objective.rho)
+        self._margins = signs.copy()
+        self._slack = np.zeros_like(signs)
+        self.weights = np.zeros_like(signs)
+        self.own_margins = np.zeros_like(signs)
 
     def step(self, root: NDArray, others: NDArray | float = 0) -> NDArray:
         """`others` is what all other rows add to the margins. Returns each label's change."""
@@ -69,7 +74,9 @@ class _Admm:
         self.own_margins = wanted - self.weights / self._rho
         if self._loss == "ridge":
             return np.zeros(wanted.shape[1])
-        fitted, previous, signs = self.own_margins + others, self._margins, self._signs
+        fitted = self.own_margins + others
+        previous = self._margins
+        signs = self._signs
         moved = _OVER_RELAXATION * fitted + (1 - _OVER_RELAXATION) * previous + self._slack
         self._margins = signs * _PROXIMAL[self._loss](signs * moved, self._steps, signs * previous)
         self._slack = moved - self._margins
@@ -85,14 +92,17 @@ def solve_by_gram(
     objective: Objective, dot_products: NDArray, signs: NDArray, costs: NDArray
 ) -> NDArray:
     """Rows x labels weights, from all rows at once. The intercept is their sum."""
-    root, admm = objective.inverse_root(dot_products), _Admm(objective, signs, costs)
-    weights, unsettled = np.empty_like(signs), np.arange(signs.shape[1])
+    root = objective.inverse_root(dot_products)
+    admm = _Admm(objective, signs, costs)
+    weights = np.empty_like(signs)
+    unsettled = np.arange(signs.shape[1])
     for iteration in range(1, _MOST_ITERATIONS + 1):
         moving = (admm.step(root) >= _TOLERANCE) & (iteration < _MOST_ITERATIONS)
         if moving.mean() < 0.8:
             weights[:, unsettled[~moving]] = admm.weights[:, ~moving]
             admm.keep(moving)
-            if not len(unsettled := unsettled[moving]):
+            unsettled = unsettled[moving]
+            if not len(unsettled):
                 break
     return weights
 
@@ -104,7 +114,8 @@ def solve_by_blocks(
 
     Coordinate descent as in liblinear, but on a block of rows and many labels at a time.
     """
-    random, (height, width) = np.random.default_rng(0), inputs.shape
+    random = np.random.default_rng(0)
+    height, width = inputs.shape
     blocks = []
     for rows in np.array_split(random.permutation(height), -(-height // _ROWS_IN_A_BLOCK)):
         columns, own = used_columns(inputs[rows])
@@ -114,24 +125,30 @@ def solve_by_blocks(
     guard = DeadlineGuard(len(chunks) * passes * len(blocks), deadline)
     for labels in chunks:
         # The last row holds the intercepts.
-        weights = mean = np.zeros((width + 1, len(labels)), dtype=np.float32)
+        weights = np.zeros((width + 1, len(labels)), dtype=np.float32)
         cells = [np.ix_(rows, labels) for rows, *_ in blocks]
         states = [_Admm(objective, signs[own], costs[own]) for own in cells]
         for passes_left in reversed(range(passes)):
             # Each block pulls the weights its own way, so their mean over the last pass is taken.
-            mean = mean if passes_left else weights.copy()
+            if not passes_left:
+                mean = weights.copy()
             for place, index in enumerate(random.permutation(len(blocks))):
-                (_, columns, own, root), admm = blocks[index], states[index]
-                used, before = weights.take(columns, axis=0), admm.weights
+                _, columns, own, root = blocks[index]
+                admm = states[index]
+                used = weights.take(columns, axis=0)
+                before = admm.weights
                 others = own @ used + weights[-1] - admm.own_margins
                 for _ in range(_ITERATIONS_A_VISIT):
                     if not admm.step(root, others).any():
                         break
                 moved = admm.weights - before
-                change, shift = own.T @ moved, moved.sum(axis=0)
-                weights[columns], weights[-1] = np.add(used, change, out=used), weights[-1] + shift
+                change = own.T @ moved
+                shift = moved.sum(axis=0)
+                weights[columns] = np.add(used, change, out=used)
+                weights[-1] += shift
                 if not passes_left:
-                    mean[columns] += (share := 1 - place / len(blocks)) * change
+                    share = 1 - place / len(blocks)
+                    mean[columns] += share * change
                     mean[-1] += share * shift
                 guard.step(1)
         yield from zip(mean[:-1].T, mean[-1], strict=True)

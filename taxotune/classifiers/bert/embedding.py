@@ -50,7 +50,8 @@ class Embedding(NeuralLearner):
     def restore_preparation(self, files: Files) -> nn.Module:
         self.encoder = SentenceEncoder.restore(files)
         scaling = unpack_arrays(files["scaling.safetensors"])
-        self.centre, self.spread = scaling["centre"], scaling["spread"]
+        self.centre = scaling["centre"]
+        self.spread = scaling["spread"]
         return _Light(len(self.centre), self.params["hidden"])
 
     @cached_property

@@ -26,13 +26,15 @@ _WEIGHT_OF_MARKS = 2.0
 class PooledEncoder(nn.Module):
     def __init__(self, model: Any, pooling: str) -> None:
         super().__init__()
-        self.encoder, self.pooling, self.width = model, pooling, model.config.hidden_size
+        self.encoder = model
+        self.pooling = pooling
+        self.width = model.config.hidden_size
 
     def forward(self, batch: Batch) -> Tensor:
         states = transformer.hidden_states(self.encoder, *batch)
-        return (
-            states[:, 0] if self.pooling == "cls" else transformer.mean_pool(states, batch.tokens)
-        )
+        if self.pooling == "cls":
+            return states[:, 0]
+        return transformer.mean_pool(states, batch.tokens)
 
 
 class AttendedEncoder(nn.Module):
@@ -45,15 +47,18 @@ class AttendedEncoder(nn.Module):
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.encoder, self.width = model, model.config.hidden_size
+        self.encoder = model
+        self.width = model.config.hidden_size
         # Zero weights start the pooler as a plain mean, which pretrained states suit.
-        nn.init.zeros_((last := nn.Linear(_ATTENTION_WIDTH, 1, bias=False)).weight)
+        last = nn.Linear(_ATTENTION_WIDTH, 1, bias=False)
+        nn.init.zeros_(last.weight)
         self.scorer = nn.Sequential(nn.Linear(self.width, _ATTENTION_WIDTH), nn.Tanh(), last)
         inputs = model.get_input_embeddings().embedding_dim
         self.without_context = nn.Sequential(nn.LayerNorm(inputs), nn.Linear(inputs, self.width))
 
     def forward(self, batch: Batch) -> Tensor:
-        tokens, states = batch.tokens, transformer.hidden_states(self.encoder, *batch)
+        tokens = batch.tokens
+        states = transformer.hidden_states(self.encoder, *batch)
         weights = attention_weights(self.scorer(states)[:, :, 0], tokens)
         if self.training:
             vectors = self.encoder.get_input_embeddings()(tokens[:, :, 0].clamp(min=0))
@@ -63,7 +68,8 @@ class AttendedEncoder(nn.Module):
 
 def attention_weights(scores: Tensor, tokens: Tensor) -> Tensor:
     """Eq. 5, over the text's own tokens; an empty text has only special ones."""
-    real, present = tokens[:, :, 1] == 1, tokens[:, :, 0] != PADDING
+    real = tokens[:, :, 1] == 1
+    present = tokens[:, :, 0] != PADDING
     counted = real | (present & ~real.any(dim=1, keepdim=True))
     return scores.float().masked_fill(~counted, -torch.inf).softmax(dim=1)
 
@@ -106,10 +112,12 @@ class Bert(NeuralLearner):
 
     def inputs(self, texts: Texts) -> NetworkInputs:
         matrix = self._tokens(texts)
-        lengths, tokens = token_counts(matrix), torch.tensor(matrix, device=self.device)
+        lengths = token_counts(matrix)
+        tokens = torch.tensor(matrix, device=self.device)
         if texts.pool_digest != self._pool_with_frozen_states:
             return NetworkInputs(lengths, lambda rows, width: Batch(tokens[rows, :width]))
-        model, pool = self.body.encoder, texts.whole_pool()
+        model = self.body.encoder
+        pool = texts.whole_pool()
         frozen = frozen_layers(self.params, model.config.num_hidden_layers)
         states, starts = pool.shared(
             ("frozen states", self.params["encoder"], self.params["max_length"], frozen),
@@ -150,7 +158,8 @@ class BertAttention(Bert):
         """The cross-entropy of the attention, against equal weights on what people marked."""
         if not texts.rationales:
             return losses
-        scorer, tokens = self.body.scorer, torch.tensor(self._tokens(texts), device=self.device)
+        scorer = self.body.scorer
+        tokens = torch.tensor(self._tokens(texts), device=self.device)
         wanted = torch.tensor(self._marked_shares(texts, tokens.shape[1]), device=self.device)
 
         def with_marks(rows: Tensor, width: int) -> Tensor:

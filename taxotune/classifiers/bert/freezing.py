@@ -18,7 +18,8 @@ from taxotune.classifiers.encoders.tokenizing import PADDING, token_counts
 def freeze(model: Any, lowest_layers: int, *, train_word_vectors: bool) -> None:
     depth = model.config.num_hidden_layers
     stacks = (m for m in model.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
-    if lowest_layers and (layers := next(stacks, None)) is not None:
+    layers = next(stacks, None)
+    if lowest_layers and layers is not None:
         model.requires_grad_(False)
         layers[lowest_layers:].requires_grad_(True)
     model.get_input_embeddings().requires_grad_(train_word_vectors)
@@ -73,7 +74,8 @@ class _UsedWordVectors(nn.Module):
 
     def __init__(self, every: nn.Embedding, used: Tensor) -> None:
         super().__init__()
-        self.every, self.embedding_dim = every.requires_grad_(False), every.embedding_dim
+        self.every = every.requires_grad_(False)
+        self.embedding_dim = every.embedding_dim
         self.trained = nn.Parameter(every.weight[used])
         slots = torch.full((every.num_embeddings,), -1).index_put((used,), torch.arange(len(used)))
         self.register_buffer("slots", slots, persistent=False)
@@ -92,6 +94,7 @@ def train_used_word_vectors_only(model: Any, tokens: NDArray) -> None:
 
 
 def put_word_vectors_back(model: Any) -> None:
-    if isinstance(vectors := model.get_input_embeddings(), _UsedWordVectors):
+    vectors = model.get_input_embeddings()
+    if isinstance(vectors, _UsedWordVectors):
         vectors.every.weight[vectors.used] = vectors.trained.detach()
         model.set_input_embeddings(vectors.every)

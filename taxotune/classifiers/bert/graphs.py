@@ -38,7 +38,8 @@ class Graphs:
 
     def run(self, update: Callable[[Tensor, int], None], rows: Tensor, width: int) -> None:
         """`update` must take all that varies from tensors on the device, and never wait for it."""
-        shape, side = (len(rows), width), _side_stream()
+        shape = (len(rows), width)
+        side = _side_stream()
         self._left[shape] -= 1
         worth_recording = shape in self._warm and self._left[shape] >= _REPLAYS_THAT_PAY
         if shape not in self.recorded and worth_recording:
@@ -59,7 +60,8 @@ class Graphs:
         self._warm.add(shape)
 
     def _record(self, update: Callable[[], None]) -> torch.cuda.CUDAGraph:
-        graph, side = torch.cuda.CUDAGraph(), _side_stream()
+        graph = torch.cuda.CUDAGraph()
+        side = _side_stream()
         try:
             # When a recording fails, torch leaves its stream as the current one. The outer
             # block undoes that. The other threads of a Ray worker are none of its business.

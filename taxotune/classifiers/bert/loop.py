@@ -50,7 +50,8 @@ def plan_batches(
     lengths: NDArray, epochs: int, batch_size: int, seed: int, odds: NDArray | None = None
 ) -> list[NDArray]:
     """The rows of every update. With `odds`, each epoch is drawn with replacement by them."""
-    random, batches = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    batches = []
     for _ in range(epochs):
         if odds is None:
             rows = random.permutation(len(lengths))
@@ -94,7 +95,8 @@ class Loop:
         # As a tensor, a rate can change between the replays of a graph.
         groups = [g | {"lr": torch.tensor(float(g["lr"]), device=device)} for g in self.groups]
         self.optimiser = torch.optim.AdamW(groups, fused=True, capturable=device.type == "cuda")
-        sizes, replays = list(map(len, self.batches)), self.replayable and has_graphs(device)
+        sizes = list(map(len, self.batches))
+        replays = self.replayable and has_graphs(device)
         self._rows = torch.tensor(np.concatenate(self.batches), device=device).split(sizes)
         unit = _WIDTH_STEP if replays else 1
         self._widths = [unit * math.ceil(self.lengths[rows].max() / unit) for rows in self.batches]
@@ -125,7 +127,8 @@ class Loop:
             after_update()
 
     def _set_rates(self) -> None:
-        warm_up, total = math.ceil(_WARM_UP_SHARE * len(self.batches)), len(self.batches)
+        warm_up = math.ceil(_WARM_UP_SHARE * len(self.batches))
+        total = len(self.batches)
         rate = min((self.step + 1) / warm_up, (total - self.step) / (total - warm_up + 1))
         for group, peak in zip(self.optimiser.param_groups, self._peak_rates, strict=True):
             group["lr"].fill_(rate * peak)

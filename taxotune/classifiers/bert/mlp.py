@@ -15,17 +15,14 @@ from taxotune.storage.files import Files
 class _Hidden(nn.Module):
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
-        self.weight, self.width = nn.Parameter(0.05 * torch.randn(features, width)), width
+        self.weight = nn.Parameter(0.05 * torch.randn(features, width))
+        self.width = width
 
     def forward(self, rows: csr_array) -> Tensor:
-        columns, starts, values = (
-            torch.tensor(part, device=self.weight.device)
-            for part in (
-                rows.indices.astype(np.int64),
-                rows.indptr[:-1].astype(np.int64),
-                rows.data,
-            )
-        )
+        device = self.weight.device
+        columns = torch.tensor(rows.indices.astype(np.int64), device=device)
+        starts = torch.tensor(rows.indptr[:-1].astype(np.int64), device=device)
+        values = torch.tensor(rows.data, device=device)
         return nn.functional.embedding_bag(
             columns, self.weight, starts, mode="sum", per_sample_weights=values
         ).relu()

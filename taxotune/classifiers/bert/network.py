@@ -99,7 +99,8 @@ class NeuralLearner(Learner):
         context = self.context
         self.loop.run(share, context.deadline, context.later_runs, context.after_update)
         if share >= 1:
-            self.loop = self._progress = None
+            self.loop = None
+            self._progress = None
 
     def score(self, texts: Texts) -> Scores:
         inputs = self.inputs(texts)
@@ -138,7 +139,8 @@ class NeuralLearner(Learner):
 
     def _assemble(self, body: Any) -> None:
         weighted = self.params["rare_labels"] == "weights"
-        self.body, self.head = body, self.new_head(body.width, weighted=weighted)
+        self.body = body
+        self.head = self.new_head(body.width, weighted=weighted)
         parts = {
             "body": body,
             "metadata": MetadataLayer(self.metadata, body.width),
@@ -155,17 +157,24 @@ class NeuralLearner(Learner):
         metadata = [torch.tensor(part, device=self.device) for part in self.metadata.read(texts)]
         # Bound here and not read from `self`, which would tie the learner and its loop in a
         # cycle that keeps the weights in memory until the next full garbage collection.
-        body, layer, dropout = self.body, self.network["metadata"], self.network["dropout"]
+        body = self.body
+        layer = self.network["metadata"]
+        dropout = self.network["dropout"]
 
         def vectors(rows: Tensor, width: int) -> Tensor:
             found = body(inputs.batch(rows, width))
-            return dropout(found + layer(*(part[rows] for part in metadata)) if metadata else found)
+            if metadata:
+                found = found + layer(*(part[rows] for part in metadata))
+            return dropout(found)
 
         return vectors
 
     def _new_loop(self, texts: Texts, targets: LabelMatrix) -> Loop:
-        params, inputs, head = self.params, self.inputs(texts), self.head
-        vectors, truth = self._vectors_of(inputs, texts), torch.tensor(targets, device=self.device)
+        params = self.params
+        inputs = self.inputs(texts)
+        head = self.head
+        vectors = self._vectors_of(inputs, texts)
+        truth = torch.tensor(targets, device=self.device)
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, parameter in self.network.named_parameters():
             if parameter.requires_grad:

@@ -29,7 +29,8 @@ _ACTIVATIONS: dict[str, Any] = {
     "ReLU": lambda x: np.maximum(x, 0),
 }
 # The e5 models were trained with this before every text, and say so only in their model cards.
-_E5_NAME, _E5_PROMPT = re.compile(r"(?<![a-z0-9])e5-(small|base|large)"), "query: "
+_E5_NAME = re.compile(r"(?<![a-z0-9])e5-(small|base|large)")
+_E5_PROMPT = "query: "
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,12 @@ class Pooling:
             file = encoder_file(name, revision, path)
             return json.loads(file.read_bytes()) if file else {}
 
-        pooler, activations, dense = {}, list[str](), dict[str, NDArray]()
+        pooler = {}
+        activations: list[str] = []
+        dense: dict[str, NDArray] = {}
         for module in settings("modules.json"):
-            kind, folder = module["type"].rpartition(".")[2], module["path"]
+            kind = module["type"].rpartition(".")[2]
+            folder = module["path"]
             if kind == "Pooling":
                 pooler = settings(f"{folder}/config.json")
             elif kind == "Dense":
@@ -120,7 +124,8 @@ def _dense_weights(name: str, revision: str | None, folder: str) -> dict[str, ND
         return {key: a.astype(np.float32) for key, a in safetensors.numpy.load_file(file).items()}
     import torch
 
-    if not (file := encoder_file(name, revision, f"{folder}/pytorch_model.bin")):
+    file = encoder_file(name, revision, f"{folder}/pytorch_model.bin")
+    if not file:
         raise InputError(f"The encoder {name!r} lacks the weights of its layer {folder}.")
     tensors = torch.load(file, map_location="cpu", weights_only=True)
     return {key: tensor.float().numpy() for key, tensor in tensors.items()}

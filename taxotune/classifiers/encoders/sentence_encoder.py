@@ -51,7 +51,8 @@ class Parts(NamedTuple):
 class SentenceEncoder:
     def __init__(self, identity: object, load: Callable[[], Parts]) -> None:
         """Encoders of equal `identity` give equal vectors, and share them through the cache."""
-        self.identity, self._load = identity, load
+        self.identity = identity
+        self._load = load
 
     @classmethod
     def of(cls, parts: Parts) -> "SentenceEncoder":
@@ -60,7 +61,8 @@ class SentenceEncoder:
 
     @classmethod
     def restore(cls, files: Files) -> "SentenceEncoder":
-        weights, pooling = next(name for name in _BACKENDS if name in files), Pooling.restore(files)
+        weights = next(name for name in _BACKENDS if name in files)
+        pooling = Pooling.restore(files)
         windower = Windower.restore(files, pooling.prompt)
         parts = Parts(windower, resolve_name(_BACKENDS[weights]).restore(files), pooling)
         contents = (files[weights], files[TOKENIZER_FILE], *pooling.save().values())
@@ -100,7 +102,8 @@ class SentenceEncoder:
         if not distinct:
             return np.zeros((len(texts), 1), np.float32)
         lengths = np.array([len(window) for window in distinct])
-        guard, vectors = DeadlineGuard(lengths.sum(), deadline), dict[Window | None, NDArray]()
+        guard = DeadlineGuard(lengths.sum(), deadline)
+        vectors: dict[Window | None, NDArray] = {}
         for rows in similar_lengths(lengths, backend.tokens_at_once):
             batch = [distinct[row] for row in rows]
             ids, mask = padded(batch)

@@ -32,7 +32,8 @@ class TorchBackend:
     def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
         # Some encoders number the positions by where their own padding token stands.
         ids = np.where(mask, ids, getattr(self.model.config, "pad_token_id", 0) or 0)
-        tokens, present = (torch.tensor(array, device=self.device) for array in (ids, mask))
+        tokens = torch.tensor(ids, device=self.device)
+        present = torch.tensor(mask, device=self.device)
         with torch.inference_mode(), mixed_precision(self.device):
             found = self.model(input_ids=tokens, attention_mask=present).last_hidden_state
         return found.float().cpu().numpy()

@@ -75,9 +75,8 @@ def hidden_states(
 ) -> Tensor:
     """The states after `layers`. `below` holds those before them, unless they start at 0."""
     present = tokens[:, :, 0] != PADDING
-    ids = (
-        tokens[:, :, 0].long().masked_fill(~present, getattr(model.config, "pad_token_id", 0) or 0)
-    )
+    padding_id = getattr(model.config, "pad_token_id", 0) or 0
+    ids = tokens[:, :, 0].long().masked_fill(~present, padding_id)
     if not is_plain(model):
         return model(input_ids=ids, attention_mask=present).last_hidden_state
     states = model.embeddings(input_ids=ids) if below is None else below

@@ -34,7 +34,8 @@ def shortlisted(
         agreement.data *= np.where(is_top, 1, (1 + parents) / 2)
     candidates = keep_largest(agreement, length)
     candidates.sort_indices()
-    rows, columns = stored_rows(candidates), candidates.indices
+    rows = stored_rows(candidates)
+    columns = candidates.indices
 
     evidence = [np.log1p(counts[columns]), *(values[rows] for values in of_texts)]
     for source in [candidates, *ends.values()]:

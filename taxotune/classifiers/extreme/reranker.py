@@ -22,10 +22,13 @@ class Reranker:
         """The cases hold only `wrong_share` of the wrong candidates."""
         from sklearn.neural_network import MLPClassifier
 
-        mean, spread = evidence.mean(axis=0), evidence.std(axis=0).clip(min=0.01)
-        batch, random = min(_BATCH, len(right)), np.random.RandomState(0)
+        mean = evidence.mean(axis=0)
+        spread = evidence.std(axis=0).clip(min=0.01)
+        batch = min(_BATCH, len(right))
+        random = np.random.RandomState(0)
         copies = math.ceil(_FEWEST_STEPS * batch / len(right) / _EPOCHS)
-        inputs, right = np.tile((evidence - mean) / spread, (copies, 1)), np.tile(right, copies)
+        inputs = np.tile((evidence - mean) / spread, (copies, 1))
+        right = np.tile(right, copies)
         network = MLPClassifier(
             _LAYERS, batch_size=batch, learning_rate_init=2e-3, random_state=random
         )
@@ -39,7 +42,8 @@ class Reranker:
         return cls({"mean": mean, "spread": spread} | {str(i): w for i, w in enumerate(weights)})
 
     def probabilities(self, evidence: NDArray) -> NDArray:
-        arrays, layers = self.arrays, len(_LAYERS) + 1
+        arrays = self.arrays
+        layers = len(_LAYERS) + 1
         values = (evidence - arrays["mean"]) / arrays["spread"]
         for layer in range(layers):
             values = values.clip(min=0) if layer else values

@@ -24,7 +24,8 @@ Sources = dict[str, csr_array]
 def index_of_texts(inputs: csr_array, targets: dict[str, csr_array]) -> Index:
     """`targets` holds texts x labels for each kind of label."""
     by_feature = inputs.T.tocsr()
-    index, occurs = {"texts": keep_largest(by_feature, _ENTRIES_OF_A_FEATURE)}, _binary(by_feature)
+    index = {"texts": keep_largest(by_feature, _ENTRIES_OF_A_FEATURE)}
+    occurs = _binary(by_feature)
     for kind, labels in targets.items():
         centroids = keep_largest(_unit_rows(labels.T.tocsr() @ inputs), _FEATURES_OF_A_CENTROID)
         together = best_products(occurs, labels, _RULES_OF_A_FEATURE)

@@ -44,7 +44,8 @@ class Shortlist(OneShotLearner):
     """A trial shares the machine with others. A saved model may use more of it."""
 
     def fit(self, texts: Texts, targets: LabelMatrix) -> None:
-        tree, targets = self.task.tree, csr_array(targets)
+        tree = self.task.tree
+        targets = csr_array(targets)
         kinds = {"ends": tree.ends(targets)}
         if len(tree.levels) > 1:
             kinds["branches"] = _only(targets, ~tree.is_leaf | (tree.depths == 1))
@@ -52,7 +53,8 @@ class Shortlist(OneShotLearner):
         nameable = np.flatnonzero((counts > 0) | (self.task.listed & tree.is_leaf))
         labels = label_texts(tree, nameable.tolist(), self.context.descriptions)
         fitted = [View.fit(name, self.params, texts, labels) for name in view_names(self.params)]
-        self.views, inputs = [view for view, _ in fitted], [own for _, own in fitted]
+        self.views = [view for view, _ in fitted]
+        inputs = [own for _, own in fitted]
         blocks, size = reranking_blocks(self.params, len(texts))
         work = (blocks + 1) * _INDEXING_PER_SEARCH * len(texts) + blocks * size
         guard = DeadlineGuard(work * (1 + self.context.later_runs), self.context.deadline)
@@ -79,7 +81,8 @@ class Shortlist(OneShotLearner):
         return files
 
     def restore(self, files: Files) -> None:
-        names, saved = view_names(self.params), files.get("reranker.safetensors")
+        names = view_names(self.params)
+        saved = files.get("reranker.safetensors")
         self.views = [View.restore(name, self.params, files) for name in names]
         self.indexes = [unpack_arrays(files[f"{name}-index.safetensors"]) for name in names]
         self.counts = unpack_arrays(files["counts.safetensors"])["counts"]
@@ -91,7 +94,8 @@ class Shortlist(OneShotLearner):
     ) -> None:
         """`kinds` holds the texts' path ends and, in a hierarchy, the branches above them."""
         kinds = {kind: labels.astype(np.float32) for kind, labels in kinds.items()}
-        self.counts, self.indexes = kinds["ends"].sum(axis=0), []
+        self.counts = kinds["ends"].sum(axis=0)
+        self.indexes = []
         for own in inputs:
             self.indexes.append(retrieval.index_of_texts(own, kinds))
             guard.step(_INDEXING_PER_SEARCH * own.shape[0] / len(inputs))
@@ -100,9 +104,11 @@ class Shortlist(OneShotLearner):
         self, inputs: list[ViewInputs], kinds: dict[str, csr_array], guard: DeadlineGuard
     ) -> Iterator[tuple[NDArray, NDArray]]:
         """Evidence, and whether it was right, for texts that the indexes did not hold."""
-        random, ends = np.random.default_rng(0), kinds["ends"]
+        random = np.random.default_rng(0)
+        ends = kinds["ends"]
         blocks, size = reranking_blocks(self.params, ends.shape[0])
-        order, has_texts = random.permutation(ends.shape[0]), ends.sum(axis=0) > 0
+        order = random.permutation(ends.shape[0])
+        has_texts = ends.sum(axis=0) > 0
         for block in np.array_split(order[: blocks * size], blocks):
             others = np.setdiff1d(order, block)
             visible = ~self._hidden(has_texts, random)
@@ -121,11 +127,14 @@ class Shortlist(OneShotLearner):
     def _hidden(self, has_texts: NDArray, random: np.random.Generator) -> NDArray:
         """Labels that play those without a text, so that the reranker learns to trust a name."""
         is_leaf = self.task.tree.is_leaf
-        share = min(np.mean(~has_texts[is_leaf]), _MOST_HIDDEN_SHARE) * self.task.listed
+        share = 0.0
+        if self.task.listed:
+            share = min(np.mean(~has_texts[is_leaf]), _MOST_HIDDEN_SHARE)
         return is_leaf & (random.random(len(is_leaf)) < share)
 
     def _search(self, inputs: list[ViewInputs], rows: NDArray) -> Shortlisted:
-        params, of_texts = self.params, []
+        params = self.params
+        of_texts = []
         sources: dict[Any, Any] = {}
         for view, index, (own, as_names) in zip(self.views, self.indexes, inputs, strict=True):
             queries = own[rows]

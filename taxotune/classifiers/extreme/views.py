@@ -17,7 +17,9 @@ from taxotune.search_spaces.extreme import FEATURES_OF_A_TEXT, TITLE_CHARACTERS
 from taxotune.search_spaces.ranges import Params
 from taxotune.storage.files import Files, pack_arrays, unpack_arrays
 
-_WORDS, _TITLE, _CHARACTERS = "words", "title", "characters"
+_WORDS = "words"
+_TITLE = "title"
+_CHARACTERS = "characters"
 _SHARED: Params = {"tokens": "words", "sublinear_tf": True, "char_weight": 0.0}
 _OWN: dict[str, Params] = {
     _WORDS: {},
@@ -49,7 +51,8 @@ class View:
         cls, name: str, params: Params, texts: Texts, labels: tuple[list[Row], list[Row]]
     ) -> tuple["View", ViewInputs]:
         """With the inputs of `texts`. `labels` is what `label_texts` gives."""
-        own, read = params | _SHARED | _OWN[name], _as_read(name, params, texts)
+        own = params | _SHARED | _OWN[name]
+        read = _as_read(name, params, texts)
         names, described = map(Texts.of, labels)
         name_features = Features.fit(own | {"min_df": 1, "metadata_weight": 0.0}, described)
         index = index_of_names(name_features.transform(names), name_features.transform(described))
@@ -70,7 +73,8 @@ class View:
 
     @classmethod
     def restore(cls, name: str, params: Params, files: Files) -> "View":
-        own, of_names = (Features.restore(files, f"{n}-features") for n in (name, f"{name}-name"))
+        own = Features.restore(files, f"{name}-features")
+        of_names = Features.restore(files, f"{name}-name-features")
         index = unpack_arrays(files[f"{name}-to-names.safetensors"])
         return cls(name, params, own, of_names, index)
 
@@ -79,7 +83,8 @@ def label_texts(
     tree: Taxonomy, wanted: list[int], descriptions: Mapping[LabelPath, str]
 ) -> tuple[list[Row], list[Row]]:
     """For each column its name, and its name with its description. Empty unless `wanted`."""
-    names, described = [Row("")] * len(tree), [Row("")] * len(tree)
+    names = [Row("")] * len(tree)
+    described = [Row("")] * len(tree)
     for column in wanted:
         path = tuple(name for name in tree.nodes[column] if name != STOP)
         names[column] = Row(readable(path[-1]))

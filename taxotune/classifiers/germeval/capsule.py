@@ -13,7 +13,9 @@ from taxotune.datasets.task import Task
 from taxotune.search_spaces.ranges import Params
 
 # The margin loss of Sabour, Frosst and Hinton: present above the first, absent below the second.
-_PRESENT, _ABSENT, _WEIGHT_OF_ABSENT = 0.9, 0.1, 0.5
+_PRESENT = 0.9
+_ABSENT = 0.1
+_WEIGHT_OF_ABSENT = 0.5
 _TEXTS_THAT_FIT_A_CPU_CACHE = 8
 
 
@@ -30,7 +32,8 @@ def route(primary: Tensor, transforms: Tensor, rounds: int) -> Tensor:
     vote out among the labels, and after each round gives more to those that agree with it.
     """
     votes = (primary @ transforms.flatten(2)).unflatten(2, transforms.shape[2:])
-    fixed, agreement = votes.detach(), votes.new_zeros(())
+    fixed = votes.detach()
+    agreement = votes.new_zeros(())
     total = (votes if rounds == 1 else fixed).sum(dim=0)
     for later_rounds in reversed(range(rounds - 1)):
         agreement = agreement + (fixed * squash(total, 1)).sum(dim=2, keepdim=True)
@@ -45,7 +48,8 @@ class _CapsuleHead(nn.Module):
 
     def __init__(self, width: int, task: Task, params: Params, *, weighted: bool) -> None:
         super().__init__()
-        self.params, filters = params, params["filters"]
+        self.params = params
+        filters = params["filters"]
         primary = params["primary_capsules"] * params["primary_size"]
         self.trigrams = nn.Conv1d(width, filters, 3, padding=1)
         windows = math.ceil(params["max_length"] / params["window"])

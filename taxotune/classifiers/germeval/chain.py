@@ -33,11 +33,13 @@ class SvmChain(OneShotLearner):
         frequency = np.bincount(self._counts(texts).indices, minlength=len(table))
         table = table * smooth_idf(frequency, len(texts))[:, None]
         kept = np.sort(np.random.default_rng(0).permutation(len(texts))[:MOST_CHAIN_ROWS])
-        texts, targets = texts.take(kept), targets[kept]
+        texts = texts.take(kept)
+        targets = targets[kept]
         vectors = normalize(self._counts(texts) @ table)
+        centre = vectors.mean(axis=0)
         self.arrays = {
             "table": table,
-            "centre": (centre := vectors.mean(axis=0)),
+            "centre": centre,
             "vectors": normalize(vectors - centre),
             "targets": targets,
             "weights": np.zeros(targets.shape, dtype=np.float32),
@@ -56,7 +58,8 @@ class SvmChain(OneShotLearner):
                 self._link(linked, truth, truth)
 
     def score(self, texts: Texts) -> Scores:
-        kernel, margins = self._kernel(texts), np.tile(self.arrays["bias"], (len(texts), 1))
+        kernel = self._kernel(texts)
+        margins = np.tile(self.arrays["bias"], (len(texts), 1))
         for rows, columns in self._chains():
             linked = kernel[:, rows]
             for column in columns:
@@ -93,7 +96,8 @@ class SvmChain(OneShotLearner):
         """Texts x training rows. Between vectors of one length, RBF needs only dot products."""
         arrays = self.arrays
         vectors = normalize(normalize(self._counts(texts) @ arrays["table"]) - arrays["centre"])
-        likeness, most = vectors @ arrays["vectors"].T, 1.0
+        likeness = vectors @ arrays["vectors"].T
+        most = 1.0
         if self.metadata.blocks:
             likeness += (self.metadata.transform(texts) @ arrays["metadata"].T).toarray()
             most += self.params["metadata_weight"]

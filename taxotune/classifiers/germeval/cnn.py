@@ -61,7 +61,8 @@ class _LocalHead(ConditionalHead):
         return self.loss(logits, targets)
 
     def predict(self, vectors: Tensor) -> Tensor:
-        logits, tree = self.bias.repeat(vectors.shape[1], 1), self.task.tree
+        logits = self.bias.repeat(vectors.shape[1], 1)
+        tree = self.task.tree
         for level in tree.levels:
             likely = self.log_scores(logits).exp() > _WORTH_DESCENDING
             self._add(logits, vectors, np.unique(tree.parents[level]).tolist(), likely)
@@ -70,10 +71,12 @@ class _LocalHead(ConditionalHead):
     def _add(self, logits: Tensor, words: Tensor, parents: Iterable[int], under: Tensor) -> None:
         # The extra last column is the one that the root (-1) indexes.
         has_parent = np.pad(under.cpu().numpy(), ((0, 0), (0, 1)), constant_values=True)
-        rows = {p: own for p in parents if len(own := np.flatnonzero(has_parent[:, p]))}
+        rows = {parent: np.flatnonzero(has_parent[:, parent]) for parent in parents}
+        rows = {parent: own for parent, own in rows.items() if len(own)}
         if not rows:
             return
-        texts = words[:, np.concatenate([*rows.values()])].split([*map(len, rows.values())], dim=1)
+        sizes = [len(own) for own in rows.values()]
+        texts = words[:, np.concatenate(list(rows.values()))].split(sizes, dim=1)
         for (parent, own), read in zip(rows.items(), texts, strict=True):
             cells = np.ix_(own, self.task.tree.children[parent])
             logits[cells] += self.project[str(parent)](read).float()

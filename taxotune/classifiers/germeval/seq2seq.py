@@ -22,7 +22,8 @@ class _GatedConvolution(nn.Module):
 
     def __init__(self, width: int, dropout: float, *, causal: bool) -> None:
         super().__init__()
-        self.dropout, self.convolution = nn.Dropout(dropout), nn.Conv1d(width, 2 * width, _WINDOW)
+        self.dropout = nn.Dropout(dropout)
+        self.convolution = nn.Conv1d(width, 2 * width, _WINDOW)
         self.padding = (_WINDOW - 1, 0) if causal else (_WINDOW // 2, _WINDOW // 2)
 
     def forward(self, states: Tensor) -> Tensor:
@@ -39,8 +40,10 @@ class _Writer(nn.Module):
 
     def __init__(self, inputs: int, task: Task, params: Params, *, weighted: bool) -> None:
         super().__init__()
-        width, depth = params["filters"], range(params["layers"])
-        self.end, dropout = len(task.tree), nn.Dropout(params["dropout"])
+        width = params["filters"]
+        depth = range(params["layers"])
+        self.end = len(task.tree)
+        dropout = nn.Dropout(params["dropout"])
         self.widen = nn.Conv1d(inputs, width, 1)
         self.word_places = nn.Parameter(torch.zeros(width, params["max_length"]))
         self.reading = nn.Sequential(*(_GatedConvolution(width, 0, causal=False) for _ in depth))
@@ -70,7 +73,8 @@ class _Writer(nn.Module):
 
     def predict(self, words: Tensor) -> Tensor:
         """Writes the likeliest symbol each time. A label scores its best chance at any step."""
-        read, texts = self._read(words), words.shape[1]
+        read = self._read(words)
+        texts = words.shape[1]
         sequence = torch.full((texts, 1), self.end, device=words.device)
         best = torch.full((texts, self.end), -torch.inf, device=words.device)
         ended = torch.zeros(texts, 1, dtype=torch.bool, device=words.device)

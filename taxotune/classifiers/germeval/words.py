@@ -37,7 +37,8 @@ class WordTable:
     @classmethod
     def fit(cls, params: Params, context: Context, texts: Texts) -> tuple["WordTable", NDArray]:
         """The vocabulary, and a vector for each of its numbers."""
-        name, pool = params.get("encoder", ""), texts.whole_pool()
+        name = params.get("encoder", "")
+        pool = texts.whole_pool()
         source = (name, context.revisions.get(name))
         windower = None
         if not context.word_vectors:

@@ -53,14 +53,15 @@ class Kernel(OneShotLearner):
         goals = np.vstack([targets, self.task.targets(named)[used]]).astype(np.float32)
         parts = [part for part in (texts, Texts.of(named, texts.cache).take(used)) if len(part)]
         points = KernelInputs(
-            np.vstack([*map(self.vectors, parts)]), self.features.transform(examples)
+            np.vstack([self.vectors(part) for part in parts]), self.features.transform(examples)
         )
         shape, self.slope = self._chosen_shape(examples, points, goals, len(texts))
         self.encoder = self.adapted_encoder(examples, points.vectors, goals)
-        points = KernelInputs(np.vstack([*map(self.vectors, parts)]), points.tfidf)
+        points = KernelInputs(np.vstack([self.vectors(part) for part in parts]), points.tfidf)
         self.shape = shape.scaled_to(points.vectors)
         basis, self.weights = self._solved(points, goals, texts)
-        self.basis_vectors, self._basis_tfidf = basis.vectors, basis.tfidf
+        self.basis_vectors = basis.vectors
+        self._basis_tfidf = basis.tfidf
         labelled = _basis_rows(len(points), self.params)
         groups = groups_of(tuple(texts.take(labelled[labelled < len(texts)]).strings))
         self.distinct = first_of_each_group(groups)
@@ -75,8 +76,9 @@ class Kernel(OneShotLearner):
         return blend_down(log_scores, self.task, self.params["blend"])
 
     def vectors(self, texts: Texts) -> NDArray[np.float32]:
-        reach = self.params["max_length"], self.params["windows"]
-        return self.encoder.vectors(texts, *reach, self.context.deadline)
+        return self.encoder.vectors(
+            texts, self.params["max_length"], self.params["windows"], self.context.deadline
+        )
 
     def training_vectors(self) -> NDArray[np.float32]:
         return self.basis_vectors[self.distinct]
@@ -90,13 +92,14 @@ class Kernel(OneShotLearner):
         return self.encoder.save() | self.features.save() | own
 
     def restore(self, files: Files) -> None:
-        self.encoder, self.features = SentenceEncoder.restore(files), Features.restore(files)
-        facts, arrays = json.loads(files["kernel.json"]), unpack_arrays(files["kernel.safetensors"])
-        self.slope, self.shape = (
-            facts["slope"],
-            KernelParams(*(facts[name] for name in KernelParams._fields)),
-        )
-        self.basis_vectors, self.weights = arrays["vectors"], arrays["weights"]
+        self.encoder = SentenceEncoder.restore(files)
+        self.features = Features.restore(files)
+        facts = json.loads(files["kernel.json"])
+        arrays = unpack_arrays(files["kernel.safetensors"])
+        self.slope = facts["slope"]
+        self.shape = KernelParams(*(facts[name] for name in KernelParams._fields))
+        self.basis_vectors = arrays["vectors"]
+        self.weights = arrays["weights"]
         if "tfidf" in arrays:
             self._restore_format_2(facts, arrays)
         else:
@@ -135,8 +138,15 @@ class Kernel(OneShotLearner):
 
         def choose() -> list[float]:
             groups = groups_of(tuple(examples.take(rows).strings))
-            sample = points.take(rows), goals[rows], groups, rows < judged
-            shape, slope = choose_shape(*sample, self.task, fixed, self.context.deadline)
+            shape, slope = choose_shape(
+                points.take(rows),
+                goals[rows],
+                groups,
+                rows < judged,
+                self.task,
+                fixed,
+                self.context.deadline,
+            )
             return [*shape, slope]
 
         # Trials that differ only in how they decode, or in unlabelled texts, choose alike.
@@ -148,11 +158,14 @@ class Kernel(OneShotLearner):
         self, points: KernelInputs, goals: NDArray, texts: Texts
     ) -> tuple[KernelInputs, NDArray]:
         """The rows that have weights, and those weights."""
-        shape, params, context = self.shape, self.params, self.context
+        shape = self.shape
+        params = self.params
+        context = self.context
         if len(points) > exact_rows(params):
             basis = points.take(_basis_rows(len(points), params))
             return basis, landmark_weights(shape, points, goals, basis, context.deadline)
-        if not (count := unlabelled_rows(params, len(texts.pool), len(context.unlabelled))):
+        count = unlabelled_rows(params, len(texts.pool), len(context.unlabelled))
+        if not count:
             kernel = shape.kernel(*points.cosines(points))
             return points, KernelRidge(kernel, shape.penalty).weights(goals)
         offered = context.unlabelled
@@ -160,7 +173,8 @@ class Kernel(OneShotLearner):
         basis = KernelInputs.joined(
             [points, KernelInputs(self.vectors(extra), self.features.transform(extra))]
         )
-        kernel, trust = shape.kernel(*basis.cosines(basis)), params["unlabelled_weight"]
+        kernel = shape.kernel(*basis.cosines(basis))
+        trust = params["unlabelled_weight"]
         weights = weights_with_guesses(kernel, goals, shape.penalty, trust, self.slope, self.task)
         return basis, weights
 

@@ -29,13 +29,15 @@ def left_out_predictions(
 ) -> Iterator[NDArray]:
     """For each penalty, exactly what a fit without a row's group would predict for that row."""
     values, basis = eigh(kernel, driver="evd", check_finite=False)
-    rotated, sizes = basis.T @ targets, np.bincount(groups)[groups]
+    rotated = basis.T @ targets
+    sizes = np.bincount(groups)[groups]
     by_group = np.argsort(groups, kind="stable")
     # Groups of one size are solved together, as groups x members.
     stacks = [by_group[sizes[by_group] == size].reshape(-1, size) for size in np.unique(sizes)]
     for penalty in penalties:
         scaled = basis / (values.clip(min=0) + np.float32(penalty))
-        weights, errors = scaled @ rotated, np.empty_like(targets)
+        weights = scaled @ rotated
+        errors = np.empty_like(targets)
         for members in stacks:
             inverse_blocks = scaled[members] @ basis[members].transpose(0, 2, 1)
             errors[members] = np.linalg.inv(inverse_blocks) @ weights[members]
@@ -55,7 +57,8 @@ def choose_shape(
     choices = {
         name: (fixed[name],) if name in fixed else _CHOICES[name] for name in KernelParams._fields
     }
-    cosines, guard = points.cosines(points), DeadlineGuard(USUAL_SHAPES_TRIED, deadline)
+    cosines = points.cosines(points)
+    guard = DeadlineGuard(USUAL_SHAPES_TRIED, deadline)
 
     @cache
     def outcome(gamma: float, tfidf_share: float) -> tuple[float, float, KernelParams]:
@@ -72,7 +75,8 @@ def choose_shape(
         gamma, share, _ = best[2]
         around = [(other, share) for other in _around(gamma, choices["gamma"])]
         around += [(gamma, other) for other in _around(share, choices["tfidf_share"])]
-        if (step := min(outcome(*pair) for pair in around)) is best:
+        step = min(outcome(*pair) for pair in around)
+        if step is best:
             return best[2], best[1]
         best = step
 
@@ -87,7 +91,8 @@ def _loss(predictions: NDArray, targets: NDArray, task: Task) -> tuple[float, fl
     if not task.single_path:
         return float(np.square(predictions - targets).sum()), _USUAL_SLOPE
     predictions = predictions[:, task.tree.leaves]
-    right, slope = (predictions * targets[:, task.tree.leaves]).sum(), _USUAL_SLOPE
+    right = (predictions * targets[:, task.tree.leaves]).sum()
+    slope = _USUAL_SLOPE
     for _ in range(_NEWTON_STEPS):
         shares = np.exp(log_softmax(slope * predictions, axis=1))
         means = (shares * predictions).sum(axis=1)

@@ -35,7 +35,8 @@ def tuned_encoder(
             texts, params["max_length"], 1, context.deadline
         )
     torch.manual_seed(context.seed)
-    device, model = best_device(), transformer.pretrained_model(*source_of(params, context))
+    device = best_device()
+    model = transformer.pretrained_model(*source_of(params, context))
     frozen = frozen_layers(params, model.config.num_hidden_layers)
     freezing.freeze(model, frozen, train_word_vectors=False)
     use_quick_dropout(model)
@@ -47,12 +48,9 @@ def tuned_encoder(
 
     matrix = parts.windower.token_matrix(texts.strings, params["max_length"])
     mask = matrix[:, :, 0] != PADDING
-    arrays = (
-        matrix,
-        position_weights(mode, parts.counted(mask)),
-        targets / targets.sum(axis=1, keepdims=True).clip(min=1),
-    )
-    tokens, weights, shares = (torch.tensor(array, device=device) for array in arrays)
+    tokens = torch.tensor(matrix, device=device)
+    weights = torch.tensor(position_weights(mode, parts.counted(mask)), device=device)
+    shares = torch.tensor(targets / targets.sum(axis=1, keepdims=True).clip(min=1), device=device)
 
     def losses(rows: Tensor, width: int) -> Tensor:
         states = transformer.hidden_states(model, tokens[rows, :width])

@@ -37,10 +37,8 @@ def landmark_weights(
     """The best fit to all rows in which only `landmarks` have weights. It is linear in the rows."""
     # These sums square the kernel's range of scales, which single precision cannot hold.
     system = shape.penalty * shape.kernel(*landmarks.cosines(landmarks)).astype(np.float64)
-    moments, guard = (
-        np.zeros((len(landmarks), targets.shape[1])),
-        DeadlineGuard(len(points), deadline),
-    )
+    moments = np.zeros((len(landmarks), targets.shape[1]))
+    guard = DeadlineGuard(len(points), deadline)
     for rows in np.array_split(np.arange(len(points)), 1 + len(points) // _ROWS_AT_ONCE):
         kernel = shape.kernel(*points.take(rows).cosines(landmarks)).astype(np.float64)
         system += kernel.T @ kernel

@@ -22,7 +22,8 @@ class Graph:
         allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
         self.threads = threads or min(allowed, default=os.cpu_count() or 1)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = self.threads, _ERRORS_ONLY
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = _ERRORS_ONLY
         # Threads that spin between calls would take the cores from an ensemble's other members.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         onnxruntime.disable_telemetry_events()

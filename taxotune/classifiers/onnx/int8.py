@@ -18,8 +18,10 @@ _ORDINARY_CHANNELS = 0.9
 
 def in_int8(content: bytes, sample: Mapping[str, NDArray]) -> bytes:
     """`sample` is any input. It shows which channels run large, and they do so for all texts."""
-    peaks, model = _peaks(content, sample), onnx.load_from_string(content)
-    writer, products = _Writer(model.graph), _products_by_weights(model.graph)
+    peaks = _peaks(content, sample)
+    model = onnx.load_from_string(content)
+    writer = _Writer(model.graph)
+    products = _products_by_weights(model.graph)
     for node in model.graph.node:
         if node.output[0] in products:
             writer.product(node, peaks[node.input[0]])
@@ -90,12 +92,14 @@ class _Writer:
         self.nodes.append(helper.make_node("Mul", [floats, both_scales], node.output))
 
     def finished(self) -> onnx.GraphProto:
-        graph, used = self._graph, {name for node in self.nodes for name in node.input}
+        graph = self._graph
+        used = {name for node in self.nodes for name in node.input}
         kept = [numpy_helper.from_array(a, n) for n, a in self._constants.items() if n in used]
         return helper.make_graph(self.nodes, graph.name, graph.input, graph.output, kept)
 
     def _constant(self, array: NDArray) -> str:
-        self._constants[name := f"int8/constant{len(self._constants)}"] = array
+        name = f"int8/constant{len(self._constants)}"
+        self._constants[name] = array
         return name
 
     def _add(self, operator: str, *inputs: str, **attributes: Any) -> str:

@@ -32,9 +32,8 @@ def text_graph(
     module: nn.Module, tokenizer: Tokenizer, inputs: list[str], output: str, *, int8: bool
 ) -> bytes:
     """From a module that takes a `Batch` to a graph that takes `inputs`, of `TEXT_INPUTS`."""
-    sample, other = (
-        _sample(tokenizer, lengths, inputs) for lengths in ([14, 9, 12, 5, 14, 11], [2, 20])
-    )
+    sample = _sample(tokenizer, [14, 9, 12, 5, 14, 11], inputs)
+    other = _sample(tokenizer, [2, 20], inputs)
     if not int8:
         return traced(_FromNamedInputs(module), sample, other, output)
     graph = traced(_FromNamedInputs(_with_rounded_words(module)), sample, other, output)
@@ -53,9 +52,11 @@ def traced(
     module: nn.Module, sample: Mapping[str, NDArray], other: Mapping[str, NDArray], output: str
 ) -> bytes:
     """`other` has another shape than `sample`. Axes in which they differ stay open."""
-    module, written = module.cpu().eval(), io.BytesIO()
+    module = module.cpu().eval()
+    written = io.BytesIO()
     with torch.no_grad():
-        first, expected = (module(*_tensors(inputs)).numpy() for inputs in (sample, other))
+        first = module(*_tensors(sample)).numpy()
+        expected = module(*_tensors(other)).numpy()
     open_axes = {name: _open_axes(sample[name], other[name]) for name in sample}
     try:
         # The newer exporter needs one more package.
@@ -91,8 +92,9 @@ def _open_axes(one: NDArray, other: NDArray) -> dict[int, str]:
 class _RoundedTable(nn.Module):
     def __init__(self, table: nn.Embedding) -> None:
         super().__init__()
-        parts = rounded_table(table.weight.detach().cpu().numpy())
-        self.integers, self.scales = (nn.Buffer(torch.from_numpy(part)) for part in parts)
+        integers, scales = rounded_table(table.weight.detach().cpu().numpy())
+        self.integers = nn.Buffer(torch.from_numpy(integers))
+        self.scales = nn.Buffer(torch.from_numpy(scales))
 
     def forward(self, ids: Tensor) -> Tensor:
         return self.integers[ids].float() * self.scales[ids]
@@ -120,7 +122,8 @@ class _FromNamedInputs(nn.Module):
 
 def _sample(tokenizer: Tokenizer, lengths: list[int], inputs: list[str]) -> dict[str, NDArray]:
     """The `inputs` for texts of random words."""
-    random, common = np.random.default_rng(0), min(_COMMON_TOKENS, tokenizer.get_vocab_size())
+    random = np.random.default_rng(0)
+    common = min(_COMMON_TOKENS, tokenizer.get_vocab_size())
     texts = [tokenizer.decode(random.integers(common // 4, common, n).tolist()) for n in lengths]
     arrays = named_inputs(Windower(tokenizer).token_matrix(texts, max(lengths) + 2))
     return {name: arrays[name] for name in inputs}

@@ -40,7 +40,8 @@ def check_exportable(manifest: Manifest, name: str) -> None:
 
 def exported(original: Predictor, *, int8: bool) -> tuple[Manifest, list[Files]]:
     """The manifest and each member's files. `original` may be moved to the CPU."""
-    members, files = [], []
+    members = []
+    files = []
     for member, learner in zip(original.manifest.members, original.learners, strict=True):
         own = _member_files(member, learner, int8)
         files.append(own)
@@ -84,7 +85,8 @@ def has_new_graph(original: Manifest, export: Manifest) -> bool:
 def made_up_rows(manifest: Manifest) -> list[Row]:
     """A model keeps no texts, so these are made of the words in its labels."""
     names = [name for node in manifest.task.taxonomy.nodes for name in node]
-    words, random = " ".join(names).replace("_", " ").split(), np.random.default_rng(0)
+    words = " ".join(names).replace("_", " ").split()
+    random = np.random.default_rng(0)
     texts = [" ".join(random.choice(words, n)) for n in random.integers(4, 16, _MADE_UP_TEXTS)]
     return [Row(text, metadata=("",) * len(manifest.options.metadata)) for text in texts]
 
@@ -97,7 +99,8 @@ def likely_cost(before: Scores, after: Scores, task: Task) -> float:
     the share of close calls. The noise is much the same on any texts, even made-up ones.
     """
     columns = task.tree.leaves if task.single_path else np.arange(len(task.tree))
-    before, after = (dense(scores[:, columns]) for scores in (before, after))
+    before = dense(before[:, columns])
+    after = dense(after[:, columns])
     best_two = np.argsort(-before, axis=1)[:, :2]
 
     def log_odds(scores: NDArray) -> NDArray:

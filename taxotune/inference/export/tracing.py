@@ -23,7 +23,8 @@ def head_files(
     trained: NeuralLearner, body: nn.Module | None = None, width: int | None = None
 ) -> Files:
     """All that follows one vector a text. `body` is a part that goes first, and takes `width`."""
-    reader, random = trained.metadata, np.random.default_rng(0)
+    reader = trained.metadata
+    random = np.random.default_rng(0)
 
     def sample(texts: int, tokens: int) -> dict[str, NDArray]:
         arrays: list[NDArray] = [random.random((texts, width or trained.body.width), np.float32)]
@@ -41,7 +42,9 @@ def head_files(
 class Scaled(nn.Module):
     def __init__(self, centre: NDArray, spread: NDArray, then: nn.Module) -> None:
         super().__init__()
-        self.centre, self.spread, self.then = torch.tensor(centre), torch.tensor(spread), then
+        self.centre = torch.tensor(centre)
+        self.spread = torch.tensor(spread)
+        self.then = then
 
     def forward(self, vectors: Tensor) -> Tensor:
         return self.then((vectors - self.centre) / self.spread)
@@ -50,8 +53,12 @@ class Scaled(nn.Module):
 class _Head(nn.Module):
     def __init__(self, body: nn.Module, metadata: nn.Module, head: Any) -> None:
         super().__init__()
-        self.body, self.metadata, self.head = body, metadata, head
+        self.body = body
+        self.metadata = metadata
+        self.head = head
 
     def forward(self, vectors: Tensor, *metadata: Tensor) -> Tensor:
         found = self.body(vectors)
-        return self.head.predict(found + self.metadata(*metadata) if metadata else found)
+        if metadata:
+            found = found + self.metadata(*metadata)
+        return self.head.predict(found)
