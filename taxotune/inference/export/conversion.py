@@ -45,8 +45,9 @@ def exported(original: Predictor, *, int8: bool) -> tuple[Manifest, list[Files]]
     for member, learner in zip(original.manifest.members, original.learners, strict=True):
         own = _member_files(member, learner, int8)
         files.append(own)
-        numbers = "int8" if _ends_in_int8(member, learner, int8) else "float32"
-        members.append(replace(described_by(learner, member, own), exported=numbers))
+        rounded = _ends_in_int8(member, learner, int8)
+        described = described_by(learner, member, own)
+        members.append(replace(described, exported="int8" if rounded else "float32"))
     return replace(original.manifest, members=members, shipment=None), files
 
 
