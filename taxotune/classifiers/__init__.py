@@ -1,1 +1,1 @@
-"""What is trained: baselines, encoders, poolers, heads, and the trial that drives them."""
+"""The families of classifiers, the `Learner` contract that they keep, and the parts they share."""

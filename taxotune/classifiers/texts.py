@@ -19,7 +19,7 @@ from taxotune.datasets.rows import Row, Span
 T = TypeVar("T")
 CACHE_BYTES = 2**30
 # Counting n-grams takes about a tenth of this, and embedding ten times as long.
-_DEAR_SECONDS_A_BYTE = 2e-7
+_EXPENSIVE_SECONDS_A_BYTE = 2e-7
 
 
 def size_in_bytes(value: Any) -> int:
@@ -32,13 +32,13 @@ def size_in_bytes(value: Any) -> int:
 class _Entry(NamedTuple):
     value: Any
     size: int
-    is_dear: bool
+    is_expensive: bool
 
 
 class Cache:
     """Keeps arrays, sparse matrices and tuples of them.
 
-    The least recently used leave first, but what is dear to make again outlasts all that is not.
+    The least recently used leave first, but what is expensive to make again outlasts the rest.
     """
 
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
@@ -71,11 +71,11 @@ class Cache:
         entries = self._entries
         entries.pop(key, None)
         held = size + sum(entry.size for entry in entries.values())
-        for leaving in sorted(entries, key=lambda name: entries[name].is_dear):
+        for leaving in sorted(entries, key=lambda name: entries[name].is_expensive):
             if held <= self.capacity:
                 break
             held -= entries.pop(leaving).size
-        entries[key] = _Entry(value, size, seconds > size * _DEAR_SECONDS_A_BYTE)
+        entries[key] = _Entry(value, size, seconds > size * _EXPENSIVE_SECONDS_A_BYTE)
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def embedding_space(profile: Profile) -> Space:
             {"hidden": 768},
             *_head_variations(profile),
         ],
-        encoding_costs.ECONOMIES,
+        encoding_costs.CHEAPER_VARIANTS,
     )
 
 

@@ -6,7 +6,7 @@ from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, whole
 from taxotune.search_spaces.space import Cost, Profile
 
-ECONOMIES: list[Params] = [
+CHEAPER_VARIANTS: list[Params] = [
     *({"windows": count} for count in (8, 4, 2, 1)),
     *({"max_length": length} for length in (256, 128, 64, 32)),
 ]

@@ -9,9 +9,9 @@ from taxotune.search_spaces.space import Cost, Profile, Space
 AUTO = "auto"
 """Each fit chooses such a setting for itself, by leave-one-out scores."""
 ROWS_TO_CHOOSE_ON = 1200
-USUAL_SHAPES_TRIED = 8
+USUAL_KERNELS_TRIED = 8
 _LANDMARKS = (4000, 2000, 1000)
-_TRUST_IN_A_GUESS = 0.2
+_PSEUDO_LABEL_WEIGHT = 0.2
 
 
 def exact_rows(params: Params) -> int:
@@ -43,14 +43,14 @@ def static_space(profile: Profile) -> Space:
         "landmarks": Choice(_LANDMARKS if large else _LANDMARKS[:1], whole(8, 8, least=8)),
         "label_names": Choice((True, False)),
         "unlabelled_weight": Choice(
-            (0.0, _TRUST_IN_A_GUESS) if _has_room(profile) else (0.0,), others=share(0, 1)
+            (0.0, _PSEUDO_LABEL_WEIGHT) if _has_room(profile) else (0.0,), others=share(0, 1)
         ),
         "blend": searched_if(profile.hierarchical, Choice((0.0, 0.3), share(0, 1)), 0.0),
     }
     return Space(
         baselines.feature_ranges(profile) | ranges,
         baselines.FEATURE_DEFAULTS,
-        [{"unlabelled_weight": _TRUST_IN_A_GUESS}, {"blend": 0.3}, {"label_names": False}],
+        [{"unlabelled_weight": _PSEUDO_LABEL_WEIGHT}, {"blend": 0.3}, {"label_names": False}],
         [{"landmarks": 2000}, {"char_weight": 0.0}, {"landmarks": 1000}],
     )
 
@@ -61,17 +61,17 @@ def kernel_space(profile: Profile) -> Space:
     likeliest: list[Params] = [
         {"encoder": encoder.name} for encoder in encoding_costs.likeliest_encoders(profile)
     ]
-    guessing = [one | {"unlabelled_weight": _TRUST_IN_A_GUESS} for one in likeliest]
+    propagating = [one | {"unlabelled_weight": _PSEUDO_LABEL_WEIGHT} for one in likeliest]
     # A larger encoder seldom has the time for thousands more texts at full precision.
-    guessing[1:] = [one | {"int8": True} for one in guessing[1:] if _has_room(profile)]
+    propagating[1:] = [one | {"int8": True} for one in propagating[1:] if _has_room(profile)]
     variations: list[Params] = [
         *({"windows": count} for count in encoding_costs.window_counts(profile)),
         *likeliest,
-        *guessing,
+        *propagating,
         *space.variations,
         *({"encoder": encoder.name} for encoder in profile.encoders),
     ]
-    cheaper_variants = [{"int8": True}, *encoding_costs.ECONOMIES, *space.cheaper_variants]
+    cheaper_variants = [{"int8": True}, *encoding_costs.CHEAPER_VARIANTS, *space.cheaper_variants]
     return Space(ranges, space.default, variations, cheaper_variants)
 
 
@@ -95,7 +95,7 @@ def prototype_space(profile: Profile) -> Space:
     return Space(
         space.ranges | encoding_costs.encoder_ranges(profile) | ranges,
         space.default | by_encoder[0] | {"epochs": 3},
-        [{"unlabelled_weight": _TRUST_IN_A_GUESS}, *by_encoder],
+        [{"unlabelled_weight": _PSEUDO_LABEL_WEIGHT}, *by_encoder],
         cheaper_variants,
     )
 
@@ -139,7 +139,7 @@ def _fitting_seconds(params: Params, profile: Profile, unlabelled: int) -> tuple
     basis = rows if exact else params["landmarks"]
     sample = min(profile.rows, ROWS_TO_CHOOSE_ON)
     nonzeros = baselines.nonzeros(params, profile) / profile.rows
-    choosing = USUAL_SHAPES_TRIED * (
+    choosing = USUAL_KERNELS_TRIED * (
         0.005 + sample**3 / 4e9 + sample * labels * (6e-7 + sample / 4e9)
     )
     pairs = rows * basis * (2e-8 + nonzeros * 1e-10 + width / 6e10)

@@ -102,7 +102,7 @@ def test_unlabelled_texts_teach_words_that_no_labelled_text_has(encoder):
 
 
 @both_kinds
-def test_no_held_out_label_reaches_the_guesses(multi, encoder):
+def test_no_held_out_label_reaches_the_pseudo_labels(multi, encoder):
     data = toy.dataset(toy.rows(90, multi=multi))
     held_out = data.split.held_out_rows(0)
     # The worst case: the unlabelled texts are the held-out ones.

@@ -1,1 +1,1 @@
-"""Families on TF-IDF: features x learner x hierarchy strategy."""
+"""TF-IDF features, and the families on them: linear models, nearest neighbours and a forest."""

@@ -1,1 +1,1 @@
-"""Families in torch: body x pooler x head, with one training loop."""
+"""BERT-Attention, `bert`, `embedding` and `mlp`, and the training loop of every torch family."""

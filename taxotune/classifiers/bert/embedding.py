@@ -41,7 +41,7 @@ class Embedding(NeuralLearner):
         return NetworkInputs(np.ones(len(texts)), lambda rows, _: vectors[rows])
 
     def characters_read(self, text: str) -> int:
-        return self.encoder.characters_read(text, *self._reach)
+        return self.encoder.characters_read(text, *self._length_and_windows)
 
     def save_preparation(self) -> Files:
         scaling = pack_arrays({"centre": self.centre, "spread": self.spread})
@@ -59,8 +59,8 @@ class Embedding(NeuralLearner):
         return self.context.frozen_encoder or frozen_encoder(source_of(self.params, self.context))
 
     @property
-    def _reach(self) -> tuple[int, int]:
+    def _length_and_windows(self) -> tuple[int, int]:
         return self.params["max_length"], self.params.get("windows", 1)
 
     def _vectors(self, texts: Texts) -> NDArray:
-        return self.encoder.vectors(texts, *self._reach, self.context.deadline)
+        return self.encoder.vectors(texts, *self._length_and_windows, self.context.deadline)

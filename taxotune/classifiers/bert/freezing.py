@@ -25,7 +25,7 @@ def freeze(model: Any, lowest_layers: int, *, train_word_vectors: bool) -> None:
     model.get_input_embeddings().requires_grad_(train_word_vectors)
 
 
-def paced_batches(
+def _batches_within_deadline(
     tokens: NDArray, device: torch.device, deadline: float
 ) -> Iterator[tuple[NDArray, Tensor]]:
     """Rows and their tokens, for one pass of a frozen encoder."""
@@ -45,7 +45,7 @@ def states_below(
     states = np.empty((lengths.sum(), model.config.hidden_size), dtype=np.float16)
     model.eval()
     with torch.no_grad(), mixed_precision(model.device):
-        for rows, batch in paced_batches(tokens, model.device, deadline):
+        for rows, batch in _batches_within_deadline(tokens, model.device, deadline):
             found = transformer.hidden_states(model, batch, slice(layers)).half().cpu().numpy()
             for start, length, own in zip(starts[rows], lengths[rows], found, strict=True):
                 states[start : start + length] = own[:length]

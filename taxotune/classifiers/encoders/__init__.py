@@ -1,1 +1,1 @@
-"""Sentence vectors from a pretrained encoder, for every family that uses them."""
+"""Pretrained encoders: loading them, tokenizing for them, and their sentence vectors."""

@@ -1,1 +1,1 @@
-"""The `shortlist` family, whose time and memory do not grow with rows times labels."""
+"""Extreme multi-label classification: time and memory do not grow with rows times labels."""

@@ -1,4 +1,7 @@
-"""The `shortlist` family: gather candidate labels for a text, then rerank them."""
+"""The `shortlist` family, for extreme multi-label classification (many thousands of labels).
+
+It retrieves candidate labels for a text, and then reranks them.
+"""
 
 import os
 from collections.abc import Iterator

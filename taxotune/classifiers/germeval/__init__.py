@@ -1,1 +1,1 @@
-"""Systems from the papers, which only a preset or `--families` asks for."""
+"""GermEval 2019 systems on word vectors, which only a preset or `--families` asks for."""

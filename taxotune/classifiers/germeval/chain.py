@@ -1,4 +1,7 @@
-"""The `svm-chain` family: RBF SVMs on mean word vectors, each told its siblings' answers."""
+"""The `svm-chain` family: a classifier chain of RBF SVMs on mean word vectors.
+
+Each SVM is told the answers for the siblings that come before it.
+"""
 
 from collections.abc import Iterator
 
@@ -96,12 +99,12 @@ class SvmChain(OneShotLearner):
         """Texts x training rows. Between vectors of one length, RBF needs only dot products."""
         arrays = self.arrays
         vectors = normalize(normalize(self._counts(texts) @ arrays["table"]) - arrays["centre"])
-        likeness = vectors @ arrays["vectors"].T
+        similarity = vectors @ arrays["vectors"].T
         most = 1.0
         if self.metadata.blocks:
-            likeness += (self.metadata.transform(texts) @ arrays["metadata"].T).toarray()
+            similarity += (self.metadata.transform(texts) @ arrays["metadata"].T).toarray()
             most += self.params["metadata_weight"]
-        return np.exp(2 * self.params["gamma"] * (likeness / most - 1))
+        return np.exp(2 * self.params["gamma"] * (similarity / most - 1))
 
     def _link(self, kernel: NDArray, answers: NDArray, truth: NDArray) -> None:
         """Make a label one more feature. An RBF kernel is a product over its features."""

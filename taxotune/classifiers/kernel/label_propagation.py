@@ -1,4 +1,7 @@
-"""Learning from unlabelled texts, by guessing their labels and fitting again."""
+"""Label propagation: learning from unlabelled texts by giving them pseudo-labels.
+
+A model's own predictions are smoothed over a nearest-neighbour graph, and then it is fitted again.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,29 +14,38 @@ from taxotune.metrics.tree_scores import from_leaves, safe_log
 
 _ROUNDS = 2
 _NEIGHBOURS = 10
-_SPREADING_STEPS = 10
+_PROPAGATION_STEPS = 10
 _BALANCING_STEPS = 10
 _SHARPNESS = 2
 
 
-def weights_with_guesses(
-    kernel: NDArray, targets: NDArray, penalty: float, trust: float, slope: float, task: Task
+def weights_with_pseudo_labels(
+    kernel: NDArray,
+    targets: NDArray,
+    penalty: float,
+    unlabelled_weight: float,
+    slope: float,
+    task: Task,
 ) -> NDArray[np.float32]:
-    """`kernel` has the rows of `targets` first. A guessed row counts as `trust` of a known one."""
+    """`kernel` has the rows of `targets` first. A labelled row has a weight of 1."""
     known = len(targets)
     weights = KernelRidge(kernel[:known, :known], penalty).weights(targets)
-    ridge = KernelRidge(kernel, np.where(np.arange(len(kernel)) < known, penalty, penalty / trust))
+    ridge = KernelRidge(
+        kernel, np.where(np.arange(len(kernel)) < known, penalty, penalty / unlabelled_weight)
+    )
     graph = _neighbour_graph(kernel)[known:]
     for _ in range(_ROUNDS):
         predictions = kernel[known:, : len(weights)] @ weights
         if task.single_path:
             leaves = task.tree.leaves
-            shares = _spread(softmax(slope * predictions[:, leaves], 1), targets[:, leaves], graph)
+            shares = _propagated(
+                softmax(slope * predictions[:, leaves], 1), targets[:, leaves], graph
+            )
             balanced = _balanced(shares, targets[:, leaves].mean(axis=0))
-            guesses = from_leaves(_SHARPNESS * safe_log(balanced), task.tree)
+            pseudo_labels = from_leaves(_SHARPNESS * safe_log(balanced), task.tree)
         else:
-            guesses = _spread(predictions.clip(0, 1), targets, graph)
-        weights = ridge.weights(np.vstack([targets, guesses]))
+            pseudo_labels = _propagated(predictions.clip(0, 1), targets, graph)
+        weights = ridge.weights(np.vstack([targets, pseudo_labels]))
     return weights
 
 
@@ -49,15 +61,15 @@ def _neighbour_graph(kernel: NDArray) -> csr_array:
     return csr_array(diags_array(1 / links.sum(axis=1)) @ links)
 
 
-def _spread(own: NDArray, targets: NDArray, graph: csr_array) -> NDArray:
-    guesses = own
-    for _ in range(_SPREADING_STEPS):
-        guesses = (own + graph @ np.vstack([targets, guesses])) / 2
-    return guesses
+def _propagated(own: NDArray, targets: NDArray, graph: csr_array) -> NDArray:
+    pseudo_labels = own
+    for _ in range(_PROPAGATION_STEPS):
+        pseudo_labels = (own + graph @ np.vstack([targets, pseudo_labels])) / 2
+    return pseudo_labels
 
 
 def _balanced(shares: NDArray, wanted: NDArray) -> NDArray:
-    """Without this, the labels that are guessed too often draw ever more texts to them."""
+    """Without this, the labels that are predicted too often draw ever more texts to them."""
     for _ in range(_BALANCING_STEPS):
         shares = shares * (wanted / shares.mean(axis=0).clip(min=1e-9))
         shares /= shares.sum(axis=1, keepdims=True).clip(min=1e-9)

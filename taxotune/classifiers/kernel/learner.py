@@ -17,8 +17,8 @@ from taxotune.classifiers.encoders.pretrained import (
     static_encoder,
 )
 from taxotune.classifiers.encoders.sentence_encoder import SentenceEncoder
-from taxotune.classifiers.kernel.label_propagation import weights_with_guesses
-from taxotune.classifiers.kernel.leave_one_out import choose_shape
+from taxotune.classifiers.kernel.label_propagation import weights_with_pseudo_labels
+from taxotune.classifiers.kernel.leave_one_out import choose_kernel_params
 from taxotune.classifiers.kernel.similarity import KernelInputs, KernelParams
 from taxotune.classifiers.kernel.solving import KernelRidge, landmark_weights
 from taxotune.classifiers.label_texts import label_rows
@@ -50,27 +50,29 @@ class Kernel(OneShotLearner):
         named, used = label_rows(self.context, names=self.params["label_names"])
         examples = _followed_by(texts, named, used)
         self.features = Features.fit(self.params, examples)
-        goals = np.vstack([targets, self.task.targets(named)[used]]).astype(np.float32)
+        all_targets = np.vstack([targets, self.task.targets(named)[used]]).astype(np.float32)
         parts = [part for part in (texts, Texts.of(named, texts.cache).take(used)) if len(part)]
-        points = KernelInputs(
+        inputs = KernelInputs(
             np.vstack([self.vectors(part) for part in parts]), self.features.transform(examples)
         )
-        shape, self.slope = self._chosen_shape(examples, points, goals, len(texts))
-        self.encoder = self.adapted_encoder(examples, points.vectors, goals)
-        points = KernelInputs(np.vstack([self.vectors(part) for part in parts]), points.tfidf)
-        self.shape = shape.scaled_to(points.vectors)
-        basis, self.weights = self._solved(points, goals, texts)
+        kernel_params, self.slope = self._chosen_kernel_params(
+            examples, inputs, all_targets, len(texts)
+        )
+        self.encoder = self.adapted_encoder(examples, inputs.vectors, all_targets)
+        inputs = KernelInputs(np.vstack([self.vectors(part) for part in parts]), inputs.tfidf)
+        self.kernel_params = kernel_params.scaled_to(inputs.vectors)
+        basis, self.weights = self._solved(inputs, all_targets, texts)
         self.basis_vectors = basis.vectors
         self._basis_tfidf = basis.tfidf
-        labelled = _basis_rows(len(points), self.params)
+        labelled = _basis_rows(len(inputs), self.params)
         groups = groups_of(tuple(texts.take(labelled[labelled < len(texts)]).strings))
         self.distinct = first_of_each_group(groups)
         self.weights[:, ~targets.any(axis=0)] *= _BOOST_WITHOUT_TEXTS
 
     def score(self, texts: Texts) -> Scores:
-        by_meaning = self.shape.of_meaning(self.vectors(texts) @ self.basis_vectors.T)
-        by_wording = self._by_feature.margins(self.features.transform(texts))
-        predictions = by_meaning @ self.weights + self.shape.tfidf_share * by_wording
+        by_vectors = self.kernel_params.rbf(self.vectors(texts) @ self.basis_vectors.T)
+        by_tfidf = self._by_feature.margins(self.features.transform(texts))
+        predictions = by_vectors @ self.weights + self.kernel_params.tfidf_share * by_tfidf
         logits = self.slope * (predictions - 0.5)
         log_scores = logits if self.task.single_path else log_expit(logits)
         return blend_down(log_scores, self.task, self.params["blend"])
@@ -84,7 +86,7 @@ class Kernel(OneShotLearner):
         return self.basis_vectors[self.distinct]
 
     def save(self) -> Files:
-        facts = self.shape._asdict() | {"slope": self.slope}
+        facts = self.kernel_params._asdict() | {"slope": self.slope}
         by_row = {"vectors": self.basis_vectors, "weights": self.weights, "distinct": self.distinct}
         by_feature, bias = self._by_feature
         arrays = pack_arrays(by_row | {"by_feature": by_feature, "bias": bias})
@@ -97,7 +99,7 @@ class Kernel(OneShotLearner):
         facts = json.loads(files["kernel.json"])
         arrays = unpack_arrays(files["kernel.safetensors"])
         self.slope = facts["slope"]
-        self.shape = KernelParams(*(facts[name] for name in KernelParams._fields))
+        self.kernel_params = KernelParams(*(facts[name] for name in KernelParams._fields))
         self.basis_vectors = arrays["vectors"]
         self.weights = arrays["weights"]
         if "tfidf" in arrays:
@@ -117,65 +119,69 @@ class Kernel(OneShotLearner):
         source = source_of(self.params, self.context)
         return int8_encoder(source, texts.cache) if self.params["int8"] else frozen_encoder(source)
 
-    def adapted_encoder(self, examples: Texts, vectors: NDArray, goals: NDArray) -> SentenceEncoder:
-        """The shape is chosen first, since no row is left out of an encoder that has learnt it."""
+    def adapted_encoder(
+        self, examples: Texts, vectors: NDArray, targets: NDArray
+    ) -> SentenceEncoder:
+        """Called after leave-one-out, since no row is left out of an encoder that has learnt it."""
         return self.encoder
 
     @cached_property
     def _by_feature(self) -> FeatureWeights:
         return FeatureWeights.of(
-            self._basis_tfidf, self.weights, self.slope * self.shape.tfidf_share
+            self._basis_tfidf, self.weights, self.slope * self.kernel_params.tfidf_share
         )
 
-    def _chosen_shape(
-        self, examples: Texts, points: KernelInputs, goals: NDArray, judged: int
+    def _chosen_kernel_params(
+        self, examples: Texts, inputs: KernelInputs, targets: NDArray, judged: int
     ) -> tuple[KernelParams, float]:
         """Only the first `judged` rows are real texts."""
         fixed = {
             name: self.params[name] for name in KernelParams._fields if self.params[name] != AUTO
         }
-        rows = _sample(len(points), ROWS_TO_CHOOSE_ON)
+        rows = _sample(len(inputs), ROWS_TO_CHOOSE_ON)
 
         def choose() -> list[float]:
             groups = groups_of(tuple(examples.take(rows).strings))
-            shape, slope = choose_shape(
-                points.take(rows),
-                goals[rows],
+            kernel_params, slope = choose_kernel_params(
+                inputs.take(rows),
+                targets[rows],
                 groups,
                 rows < judged,
                 self.task,
                 fixed,
                 self.context.deadline,
             )
-            return [*shape, slope]
+            return [*kernel_params, slope]
 
         # Trials that differ only in how they decode, or in unlabelled texts, choose alike.
-        inputs = [checksum(a.tobytes()) for a in (points.vectors, points.tfidf.data, goals)]
-        *shape, slope = examples.shared_json(("kernel shape", fixed, inputs), choose)
-        return KernelParams(*shape), slope
+        checksums = [checksum(a.tobytes()) for a in (inputs.vectors, inputs.tfidf.data, targets)]
+        *values, slope = examples.shared_json(("kernel params", fixed, checksums), choose)
+        return KernelParams(*values), slope
 
     def _solved(
-        self, points: KernelInputs, goals: NDArray, texts: Texts
+        self, inputs: KernelInputs, targets: NDArray, texts: Texts
     ) -> tuple[KernelInputs, NDArray]:
         """The rows that have weights, and those weights."""
-        shape = self.shape
+        kernel_params = self.kernel_params
         params = self.params
         context = self.context
-        if len(points) > exact_rows(params):
-            basis = points.take(_basis_rows(len(points), params))
-            return basis, landmark_weights(shape, points, goals, basis, context.deadline)
+        if len(inputs) > exact_rows(params):
+            basis = inputs.take(_basis_rows(len(inputs), params))
+            return basis, landmark_weights(kernel_params, inputs, targets, basis, context.deadline)
         count = unlabelled_rows(params, len(texts.pool), len(context.unlabelled))
         if not count:
-            kernel = shape.kernel(*points.cosines(points))
-            return points, KernelRidge(kernel, shape.penalty).weights(goals)
+            kernel = kernel_params.kernel(*inputs.cosines(inputs))
+            return inputs, KernelRidge(kernel, kernel_params.penalty).weights(targets)
         offered = context.unlabelled
         extra = Texts.of([offered[row] for row in _sample(len(offered), count)], texts.cache)
         basis = KernelInputs.joined(
-            [points, KernelInputs(self.vectors(extra), self.features.transform(extra))]
+            [inputs, KernelInputs(self.vectors(extra), self.features.transform(extra))]
         )
-        kernel = shape.kernel(*basis.cosines(basis))
-        trust = params["unlabelled_weight"]
-        weights = weights_with_guesses(kernel, goals, shape.penalty, trust, self.slope, self.task)
+        kernel = kernel_params.kernel(*basis.cosines(basis))
+        unlabelled_weight = params["unlabelled_weight"]
+        weights = weights_with_pseudo_labels(
+            kernel, targets, kernel_params.penalty, unlabelled_weight, self.slope, self.task
+        )
         return basis, weights
 
 
@@ -185,11 +191,13 @@ class Prototype(Kernel):
     def encoder_for(self, texts: Texts) -> SentenceEncoder:
         return frozen_encoder(source_of(self.params, self.context))
 
-    def adapted_encoder(self, examples: Texts, vectors: NDArray, goals: NDArray) -> SentenceEncoder:
+    def adapted_encoder(
+        self, examples: Texts, vectors: NDArray, targets: NDArray
+    ) -> SentenceEncoder:
         from taxotune.classifiers.kernel.prototypes import tuned_encoder
 
         parts = self.encoder.parts
-        return tuned_encoder(parts, examples, vectors, goals, self.params, self.context)
+        return tuned_encoder(parts, examples, vectors, targets, self.params, self.context)
 
 
 class Static(Kernel):

@@ -1,4 +1,7 @@
-"""Choosing the kernel's shape by how well each training row is predicted from all the others."""
+"""Leave-one-out cross-validation, in closed form, to choose the kernel's parameters.
+
+Each training row is predicted from all the others, without a fit for each.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -11,7 +14,7 @@ from scipy.special import log_softmax
 from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.kernel.similarity import KernelInputs, KernelParams
 from taxotune.datasets.task import Task
-from taxotune.search_spaces.kernel import USUAL_SHAPES_TRIED
+from taxotune.search_spaces.kernel import USUAL_KERNELS_TRIED
 
 # A regression on 0 and 1 becomes log-odds with about this slope.
 _USUAL_SLOPE = 8.0
@@ -21,7 +24,7 @@ _CHOICES = {
     "tfidf_share": (0.03, 0.1, 0.25, 0.5, 0.75),
     "penalty": (0.01, 0.03, 0.1, 0.3, 1.0, 3.0),
 }
-_FIRST_GUESS = {"gamma": 2.0, "tfidf_share": 0.25}
+_START = {"gamma": 2.0, "tfidf_share": 0.25}
 
 
 def left_out_predictions(
@@ -44,8 +47,8 @@ def left_out_predictions(
         yield targets - errors
 
 
-def choose_shape(
-    points: KernelInputs,
+def choose_kernel_params(
+    inputs: KernelInputs,
     targets: NDArray,
     groups: NDArray,
     judged: NDArray[np.bool_],
@@ -53,24 +56,24 @@ def choose_shape(
     fixed: Mapping[str, float],
     deadline: float,
 ) -> tuple[KernelParams, float]:
-    """The best shape for the `judged` rows, and the slope that makes its predictions logits."""
+    """The best parameters for the `judged` rows, and the slope that makes predictions logits."""
     choices = {
         name: (fixed[name],) if name in fixed else _CHOICES[name] for name in KernelParams._fields
     }
-    cosines = points.cosines(points)
-    guard = DeadlineGuard(USUAL_SHAPES_TRIED, deadline)
+    cosines = inputs.cosines(inputs)
+    guard = DeadlineGuard(USUAL_KERNELS_TRIED, deadline)
 
     @cache
     def outcome(gamma: float, tfidf_share: float) -> tuple[float, float, KernelParams]:
-        shapes = [KernelParams(gamma, tfidf_share, penalty) for penalty in choices["penalty"]]
-        kernel = shapes[0].scaled_to(points.vectors).kernel(*cosines)
+        candidates = [KernelParams(gamma, tfidf_share, penalty) for penalty in choices["penalty"]]
+        kernel = candidates[0].scaled_to(inputs.vectors).kernel(*cosines)
         found = left_out_predictions(kernel, targets, groups, choices["penalty"])
         losses = [_loss(predictions[judged], targets[judged], task) for predictions in found]
         guard.step(1)
-        return min((*loss, shape) for loss, shape in zip(losses, shapes, strict=True))
+        return min((*loss, one) for loss, one in zip(losses, candidates, strict=True))
 
     # Each pair costs an eigendecomposition, so it walks downhill and does not try them all.
-    best = outcome(*(fixed.get(name, guess) for name, guess in _FIRST_GUESS.items()))
+    best = outcome(*(fixed.get(name, value) for name, value in _START.items()))
     while True:
         gamma, share, _ = best[2]
         around = [(other, share) for other in _around(gamma, choices["gamma"])]

@@ -30,13 +30,13 @@ class KernelInputs:
         return KernelInputs(self.vectors[rows], self.tfidf[rows])
 
     def cosines(self, others: "KernelInputs") -> tuple[NDArray, NDArray]:
-        """By meaning and by wording, each as these points x `others`."""
+        """Of the sentence vectors and of TF-IDF, each as these rows x `others`."""
         return self.vectors @ others.vectors.T, products(self.tfidf, others.tfidf)
 
 
 class KernelParams(NamedTuple):
     gamma: float
-    """How quickly likeness falls as two sentence vectors part."""
+    """How quickly similarity falls as two sentence vectors part."""
     tfidf_share: float
     penalty: float
 
@@ -45,8 +45,9 @@ class KernelParams(NamedTuple):
         mean_distance = 1 - float(np.square(vectors.mean(axis=0)).sum())
         return self._replace(gamma=self.gamma * _USUAL_DISTANCE / max(mean_distance, 1e-3))
 
-    def of_meaning(self, cosines: NDArray) -> NDArray:
+    def rbf(self, cosines: NDArray) -> NDArray:
+        """The sentence vectors' part: a radial basis function (RBF) kernel."""
         return (1 - self.tfidf_share) * np.exp(self.gamma * (cosines - 1))
 
-    def kernel(self, by_meaning: NDArray, by_wording: NDArray) -> NDArray:
-        return self.of_meaning(by_meaning) + self.tfidf_share * by_wording
+    def kernel(self, by_vectors: NDArray, by_tfidf: NDArray) -> NDArray:
+        return self.rbf(by_vectors) + self.tfidf_share * by_tfidf

@@ -1,4 +1,4 @@
-"""The weight that each training row gets for each label."""
+"""Kernel ridge regression: the weight that each training row gets for each label."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,19 +28,24 @@ class KernelRidge:
 
 
 def landmark_weights(
-    shape: KernelParams,
-    points: KernelInputs,
+    kernel_params: KernelParams,
+    inputs: KernelInputs,
     targets: NDArray,
     landmarks: KernelInputs,
     deadline: float,
 ) -> NDArray[np.float32]:
-    """The best fit to all rows in which only `landmarks` have weights. It is linear in the rows."""
+    """The Nyström approximation: the best fit in which only `landmarks` have weights.
+
+    Its time is linear in the rows.
+    """
     # These sums square the kernel's range of scales, which single precision cannot hold.
-    system = shape.penalty * shape.kernel(*landmarks.cosines(landmarks)).astype(np.float64)
+    system = kernel_params.penalty * kernel_params.kernel(*landmarks.cosines(landmarks)).astype(
+        np.float64
+    )
     moments = np.zeros((len(landmarks), targets.shape[1]))
-    guard = DeadlineGuard(len(points), deadline)
-    for rows in np.array_split(np.arange(len(points)), 1 + len(points) // _ROWS_AT_ONCE):
-        kernel = shape.kernel(*points.take(rows).cosines(landmarks)).astype(np.float64)
+    guard = DeadlineGuard(len(inputs), deadline)
+    for rows in np.array_split(np.arange(len(inputs)), 1 + len(inputs) // _ROWS_AT_ONCE):
+        kernel = kernel_params.kernel(*inputs.take(rows).cosines(landmarks)).astype(np.float64)
         system += kernel.T @ kernel
         moments += kernel.T @ targets[rows]
         guard.step(len(rows))

@@ -1,1 +1,1 @@
-"""Networks as ONNX graphs: making them needs torch, and running them does not."""
+"""Encoders as ONNX graphs, for training and export alike. Only making one needs torch."""

@@ -74,13 +74,13 @@ class ExportedEmbedding(ExportedNetwork):
 
     def restore_body(self, files: Files) -> None:
         self._encoder = SentenceEncoder.restore(files)
-        self._reach = self.params["max_length"], self.params.get("windows", 1)
+        self._length_and_windows = self.params["max_length"], self.params.get("windows", 1)
 
     def vectors(self, texts: Texts) -> NDArray[np.float32]:
-        return self._encoder.vectors(texts, *self._reach)
+        return self._encoder.vectors(texts, *self._length_and_windows)
 
     def characters_read(self, text: str) -> int:
-        return self._encoder.characters_read(text, *self._reach)
+        return self._encoder.characters_read(text, *self._length_and_windows)
 
 
 class ExportedBert(ExportedNetwork):
