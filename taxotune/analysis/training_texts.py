@@ -35,13 +35,13 @@ class TrainingTexts:
         found = cls([], [], *stored_fingerprints(Folder.at(place)))
         sweep = SweepFolder.around(place)
         # A model that was trained on other rows may have been put there.
-        if sweep and sweep.data.task.to_json() == model._predictor.task.to_json():
+        if sweep and sweep.data.task.to_json() == model.predictor.task.to_json():
             found._add(sweep)
         for source in listed(given):
             if isinstance(source, str | os.PathLike) and Folder.at(source).has(SWEEP):
                 found._add(SweepFolder.open(source))
             else:
-                found.rows += model._rows(source, {})
+                found.rows += model.reader.rows(source, {})
         return found
 
     def _add(self, sweep: SweepFolder) -> None:

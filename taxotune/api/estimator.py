@@ -100,8 +100,8 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
 
     def _by_class(self, X: Any, *, decode: bool) -> NDArray:
         check_is_fitted(self)
-        predictor = self.model_._predictor
-        rows = self.model_._rows(self._frame(X), {})
+        predictor = self.model_.predictor
+        rows = self.model_.reader.rows(self._frame(X), {})
         found, tree = predictor.probabilities(rows), predictor.task.tree
         found = predictor.decode(found) if decode else found
         # A class that is also a parent means the texts that stop there.

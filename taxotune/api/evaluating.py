@@ -15,7 +15,7 @@ from taxotune.datasets.taxonomy import caseless, display
 from taxotune.errors import InputError
 from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.model import Model
-from taxotune.inference.predict import Extras
+from taxotune.inference.options import check_precision
 from taxotune.metrics.scores import Metric
 from taxotune.storage.folder import Folder, Location
 
@@ -41,7 +41,8 @@ def compare(
     `AssertionError`. Training texts are left out, as by `evaluate`.
     """
     metric = (metric or "micro_f1").casefold()
-    parsed, precision = Metric.parse(metric), Extras(precision=precision).precision
+    parsed = Metric.parse(metric)
+    check_precision(precision)
     places, models = {"a": model_a, "b": model_b}, {"a": load(model_a), "b": load(model_b)}
     corpora = _read_by_each(list(models.values()), rereadable(data), options)
     read, notes = _same_rows(corpora)
@@ -50,12 +51,12 @@ def compare(
     training = {}
     for name, model in models.items():
         training[f"Model {name.upper()}"] = TrainingTexts.of(places[name], model, trained_on)
-        if note := skip_reason(model._predictor, precision):
+        if note := skip_reason(model.predictor, precision):
             notes.append(f"Model {name.upper()}: {note}")
     unseen = unseen_rows(read[0], training, include_seen=include_seen)
     a, b = (
         Side.of(
-            model._predictor, list(compress(rows, unseen.kept)), parsed, precision, own.label_map
+            model.predictor, list(compress(rows, unseen.kept)), parsed, precision, own.label_map
         )
         for model, rows, own in zip(models.values(), read, corpora, strict=True)
     )
@@ -86,17 +87,19 @@ def compare(
 
 def _read_by_each(models: list[Model], data: Source, options: dict[str, Any]) -> list[Corpus]:
     """With each model's own options, and one label map, so that neither has the easier task."""
-    first, second = (model._predictor.manifest for model in models)
+    first, second = (model.predictor.manifest for model in models)
     remembered = second.label_map.after(first.label_map)
     if not (remembered or options.get("label_map")):
-        return [model._corpus(data, options) for model in models]
+        return [model.reader.corpus(data, options) for model in models]
     known = first.task.taxonomy.extended(second.task.taxonomy.nodes)
-    return [model._corpus(data, options, label_map=remembered, known=known) for model in models]
+    return [
+        model.reader.corpus(data, options, label_map=remembered, known=known) for model in models
+    ]
 
 
 def _remembered_rules(name: str, model: Model, applied: LabelMap) -> list[str]:
     """A model's own map changes the task for both, which the command line does not show."""
-    rules = model._predictor.manifest.label_map.rules
+    rules = model.predictor.manifest.label_map.rules
     for old, new in rules:
         if caseless(applied(old)) not in (caseless(applied(new)), caseless(old)):
             raise InputError(

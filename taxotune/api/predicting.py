@@ -10,11 +10,18 @@ from taxotune.datasets.formats.files import rereadable
 from taxotune.datasets.reading import Source
 from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.attribution import checked_method
-from taxotune.inference.model import Model, TextSource
-from taxotune.inference.predict import Extras, amount_to_mark, explanations
+from taxotune.inference.model import Model
+from taxotune.inference.options import PredictOptions, check_precision, split_keywords
+from taxotune.inference.predict import (
+    amount_to_mark,
+    explanations,
+    predictions,
+    warn_if_out_of_reach,
+)
 from taxotune.inference.prediction_files import PREDICTION_WRITERS, Piece, json_lines
 from taxotune.inference.predictor import Predictor
-from taxotune.inference.records import Record
+from taxotune.inference.reader import TextSource
+from taxotune.inference.records import Explanation, Prediction
 from taxotune.storage.folder import Folder, Location
 
 
@@ -28,31 +35,27 @@ def predict(
     texts: TextSource,
     out: Location | None = None,
     *,
-    top_k: int | None = None,
-    precision: float | None = None,
     force: bool = False,
     **options: Any,
-) -> list[Record]:
+) -> list[Prediction]:
     """`Model.predict`, also written to `out`: .jsonl, .csv, or .txt for a GermEval answer file."""
+    asked, data_options = split_keywords(options)
     kind = checked_kind(out, PREDICTION_WRITERS)
-    with claimed_output("predict", out, model, [texts], options, force=force) as file:
-        pieces = list(load(model)._predicted(texts, Extras(top_k, precision), options))
+    with claimed_output("predict", out, model, [texts], data_options, force=force) as file:
+        pieces = list(_predicted_pieces(load(model), texts, asked, data_options))
         if file:
             file.write(PREDICTION_WRITERS[kind](pieces))
     return [record for _, records in pieces for record in records]
 
 
 def predict_to_file(
-    model: Location,
-    texts: TextSource,
-    out: Location,
-    extras: Extras,
-    keywords: Any,
-    *,
-    force: bool = False,
+    model: Location, texts: TextSource, out: Location, *, force: bool = False, **options: Any
 ) -> tuple[int, int]:
     """`predict` for the command, which needs only the counts of all and of accepted rows."""
-    kind, rows, accepted = checked_kind(out, PREDICTION_WRITERS), 0, 0
+    asked, data_options = split_keywords(options)
+    kind = checked_kind(out, PREDICTION_WRITERS)
+    rows = 0
+    accepted = 0
 
     def counted(pieces: Iterable[Piece]) -> Iterator[Piece]:
         nonlocal rows, accepted
@@ -61,11 +64,19 @@ def predict_to_file(
             accepted += sum(record.get("accepted", False) for record in records)
             yield inputs, records
 
-    with claimed_output("predict", out, model, [texts], keywords, force=force) as file:
+    with claimed_output("predict", out, model, [texts], data_options, force=force) as file:
         assert file is not None
-        pieces = load(model)._predicted(texts, extras, keywords)
+        pieces = _predicted_pieces(load(model), texts, asked, data_options)
         file.write(PREDICTION_WRITERS[kind](counted(pieces)))
     return rows, accepted
+
+
+def _predicted_pieces(
+    model: Model, texts: TextSource, asked: PredictOptions, data_options: dict[str, Any]
+) -> Iterator[Piece]:
+    warn_if_out_of_reach(model.predictor, asked)
+    for inputs in model.reader.pieces(texts, data_options):
+        yield inputs, predictions(model.predictor, inputs.rows, asked)
 
 
 def explain(
@@ -78,20 +89,20 @@ def explain(
     top_words: int | None = None,
     force: bool = False,
     **options: Any,
-) -> list[Record]:
+) -> list[Explanation]:
     """`Model.explain`, also written to `out`: .jsonl, or .html for a page of highlights."""
     kind = checked_kind(out, (".jsonl", ".html"))
     with claimed_output("explain", out, model, [texts], options, force=force) as file:
         loaded, is_page = load(model), kind == ".html"
-        predictor = loaded._predictor
+        predictor = loaded.predictor
         amount = amount_to_mark(predictor, percentile, top_words)
         chosen = checked_method(predictor, method)
         if is_page and method is None and chosen == "attention":
             # The page is there to show the two kinds of attention side by side.
             chosen = "combined"
         texts = list(texts) if isinstance(texts, Iterator) else rereadable(texts)
-        rows = loaded._rows(texts, options)
-        labelled = loaded._corpus_if_labelled(texts, options) if is_page else None
+        rows = loaded.reader.rows(texts, options)
+        labelled = loaded.reader.corpus_if_labelled(texts, options) if is_page else None
         records = explanations(predictor, rows, chosen, amount)
         if file and is_page:
             from taxotune.inference.highlight_page import highlight_page
@@ -120,9 +131,10 @@ def evaluate(
     from taxotune.analysis.evaluation import evaluation
 
     loaded = load(model)
-    predictor = loaded._predictor
-    note = skip_reason(predictor, Extras(precision=precision).precision)
-    corpus = loaded._corpus(data, options)
+    predictor = loaded.predictor
+    check_precision(precision)
+    note = skip_reason(predictor, precision)
+    corpus = loaded.reader.corpus(data, options)
     training = {"The model": TrainingTexts.of(model, loaded, trained_on)}
     unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)
     rows = list(compress(corpus.rows, unseen.kept))

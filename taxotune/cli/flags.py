@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from taxotune.datasets.options import DataOptions, Flag, flags_of
 from taxotune.errors import without_keys
+from taxotune.inference.options import PREDICT_OPTIONS
 
 Command = Callable[..., None]
 
@@ -20,10 +21,8 @@ File = Annotated[
     str, Argument(metavar="FILE", help="A table, a labelling tool's export, or a folder.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Precision = Annotated[
-    float | None,
-    Option(metavar="P", help="Accept only rows that are right at this rate, such as 0.95."),
-]
+_PRECISION = PREDICT_OPTIONS["precision"].flag
+Precision = Annotated[float | None, Option(metavar=_PRECISION.metavar, help=_PRECISION.help)]
 Force = Annotated[
     bool, Option("--force", help="Replace --out even if someone may have worked in it.")
 ]
@@ -53,11 +52,20 @@ def show(found: Any, view: Callable[[Any, Console], None], *, as_json: bool) -> 
         view(found, console())
 
 
-def with_flags(declared: Mapping[str, tuple[Flag, Any]]) -> Callable[[Command], Command]:
-    """Show Typer these flags in place of the command's `**options`, which gets those given."""
+def with_flags(
+    declared: Mapping[str, tuple[Flag, Any]], kinds: Mapping[str, Any] | None = None
+) -> Callable[[Command], Command]:
+    """Show Typer these flags in place of the command's `**options`, which gets those given.
+
+    A value arrives as text, unless `kinds` has a type for it.
+    """
     switches = {
         name: default for name, (_, default) in declared.items() if isinstance(default, bool)
     }
+    added = [
+        _parameter(name, flag, default, (kinds or {}).get(name))
+        for name, (flag, default) in declared.items()
+    ]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -66,23 +74,26 @@ def with_flags(declared: Mapping[str, tuple[Flag, Any]]) -> Callable[[Command], 
             command(**given | switched)
 
         own = list(inspect.signature(command).parameters.values())[:-1]
-        signature = inspect.Signature(own + [_parameter(n, *one) for n, one in declared.items()])
+        signature = inspect.Signature(own + added)
         with_switches_set.__signature__ = signature  # type: ignore[attr-defined]
         with_switches_set.__annotations__ = {
-            n: p.annotation for n, p in signature.parameters.items()
+            name: parameter.annotation for name, parameter in signature.parameters.items()
         }
         return with_switches_set
 
     return decorate
 
 
-def _parameter(name: str, flag: Flag, default: Any) -> inspect.Parameter:
+def _parameter(name: str, flag: Flag, default: Any, kind: Any) -> inspect.Parameter:
     spelling = f"--{'no-' * (default is True)}{name.rstrip('_').replace('_', '-')}"
     option = Option(
         spelling, metavar=flag.metavar or None, help=flag.help, rich_help_panel=flag.panel
     )
     is_switch = isinstance(default, bool)
-    kind: Any = bool if is_switch else (list[str] if flag.repeatable else str) | None
+    if is_switch:
+        kind = bool
+    elif kind is None:
+        kind = (list[str] if flag.repeatable else str) | None
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
@@ -92,3 +103,8 @@ def _parameter(name: str, flag: Flag, default: Any) -> inspect.Parameter:
 
 
 with_data_flags = with_flags(flags_of(DataOptions))
+with_predict_flags = with_flags(
+    {name: (one.flag, one.default) for name, one in PREDICT_OPTIONS.items()}
+    | flags_of(DataOptions),
+    kinds={name: one.kind for name, one in PREDICT_OPTIONS.items()},
+)

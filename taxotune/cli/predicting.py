@@ -18,30 +18,24 @@ from taxotune.cli.flags import (
     say,
     show,
     with_data_flags,
+    with_predict_flags,
 )
 
 
-@with_data_flags
+@with_predict_flags
 def predict(
     model: ModelDir,
     file: File,
     out: Annotated[str, Option(metavar="FILE", help=".jsonl, .csv, or .txt for GermEval answers.")],
-    top_k: Annotated[
-        int | None, Option(metavar="K", help="Add each row's K likeliest labels.")
-    ] = None,
-    precision: Precision = None,
     force: Force = False,
     **options: Any,
 ) -> None:
     """Label every row of a file."""
     from taxotune.api.predicting import predict_to_file
-    from taxotune.inference.predict import Extras
 
-    rows, accepted = predict_to_file(
-        model, file, out, Extras(top_k, precision), options, force=force
-    )
+    rows, accepted = predict_to_file(model, file, out, force=force, **options)
     say(f"Wrote {rows:,} predictions to {out}")
-    if precision:
+    if precision := options["precision"]:
         print(f"Accepted {accepted:,} of them at a precision of {precision:g}.")
 
 

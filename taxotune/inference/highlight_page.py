@@ -10,7 +10,7 @@ from taxotune.datasets.taxonomy import LabelPath
 from taxotune.inference.attribution import Amount, Attribution, methods_of
 from taxotune.inference.pages import render
 from taxotune.inference.predictor import Predictor
-from taxotune.inference.records import Record, top_terms, with_gold
+from taxotune.inference.records import Explanation, top_terms, with_gold
 
 _TOKENS_IN_THE_HEAD_VIEW = 48
 
@@ -18,7 +18,7 @@ _TOKENS_IN_THE_HEAD_VIEW = 48
 def highlight_page(
     predictor: Predictor,
     rows: Sequence[Row],
-    records: Sequence[Record],
+    records: Sequence[Explanation],
     gold: Mapping[int | None, Sequence[LabelPath]],
     amount: Amount,
 ) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from taxotune.inference.records import Record, path_ends
+from taxotune.inference.records import Explanation, path_ends
 
 _FORMATS = {"gain": "+.3f", "trial_seconds": ".1f", "megabytes": ".1f", "texts_per_second": ",.0f"}
 
@@ -22,7 +22,7 @@ def cell_text(value: Any, column: str = "") -> str:
     return format(value, _FORMATS.get(column, ".3f" if isinstance(value, float) else ","))
 
 
-def pieces(record: Record) -> Iterator[tuple[str, str, float | None]]:
+def pieces(record: Explanation) -> Iterator[tuple[str, str, float | None]]:
     """The text as (characters, style, weight), with the space inside a marked term marked too."""
     text, position, before = record["text"], 0, ""
     for word in record["words"]:

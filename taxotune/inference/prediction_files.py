@@ -9,13 +9,13 @@ from taxotune.datasets.formulas import is_formula
 from taxotune.datasets.reading import InputRows
 from taxotune.datasets.taxonomy import LabelPath, display, with_ancestors
 from taxotune.errors import InputError
-from taxotune.inference.records import Record, path_ends
+from taxotune.inference.records import Labelled, Prediction, path_ends
 from taxotune.storage.tables import csv_bytes
 
-Piece = tuple[InputRows, list[Record]]
+Piece = tuple[InputRows, list[Prediction]]
 
 
-def json_lines(records: list[Record]) -> bytes:
+def json_lines(records: Iterable[Labelled]) -> bytes:
     # Escaped, since many readers split lines at U+2028 and its kin too.
     return "".join(f"{json.dumps(record)}\n" for record in records).encode()
 
@@ -37,7 +37,7 @@ def _table(pieces: Iterable[Piece]) -> Iterator[bytes]:
         )
 
 
-def _added_cells(record: Record) -> dict[str, str]:
+def _added_cells(record: Prediction) -> dict[str, str]:
     score_of = dict(zip(map(display, record["labels"]), record["scores"], strict=True))
     ends = path_ends(record["labels"])
     cells = {"predicted": "|".join(ends), "scores": "|".join(f"{score_of[e]:.4f}" for e in ends)}
@@ -52,7 +52,7 @@ def _added_cells(record: Record) -> dict[str, str]:
     return cells
 
 
-def _answer(record: Record) -> list[LabelPath]:
+def _answer(record: Prediction) -> list[LabelPath]:
     """An answer file has room for labels alone, so it gets those that were asked for."""
     if record.get("accepted") is False:
         return list(map(tuple, record.get("sure_labels", [])))

@@ -1,25 +1,99 @@
-"""Predictions and their explanations as plain records, the form in which users get them."""
+"""Predictions and their explanations as plain dicts, the form in which users get them.
+
+The server's OpenAPI description is made from these same types.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NotRequired
 
 import numpy as np
+
+# Before Python 3.12, pydantic cannot read the TypedDict of `typing`.
+from typing_extensions import TypedDict
 
 from taxotune.datasets.matrices import at, cells, side_by_side
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import LabelMatrix, LabelPath, caseless, display, with_ancestors
+from taxotune.inference.abstaining import accept_decisions
 from taxotune.inference.attribution import Amount, Attribution
+from taxotune.inference.options import PredictOptions
+from taxotune.inference.predictor import Predictor, Scored
 from taxotune.metrics.ranking import top_ends
 from taxotune.metrics.tree_scores import Scores
 from taxotune.metrics.words import terms
 
-Record = dict[str, Any]
 _TOP_TERMS = 8
 
+Path = list[str]
+"""A label, from the top of the taxonomy down."""
 
-def prediction_records(probabilities: Scores, chosen: LabelMatrix, task: Task) -> list[Record]:
+
+class Ranked(TypedDict):
+    label: Path
+    """From the top of the taxonomy down."""
+    score: float
+
+
+class Labelled(TypedDict):
+    labels: list[Path]
+    scores: list[float]
+
+
+class Prediction(Labelled):
+    """The predicted `labels` as paths, with their ancestors, and the probability of each."""
+
+    top: NotRequired[list[Ranked]]
+    """With `top_k`, best first."""
+    confidence: NotRequired[float]
+    """With `precision`."""
+    accepted: NotRequired[bool]
+    """With `precision`."""
+    sure_labels: NotRequired[list[Path]]
+    """With `precision`, in a taxonomy: the levels that are accepted."""
+
+
+class Word(TypedDict):
+    start: int
+    """Counted in code points, as `end` is."""
+    end: int
+    weight: float
+    selected: bool
+    read: bool
+    """False past the model's length limit."""
+    by: list[str]
+
+
+class Explanation(Labelled):
+    """The `labels` and `scores` of a prediction, and the words behind them."""
+
+    text: str
+    method: str
+    words: list[Word]
+    terms: list[str]
+
+
+def prediction_records(
+    predictor: Predictor, scored: Scored, asked: PredictOptions
+) -> list[Prediction]:
+    task = predictor.task
+    records = _labels_and_scores(scored.probabilities, scored.chosen, task)
+    if asked.top_k:
+        tops = _top_labels(scored.probabilities, task, asked.top_k)
+        for record, top, is_blank in zip(records, tops, scored.blank, strict=True):
+            record["top"] = [] if is_blank else top
+    if asked.precision:
+        found = accept_decisions(predictor, scored, asked.precision)
+        for record, confidence, accepted, levels in zip(records, *found, strict=True):
+            record["confidence"] = float(confidence)
+            record["accepted"] = bool(accepted)
+            if len(task.taxonomy.levels) > 1:
+                record["sure_labels"] = [path for path in record["labels"] if len(path) <= levels]
+    return records
+
+
+def _labels_and_scores(probabilities: Scores, chosen: LabelMatrix, task: Task) -> list[Prediction]:
     nodes, in_tree_order = task.taxonomy.nodes, task.taxonomy.depth_first
     rows, places = cells(chosen[:, in_tree_order])
     columns = in_tree_order[places]
@@ -29,7 +103,7 @@ def prediction_records(probabilities: Scores, chosen: LabelMatrix, task: Task) -
     return [{"labels": labels[a:b], "scores": scores[a:b]} for a, b in pairwise(starts)]
 
 
-def top_labels(probabilities: Scores, task: Task, k: int) -> list[list[Record]]:
+def _top_labels(probabilities: Scores, task: Task, k: int) -> list[list[Ranked]]:
     """Each text's `k` likeliest path ends, best first."""
     nodes = task.taxonomy.nodes
     columns, scores = top_ends(probabilities, task, min(k, side_by_side(probabilities)[1].shape[1]))
@@ -43,13 +117,16 @@ def top_labels(probabilities: Scores, task: Task, k: int) -> list[list[Record]]:
     ]
 
 
-def explanation_record(found: Attribution, method: str, amount: Amount) -> Record:
+def explanation_record(found: Attribution, method: str, amount: Amount) -> Explanation:
     text, weighing = found.row.text, found.by(method)
     marks = weighing.select(amount)
     parts = ("attention", "self-attention") if method == "combined" else (method,)
     marks_of = {part: found.by(part).select(amount) for part in parts}
     task = found.predictor.task
-    return prediction_records(found.probabilities[None], found.chosen[None], task)[0] | {
+    (prediction,) = _labels_and_scores(found.probabilities[None], found.chosen[None], task)
+    return {
+        "labels": prediction["labels"],
+        "scores": prediction["scores"],
         "text": text,
         "method": method,
         "words": [
@@ -67,10 +144,10 @@ def explanation_record(found: Attribution, method: str, amount: Amount) -> Recor
     }
 
 
-def with_gold(record: Record, gold: Sequence[LabelPath]) -> Record:
+def with_gold(record: Explanation, gold: Sequence[LabelPath]) -> dict[str, Any]:
     closed = sorted(with_ancestors(gold))
     right = set(map(caseless, closed)) == {caseless(tuple(path)) for path in record["labels"]}
-    return record | {"gold": [list(path) for path in closed], "right": right}
+    return {**record, "gold": [list(path) for path in closed], "right": right}
 
 
 def path_ends(paths: Sequence[Sequence[str]]) -> list[str]:
@@ -79,7 +156,7 @@ def path_ends(paths: Sequence[Sequence[str]]) -> list[str]:
     return [display(tuple(path)) for path in paths if tuple(path) not in parents]
 
 
-def top_terms(records: Sequence[Record]) -> dict[str, list[tuple[str, int]]]:
+def top_terms(records: Sequence[Explanation]) -> dict[str, list[tuple[str, int]]]:
     """For each predicted category, the terms marked in it often and elsewhere seldom."""
     by_category: dict[str, Counter[str]] = defaultdict(Counter)
     overall: Counter[str] = Counter()

@@ -79,7 +79,7 @@ def test_sentence_vectors_tell_foreign_texts_also_after_export_and_pickling(tmp_
     assert sum(record["accepted"] for record in expected[:40]) > 32
     assert not any(record["accepted"] for record in expected[40:])
     fast = pickle.loads(pickle.dumps(taxotune.load(tmp_path / "fast")))
-    assert fast._predictor.neighbourhood is not None
+    assert fast.predictor.neighbourhood is not None
     found = [record["confidence"] for record in fast.predict(texts, precision=0.9)]
     assert found == pytest.approx([record["confidence"] for record in expected], abs=0.01)
     assert UNDESCRIBED not in (tmp_path / "fast/README.md").read_text()

@@ -34,7 +34,7 @@ def test_a_linear_model_has_no_array_with_an_entry_for_each_text(swept, family):
     model = swept.folder / "models" / family
     arrays, width = (
         arrays_in(model, "linear"),
-        taxotune.load(model)._predictor.learners[0].features.width,
+        taxotune.load(model).predictor.learners[0].features.width,
     )
     assert {name: array.shape for name, array in arrays.items()} == {
         "weights": (width, 8),
@@ -49,7 +49,7 @@ def test_no_model_holds_a_path_or_a_checksum_of_a_text_and_configs_keep_the_path
         shipped = everything_in(folder)
         for private in (str(swept.folder.parent), "site-packages", "trained_on", "tested_on"):
             assert private.encode() not in shipped, private
-    about = described(taxotune.load(swept.folder / "models/bert")._predictor)
+    about = described(taxotune.load(swept.folder / "models/bert").predictor)
     assert about["members"][0]["encoder"] == "encoder"
     assert str(swept.folder.parent / "encoder") in taxotune.best(swept.folder, family="bert")
 
@@ -85,7 +85,7 @@ def test_what_must_keep_rows_says_so_when_it_ships(swept, tmp_path):
     assert "**Each text's** hashed word counts" in (tmp_path / "fast/README.md").read_text()
     chain = shutil.copytree(FORMAT_2 / "families/svm-chain", tmp_path / "chain")
     assert (
-        "**Each text's** mean word vector" in taxotune.load(chain)._predictor.learners[0].discloses
+        "**Each text's** mean word vector" in taxotune.load(chain).predictor.learners[0].discloses
     )
 
 

@@ -13,9 +13,12 @@ import pytest
 import toy
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
+from typer.main import get_command
 
 import taxotune
+from taxotune.cli import main
 from taxotune.datasets.rows import Row
+from taxotune.inference.options import PREDICT_OPTIONS
 from taxotune.inference.predictor import Predictor
 from taxotune.inference.serving import app, messages
 from taxotune.inference.serving.micro_batches import Batcher
@@ -191,3 +194,11 @@ def test_the_page_shows_labels_and_words_and_keeps_text_as_text(served, page):
     assert page.inner_text("#words") == text
     assert page.locator("#top tr").count() == 5
     assert page.locator("img").count() == 0
+
+
+def test_each_declared_option_of_predict_is_a_flag_and_a_field_of_the_request(client):
+    route = client.get("/openapi.json").json()["paths"]["/predict"]["post"]
+    request = route["requestBody"]["content"]["application/json"]["schema"]["properties"]
+    assert list(request) == ["texts", "metadata", *PREDICT_OPTIONS]
+    flags = {flag.name for flag in get_command(main.app).commands["predict"].params}
+    assert flags > set(PREDICT_OPTIONS)

@@ -32,7 +32,7 @@ def test_a_pickle_needs_no_folder(name, tmp_path):
 
 def test_using_a_model_changes_nothing_in_it_so_threads_agree(attention_model):
     model = taxotune.load(attention_model)
-    learner = model._predictor.learners[0]
+    learner = model.predictor.learners[0]
     encoder = learner.body.encoder
 
     def state():

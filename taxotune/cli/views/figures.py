@@ -1,6 +1,7 @@
 """Scores, the percentile study and highlights, for a terminal."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from taxotune.cli.views.progress import plain_table
-from taxotune.inference.records import Record, path_ends
+from taxotune.inference.records import path_ends
 from taxotune.metrics.ranking import RANKING_NAMES
 from taxotune.metrics.words import terms
 
@@ -111,7 +112,9 @@ def show_percentile(found: dict[str, Any], console: Console) -> None:
         )
 
 
-def show_highlights(records: list[Record], console: Console, by: str | None = None) -> None:
+def show_highlights(
+    records: Sequence[Mapping[str, Any]], console: Console, by: str | None = None
+) -> None:
     for record in records[:_TEXTS_SHOWN]:
         words, text, position = record["words"], printable(record["text"]), 0
         marks = np.array([by in word["by"] if by else word["selected"] for word in words])

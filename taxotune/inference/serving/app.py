@@ -14,8 +14,9 @@ from taxotune.errors import InputError
 from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.attribution import checked_method
 from taxotune.inference.description import described
+from taxotune.inference.options import PredictOptions
 from taxotune.inference.pages import render
-from taxotune.inference.predict import Extras, amount_to_mark, explanations, predictions
+from taxotune.inference.predict import amount_to_mark, explanations, predictions
 from taxotune.inference.predictor import Predictor
 from taxotune.inference.serving import messages
 from taxotune.inference.serving.messages import ExplainQuestion, PredictQuestion, Question
@@ -53,9 +54,9 @@ def app_for(predictor: Predictor) -> FastAPI:
     async def predict(request: Request) -> Response:
         """Label each text."""
         asked = await _read(request, PredictQuestion, messages.MOST_TEXTS)
-        extras = Extras(asked.top_k, asked.precision)
-        note = skip_reason(predictor, asked.precision)
-        records = await predicting.answer(asked.rows(columns), extras)
+        options = messages.predict_options(asked)
+        note = skip_reason(predictor, options.precision)
+        records = await predicting.answer(asked.rows(columns), options)
         return JSONResponse({"predictions": records} | ({"notes": [note]} if note else {}))
 
     @app.post("/explain", **_documented(ExplainQuestion, messages.Explanations))
@@ -94,7 +95,7 @@ def app_for(predictor: Predictor) -> FastAPI:
         return JSONResponse({"detail": _REFUSALS[503]}, 503, {"Retry-After": "1"})
 
     # The first text pays for what a model prepares once, and no client should.
-    predictions(predictor, [Row("a", metadata=("",) * len(columns))], Extras())
+    predictions(predictor, [Row("a", metadata=("",) * len(columns))], PredictOptions())
     return app
 
 

@@ -1,19 +1,19 @@
 """What requests and answers hold. These classes check the first, and document both in OpenAPI."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError, unknown_name
+from taxotune.inference.options import PREDICT_OPTIONS, Bounds, Declaration, PredictOptions
+from taxotune.inference.records import Explanation, Prediction
 
 MOST_BODY_BYTES = 2_000_000
 MOST_TEXTS = 1000
 # One explanation can take hundreds of predictions.
 MOST_TEXTS_TO_EXPLAIN = 32
 MOST_WAITING = 256
-
-Path = Annotated[list[str], Field(description="A label, from the top of the taxonomy down.")]
 
 
 class Question(BaseModel):
@@ -34,11 +34,27 @@ class Question(BaseModel):
         return [Row(_whole(text), metadata=_cells(given, columns)) for text, given in pairs]
 
 
-class PredictQuestion(Question):
-    top_k: int | None = Field(default=None, ge=1, description="Add the k likeliest labels.")
-    precision: float | None = Field(
-        default=None, gt=0, lt=1, description="Accept only rows that are right at this rate."
+def _request_field(declared: Declaration) -> Any:
+    bounds = declared.bounds or Bounds("any value")
+    field = Field(
+        default=declared.default,
+        ge=bounds.at_least,
+        gt=bounds.above,
+        lt=bounds.below,
+        description=declared.flag.help,
     )
+    return declared.kind, field
+
+
+PredictQuestion = create_model(
+    "PredictQuestion",
+    __base__=Question,
+    **{name: _request_field(declared) for name, declared in PREDICT_OPTIONS.items()},
+)
+
+
+def predict_options(question: Question) -> PredictOptions:
+    return PredictOptions(**question.model_dump(include=set(PREDICT_OPTIONS)))
 
 
 class ExplainQuestion(Question):
@@ -47,47 +63,16 @@ class ExplainQuestion(Question):
     top_words: int | None = Field(default=None, ge=1, description="The same, for self-attention.")
 
 
-class Ranked(BaseModel):
-    label: Path
-    score: float
+class _Answer(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Labelled(BaseModel):
-    labels: list[Path] = Field(description="The predicted labels, with their ancestors.")
-    scores: list[float] = Field(description="The probability of each.")
-
-
-class Prediction(Labelled):
-    top: list[Ranked] | None = Field(default=None, description="With `top_k`, best first.")
-    confidence: float | None = Field(default=None, description="With `precision`.")
-    accepted: bool | None = Field(default=None, description="With `precision`.")
-    sure_labels: list[Path] | None = Field(
-        default=None, description="With `precision`, in a taxonomy: the levels that are accepted."
-    )
-
-
-class Word(BaseModel):
-    start: int = Field(description="Counted in code points, as `end` is.")
-    end: int
-    weight: float
-    selected: bool
-    read: bool = Field(description="False past the model's length limit.")
-    by: list[str]
-
-
-class Explanation(Labelled):
-    text: str
-    method: str
-    words: list[Word]
-    terms: list[str]
-
-
-class Predictions(BaseModel):
+class Predictions(_Answer):
     predictions: list[Prediction]
     notes: list[str] | None = Field(default=None, description="Why no row can be accepted.")
 
 
-class Explanations(BaseModel):
+class Explanations(_Answer):
     explanations: list[Explanation]
 
 

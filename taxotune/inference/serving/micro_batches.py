@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from taxotune.datasets.rows import Row
-from taxotune.inference.records import Record
 
 
 class QueueFull(Exception):
@@ -17,21 +16,21 @@ class QueueFull(Exception):
 class _Request:
     rows: list[Row]
     settings: Hashable
-    answer: asyncio.Future[list[Record]]
+    answer: asyncio.Future[list[Any]]
 
 
 class Batcher:
     """No request waits for company: a batch is whatever arrived while the last one ran."""
 
     def __init__(
-        self, work: Callable[[list[Row], Any], list[Record]], *, most_waiting: int, most_rows: int
+        self, work: Callable[[list[Row], Any], list[Any]], *, most_waiting: int, most_rows: int
     ) -> None:
-        """`work` takes rows and settings. Only requests with equal settings share a call."""
+        """`work` answers each row, given settings. Only equal settings share a call."""
         self._work, self._most_waiting, self._most_rows = work, most_waiting, most_rows
         self._waiting: list[_Request] = []
         self._worker: asyncio.Task[None] | None = None
 
-    async def answer(self, rows: list[Row], settings: Hashable) -> list[Record]:
+    async def answer(self, rows: list[Row], settings: Hashable) -> list[Any]:
         if len(self._waiting) >= self._most_waiting:
             raise QueueFull
         request = _Request(rows, settings, asyncio.get_running_loop().create_future())
