@@ -1,67 +1,25 @@
 """Two models on the same labelled rows: which is better, where, and at what cost."""
 
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.analysis.confusions import written_labels
-from taxotune.datasets.label_map import LabelMap
-from taxotune.datasets.matrices import stack
-from taxotune.datasets.rows import Row
-from taxotune.datasets.taxonomy import Taxonomy, caseless
+from taxotune.datasets.taxonomy import caseless
 from taxotune.errors import InputError
-from taxotune.inference.abstaining import accept_decisions
-from taxotune.inference.predictor import Predictor
+from taxotune.inference.model_run import ModelRun
 from taxotune.metrics.bootstrap import Estimate, mean_estimate
 from taxotune.metrics.predictions import Predictions
-from taxotune.metrics.ranking import top_ends
 from taxotune.metrics.scores import Metric, summarise
 
 
-@dataclass(frozen=True)
-class Side:
-    labels: Taxonomy
-    """Those that the model knows, under their mapped names."""
-    rows: Sequence[Row]
-    judged: Predictions
-    accepted: NDArray[np.bool_]
-    seconds: float
-
-    @classmethod
-    def of(
-        cls,
-        predictor: Predictor,
-        rows: list[Row],
-        metric: Metric,
-        precision: float | None = None,
-        label_map: LabelMap | None = None,
-    ) -> "Side":
-        task, label_map = predictor.task, label_map or LabelMap()
-        # The first text pays for what a model prepares once.
-        predictor.raw_scores(rows[:1])
-        started, chosen, tops, accepted = time.perf_counter(), [], [], []
-        for scored in predictor.scored(rows):
-            chosen.append(scored.chosen)
-            if metric.ranks:
-                tops.append(top_ends(scored.probabilities, task, metric.k)[0])
-            if precision:
-                accepted += accept_decisions(predictor, scored, precision).accepted.tolist()
-        seconds = time.perf_counter() - started
-        judged = Predictions.of(task, rows, stack(chosen), stack(tops) if tops else None, label_map)
-        return cls(label_map.applied_to(task.taxonomy), rows, judged, np.array(accepted), seconds)
-
-    def labels_beyond(self, other: "Side") -> list[list[str]]:
-        return [list(node) for node in sorted(self.labels.nodes) if node not in other.labels]
-
-
-def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> dict[str, Any]:
+def compare_runs(
+    a: ModelRun, b: ModelRun, metric: Metric, precision: float | None
+) -> dict[str, Any]:
     every_row = np.ones(len(a.rows), dtype=bool)
     found = _judged_on(every_row, a, b, metric, precision)
-    only_in = {"a": a.labels_beyond(b), "b": b.labels_beyond(a)}
+    only_in = {"a": _labels_beyond(a, b), "b": _labels_beyond(b, a)}
     known_to_both = _known_to_both(a, b)
     if not known_to_both.any():
         raise InputError(
@@ -82,7 +40,7 @@ def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> 
     return found | {
         "verdict": verdict,
         "shared_labels": shared,
-        "categories": _categories(a.judged, b.judged),
+        "categories": _categories(a.predictions, b.predictions),
         "fixed": [change["row"] for change in changes if change["fixed"]],
         "broken": [change["row"] for change in changes if not change["fixed"]],
         "changes": changes,
@@ -91,33 +49,39 @@ def compare_sides(a: Side, b: Side, metric: Metric, precision: float | None) -> 
     }
 
 
-def is_worse_if_renamed(a: Side, b: Side) -> bool:
+def is_worse_if_renamed(a: ModelRun, b: ModelRun) -> bool:
     """Whether b loses, should the labels that only a has be old names for those that only b has."""
     known_to_both = _known_to_both(a, b)
-    known_to_b = np.array([all(path in b.labels for path in row.labels) for row in b.rows])
+    known_to_b = np.array([all(path in b.known_labels for path in row.labels) for row in b.rows])
     renamed = known_to_b & ~known_to_both & _gives_a_label_that_is_gone(a, b)
     if not renamed.any():
         return False
     rows = known_to_both | renamed
-    right = (a.judged.right | renamed)[rows], b.judged.right[rows]
-    groups = b.judged.take(rows).groups
+    right = (a.predictions.right | renamed)[rows], b.predictions.right[rows]
+    groups = b.predictions.take(rows).groups
     return _paired(*(mean_estimate(one.astype(float), groups) for one in right))["interval"][1] < 0
 
 
-def _known_to_both(a: Side, b: Side) -> NDArray[np.bool_]:
+def _labels_beyond(run: ModelRun, other: ModelRun) -> list[list[str]]:
+    return [list(node) for node in sorted(run.known_labels.nodes) if node not in other.known_labels]
+
+
+def _known_to_both(a: ModelRun, b: ModelRun) -> NDArray[np.bool_]:
     labels = (first.labels + second.labels for first, second in zip(a.rows, b.rows, strict=True))
-    return np.array([all(path in a.labels and path in b.labels for path in own) for own in labels])
+    return np.array(
+        [all(path in a.known_labels and path in b.known_labels for path in own) for own in labels]
+    )
 
 
-def _gives_a_label_that_is_gone(a: Side, b: Side) -> NDArray[np.bool_]:
-    gone = [a.judged.taxonomy.column(tuple(path)) for path in a.labels_beyond(b)]
-    return a.judged.predicted[:, gone].sum(axis=1) > 0
+def _gives_a_label_that_is_gone(a: ModelRun, b: ModelRun) -> NDArray[np.bool_]:
+    gone = [a.predictions.taxonomy.column(tuple(path)) for path in _labels_beyond(a, b)]
+    return a.predictions.predicted[:, gone].sum(axis=1) > 0
 
 
 def _judged_on(
-    rows: NDArray[np.bool_], a: Side, b: Side, metric: Metric, precision: float | None
+    rows: NDArray[np.bool_], a: ModelRun, b: ModelRun, metric: Metric, precision: float | None
 ) -> dict[str, Any]:
-    first, second = a.judged.take(rows), b.judged.take(rows)
+    first, second = a.predictions.take(rows), b.predictions.take(rows)
     found = {"rows": int(rows.sum()), **_paired(first.estimate(metric), second.estimate(metric))}
     if not precision:
         return found | {"accepted": None}
@@ -171,12 +135,14 @@ def _categories(a: Predictions, b: Predictions) -> list[dict[str, Any]]:
     return sorted(categories, key=lambda one: -one["difference"])
 
 
-def _changes(a: Side, b: Side) -> list[dict[str, Any]]:
+def _changes(a: ModelRun, b: ModelRun) -> list[dict[str, Any]]:
     """The rows that just one of the models gets right."""
-    right = b.judged.right
-    changed = np.flatnonzero(a.judged.right != right).tolist()
-    gold = written_labels(b.judged.gold[changed], b.judged.taxonomy)
-    by_a, by_b = (written_labels(s.judged.predicted[changed], s.judged.taxonomy) for s in (a, b))
+    right = b.predictions.right
+    changed = np.flatnonzero(a.predictions.right != right).tolist()
+    gold = written_labels(b.predictions.gold[changed], b.predictions.taxonomy)
+    by_a, by_b = (
+        written_labels(s.predictions.predicted[changed], s.predictions.taxonomy) for s in (a, b)
+    )
     return [
         {
             "row": b.rows[index].position,

@@ -3,7 +3,7 @@
 from itertools import compress
 from typing import Any
 
-from taxotune.analysis.compare import Side, compare_sides, is_worse_if_renamed
+from taxotune.analysis.compare import compare_runs, is_worse_if_renamed
 from taxotune.analysis.training_texts import Sources, TrainingTexts, unseen_rows
 from taxotune.api.predicting import load
 from taxotune.datasets.formats.files import rereadable
@@ -15,6 +15,7 @@ from taxotune.datasets.taxonomy import caseless, display
 from taxotune.errors import InputError
 from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.model import Model
+from taxotune.inference.model_run import run_model
 from taxotune.inference.options import check_precision
 from taxotune.metrics.scores import Metric
 from taxotune.storage.folder import Folder, Location
@@ -54,18 +55,24 @@ def compare(
         if note := skip_reason(model.predictor, precision):
             notes.append(f"Model {name.upper()}: {note}")
     unseen = unseen_rows(read[0], training, include_seen=include_seen)
-    a, b = (
-        Side.of(
-            model.predictor, list(compress(rows, unseen.kept)), parsed, precision, own.label_map
+    runs = []
+    for model, rows, corpus in zip(models.values(), read, corpora, strict=True):
+        kept = list(compress(rows, unseen.kept))
+        # The first text pays for what a model prepares once.
+        model.predictor.raw_scores(kept[:1])
+        ranks = parsed.k if parsed.ranks else 0
+        runs.append(
+            run_model(
+                model.predictor, kept, ranks=ranks, precision=precision, label_map=corpus.label_map
+            )
         )
-        for model, rows, own in zip(models.values(), read, corpora, strict=True)
-    )
-    depth = min(len(side.judged.taxonomy.levels) for side in (a, b))
+    a, b = runs
+    depth = min(len(run.predictions.taxonomy.levels) for run in runs)
     if (parsed.level or 0) > depth:
         raise InputError(
             f"--metric {metric} names a level that the labels lack: they have {depth}."
         )
-    found = {"metric": metric, **compare_sides(a, b, parsed, precision)}
+    found = {"metric": metric, **compare_runs(a, b, parsed, precision)}
     if found["labels_only_in"]["a"]:
         notes.append("B lacks labels that A has. If they were renamed or merged, give --label-map.")
     found |= {"seen_in_training": unseen.seen, "notes": notes + unseen.notes}
