@@ -8,27 +8,27 @@ from taxotune.errors import InputError, SweepError, naming_missing_packages
 if TYPE_CHECKING:
     from taxotune.api.deploying import distill, export
     from taxotune.api.estimator import TaxotuneClassifier
-    from taxotune.api.evaluating import compare
+    from taxotune.api.evaluating import compare, evaluate, score
+    from taxotune.api.inspecting import inspect
     from taxotune.api.labelling import audit, suggest
-    from taxotune.api.predicting import evaluate, explain, load, predict
+    from taxotune.api.predicting import explain, load, predict
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import resume, sweep, train
     from taxotune.api.serving import serve
-    from taxotune.api.sources import inspect, score
     from taxotune.classifiers.plugins import Classifier
     from taxotune.inference.model import Model
 
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
-    "api.evaluating": ("compare",),
+    "api.evaluating": ("compare", "evaluate", "score"),
     "api.estimator": ("TaxotuneClassifier",),
     "api.labelling": ("audit", "suggest"),
-    "api.predicting": ("evaluate", "explain", "load", "predict"),
+    "api.predicting": ("explain", "load", "predict"),
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("resume", "sweep", "train"),
     "api.serving": ("serve",),
     "api.deploying": ("distill", "export"),
-    "api.sources": ("inspect", "score"),
+    "api.inspecting": ("inspect",),
     "inference.model": ("Model",),
     "classifiers.plugins": ("Classifier",),
 }

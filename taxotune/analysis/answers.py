@@ -21,6 +21,12 @@ Books = dict[str, list[str]]
 """Label names by ISBN."""
 
 
+def score_file(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
+    if is_answer_file(answers):
+        return score_answers(gold, answers, options)
+    return score_predictions(gold, answers, options)
+
+
 def score_answers(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
     """By the official scorer's rules: no ancestor is added, and unknown labels are dropped."""
     truth, given = _gold_books(gold, options), read_answers(answers)

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from taxotune.datasets.matrices import cells
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import LabelMatrix, LabelPath, Taxonomy, display
 from taxotune.metrics.predictions import Predictions
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_CONFUSIONS = 20
 
@@ -27,8 +29,11 @@ def written_labels(labels: LabelMatrix, taxonomy: Taxonomy) -> list[str]:
     return ["|".join(ends) for ends in label_ends(labels, taxonomy)]
 
 
-def confusions(judged: Predictions, rows: Sequence[Row]) -> pd.DataFrame:
+def confusions(judged: Predictions, rows: Sequence[Row]) -> "pd.DataFrame":
     """Pairs of a missed label and a wrongly given one in the same text, each with two examples."""
+    # taxotune-slim scores models, and has no pandas.
+    import pandas as pd
+
     missed = label_ends(judged.gold > judged.predicted, judged.taxonomy)
     instead = label_ends(judged.predicted > judged.gold, judged.taxonomy)
     texts: defaultdict[tuple[str, str], list[str]] = defaultdict(list)

@@ -1,21 +1,49 @@
 """Judging a model on labelled rows."""
 
+from itertools import compress
 from typing import Any
 
+from taxotune.analysis.training_texts import Sources, TrainingTexts, unseen_rows
 from taxotune.datasets.label_map import LabelMap
+from taxotune.datasets.reading import Source
 from taxotune.datasets.rows import Row
+from taxotune.inference.abstaining import skip_reason
+from taxotune.inference.model import Model
 from taxotune.inference.model_run import run_model
+from taxotune.inference.options import check_precision
 from taxotune.inference.predictor import Predictor
 from taxotune.metrics.confidence import calibration_error
 from taxotune.metrics.ranking import REPORTED_RANKS, summarise_ranking
 from taxotune.metrics.scores import summarise
+from taxotune.storage.folder import Folder, Location
 
 
-def evaluation(
-    predictor: Predictor,
-    rows: list[Row],
+def evaluate_model(
+    place: Location,
+    data: Source,
+    options: dict[str, Any],
+    *,
     precision: float | None,
-    label_map: LabelMap | None = None,
+    trained_on: Sources,
+    include_seen: bool,
+) -> dict[str, Any]:
+    """What `taxotune.evaluate` returns."""
+    model = Model(Predictor.load(Folder.at(place)))
+    check_precision(precision)
+    note = skip_reason(model.predictor, precision)
+    corpus = model.reader.corpus(data, options)
+    training = {"The model": TrainingTexts.of(place, model, trained_on)}
+    unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)
+    rows = list(compress(corpus.rows, unseen.kept))
+    return _figures(model.predictor, rows, precision, corpus.label_map) | {
+        "skipped": corpus.skipped,
+        "seen_in_training": unseen.seen,
+        "notes": corpus.notes + unseen.notes + ([note] if note else []),
+    }
+
+
+def _figures(
+    predictor: Predictor, rows: list[Row], precision: float | None, label_map: LabelMap
 ) -> dict[str, Any]:
     run = run_model(
         predictor,

@@ -1,17 +1,13 @@
 """Using a trained model. Nothing here loads Ray or Optuna."""
 
 from collections.abc import Iterable, Iterator
-from itertools import compress
 from typing import Any
 
-from taxotune.analysis.training_texts import Sources, TrainingTexts, unseen_rows
 from taxotune.api.outputs import checked_kind, claimed_output
 from taxotune.datasets.formats.files import rereadable
-from taxotune.datasets.reading import Source
-from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.attribution import checked_method
 from taxotune.inference.model import Model
-from taxotune.inference.options import PredictOptions, check_precision, split_keywords
+from taxotune.inference.options import PredictOptions, split_keywords
 from taxotune.inference.predict import (
     amount_to_mark,
     explanations,
@@ -112,34 +108,3 @@ def explain(
         elif file:
             file.write([json_lines(records)])
     return records
-
-
-def evaluate(
-    model: Location,
-    data: Source,
-    *,
-    precision: float | None = None,
-    trained_on: Sources = None,
-    include_seen: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
-    """Every metric on a labelled file: overall, under `levels`, and under `categories`.
-
-    Rows that repeat a training text are left out, unless `include_seen`. A model that lies in its
-    sweep knows those texts. For any other, `trained_on` gives them, as files or sweep folders.
-    """
-    from taxotune.analysis.evaluation import evaluation
-
-    loaded = load(model)
-    predictor = loaded.predictor
-    check_precision(precision)
-    note = skip_reason(predictor, precision)
-    corpus = loaded.reader.corpus(data, options)
-    training = {"The model": TrainingTexts.of(model, loaded, trained_on)}
-    unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)
-    rows = list(compress(corpus.rows, unseen.kept))
-    return evaluation(predictor, rows, precision, corpus.label_map) | {
-        "skipped": corpus.skipped,
-        "seen_in_training": unseen.seen,
-        "notes": corpus.notes + unseen.notes + ([note] if note else []),
-    }

@@ -1,11 +1,18 @@
-"""Commands that take a model into production."""
+"""Commands that make a model fit for production."""
 
 from typing import Annotated, Any
 
 from typer import Option
 
 import taxotune
-from taxotune.cli.flags import AsJson, Command, Dir, ModelDir, say, show, with_data_flags
+from taxotune.cli.flags import (
+    AsJson,
+    Dir,
+    ModelDir,
+    say,
+    show,
+    with_data_flags,
+)
 
 NewModel = Annotated[str, Option(metavar="DIR", help="A new folder for the model.")]
 
@@ -56,20 +63,3 @@ def distill(
     show(figures, show_distilled, as_json=as_json)
     if not as_json:
         say(f"Wrote the model to {out}")
-
-
-def serve(
-    model: ModelDir,
-    host: Annotated[
-        str, Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in, with no password.")
-    ] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="N", help="0 takes any free port.")] = 8000,
-    allow_host: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Answer to this name too, as behind a proxy.")
-    ] = None,
-) -> None:
-    """Answer HTTP requests, and show a page on which to try a text."""
-    taxotune.serve(model, host=host, port=port, allow_host=allow_host or ())
-
-
-COMMANDS: list[Command] = [export, distill, serve]

@@ -1,38 +1,21 @@
-"""Commands that look at the data, and make it better."""
+"""Commands that make the labelled data better."""
 
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Option
 
 import taxotune
 from taxotune.cli.flags import (
-    AsJson,
-    Command,
     Dir,
     File,
     Force,
-    IncludeSeen,
     ModelDir,
-    Precision,
-    TrainedOn,
     console,
     say,
-    show,
     with_data_flags,
 )
 
-TestFile = Annotated[
-    str | None, Option(metavar="FILE", help="A labelled file that chooses nothing.")
-]
 CsvOut = Annotated[str, Option(metavar="FILE", help="A .csv file.")]
-
-
-@with_data_flags
-def inspect(file: File, test: TestFile = None, as_json: AsJson = False, **options: Any) -> None:
-    """Show how a file is read, and what in it would spoil a result."""
-    from taxotune.cli.views.inspection import show_inspection
-
-    show(taxotune.inspect(file, test=test, **options), show_inspection, as_json=as_json)
 
 
 def audit(
@@ -74,41 +57,3 @@ def suggest(
         model, file, out, count=count, labelled=labelled, force=force, **options
     )
     say(f"Wrote {len(picked):,} rows to {out}. Label them, and add them to the training data.")
-
-
-@with_data_flags
-def compare(
-    model_a: Annotated[str, Argument(metavar="MODEL_A", help="The model in use.")],
-    model_b: Annotated[str, Argument(metavar="MODEL_B", help="The model that may replace it.")],
-    file: File,
-    metric: Annotated[
-        str | None, Option(metavar="NAME", help="As for sweep. Default: micro_f1.")
-    ] = None,
-    precision: Precision = None,
-    trained_on: TrainedOn = None,
-    include_seen: IncludeSeen = False,
-    fail_if_worse: Annotated[
-        bool, Option("--fail-if-worse", help="Exit with 1 if B is worse beyond noise.")
-    ] = False,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
-    """Compare two models on one labelled file."""
-    from taxotune.cli.views.labelling import show_comparison
-
-    found = taxotune.compare(
-        model_a,
-        model_b,
-        file,
-        metric=metric,
-        precision=precision,
-        trained_on=trained_on,
-        include_seen=include_seen,
-        **options,
-    )
-    show(found, show_comparison, as_json=as_json)
-    if fail_if_worse and found["verdict"] == "worse":
-        raise Exit(1)
-
-
-COMMANDS: list[Command] = [inspect, audit, suggest, compare]

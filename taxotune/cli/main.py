@@ -10,7 +10,17 @@ from typer import Option
 from typer.core import TyperCommand, TyperGroup
 
 import taxotune
-from taxotune.cli import deploying, labelling, predicting, searching
+from taxotune.cli import (
+    deploying,
+    evaluating,
+    inspecting,
+    labelling,
+    predicting,
+    results,
+    searching,
+    serving,
+)
+from taxotune.cli.flags import Command
 from taxotune.errors import naming_missing_packages, without_keys
 
 
@@ -60,13 +70,27 @@ def _main(
     pass
 
 
-for _task, _group in {
-    "Find a model": searching,
-    "Use a model": predicting,
-    "Ship a model": deploying,
-    "Improve the data": labelling,
-}.items():
-    for _command in _group.COMMANDS:
+_PANELS: dict[str, list[Command]] = {
+    "Find a model": [
+        searching.sweep,
+        searching.resume,
+        results.status,
+        results.report,
+        results.best,
+        searching.train,
+        results.percentile,
+    ],
+    "Use a model": [predicting.predict, predicting.explain, evaluating.evaluate, evaluating.score],
+    "Ship a model": [deploying.export, deploying.distill, serving.serve],
+    "Improve the data": [
+        inspecting.inspect,
+        labelling.audit,
+        labelling.suggest,
+        evaluating.compare,
+    ],
+}
+for _task, _commands in _PANELS.items():
+    for _command in _commands:
         app.command(cls=_Command, rich_help_panel=_task)(_command)
 
 

@@ -2,21 +2,15 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import taxotune
 from taxotune.cli.flags import (
-    AsJson,
-    Command,
     File,
     Force,
-    IncludeSeen,
     ModelDir,
-    Precision,
-    TrainedOn,
     console,
     say,
-    show,
     with_data_flags,
     with_predict_flags,
 )
@@ -69,43 +63,3 @@ def explain(
     )
     show_highlights(records, console())
     say(f"Wrote {len(records):,} explanations to {out}")
-
-
-@with_data_flags
-def evaluate(
-    model: ModelDir,
-    file: File,
-    precision: Precision = None,
-    trained_on: TrainedOn = None,
-    include_seen: IncludeSeen = False,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
-    """Score a model on a labelled file."""
-    from taxotune.cli.views.figures import show_scores
-
-    found = taxotune.evaluate(
-        model,
-        file,
-        precision=precision,
-        trained_on=trained_on,
-        include_seen=include_seen,
-        **options,
-    )
-    show(found, show_scores, as_json=as_json)
-
-
-@with_data_flags
-def score(
-    gold: Annotated[str, Argument(metavar="GOLD", help="A labelled file, or GermEval answers.")],
-    answers: Annotated[str, Argument(metavar="ANSWERS", help="JSON Lines, or GermEval answers.")],
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
-    """Score any system's predictions."""
-    from taxotune.cli.views.figures import show_scores
-
-    show(taxotune.score(gold, answers, **options), show_scores, as_json=as_json)
-
-
-COMMANDS: list[Command] = [predict, explain, evaluate, score]

@@ -1,4 +1,4 @@
-"""Commands that find a model."""
+"""Commands that train models."""
 
 from typing import Annotated, Any
 
@@ -6,12 +6,9 @@ from typer import Argument, Option
 
 import taxotune
 from taxotune.cli.flags import (
-    AsJson,
-    Command,
     Dir,
     console,
     say,
-    show,
     with_flags,
 )
 from taxotune.datasets.options import flags_of
@@ -54,30 +51,6 @@ def resume(
     follow(lambda watch: taxotune.resume(folder, on_progress=watch, **more), console())
 
 
-def status(folder: Dir) -> None:
-    """Show a sweep's progress and leaders, also while it runs."""
-    from taxotune.cli.views.progress import status_view
-
-    found = taxotune.status(folder)
-    console().print(*found.notes, status_view(found), sep="\n")
-
-
-def report(folder: Dir) -> None:
-    """Write the tables and the report anew, from what is stored."""
-    result = taxotune.report(folder)
-    print(f"{result}\nWrote {result.folder}/report.html and tables/")
-
-
-def best(
-    folder: Dir,
-    family: Annotated[
-        str | None, Option(metavar="NAME", help="Default: the shipped model.")
-    ] = None,
-) -> None:
-    """Print the shipped model's config, ready for `train`."""
-    print(taxotune.best(folder, family=family), end="")
-
-
 def train(
     config: Annotated[str, Argument(metavar="CONFIG.yaml", help="From `best`, or written by you.")],
     out: Annotated[str, Option(metavar="MODEL", help="A new folder.")],
@@ -93,13 +66,3 @@ def train(
     if trained.validation_score is not None:
         print(f"Validation {trained.metric}: {trained.validation_score:.3f}")
     say(f"Wrote the model to {out}")
-
-
-def percentile(folder: Dir, as_json: AsJson = False) -> None:
-    """Show how the attention percentile n was chosen, measuring it if need be."""
-    from taxotune.cli.views.figures import show_percentile
-
-    show(taxotune.percentile(folder), show_percentile, as_json=as_json)
-
-
-COMMANDS: list[Command] = [sweep, resume, status, report, best, train, percentile]

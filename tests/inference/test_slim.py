@@ -42,3 +42,13 @@ def test_what_it_lacks_is_named(arguments, hint, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
     assert hint in done.stderr
+
+
+def test_it_evaluates_a_model(tmp_path):
+    file = tmp_path / "d.csv"
+    file.write_text("text,label\nmy refund,billing > refund\nhello,greeting\n")
+    arguments = ["evaluate", STORED / "sweep/model", file, "--include-seen"]
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_HEAVY_PACKAGES, *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr

@@ -24,6 +24,10 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
+def or_no_label(labels: str) -> str:
+    return labels or "no label"
+
+
 def show_scores(found: dict[str, Any], console: Console) -> None:
     if "levels" not in found:
         for subtask, scores in found.items():

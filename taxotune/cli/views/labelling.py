@@ -1,24 +1,13 @@
-"""An audit, and a comparison of two models, for a terminal."""
-
-from typing import Any
+"""An audit, for a terminal."""
 
 from rich.console import Console
-from rich.text import Text
 
-from taxotune.cli.views.figures import printable
-from taxotune.cli.views.progress import plain_table
+from taxotune.cli.views.figures import or_no_label, printable
 from taxotune.datasets.formats.table import brief, counted
-from taxotune.datasets.taxonomy import display
-from taxotune.inference.records import path_ends
 from taxotune.labelling.audit import Audit
 
 _SHOWN = 5
 _TEXT_WIDTH = 90
-_VERDICTS = {
-    "better": "B is better.",
-    "worse": "B is worse.",
-    "tie": "That is within noise.",
-}
 
 
 def show_audit(found: Audit, console: Console) -> None:
@@ -35,74 +24,15 @@ def show_audit(found: Audit, console: Console) -> None:
     say("Many of those are the models' own errors, so read from the top until the labels hold.")
     for one in disputed.head(_SHOWN).itertuples():
         say(f"  row {one.row}: {brief(one.text, _TEXT_WIDTH)}")
-        say(f"    {_or_none(one.given)}  ->  {_or_none(one.suggested)}  ({one.score:.3f})", "dim")
+        say(
+            f"    {or_no_label(one.given)}  ->  {or_no_label(one.suggested)}  ({one.score:.3f})",
+            "dim",
+        )
     say(f"Pairs of near-duplicates with different labels: {len(pairs):,}", "bold")
     for one in pairs.head(_SHOWN).itertuples():
-        say(f"  row {one.row}: {brief(one.text, _TEXT_WIDTH)}  [{_or_none(one.given)}]")
+        say(f"  row {one.row}: {brief(one.text, _TEXT_WIDTH)}  [{or_no_label(one.given)}]")
         other = brief(one.other_text, _TEXT_WIDTH)
-        say(f"    and {one.other_row}: {other}  [{_or_none(one.other_given)}]")
+        say(f"    and {one.other_row}: {other}  [{or_no_label(one.other_given)}]")
     say(f"Pairs of labels that may be one: {len(labels):,}", "bold")
     for one in labels.head(_SHOWN).itertuples():
         say(f"  {one.label}  and  {one.other_label}  (overlap {one.overlap:.2f})")
-
-
-def show_comparison(found: dict[str, Any], console: Console) -> None:
-    table = plain_table("model", found["metric"], "texts a second", "MB")
-    for side in "ab":
-        speed, size = found["texts_per_second"][side], found["megabytes"][side]
-        table.add_row(side.upper(), f"{found[side]:.4f}", f"{speed:,.0f}", f"{size:.1f}")
-    console.print(table)
-    lines = _differences("B less A", found)
-    if found["shared_labels"]:
-        lines += _differences("On the labels that both know", found["shared_labels"])
-    verdict = _VERDICTS[found["verdict"]]
-    if found["verdict"] == "tie" and found["interval"][0] > 0:
-        verdict = "That may be no more than labels that were renamed or merged."
-    console.print(*lines, verdict, sep="\n", style="bold")
-    rose = [one for one in found["categories"] if one["difference"] > 0][:_SHOWN]
-    fell = [one for one in found["categories"] if one["difference"] < 0][-_SHOWN:]
-    table = plain_table("category", "F1 of A", "F1 of B", "change", "support")
-    for one in rose + fell:
-        figures = f"{one['a']:.3f}", f"{one['b']:.3f}", f"{one['difference']:+.3f}"
-        table.add_row(Text(printable(display(one["label"]))), *figures, str(one["support"]))
-    if rose or fell:
-        console.print()
-        console.print(table, soft_wrap=False)
-    console.print()
-    for kind, wrong_side in {"fixed": "a", "broken": "b"}.items():
-        console.print(f"Rows {kind}: {len(found[kind]):,}", style="bold")
-        for one in [c for c in found["changes"] if c["fixed"] == (kind == "fixed")][:_SHOWN]:
-            console.print(printable(f"  row {one['row']}: {brief(one['text'], _TEXT_WIDTH)}"))
-            labels = (
-                f"{_or_none(one['label'])}; {wrong_side.upper()} says {_or_none(one[wrong_side])}"
-            )
-            console.print(printable(f"    labelled {labels}"), style="dim")
-    for side, labels in found["labels_only_in"].items():
-        if ends := path_ends(labels):
-            listed = ", ".join(ends[:_SHOWN]) + ", ..." * (len(ends) > _SHOWN)
-            console.print(printable(f"Labels that only {side.upper()} has ({len(ends)}): {listed}"))
-    for note in found["notes"]:
-        console.print(printable(note))
-
-
-def _differences(title: str, found: dict[str, Any]) -> list[str]:
-    def points(one: dict[str, Any]) -> str:
-        low, high = (100 * end for end in one["interval"])
-        return f"{100 * one['difference']:+.1f} points (95% interval {low:+.1f} to {high:+.1f}"
-
-    lines = [f"{title}: {points(found)}, {counted(found['rows'], 'row')})."]
-    if accepted := found["accepted"]:
-        for side in "ab":
-            accuracy = accepted["accepted_accuracy"][side]
-            line = f"  {side.upper()} accepts {accepted['coverage'][side]:.1%} of those rows"
-            if accuracy is not None:
-                line += f", and is right on {accuracy:.1%} of them"
-            if accepted["misses_precision"][side]:
-                line += ", which misses the precision"
-            lines.append(f"{line}.")
-        lines.append(f"  Rows accepted and right: {points(accepted)}).")
-    return lines
-
-
-def _or_none(labels: str) -> str:
-    return labels or "no label"
