@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from taxotune.errors import InputError, SweepError, naming_missing_packages
+from taxotune.errors import InputError, Note, SweepError, WorseModel, naming_missing_packages
 
 if TYPE_CHECKING:
+    from taxotune.analysis.status import Status
     from taxotune.api.deploying import distill, export
     from taxotune.api.estimator import TaxotuneClassifier
     from taxotune.api.evaluating import compare, evaluate, score
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from taxotune.api.serving import serve
     from taxotune.classifiers.plugins import Classifier
     from taxotune.inference.model import Model
+    from taxotune.labelling.audit import Audit
 
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
@@ -29,14 +31,17 @@ _MODULES = {
     "api.serving": ("serve",),
     "api.deploying": ("distill", "export"),
     "api.inspecting": ("inspect",),
+    "analysis.status": ("Status",),
+    "labelling.audit": ("Audit",),
     "inference.model": ("Model",),
     "classifiers.plugins": ("Classifier",),
 }
 
 __all__ = [
-    "Classifier", "InputError", "Model", "SweepError", "SweepResult", "TaxotuneClassifier", "audit",
-    "best", "compare", "distill", "evaluate", "explain", "export", "inspect", "load", "percentile",
-    "predict", "report", "resume", "score", "serve", "status", "suggest", "sweep", "train",
+    "Audit", "Classifier", "InputError", "Model", "Note", "Status", "SweepError", "SweepResult",
+    "TaxotuneClassifier", "WorseModel", "audit", "best", "compare", "distill", "evaluate",
+    "explain", "export", "inspect", "load", "percentile", "predict", "report", "resume", "score",
+    "serve", "status", "suggest", "sweep", "train",
 ]  # fmt: skip
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 KEY_IN_A_URI = re.compile(r"(?<=://)([^/:@\s]+):([^@\s?]*)@")
 
@@ -26,6 +27,14 @@ class InputError(ShownToUsers, ValueError):
 
 class SweepError(ShownToUsers, RuntimeError):
     """The input was fine, yet the search produced no model that may ship."""
+
+
+class WorseModel(ShownToUsers, AssertionError):
+    """`compare(fail_if_worse=True)` found a loss. `comparison` is what it would have returned."""
+
+    def __init__(self, message: object = "", comparison: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.comparison = comparison
 
 
 class Note(ShownToUsers, UserWarning):

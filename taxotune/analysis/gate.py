@@ -10,7 +10,7 @@ from taxotune.datasets.formats.files import rereadable
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.reading import Source
 from taxotune.datasets.rows import Row
-from taxotune.errors import InputError
+from taxotune.errors import InputError, WorseModel
 from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.model import Model
 from taxotune.inference.model_run import ModelRun, run_model
@@ -69,8 +69,8 @@ def compare_models(
     }
 
     if fail_if_worse and found["verdict"] == "worse":
-        raise AssertionError(
-            f"{Folder.at(model_b)} is worse than {Folder.at(model_a)}: {_loss(found)}."
+        raise WorseModel(
+            f"{Folder.at(model_b)} is worse than {Folder.at(model_a)}: {_loss(found)}.", found
         )
     if fail_if_worse and not options.get("label_map") and is_worse_if_renamed(a, b):
         raise InputError(

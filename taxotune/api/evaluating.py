@@ -52,7 +52,7 @@ def compare(
 
     The `verdict` is "worse" after a loss beyond noise on all rows, on those whose labels both
     models know or, with `precision`, in what they accept. With `fail_if_worse` that raises
-    `AssertionError`. Training texts are left out, as by `evaluate`.
+    `WorseModel`, an `AssertionError`. Training texts are left out, as by `evaluate`.
     """
     return compare_models(
         model_a,

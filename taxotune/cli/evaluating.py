@@ -74,16 +74,19 @@ def compare(
     """Compare two models on one labelled file."""
     from taxotune.cli.views.comparison import show_comparison
 
-    found = taxotune.compare(
-        model_a,
-        model_b,
-        file,
-        metric=metric,
-        precision=precision,
-        trained_on=trained_on,
-        include_seen=include_seen,
-        **options,
-    )
+    try:
+        found = taxotune.compare(
+            model_a,
+            model_b,
+            file,
+            metric=metric,
+            precision=precision,
+            fail_if_worse=fail_if_worse,
+            trained_on=trained_on,
+            include_seen=include_seen,
+            **options,
+        )
+    except taxotune.WorseModel as error:
+        show(error.comparison, show_comparison, as_json=as_json)
+        raise Exit(1) from None
     show(found, show_comparison, as_json=as_json)
-    if fail_if_worse and found["verdict"] == "worse":
-        raise Exit(1)

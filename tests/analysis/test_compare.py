@@ -57,8 +57,10 @@ def test_only_a_loss_beyond_noise_fails(home):
         done = run(home, a, b, "--fail-if-worse")
         assert done.exit_code == status and verdict in done.stdout
     assert run(home, "new", "old").exit_code == 0
-    with pytest.raises(AssertionError, match="is worse"):
+    with pytest.raises(AssertionError, match="is worse") as raised:
         taxotune.compare(home / "new", home / "old", home / "test.csv", fail_if_worse=True)
+    assert raised.type is taxotune.WorseModel
+    assert raised.value.comparison["verdict"] == "worse"
 
 
 def test_training_texts_are_left_out_or_said_to_be_unknown(home):

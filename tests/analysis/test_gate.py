@@ -76,6 +76,7 @@ def test_a_new_name_or_a_remembered_map_hides_no_loss(tmp_path):
     test = toy.write_csv(tmp_path / "t.csv", relabelled(fresh, renamed))
     with pytest.raises(taxotune.InputError, match=r"B is worse.*--label-map"):
         taxotune.compare(old, trained(tmp_path, "lost", lost), test, fail_if_worse=True)
+    toy.call("compare", old, tmp_path / "lost", test, "--fail-if-worse", expect=2)
     sound = trained(tmp_path, "sound", relabelled(rows, renamed))
     assert taxotune.compare(old, sound, test, fail_if_worse=True)["verdict"] == "tie"
     mapped, label_map = [], tmp_path / "map.csv"
