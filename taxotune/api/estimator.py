@@ -20,7 +20,7 @@ from taxotune.api.class_labels import ClassLabels
 from taxotune.datasets.task import STOP
 from taxotune.errors import InputError, unknown_name
 from taxotune.storage.folder import Folder, Location
-from taxotune.storage.keywords import options_with
+from taxotune.storage.keywords import given_only, options_with
 from taxotune.storage.settings import SweepSettings
 
 # `fit` is given the data and its labels, so the settings that would find them have no place.
@@ -115,7 +115,8 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
         return by_class
 
     def _frame(self, X: Any) -> pd.DataFrame:
-        if isinstance(X, pd.DataFrame) and (X.shape[1] > 1 or self.get_params()["text"]):
+        text_columns = given_only(self.get_params()).get("text")
+        if isinstance(X, pd.DataFrame) and (X.shape[1] > 1 or text_columns):
             return X
         texts = np.asarray(X if hasattr(X, "__len__") or issparse(X) else list(X), dtype=object)
         if texts.ndim not in (1, 2) or texts.shape[1:] not in ((), (1,)):

@@ -9,7 +9,7 @@ from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import Corpus, InputRows, Source, read_corpus, stream_inputs
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError, NoLabels
-from taxotune.storage.keywords import options_with
+from taxotune.storage.keywords import given_only, options_with
 from taxotune.storage.model_folder import Manifest
 
 TextSource = Source | Sequence[str]
@@ -61,7 +61,8 @@ class Reader:
         try:
             return self.corpus(data, keywords, as_inputs=True)
         except NoLabels:
-            if any(keywords.get(name) for name in ("label", "levels", "one_hot")):
+            given = given_only(keywords)
+            if any(given.get(name) for name in ("label", "levels", "one_hot")):
                 raise
             return None
 

@@ -1,7 +1,7 @@
 """Keyword arguments, laid over the settings that a file or a model holds."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -18,12 +18,24 @@ _ALTERNATIVES = (
 
 
 def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return tuple(map(plain, value))
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
+    """Without those that are `None` or empty. Sequences become tuples, and paths strings."""
+    plain = {name: _plain(value) for name, value in keywords.items()}
+    return {name: value for name, value in plain.items() if not _is_unset(value)}
 
-    return {name: plain(value) for name, value in keywords.items() if value not in (None, [], ())}
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "ndim") and value.ndim <= 1:
+        # The columns of pandas, and the arrays and numbers of NumPy.
+        value = value.tolist()
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return tuple(map(_plain, value))
+    return value
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, tuple) and not value)
 
 
 def overruled(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
