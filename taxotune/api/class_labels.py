@@ -1,7 +1,8 @@
 """scikit-learn's `y` as label cells, and predictions back in the form of that `y`."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -12,7 +13,7 @@ from scipy.sparse import issparse
 
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
-from taxotune.datasets.taxonomy import LabelPath, caseless
+from taxotune.datasets.taxonomy import LabelPath, Taxonomy, caseless
 from taxotune.errors import InputError
 
 _COLLECTIONS = (list, tuple, set, frozenset)
@@ -52,6 +53,32 @@ class ClassLabels:
         cells = [json.dumps([names[place] for place in own]) for own in places]
         return cls(classes, paths, collection, matrix), cells
 
+    def with_labels_of(self, taxonomy: Taxonomy, path_separator: str) -> "ClassLabels":
+        """Also the labels that a model knows and `y` lacks, such as those that are only described.
+
+        A matrix keeps its columns, and a `y` of numbers gains only the labels that are numbers.
+        """
+        if self.matrix:
+            return self
+        known = set(map(caseless, self.paths))
+        path_of = dict(zip(self.classes.tolist(), self.paths, strict=True))
+        for column, path in enumerate(taxonomy.nodes):
+            if column in taxonomy.children or caseless(path) in known:
+                continue
+            name = f" {path_separator} ".join(path)
+            with suppress(ValueError):
+                path_of.setdefault(_as_class(name, like=self.classes), path)
+        if len(path_of) == len(self.classes):
+            return self
+        classes = sorted(path_of)
+        return replace(
+            self,
+            classes=np.array(
+                classes, dtype=str if self.classes.dtype.kind == "U" else self.classes.dtype
+            ),
+            paths=[path_of[one] for one in classes],
+        )
+
     def like_given(self, chosen: NDArray) -> Any:
         """`chosen` is texts x classes."""
         if self.collection:
@@ -63,6 +90,14 @@ class ClassLabels:
         if kind is pd.DataFrame:
             return pd.DataFrame(marks, columns=self.classes)
         return kind(marks) if hasattr(kind, "toarray") else marks
+
+
+def _as_class(name: str, like: NDArray) -> Any:
+    """Raises `ValueError` where no class of that type is written so."""
+    kind = type(like.tolist()[0])
+    if kind not in (str, int, float):
+        raise ValueError(name)
+    return kind(name)
 
 
 def _as_marks(y: Any) -> NDArray | None:

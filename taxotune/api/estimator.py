@@ -15,8 +15,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-import taxotune
 from taxotune.api.class_labels import ClassLabels
+from taxotune.datasets.rows import Row
 from taxotune.datasets.task import STOP
 from taxotune.errors import InputError, unknown_name
 from taxotune.storage.folder import Folder, Location
@@ -37,6 +37,7 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
 
     `X` holds texts, or is a DataFrame. `y` holds a label or a list of labels for each text, or is a
     matrix of 0 and 1. After `fit` there are `classes_`, `model_`, `leaderboard_` and `folder_`.
+    Unless `y` is a matrix, `classes_` also has the labels that only `descriptions` names.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -62,6 +63,9 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
         return hasattr(self, "model_")
 
     def fit(self, X: Any, y: Any) -> Self:
+        # A fitted estimator predicts without Ray and Optuna.
+        from taxotune.api.searching import sweep
+
         settings, frame = self.get_params(), self._frame(X)
         # `y` says exactly which labels each row has, so nothing about it is left to judge.
         settings["repeated_texts"] = settings["repeated_texts"] or "separate"
@@ -75,20 +79,34 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
         out = settings.pop("out")
         with tempfile.TemporaryDirectory() if out is None else nullcontext(_vacant(out)) as folder:
             data = frame.assign(**{_LABEL_COLUMN: cells})
-            result = taxotune.sweep(data, folder, label=_LABEL_COLUMN, **settings)
+            result = sweep(data, folder, label=_LABEL_COLUMN, **settings)
             self.model_, self.leaderboard_ = result.model, result.leaderboard
         self.folder_ = None if out is None else result.folder
-        self._labels, self.classes_ = labels, labels.classes
+        taxonomy = self.model_.predictor.task.taxonomy
+        self._labels = labels.with_labels_of(taxonomy, options.path_separator)
+        self.classes_ = self._labels.classes
         return self
 
     def predict(self, X: Any) -> Any:
         """Labels, in the form in which `fit` was given them."""
-        chosen = self._by_class(X, decode=True)
+        rows = self._rows(X)
+        probabilities = self.model_.predictor.probabilities(rows)
+        chosen = self._by_class(self.model_.predictor.decode(probabilities))
+        if self._labels.collection or self._labels.matrix:
+            # No text, no label.
+            is_blank = [not (row.text.strip() or any(row.metadata)) for row in rows]
+            chosen[is_blank] = False
+        else:
+            # Each row must have a class, also where the model's answer is none of them.
+            unanswered = np.flatnonzero(~chosen.any(axis=1))
+            likeliest = self._by_class(probabilities[unanswered]).argmax(axis=1)
+            chosen[unanswered, likeliest] = True
         return self._labels.like_given(chosen)
 
     def predict_proba(self, X: Any) -> NDArray:
         """Texts x `classes_`."""
-        return self._by_class(X, decode=False).astype(float)
+        rows = self._rows(X)
+        return self._by_class(self.model_.predictor.probabilities(rows)).astype(float)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of texts whose labels are all right."""
@@ -98,20 +116,18 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
         right = [set(ours) == set(theirs) for ours, theirs in zip(predicted, y, strict=True)]
         return float(np.average(right, weights=sample_weight))
 
-    def _by_class(self, X: Any, *, decode: bool) -> NDArray:
+    def _rows(self, X: Any) -> list[Row]:
         check_is_fitted(self)
-        predictor = self.model_.predictor
-        rows = self.model_.reader.rows(self._frame(X), {})
-        found, tree = predictor.probabilities(rows), predictor.task.tree
-        found = predictor.decode(found) if decode else found
+        return self.model_.reader.rows(self._frame(X), {})
+
+    def _by_class(self, by_node: Any) -> NDArray:
+        """From texts x the columns of the model's tree, to texts x `classes_`."""
+        tree = self.model_.predictor.task.tree
         # A class that is also a parent means the texts that stop there.
-        nodes = [(*p, STOP) if (*p, STOP) in tree else p for p in self._labels.paths]
-        known = np.array([node in tree for node in nodes])
-        own = found[:, [tree.column(node) if node in tree else 0 for node in nodes]]
-        by_class = (own.toarray() if issparse(own) else own) * known
-        # No text, no label. Where each row must have a class, it gets the likeliest.
-        if decode and (self._labels.collection or self._labels.matrix):
-            by_class[[not (row.text.strip() or any(row.metadata)) for row in rows]] = False
+        nodes = [(*path, STOP) if (*path, STOP) in tree else path for path in self._labels.paths]
+        own = by_node[:, [tree.column(node) if node in tree else 0 for node in nodes]]
+        by_class = own.toarray() if issparse(own) else own
+        by_class[:, [node not in tree for node in nodes]] = 0
         return by_class
 
     def _frame(self, X: Any) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from taxotune import InputError, TaxotuneClassifier
 from taxotune.api.class_labels import ClassLabels
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
+from taxotune.datasets.taxonomy import Taxonomy
 
 ROWS = toy.rows(90)
 TEXTS, NAMES = [row.text for row in ROWS], [" > ".join(row.labels[0]) for row in ROWS]
@@ -25,13 +26,16 @@ REFUND, CRASH = (np.array([cue in text for text in TEXTS]) for cue in ("refund",
 def without_search(monkeypatch, tmp_path):
     """One config trained in process stands in for the sweep: these tests are about `X` and `y`."""
 
-    def sweep(data, out, *, label, text, keep_empty_lists, repeated_texts, **_):
+    def sweep(data, out, *, label, text, keep_empty_lists, repeated_texts, **others):
         config = {"family": "ridge", "folds": 2, "label": label, "text": text or "text"}
         config |= {"keep_empty_lists": keep_empty_lists, "repeated_texts": repeated_texts}
+        if descriptions := others["descriptions"]:
+            config |= {"family": "kernel", "params": {"encoder": others["encoder"]}}
+            config |= {"descriptions": str(descriptions)}
         found = {"model": taxotune.train(config, out, data=data), "leaderboard": None}
         return type("Result", (), found | {"folder": out})
 
-    monkeypatch.setattr(taxotune, "sweep", sweep)
+    monkeypatch.setattr("taxotune.api.searching.sweep", sweep)
 
 
 def test_a_real_sweep_in_a_pipeline_survives_clone_and_joblib(shared_ray, tmp_path):
@@ -70,6 +74,26 @@ def test_labels_come_back_as_they_were_given(without_search, y):
     assert type(predicted) is type(y)
     assert getattr(predicted, "dtype", None) == getattr(y, "dtype", None)
     assert fitted.score(TEXTS, y) > 0.9
+
+
+@pytest.mark.parametrize("form", [str, lambda name: [name]], ids=["one", "lists"])
+def test_a_label_that_is_only_described_is_a_class(without_search, encoder, tmp_path, form):
+    file = tmp_path / "labels.csv"
+    file.write_text("label,description\ntech > crash,a crash or a freeze or a bug\n")
+    kept = [row for row, name in enumerate(NAMES) if name != "tech > crash"]
+    search = TaxotuneClassifier(descriptions=file, encoder=encoder)
+    search.fit([TEXTS[row] for row in kept], [form(NAMES[row]) for row in kept])
+    assert search.classes_.tolist() == sorted(set(NAMES))
+    asked = ["a crash or a freeze or a bug"]
+    assert list(search.predict(asked)) == [form("tech > crash")]
+    assert search.classes_[search.predict_proba(asked).argmax()] == "tech > crash"
+
+
+def test_numbers_gain_only_the_described_labels_that_are_numbers():
+    labels, _ = ClassLabels.read(np.array([10, 2], dtype=np.int16), DataOptions())
+    labels = labels.with_labels_of(Taxonomy.from_paths([("10",), ("2",), ("7",), ("x",)]), ">")
+    assert (labels.classes.tolist(), labels.classes.dtype) == ([2, 7, 10], np.int16)
+    assert labels.paths == [("2",), ("7",), ("10",)]
 
 
 def test_an_empty_text_gets_no_label_where_a_row_may_have_none(without_search):
