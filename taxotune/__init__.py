@@ -1,4 +1,4 @@
-"""Hyperparameter search for text classifiers. The names here are the whole Python API."""
+"""Hyperparameter search for text classifiers. Each command is a function here."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -3,13 +3,14 @@
 from typing import Any
 
 from taxotune.api.predicting import load
+from taxotune.inference.records import Prediction
 
 
 class _Loaded:
     def __init__(self, folder: str) -> None:
         self._model = load(folder)
 
-    def predict(self, texts: Any, params: Any = None) -> list[dict[str, Any]]:
+    def predict(self, texts: Any, params: Any = None) -> list[Prediction]:
         return self._model.predict(texts)
 
 

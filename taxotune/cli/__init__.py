@@ -1,1 +1,1 @@
-"""Thin commands over the Python API."""
+"""Thin commands over the Python API, in files with the same names as those of `api`."""

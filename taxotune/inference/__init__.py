@@ -1,1 +1,1 @@
-"""A finished model: load, predict, abstain, explain, export, serve. It knows no sweep."""
+"""A finished model: read texts, predict, abstain, explain, export, serve. It knows no sweep."""

@@ -38,11 +38,12 @@ def _table(pieces: Iterable[Piece]) -> Iterator[bytes]:
 
 
 def _added_cells(record: Prediction) -> dict[str, str]:
-    score_of = dict(zip(map(display, record["labels"]), record["scores"], strict=True))
+    names = [display(tuple(path)) for path in record["labels"]]
+    score_of = dict(zip(names, record["scores"], strict=True))
     ends = path_ends(record["labels"])
     cells = {"predicted": "|".join(ends), "scores": "|".join(f"{score_of[e]:.4f}" for e in ends)}
     if "top" in record:
-        cells["top"] = "|".join(display(one["label"]) for one in record["top"])
+        cells["top"] = "|".join(display(tuple(one["label"])) for one in record["top"])
         cells["top_scores"] = "|".join(f"{one['score']:.4f}" for one in record["top"])
     if "accepted" in record:
         cells["confidence"] = f"{record['confidence']:.4f}"
