@@ -29,14 +29,17 @@ def score_file(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[
 
 def score_answers(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
     """By the official scorer's rules: no ancestor is added, and unknown labels are dropped."""
-    truth, given = _gold_books(gold, options), read_answers(answers)
+    truth = _gold_books(gold, options)
+    given = read_answers(answers)
     in_use = "\n".join({n for books in truth.values() for names in books.values() for n in names})
     tree = read_hierarchy(options.hierarchy, options, in_use) if options.hierarchy else None
-    if not (subtasks := [name for name in truth if name in given and truth[name]]):
+    subtasks = [name for name in truth if name in given and truth[name]]
+    if not subtasks:
         raise InputError(f"{gold} and {answers} have no subtask in common.")
     scores = {}
     for subtask in subtasks:
-        books, answered = truth[subtask], given[subtask]
+        books = truth[subtask]
+        answered = given[subtask]
         if stranger := next((isbn for isbn in answered if isbn not in books), None):
             place = _place(answers, subtask, stranger)
             raise InputError(f"{place}: the ISBN {stranger} is not in {gold}. Remove the line.")
@@ -115,5 +118,8 @@ def _by_name(label_sets: Sequence[Sequence[str]], columns: dict[str, int]) -> La
 
 def _place(path: FilePath, subtask: str, isbn: str) -> str:
     lines = numbered_lines(read_text(path))
-    next((line for _, line in lines if line.strip().lower() == subtask), None)
+    # An ISBN is under each subtask, so the search starts at this one's heading.
+    for _, line in lines:
+        if line.strip().lower() == subtask:
+            break
     return next((f"{path}, line {n}" for n, line in lines if isbn in line), str(path))

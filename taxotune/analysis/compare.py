@@ -57,9 +57,12 @@ def is_worse_if_renamed(a: ModelRun, b: ModelRun) -> bool:
     if not renamed.any():
         return False
     rows = known_to_both | renamed
-    right = (a.predictions.right | renamed)[rows], b.predictions.right[rows]
     groups = b.predictions.take(rows).groups
-    return _paired(*(mean_estimate(one.astype(float), groups) for one in right))["interval"][1] < 0
+    right_by_a = (a.predictions.right | renamed)[rows]
+    right_by_b = b.predictions.right[rows]
+    first = mean_estimate(right_by_a.astype(float), groups)
+    second = mean_estimate(right_by_b.astype(float), groups)
+    return _paired(first, second)["verdict"] == "worse"
 
 
 def _labels_beyond(run: ModelRun, other: ModelRun) -> list[list[str]]:
@@ -81,7 +84,8 @@ def _gives_a_label_that_is_gone(a: ModelRun, b: ModelRun) -> NDArray[np.bool_]:
 def _judged_on(
     rows: NDArray[np.bool_], a: ModelRun, b: ModelRun, metric: Metric, precision: float | None
 ) -> dict[str, Any]:
-    first, second = a.predictions.take(rows), b.predictions.take(rows)
+    first = a.predictions.take(rows)
+    second = b.predictions.take(rows)
     found = {"rows": int(rows.sum()), **_paired(first.estimate(metric), second.estimate(metric))}
     if not precision:
         return found | {"accepted": None}
@@ -98,23 +102,36 @@ def _paired(first: Estimate, second: Estimate) -> dict[str, Any]:
         "b": second.value,
         "difference": gain.value,
         "interval": [low, high],
-        "verdict": "worse" if high < 0 else "better" if low > 0 else "tie",
+        "verdict": _verdict(low, high),
     }
+
+
+def _verdict(low: float, high: float) -> str:
+    if high < 0:
+        return "worse"
+    if low > 0:
+        return "better"
+    return "tie"
 
 
 def _acceptance(
     a: tuple[Predictions, NDArray], b: tuple[Predictions, NDArray], precision: float
 ) -> dict[str, Any]:
     """The share of rows that each accepts and gets right. Keeping the precision comes first."""
-    useful, coverage, misses = [], {}, {}
+    useful = []
+    coverage = {}
+    misses = {}
     accuracy: dict[str, Any] = {}
     for name, (judged, accepted) in {"a": a, "b": b}.items():
         useful.append(mean_estimate((judged.right & accepted).astype(float), judged.groups))
-        coverage[name], accuracy[name], misses[name] = float(accepted.mean()), None, False
+        coverage[name] = float(accepted.mean())
+        accuracy[name] = None
+        misses[name] = False
         if accepted.any():
             kept = judged.take(accepted)
             right = mean_estimate(kept.right.astype(float), kept.groups)
-            accuracy[name], misses[name] = right.value, right.interval[1] < precision
+            accuracy[name] = right.value
+            misses[name] = right.interval[1] < precision
     found = _paired(*useful)
     if misses["b"] and (accuracy["a"] is None or accuracy["b"] < accuracy["a"]):
         found["verdict"] = "worse"
@@ -140,9 +157,8 @@ def _changes(a: ModelRun, b: ModelRun) -> list[dict[str, Any]]:
     right = b.predictions.right
     changed = np.flatnonzero(a.predictions.right != right).tolist()
     gold = written_labels(b.predictions.gold[changed], b.predictions.taxonomy)
-    by_a, by_b = (
-        written_labels(s.predictions.predicted[changed], s.predictions.taxonomy) for s in (a, b)
-    )
+    by_a = written_labels(a.predictions.predicted[changed], a.predictions.taxonomy)
+    by_b = written_labels(b.predictions.predicted[changed], b.predictions.taxonomy)
     return [
         {
             "row": b.rows[index].position,

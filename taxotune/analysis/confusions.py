@@ -37,11 +37,14 @@ def confusions(judged: Predictions, rows: Sequence[Row]) -> "pd.DataFrame":
     missed = label_ends(judged.gold > judged.predicted, judged.taxonomy)
     instead = label_ends(judged.predicted > judged.gold, judged.taxonomy)
     texts: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for row, *both in zip(rows, missed, instead, strict=True):
-        for first, second in product(*both):
+    for row, own_missed, own_instead in zip(rows, missed, instead, strict=True):
+        for first, second in product(own_missed, own_instead):
             texts[first, second].append(row.text)
     commonest = sorted(texts.items(), key=lambda pair: -len(pair[1]))[:_MOST_CONFUSIONS]
-    return pd.DataFrame(
-        [(*pair, len(own), *[*dict.fromkeys(own), ""][:2]) for pair, own in commonest],
-        columns=["missed", "predicted_instead", "texts", "example", "another_example"],
-    )
+    table = []
+    for (first, second), own in commonest:
+        distinct = list(dict.fromkeys(own))
+        another = distinct[1] if len(distinct) > 1 else ""
+        table.append((first, second, len(own), distinct[0], another))
+    columns = ["missed", "predicted_instead", "texts", "example", "another_example"]
+    return pd.DataFrame(table, columns=columns)

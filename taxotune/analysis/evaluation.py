@@ -35,10 +35,13 @@ def evaluate_model(
     training = {"The model": TrainingTexts.of(place, model, trained_on)}
     unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)
     rows = list(compress(corpus.rows, unseen.kept))
+    notes = corpus.notes + unseen.notes
+    if note:
+        notes.append(note)
     return _figures(model.predictor, rows, precision, corpus.label_map) | {
         "skipped": corpus.skipped,
         "seen_in_training": unseen.seen,
-        "notes": corpus.notes + unseen.notes + ([note] if note else []),
+        "notes": notes,
     }
 
 

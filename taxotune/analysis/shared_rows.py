@@ -38,7 +38,9 @@ def label_map_notes(name: str, model: Model, applied: LabelMap) -> list[str]:
     used = [f"{display(old)} as {display(applied(old))}" for old, _ in rules if applied(old) != old]
     if not used:
         return []
-    listed = ", ".join(used[:_RULES_NAMED]) + (", ..." if len(used) > _RULES_NAMED else "")
+    listed = ", ".join(used[:_RULES_NAMED])
+    if len(used) > _RULES_NAMED:
+        listed += ", ..."
     return [f"Model {name} was trained with a label map, so both are judged with {listed}."]
 
 

@@ -32,7 +32,8 @@ class TrainingTexts:
 
     @classmethod
     def of(cls, place: Location, model: Model, given: Sources = None) -> "TrainingTexts":
-        found = cls([], [], *stored_fingerprints(Folder.at(place)))
+        fingerprints, test_fingerprints = stored_fingerprints(Folder.at(place))
+        found = cls(fingerprints=fingerprints, test_fingerprints=test_fingerprints)
         sweep = SweepFolder.around(place)
         # A model that was trained on other rows may have been put there.
         if sweep and sweep.data.task.to_json() == model.predictor.task.to_json():
@@ -79,7 +80,8 @@ def unseen_rows(
     rows: Sequence[Row], training: Mapping[str, TrainingTexts], *, include_seen: bool
 ) -> Unseen:
     """The rows to score. `training` is by the name of each model, as a sentence begins with it."""
-    seen, notes = np.zeros(len(rows), dtype=bool), []
+    seen = np.zeros(len(rows), dtype=bool)
+    notes = []
     for name, texts in training.items():
         own = texts.hold(rows)
         seen |= own

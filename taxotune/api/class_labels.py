@@ -35,9 +35,11 @@ class ClassLabels:
         if y is None:
             raise InputError("fit needs y, with the labels of each text.")
         collection = matrix = None
-        if (marks := _as_marks(y)) is not None:
+        marks = _as_marks(y)
+        if marks is not None:
             given = y.columns if isinstance(y, pd.DataFrame) else range(marks.shape[1])
-            classes, matrix = np.array(list(given)), (type(y), marks.dtype)
+            classes = np.array(list(given))
+            matrix = (type(y), marks.dtype)
             places: Any = map(np.flatnonzero, marks)
         elif _holds_collections(y):
             _check_rows(y, are_collections=True)

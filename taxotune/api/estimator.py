@@ -54,8 +54,10 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.one_d_array = True
-        tags.classifier_tags.multi_label = tags.non_deterministic = True
+        tags.input_tags.string = True
+        tags.input_tags.one_d_array = True
+        tags.classifier_tags.multi_label = True
+        tags.non_deterministic = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -66,7 +68,8 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
         # A fitted estimator predicts without Ray and Optuna.
         from taxotune.api.searching import sweep
 
-        settings, frame = self.get_params(), self._frame(X)
+        settings = self.get_params()
+        frame = self._frame(X)
         # `y` says exactly which labels each row has, so nothing about it is left to judge.
         settings["repeated_texts"] = settings["repeated_texts"] or "separate"
         settings["keep_empty_lists"] = not settings["skip_empty_lists"]
@@ -77,10 +80,12 @@ class TaxotuneClassifier(ClassifierMixin, BaseEstimator):
         if len(cells) != len(frame):
             raise InputError(f"X has {len(frame):,} texts, and y has labels for {len(cells):,}.")
         out = settings.pop("out")
-        with tempfile.TemporaryDirectory() if out is None else nullcontext(_vacant(out)) as folder:
+        place = tempfile.TemporaryDirectory() if out is None else nullcontext(_vacant(out))
+        with place as folder:
             data = frame.assign(**{_LABEL_COLUMN: cells})
             result = sweep(data, folder, label=_LABEL_COLUMN, **settings)
-            self.model_, self.leaderboard_ = result.model, result.leaderboard
+            self.model_ = result.model
+            self.leaderboard_ = result.leaderboard
         self.folder_ = None if out is None else result.folder
         taxonomy = self.model_.predictor.task.taxonomy
         self._labels = labels.with_labels_of(taxonomy, options.path_separator)

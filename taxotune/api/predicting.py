@@ -89,7 +89,8 @@ def explain(
     """`Model.explain`, also written to `out`: .jsonl, or .html for a page of highlights."""
     kind = checked_kind(out, (".jsonl", ".html"))
     with claimed_output("explain", out, model, [texts], options, force=force) as file:
-        loaded, is_page = load(model), kind == ".html"
+        loaded = load(model)
+        is_page = kind == ".html"
         predictor = loaded.predictor
         amount = amount_to_mark(predictor, percentile, top_words)
         chosen = checked_method(predictor, method)

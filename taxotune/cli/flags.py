@@ -85,7 +85,8 @@ def with_flags(
 
 
 def _parameter(name: str, flag: Flag, default: Any, kind: Any) -> inspect.Parameter:
-    spelling = f"--{'no-' * (default is True)}{name.rstrip('_').replace('_', '-')}"
+    prefix = "--no-" if default is True else "--"
+    spelling = prefix + name.rstrip("_").replace("_", "-")
     option = Option(
         spelling, metavar=flag.metavar or None, help=flag.help, rich_help_panel=flag.panel
     )

@@ -17,7 +17,12 @@ from taxotune.storage.settings import SweepSettings
 _SETTINGS = flags_of(SweepSettings)
 
 
-@with_flags(dict(sorted(_SETTINGS.items(), key=lambda one: one[1][0].panel, reverse=True)))
+def _panel_of(setting: str) -> str:
+    flag, _ = _SETTINGS[setting]
+    return flag.panel
+
+
+@with_flags({name: _SETTINGS[name] for name in sorted(_SETTINGS, key=_panel_of, reverse=True)})
 def sweep(
     file: Annotated[
         str, Argument(metavar="FILE|SWEEP.yaml", help="Labelled texts, or a sweep file.")

@@ -77,21 +77,21 @@ def checked_method(predictor: Predictor, method: str | None) -> str:
 def explained_columns(probabilities: Scores, chosen: LabelMatrix, parents: NDArray) -> NDArray:
     """The ends of one text's predicted paths or, if it has none, its likeliest label."""
     columns = np.flatnonzero(chosen)
-    return (
-        np.setdiff1d(columns, parents[columns])
-        if len(columns)
-        else probabilities.argmax(axis=0, keepdims=True)
-    )
+    if len(columns):
+        return np.setdiff1d(columns, parents[columns])
+    return probabilities.argmax(axis=0, keepdims=True)
 
 
 class Attribution:
     """One text under one model. Each method is worked out when it is first asked for."""
 
     def __init__(self, predictor: Predictor, row: Row) -> None:
-        self.predictor, self.row = predictor, row
+        self.predictor = predictor
+        self.row = row
         self.words = words.find_words(row.text)
         (scored,) = predictor.scored([row])
-        self.probabilities, self.chosen = dense(scored.probabilities)[0], dense(scored.chosen)[0]
+        self.probabilities = dense(scored.probabilities)[0]
+        self.chosen = dense(scored.chosen)[0]
         self.columns = explained_columns(
             self.probabilities, self.chosen, predictor.task.tree.parents
         )
@@ -101,8 +101,8 @@ class Attribution:
         # Learners count in the text as they read it, and users in the text as they gave it.
         self._form = forms[0]
         pairs = zip(forms, predictor.learners, strict=True)
-        ends = [form.to_given((0, one.characters_read(form.text)))[1] for form, one in pairs]
-        self.read = self._before(max(ends))
+        spans_read = [form.to_given((0, one.characters_read(form.text))) for form, one in pairs]
+        self.read = self._before(max(end for _, end in spans_read))
 
     def by(self, method: str) -> Weighing:
         return getattr(self, "_" + method.replace("-", "_"))
@@ -154,10 +154,12 @@ class Attribution:
 
     @cached_property
     def _self_attention(self) -> Weighing:
-        found, text = self.attention_maps(), self.row.text
+        found = self.attention_maps()
+        text = self.row.text
         weights, _ = self._by_word(found.spans, words.attention_received(found.maps))
         read = self._before(max((end for _, end in found.spans), default=0))
-        ranked = read & np.array([not words.is_punctuation(text[a:b]) for a, b in self.words], bool)
+        is_word = [not words.is_punctuation(text[start:end]) for start, end in self.words]
+        ranked = read & np.array(is_word, dtype=bool)
         return Weighing(
             weights, read, lambda amount: words.heaviest(weights, amount.top_words, ranked)
         )
@@ -170,7 +172,8 @@ class Attribution:
 
     @cached_property
     def _occlusion(self) -> Weighing:
-        read, count = self.read, int(self.read.sum())
+        read = self.read
+        count = int(self.read.sum())
         families = [family_named(member.family) for member in self.predictor.manifest.members]
         slow = any(family.wants_gpu and family.pretrained == "encoder" for family in families)
         weights = occlusion_weights(self.confidence_with, read, slow=slow)

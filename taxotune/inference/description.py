@@ -8,7 +8,8 @@ from taxotune.storage.model_card import summary
 
 
 def described(predictor: Predictor) -> dict[str, Any]:
-    manifest, task = predictor.manifest, predictor.task
+    manifest = predictor.manifest
+    task = predictor.task
     return {
         "members": [
             {"family": one.family, "weight": one.weight, "encoder": one.encoder}
@@ -27,7 +28,8 @@ def notebook_view(predictor: Predictor) -> str:
 
     from taxotune.inference.pages import render
 
-    lines, tables = [summary(predictor.manifest)], [pd.DataFrame(described(predictor)["members"])]
+    lines = [summary(predictor.manifest)]
+    tables = [pd.DataFrame(described(predictor)["members"])]
     if abstention := predictor.manifest.abstention:
         right = abstention.whole[1]
         lines.append(f"It was right on {right.mean():.1%} of {len(right):,} held-out rows.")

@@ -11,14 +11,17 @@ from taxotune.metrics.words import Marks
 _MOST_RUNS = 400
 # An encoder would take minutes over each word of a longer text, so there it goes coarse to fine.
 _MOST_WORDS_IF_SLOW = 200
-_PASSAGES, _PASSAGES_REFINED, _PARTS_OF_A_PASSAGE = 24, 3, 12
+_PASSAGES = 24
+_PASSAGES_REFINED = 3
+_PARTS_OF_A_PASSAGE = 12
 
 
 def occlusion_weights(
     confidence_with: Callable[[Sequence[Marks]], NDArray], read: Marks, *, slow: bool
 ) -> NDArray:
     """The fall in log-odds without each word or, in a long text, without its run of words."""
-    weights, words = np.zeros(len(read)), np.flatnonzero(read)
+    weights = np.zeros(len(read))
+    words = np.flatnonzero(read)
 
     def weigh(runs: list[NDArray]) -> NDArray:
         without = [~np.isin(np.arange(len(read)), run) for run in runs]

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from taxotune.inference.records import Explanation, path_ends
+from taxotune.inference.records import Explanation, Word, path_ends
 
 _FORMATS = {"gain": "+.3f", "trial_seconds": ".1f", "megabytes": ".1f", "texts_per_second": ",.0f"}
 
@@ -24,13 +24,24 @@ def cell_text(value: Any, column: str = "") -> str:
 
 def pieces(record: Explanation) -> Iterator[tuple[str, str, float | None]]:
     """The text as (characters, style, weight), with the space inside a marked term marked too."""
-    text, position, before = record["text"], 0, ""
+    text = record["text"]
+    position = 0
+    before = ""
     for word in record["words"]:
-        style = "unread" if not word["read"] else "both" if word["by"][1:] else "".join(word["by"])
+        style = _style(word)
         yield text[position : word["start"]], style if style == before else "", None
         yield text[word["start"] : word["end"]], style, word["weight"]
-        position, before = word["end"], style
+        position = word["end"]
+        before = style
     yield text[position:], "", None
+
+
+def _style(word: Word) -> str:
+    if not word["read"]:
+        return "unread"
+    if len(word["by"]) > 1:
+        return "both"
+    return "".join(word["by"])
 
 
 def render(template: str, package: str = "taxotune.inference", **values: Any) -> str:

@@ -63,7 +63,8 @@ def _answer(record: Prediction) -> list[LabelPath]:
 
 
 def _answers(pieces: Iterable[Piece]) -> Iterator[bytes]:
-    isbns, label_sets = [], list[list[LabelPath]]()
+    isbns = []
+    label_sets: list[list[LabelPath]] = []
     for inputs, records in pieces:
         columns = [name.casefold() for name in inputs.columns]
         if "isbn" not in columns:

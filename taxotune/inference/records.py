@@ -94,7 +94,8 @@ def prediction_records(
 
 
 def _labels_and_scores(probabilities: Scores, chosen: LabelMatrix, task: Task) -> list[Prediction]:
-    nodes, in_tree_order = task.taxonomy.nodes, task.taxonomy.depth_first
+    nodes = task.taxonomy.nodes
+    in_tree_order = task.taxonomy.depth_first
     rows, places = cells(chosen[:, in_tree_order])
     columns = in_tree_order[places]
     labels = [list(nodes[column]) for column in columns.tolist()]
@@ -106,7 +107,8 @@ def _labels_and_scores(probabilities: Scores, chosen: LabelMatrix, task: Task) -
 def _top_labels(probabilities: Scores, task: Task, k: int) -> list[list[Ranked]]:
     """Each text's `k` likeliest path ends, best first."""
     nodes = task.taxonomy.nodes
-    columns, scores = top_ends(probabilities, task, min(k, side_by_side(probabilities)[1].shape[1]))
+    most_scored = side_by_side(probabilities)[1].shape[1]
+    columns, scores = top_ends(probabilities, task, min(k, most_scored))
     return [
         [
             {"label": list(nodes[column]), "score": score}
@@ -118,7 +120,8 @@ def _top_labels(probabilities: Scores, task: Task, k: int) -> list[list[Ranked]]
 
 
 def explanation_record(found: Attribution, method: str, amount: Amount) -> Explanation:
-    text, weighing = found.row.text, found.by(method)
+    text = found.row.text
+    weighing = found.by(method)
     marks = weighing.select(amount)
     parts = ("attention", "self-attention") if method == "combined" else (method,)
     marks_of = {part: found.by(part).select(amount) for part in parts}

@@ -7,7 +7,9 @@ from statistics import fmean, median
 from taxotune.datasets.rows import Row
 from taxotune.inference.predictor import Predictor
 
-TEXTS_TIMED, FEWEST_TEXTS_TIMED, SECONDS_TIMED = 200, 24, 2.0
+TEXTS_TIMED = 200
+FEWEST_TEXTS_TIMED = 24
+SECONDS_TIMED = 2.0
 _TURNS = 3
 
 
@@ -25,14 +27,17 @@ def seconds_a_text(predictor: Predictor, rows: Sequence[Row]) -> float:
     usual = fmean(len(row.text) for row in many)
     few = sorted(many, key=lambda row: abs(len(row.text) - usual))[:FEWEST_TEXTS_TIMED]
     seconds = _seconds(predictor, few) / len(few)
-    if not (turns := min(_TURNS, int(SECONDS_TIMED / (seconds * len(many))))):
+    turns = min(_TURNS, int(SECONDS_TIMED / (seconds * len(many))))
+    if not turns:
         return seconds
     return median(_seconds(predictor, many) for _ in range(turns)) / len(many)
 
 
 def _seconds(predictor: Predictor, rows: Sequence[Row]) -> float:
-    clock, processor = time.perf_counter(), time.process_time()
+    clock = time.perf_counter()
+    processor = time.process_time()
     predictor.probabilities(rows)
     # Time on the clock beyond the processor's went to other programs.
     on_the_clock = time.perf_counter() - clock
-    return min(on_the_clock, time.process_time() - processor or on_the_clock)
+    on_the_processor = time.process_time() - processor
+    return min(on_the_clock, on_the_processor or on_the_clock)

@@ -54,7 +54,8 @@ def _merged(earlier: Any, given: Any, depth: int) -> Any:
 
 
 def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = None) -> DataOptions:
-    given, known = given_only(keywords), [field.name for field in fields(DataOptions)]
+    given = given_only(keywords)
+    known = [field.name for field in fields(DataOptions)]
     for name, value in list(given.items()):
         if name not in known:
             raise unknown_name("data option", name, known)

@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from taxotune.cli.views.figures import or_no_label, printable
+from taxotune.cli.views.figures import first_few, or_no_label, printable
 from taxotune.cli.views.progress import plain_table
 from taxotune.datasets.formats.table import brief, counted
 from taxotune.datasets.taxonomy import display
@@ -23,7 +23,8 @@ _VERDICTS = {
 def show_comparison(found: dict[str, Any], console: Console) -> None:
     table = plain_table("model", found["metric"], "texts a second", "MB")
     for side in "ab":
-        speed, size = found["texts_per_second"][side], found["megabytes"][side]
+        speed = found["texts_per_second"][side]
+        size = found["megabytes"][side]
         table.add_row(side.upper(), f"{found[side]:.4f}", f"{speed:,.0f}", f"{size:.1f}")
     console.print(table)
     lines = _differences("B less A", found)
@@ -45,13 +46,16 @@ def show_comparison(found: dict[str, Any], console: Console) -> None:
     console.print()
     for kind, wrong_side in {"fixed": "a", "broken": "b"}.items():
         console.print(f"Rows {kind}: {len(found[kind]):,}", style="bold")
-        for one in [c for c in found["changes"] if c["fixed"] == (kind == "fixed")][:_SHOWN]:
+        changes = [one for one in found["changes"] if one["fixed"] == (kind == "fixed")]
+        for one in changes[:_SHOWN]:
             console.print(printable(f"  row {one['row']}: {brief(one['text'], _TEXT_WIDTH)}"))
-            labels = f"{or_no_label(one['label'])}; {wrong_side.upper()} says {or_no_label(one[wrong_side])}"
+            gold = or_no_label(one["label"])
+            wrong = or_no_label(one[wrong_side])
+            labels = f"{gold}; {wrong_side.upper()} says {wrong}"
             console.print(printable(f"    labelled {labels}"), style="dim")
     for side, labels in found["labels_only_in"].items():
         if ends := path_ends(labels):
-            listed = ", ".join(ends[:_SHOWN]) + ", ..." * (len(ends) > _SHOWN)
+            listed = first_few(ends)
             console.print(printable(f"Labels that only {side.upper()} has ({len(ends)}): {listed}"))
     for note in found["notes"]:
         console.print(printable(note))

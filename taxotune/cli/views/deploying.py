@@ -18,15 +18,16 @@ def show_export(found: dict[str, Any], console: Console) -> None:
         table.add_row(name, *score, _milliseconds(found["seconds"][name]), size)
     console.print(table)
     if check:
-        console.print(
-            f"They give the same labels to {check['agreement']:.1%} of {check['rows']:,} texts."
-            + " No labels were found there to score them on." * (not metric)
-        )
+        line = f"They give the same labels to {check['agreement']:.1%} of {check['rows']:,} texts."
+        if not metric:
+            line += " No labels were found there to score them on."
+        console.print(line)
     console.print(_reason(found, measured=bool(metric)))
 
 
 def _reason(found: dict[str, Any], *, measured: bool) -> str:
-    if (cost := found["int8_cost"]) is None and found["numbers"] == "int8":
+    cost = found["int8_cost"]
+    if cost is None and found["numbers"] == "int8":
         return "The sweep trained on an encoder in int8 already, and that stays as it is."
     if cost is None:
         return "Nothing was rounded to int8."
@@ -39,13 +40,15 @@ def _reason(found: dict[str, Any], *, measured: bool) -> str:
 
 
 def show_distilled(found: dict[str, Any], console: Console) -> None:
-    teacher, student = found["teacher"], found["student"]
+    teacher = found["teacher"]
+    student = found["student"]
     files = [name for name in ("validation", "test") if student[name] is not None]
     table = plain_table(found["metric"], *files, "a text", "texts a second")
     for name, one in [("teacher", teacher), ("student", student)]:
         scores = [f"{one[file]:.3f}" for file in files]
-        speed = _milliseconds(one["seconds"]), f"{1 / one['seconds']:,.0f}"
-        table.add_row(f"{name}: {' + '.join(one['families'])}", *scores, *speed)
+        duration = _milliseconds(one["seconds"])
+        rate = f"{1 / one['seconds']:,.0f}"
+        table.add_row(f"{name}: {' + '.join(one['families'])}", *scores, duration, rate)
     console.print(table)
     console.print(f"The student is {teacher['seconds'] / student['seconds']:,.1f} times as fast.")
     console.print(_schooling(found))
@@ -54,7 +57,8 @@ def show_distilled(found: dict[str, Any], console: Console) -> None:
 
 
 def _schooling(found: dict[str, Any]) -> str:
-    learnt, offered = found["learnt_from"], found["unlabelled"]
+    learnt = found["learnt_from"]
+    offered = found["unlabelled"]
     if learnt:
         return (
             f"It learnt from the teacher's answers to {learnt:,} of {offered:,} unlabelled texts. "

@@ -15,6 +15,7 @@ from taxotune.metrics.words import terms
 
 _FIGURES = ("micro_f1", "precision", "recall", "macro_f1", "weighted_f1", "accuracy")
 _CATEGORIES_SHOWN = 25
+_NAMES_SHOWN = 5
 _TEXTS_SHOWN = 4
 _CHARACTERS_SHOWN = 300
 
@@ -22,6 +23,11 @@ _CHARACTERS_SHOWN = 300
 def printable(text: str) -> str:
     """Control characters in users' text would act on the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def first_few(names: list[str]) -> str:
+    listed = ", ".join(names[:_NAMES_SHOWN])
+    return f"{listed}, ..." if len(names) > _NAMES_SHOWN else listed
 
 
 def or_no_label(labels: str) -> str:
@@ -50,15 +56,20 @@ def show_scores(found: dict[str, Any], console: Console) -> None:
 def _show_figures(found: dict[str, Any], console: Console) -> None:
     table = plain_table(f"{found['rows']:,} rows", *_FIGURES)
     levels = [(f"level {n}", level) for n, level in enumerate(found["levels"], start=1)]
-    for name, figures in [("all", found), *(levels if levels[1:] else [])]:
+    has_levels = len(levels) > 1
+    scopes = [("all", found)]
+    if has_levels:
+        scopes += levels
+    for name, figures in scopes:
         table.add_row(name, *(f"{figures[figure]:.4f}" for figure in _FIGURES))
     console.print(table)
-    if levels[1:]:
+    if has_levels:
         console.print(
             f"{found['consistency']:.1%} of the predictions are consistent with the tree."
         )
-    for name in RANKING_NAMES if "ndcg_at" in found else ():
-        console.print(", ".join(f"{name}@{k} {x:.4f}" for k, x in found[f"{name}_at"].items()))
+    if "ndcg_at" in found:
+        for name in RANKING_NAMES:
+            console.print(", ".join(f"{name}@{k} {x:.4f}" for k, x in found[f"{name}_at"].items()))
     if "calibration_error" in found:
         console.print(f"Calibration error: {found['calibration_error']:.3f}.")
     if found.get("coverage"):
@@ -70,7 +81,7 @@ def _show_figures(found: dict[str, Any], console: Console) -> None:
         console.print("Accepted no row.")
     lines = [f"Skipped {n:,} rows: {why}." for why, n in found.get("skipped", {}).items()]
     if unseen := path_ends(found.get("unseen_labels", [])):
-        listed = ", ".join(unseen[:5]) + ", ..." * (len(unseen) > 5)
+        listed = first_few(unseen)
         lines.append(f"Labels never seen in training count as missed ({len(unseen)}): {listed}")
     for line in lines + found["notes"]:
         console.print(printable(line))
@@ -120,7 +131,9 @@ def show_highlights(
     records: Sequence[Mapping[str, Any]], console: Console, by: str | None = None
 ) -> None:
     for record in records[:_TEXTS_SHOWN]:
-        words, text, position = record["words"], printable(record["text"]), 0
+        words = record["words"]
+        text = printable(record["text"])
+        position = 0
         marks = np.array([by in word["by"] if by else word["selected"] for word in words])
         line = Text("  ")
         for start, end in terms(text, [(word["start"], word["end"]) for word in words], marks):
@@ -129,7 +142,6 @@ def show_highlights(
         line.append(text[position:]).truncate(_CHARACTERS_SHOWN, overflow="ellipsis")
         labels = " | ".join(path_ends(record["labels"]))
         if not record.get("right", True):
-            labels += (
-                f" (wrong: labelled {' | '.join(path_ends(record['gold'])) or 'with nothing'})"
-            )
+            gold = " | ".join(path_ends(record["gold"])) or "with nothing"
+            labels += f" (wrong: labelled {gold})"
         console.print(line.append(f"\n    {printable(labels)}", style="dim"))

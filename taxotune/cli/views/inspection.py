@@ -60,13 +60,17 @@ def _label_tree(labels: list[dict[str, Any]]) -> Tree:
     room = _SHOWN_LABELS
     while level:
         below = {}
-        share = min(_SHOWN_SIBLINGS, room // len(level))
-        share = share if len(labels) > _SHOWN_LABELS else len(labels)
+        if len(labels) > _SHOWN_LABELS:
+            share = min(_SHOWN_SIBLINGS, room // len(level))
+        else:
+            share = len(labels)
         for parent, branch in level.items():
             for count, path in children[parent][:share]:
                 below[path] = branch.add(_plain(path[-1]).append(f"  {count:,}", style="dim"))
             if hidden := len(children[parent][share:]):
-                more = f"{hidden:,} more below" + ("; --json lists all" if branch is root else "")
+                more = f"{hidden:,} more below"
+                if branch is root:
+                    more += "; --json lists all"
                 if share:
                     branch.add(Text(more, style="dim"))
                 elif isinstance(branch.label, Text):

@@ -16,7 +16,9 @@ def show_audit(found: Audit, console: Console) -> None:
 
     for note in found.notes:
         say(note)
-    suspects, pairs, labels = found.suspects, found.near_duplicates, found.overlapping_labels
+    suspects = found.suspects
+    pairs = found.near_duplicates
+    labels = found.overlapping_labels
     disputed = suspects[suspects["given"] != suspects["suggested"]]
     judges = ", ".join(f"{family} ({weight:.0%})" for family, weight in found.weights.items())
     say(f"Judged by {judges}, each row by models that did not train on it.")

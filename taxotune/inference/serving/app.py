@@ -44,7 +44,8 @@ def app_for(predictor: Predictor) -> FastAPI:
     # FastAPI's own pages of documentation load their scripts from the internet.
     app = FastAPI(title="taxotune", version="1", docs_url=None, redoc_url=None)
     about = described(predictor) | {"limits": _LIMITS}
-    page, columns = render("try.html", model=about), predictor.manifest.options.metadata
+    page = render("try.html", model=about)
+    columns = predictor.manifest.options.metadata
     queue = partial(Batcher, most_waiting=messages.MOST_WAITING)
     predicting = queue(partial(predictions, predictor), most_rows=_ROWS_IN_A_BATCH)
     # Apart, so that a slow explanation holds up no prediction.
@@ -57,7 +58,10 @@ def app_for(predictor: Predictor) -> FastAPI:
         options = messages.predict_options(asked)
         note = skip_reason(predictor, options.precision)
         records = await predicting.answer(asked.rows(columns), options)
-        return JSONResponse({"predictions": records} | ({"notes": [note]} if note else {}))
+        answer = {"predictions": records}
+        if note:
+            answer["notes"] = [note]
+        return JSONResponse(answer)
 
     @app.post("/explain", **_documented(ExplainQuestion, messages.Explanations))
     async def explain(request: Request) -> Response:
@@ -119,7 +123,8 @@ async def _read(request: Request, kind: type[Q], most_texts: int) -> Q:
         raise HTTPException(400, f"The body is not JSON ({error}). {example}") from None
     if not isinstance(given, dict):
         raise HTTPException(422, f"The body is no JSON object. {example}")
-    if isinstance(texts := given.get("texts"), list) and len(texts) > most_texts:
+    texts = given.get("texts")
+    if isinstance(texts, list) and len(texts) > most_texts:
         raise HTTPException(
             413, f"{len(texts):,} texts are over the limit of {most_texts:,}. Send them in parts."
         )

@@ -87,7 +87,12 @@ def _cells(given: dict[str, Any], columns: tuple[str, ...]) -> tuple[str, ...]:
     for name, value in given.items():
         if name.casefold() not in by_name:
             raise unknown_name("metadata column", _whole(name), columns)
-        parts = value if isinstance(value, list) else [] if value is None else [value]
+        if isinstance(value, list):
+            parts = value
+        elif value is None:
+            parts = []
+        else:
+            parts = [value]
         by_name[name.casefold()] = _whole("|".join(map(str, parts)))
     return tuple(by_name.values())
 

@@ -26,7 +26,9 @@ class Batcher:
         self, work: Callable[[list[Row], Any], list[Any]], *, most_waiting: int, most_rows: int
     ) -> None:
         """`work` answers each row, given settings. Only equal settings share a call."""
-        self._work, self._most_waiting, self._most_rows = work, most_waiting, most_rows
+        self._work = work
+        self._most_waiting = most_waiting
+        self._most_rows = most_rows
         self._waiting: list[_Request] = []
         self._worker: asyncio.Task[None] | None = None
 
@@ -45,7 +47,9 @@ class Batcher:
 
     def _next_batch(self) -> list[_Request]:
         oldest, *others = self._waiting
-        batch, rows, self._waiting = [oldest], len(oldest.rows), []
+        batch = [oldest]
+        rows = len(oldest.rows)
+        self._waiting = []
         for request in others:
             if request.settings == oldest.settings and rows + len(request.rows) <= self._most_rows:
                 batch.append(request)
@@ -68,6 +72,7 @@ class Batcher:
                 batch[0].answer.set_exception(error)
             return
         for request in batch:
-            own, records = records[: len(request.rows)], records[len(request.rows) :]
+            own = records[: len(request.rows)]
+            records = records[len(request.rows) :]
             if not request.answer.cancelled():
                 request.answer.set_result(own)
