@@ -13,7 +13,8 @@ from taxotune.datasets.rows import Row
 from taxotune.errors import InputError, Note
 from taxotune.inference.export.conversion import check_exportable
 from taxotune.inference.export.quantization import chosen_export
-from taxotune.inference.model import Model, TextSource, refuse_label_map
+from taxotune.inference.model import Model
+from taxotune.inference.reader import TextSource, refuse_label_map
 from taxotune.storage.claims import claimed_folder, write_model
 from taxotune.storage.folder import Folder, Location
 from taxotune.storage.keywords import options_with
@@ -39,7 +40,7 @@ def export(
         check_exportable(read_manifest(Folder.at(model)), str(model))
         loaded = load(model)
         rows = [] if check is None else _rows_to_check(model, loaded, rereadable(check), options)
-        manifest, files, figures = chosen_export(loaded._predictor, rows, float32=float32)
+        manifest, files, figures = chosen_export(loaded.predictor, rows, float32=float32)
         write_model(target, manifest, files)
     folders = {"original": Folder.at(model), "exported": Folder.at(out)}
     return figures | {"bytes": {name: sum(one.sizes().values()) for name, one in folders.items()}}
@@ -78,9 +79,9 @@ def distill(
 def _rows_to_check(
     place: Location, model: Model, source: Any, options: dict[str, Any]
 ) -> list[Row]:
-    corpus = model._corpus_if_labelled(source, options)
+    corpus = model.reader.corpus_if_labelled(source, options)
     if corpus is None:
-        rows = [row for row in model._rows(source, options) if row.text.strip()]
+        rows = [row for row in model.reader.rows(source, options) if row.text.strip()]
         if not rows:
             raise InputError("--check has no texts. Give a file of texts, with labels if you can.")
         return rows

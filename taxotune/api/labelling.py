@@ -11,7 +11,7 @@ from taxotune.api.predicting import load
 from taxotune.datasets.formats.table import counted
 from taxotune.datasets.formulas import ROW_COLUMN
 from taxotune.errors import InputError
-from taxotune.inference.model import TextSource
+from taxotune.inference.reader import TextSource
 from taxotune.labelling.active_learning import candidates_wanted, pick
 from taxotune.labelling.audit import Audit, audit_rows
 from taxotune.labelling.out_of_fold import HeldOut, score_every_row
@@ -103,15 +103,15 @@ def suggest(
     sources = [texts, *listed(labelled)]
     with claimed_output("suggest", out, model, sources, options, force=force) as file:
         loaded = load(model)
-        manifest, training = loaded._predictor.manifest, TrainingTexts.of(model, loaded, labelled)
+        manifest, training = loaded.predictor.manifest, TrainingTexts.of(model, loaded, labelled)
         if not training.are_known:
             warnings.warn(
                 f"{Folder.at(model)} is not in its sweep, so its training texts are not known. "
                 "To skip them, give --labelled FILE or DIR.",
                 stacklevel=2,
             )
-        pieces, known = loaded._pieces(texts, options), training.labelled_fingerprints()
-        pool = read_pool(pieces, loaded._options(options), known, candidates_wanted(count))
+        pieces, known = loaded.reader.pieces(texts, options), training.labelled_fingerprints()
+        pool = read_pool(pieces, loaded.reader.options(options), known, candidates_wanted(count))
         if not pool.candidates:
             raise InputError(
                 " ".join(["No text is left to label.", *pool.notes, "Give new texts."])
@@ -121,7 +121,7 @@ def suggest(
         if len(pool.candidates) < count:
             found = counted(len(pool.candidates), "text")
             warnings.warn(f"Found only {found} to label.", stacklevel=2)
-        places = pick(loaded._predictor, [row for row, _ in pool.candidates], count)
+        places = pick(loaded.predictor, [row for row, _ in pool.candidates], count)
         sheet = worksheet(pool.columns, [pool.candidates[place] for place in places], manifest)
         names, rows = [name for name, _ in sheet], list(zip(*(c for _, c in sheet), strict=True))
         if file:

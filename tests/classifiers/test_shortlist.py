@@ -108,7 +108,7 @@ def test_the_other_commands_take_it(wide):
     assert len(taxotune.suggest(wide.folder, ["cue1 a", "cue2 a", "a cue3", "item4"], count=3)) == 3
     taxotune.export(wide.folder, wide.home / "fast")
     assert taxotune.predict(wide.home / "fast", ["cue7"]) == wide.model.predict(["cue7"])
-    with TestClient(app_for(wide.model._predictor)) as client:
+    with TestClient(app_for(wide.model.predictor)) as client:
         served = client.post("/predict", json={"texts": ["cue7"], "top_k": 3}).json()
     assert served["predictions"] == wide.model.predict(["cue7"], top_k=3)
     assert len(taxotune.audit(wide.home / "run", budget=0.01).suspects) == 3 * LABELS

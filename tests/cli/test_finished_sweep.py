@@ -21,7 +21,6 @@ from taxotune.classifiers.families import BUILT_IN
 from taxotune.datasets.formats import pieces
 from taxotune.datasets.rows import Row
 from taxotune.experiment.shipping import ship_best
-from taxotune.inference.predict import Extras
 from taxotune.storage.sweep_folder import SweepFolder
 
 FAMILIES = [name for name, family in BUILT_IN.items() if family.searched_by_default]
@@ -234,11 +233,11 @@ def test_a_large_file_is_predicted_in_pieces_and_a_late_fault_loses_nothing(
     whole = out.read_bytes()
     monkeypatch.setattr(pieces, "_BLOCK_BYTES", 1000)
     monkeypatch.setattr(pieces, "_ROWS_IN_A_PIECE", 31)
-    assert predict_to_file(model, file, out, Extras(), {}) == (100, 0)
+    assert predict_to_file(model, file, out) == (100, 0)
     assert out.read_bytes() == whole
     file.write_bytes(file.read_bytes() + b"one,cell,too many")
     with pytest.raises(taxotune.InputError, match="line 102"):
-        predict_to_file(model, file, out, Extras(), {})
+        predict_to_file(model, file, out)
     assert out.read_bytes() == whole
 
 

@@ -111,4 +111,4 @@ def test_inspect_counts_them_and_a_model_calibrates_on_one_of_each(tmp_path):
     assert any("The largest group has 4 rows" in line for line in found["problems"])
     with pytest.warns(match="uplicates"):
         model = taxotune.train({"family": "ridge"}, tmp_path / "model", data=file)
-    assert len(model._predictor.manifest.abstention.right_levels) == 60
+    assert len(model.predictor.manifest.abstention.right_levels) == 60

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from taxotune.analysis.compare import Side
 from taxotune.analysis.leaderboard import Leaderboard, RankedModel
 from taxotune.classifiers.learner import Context
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError
 from taxotune.experiment.dataset import profile_of
 from taxotune.inference.abstaining import with_abstention
+from taxotune.inference.model_run import run_model
 from taxotune.inference.predictor import Predictor, saved
 from taxotune.inference.timing import seconds_a_text
 from taxotune.search_spaces.encoders import Encoder
@@ -64,7 +64,8 @@ def distill_sweep(
     student = _saved(choice.predictor, out)
     test = None
     if shipped.test and shipped.test_score:
-        judged = Side.of(student, data.unseen_test_rows, shipped.metric).judged
+        ranks = shipped.metric.k if shipped.metric.ranks else 0
+        judged = run_model(student, data.unseen_test_rows, ranks=ranks).predictions
         test = judged.estimate(shipped.metric).value
     return {
         "metric": sweep.settings["metric"],
