@@ -10,16 +10,15 @@ import math
 import numpy as np
 from common import data
 
-from taxotune.classifiers.families import family_named
-from taxotune.classifiers.learner import Context
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
 from taxotune.datasets.splits import NEVER_HELD_OUT, Split, split_rows
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import CrossValidation, Problem
+from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.learning_curve import learning_curve
 from taxotune.search_spaces.baselines import FEATURE_DEFAULTS
 from taxotune.storage.records import Dataset
+from taxotune.storage.settings import SweepSettings
 
 SETS = {
     "banking77/train.csv": DataOptions(),
@@ -33,21 +32,19 @@ SETS = {
 # The forecast and its range were chosen on the seeds 0 and 1.
 SIZES, SEEDS = (250, 700, 2000), (2, 3)
 FEWEST_FRESH, MOST_FRESH = 1000, 3000
-RIDGE = family_named("ridge")
 PARAMS = FEATURE_DEFAULTS | {"char_weight": 0.0, "C": 1.0, "strategy": "flat"}
 
 
 def validated(rows, split):
     dataset = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
-    run = CrossValidation(Problem.of(dataset, "micro_f1"), RIDGE, PARAMS, Context(dataset.task))
-    run.rungs = run.rungs[-1:]
-    run.run()
-    return run
+    experiment = Experiment(SweepSettings(), dataset)
+    return experiment, experiment.cross_validate("ridge", PARAMS)
 
 
 def fresh_score(training, fresh):
     folds = np.array([NEVER_HELD_OUT] * len(training) + [0] * len(fresh))
-    return validated(training + fresh, Split(folds)).curve[-1]
+    experiment, predictions = validated(training + fresh, Split(folds))
+    return predictions.score(experiment.problem.metric)
 
 
 def cases():
@@ -58,10 +55,8 @@ def cases():
                 order = np.random.default_rng([size, seed]).permutation(len(everything))
                 rows = [everything[row] for row in order[: 2 * size + MOST_FRESH]]
                 sample, double, fresh = rows[:size], rows[: 2 * size], rows[2 * size :]
-                run = validated(sample, split_rows(sample, folds=None, seed=0))
-                curve = learning_curve(
-                    run.problem, RIDGE, PARAMS, run.context, run.scores, math.inf
-                )
+                experiment, predictions = validated(sample, split_rows(sample, folds=None, seed=0))
+                curve = learning_curve(experiment, "ridge", PARAMS, predictions.scores, math.inf)
                 yield name, size, curve, fresh_score(double, fresh) - fresh_score(sample, fresh)
 
 

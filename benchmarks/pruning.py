@@ -12,12 +12,11 @@ import numpy as np
 from benchmarks.common import data
 from taxotune.classifiers.baselines import gram
 from taxotune.classifiers.families import BUILT_IN
-from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
-from taxotune.experiment.cross_validation import CrossValidation, Problem
-from taxotune.experiment.dataset import profile_of, read_dataset
+from taxotune.experiment.dataset import read_dataset
+from taxotune.experiment.experiment import Experiment
 from taxotune.storage.settings import SweepSettings
 
 EFFECTS = list(map(float, sys.argv[1:])) or [gram._LEAST_EFFECT]
@@ -35,11 +34,13 @@ for name, options in SETS.items():
     sample = random.Random(0).sample(every_row, min(ROWS, len(every_row)))
     frame = [{"text": row.text, "label": row.labels} for row in sample]
     dataset = read_dataset(SweepSettings(), frame)[0]
-    problem, task = Problem.of(dataset, "micro_f1"), dataset.task
+    experiment = Experiment(SweepSettings(), dataset)
+    problem = experiment.problem
+    task = dataset.task
     for family in ("svm", "logistic"):
-        params = BUILT_IN[family].space(profile_of(dataset, [], gpu=False, threads=1)).starts[0]
+        params = BUILT_IN[family].space(experiment.profile).starts[0]
         params |= {"word_ngrams": 2, "char_ngrams": 5, "char_weight": 0.5, "min_df": 1}
-        validation = CrossValidation(problem, BUILT_IN[family], params, Context(task))
+        validation = experiment.cross_validation(family, params)
         validation.run()
         learner, decoder = validation.learner, validation.decoder()
         if not learner.training_rows:

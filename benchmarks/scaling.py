@@ -10,17 +10,15 @@ import time
 import numpy as np
 
 from benchmarks.common import MINILM, data
-from taxotune.classifiers.families import family_named
-from taxotune.classifiers.learner import Context
 from taxotune.classifiers.threads import limited_threads
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
 from taxotune.datasets.splits import NEVER_HELD_OUT, Split
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import CrossValidation, Problem, Rung
-from taxotune.experiment.dataset import profile_of
+from taxotune.experiment.experiment import Experiment
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.storage.records import Dataset
+from taxotune.storage.settings import SweepSettings
 
 OPTIONS = DataOptions(label="labels")
 
@@ -30,21 +28,21 @@ def dataset(rows):
     return Dataset(rows=rows, task=Task.of(rows), split=split, options=OPTIONS)
 
 
-def trial_seconds(family, params, own):
-    validation = CrossValidation(Problem.of(own, "micro_f1"), family, params, Context(own.task))
-    validation.rungs, started = [Rung(1, 1.0)], time.perf_counter()
+def trial_seconds(name, params, own):
+    experiment = Experiment(SweepSettings(), own)
+    started = time.perf_counter()
     with limited_threads(1):
-        validation.run()
+        experiment.cross_validate(name, params)
     return time.perf_counter() - started
 
 
 def main(names):
     rows = read_corpus(data("goemotions/train.csv"), OPTIONS).rows
     few, tenth, whole = dataset(rows[:200]), dataset(rows[::10]), dataset(rows)
-    profile = profile_of(whole, [find_encoder(MINILM)], gpu=False, threads=1)
+    experiment = Experiment(SweepSettings(), whole, [find_encoder(MINILM)])
     for name in names:
-        params = (family := family_named(name)).space(profile).starts[0]
-        _, small, large = (trial_seconds(family, params, own) for own in (few, tenth, whole))
+        params = experiment.space(name).starts[0]
+        _, small, large = (trial_seconds(name, params, own) for own in (few, tenth, whole))
         print(f"{name}: {small:.1f} s, then {large:.1f} s: {large / small:.1f} times", flush=True)
 
 

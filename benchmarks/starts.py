@@ -1,4 +1,4 @@
-"""Learns starting configs and the families' edges from table.csv, and writes them into the product.
+"""Learns starting configs from table.csv, and writes them into the product.
 
 Usage: python -m benchmarks.starts
 It prints how far below the family's best config they end, on a set that they were not learnt on.
@@ -9,7 +9,6 @@ import json
 import numpy as np
 
 from benchmarks.table import CONFIGS, read_table
-from taxotune.classifiers.families import family_named
 from taxotune.search_spaces.portfolio import STARTS_FILE
 
 # The other families start from settings that follow from the encoder and the data.
@@ -40,17 +39,6 @@ def portfolio(table, family):
     return chosen
 
 
-def edge(table, family):
-    """The median of what its first config scores above its scout's best."""
-    scout = family_named(family).scout
-    gains = [
-        s[family][0]["scores"][-1] - max(record["scores"][-1] for record in s[scout])
-        for s in table.values()
-        if family in s and scout in s
-    ]
-    return round(float(np.median(gains)), 3) if gains else 0.0
-
-
 def without(table, name):
     return {other: families for other, families in table.items() if other != name}
 
@@ -65,8 +53,7 @@ def main():
             chosen = portfolio(without(table, name), family)
             figures.append([behind[0], behind[1:].mean(), behind[chosen[0]], behind[chosen].min()])
         print(f"| `{family}` | {' | '.join(f'{100 * x:.1f}' for x in np.mean(figures, axis=0))} |")
-    edges = {family: edge(table, family) for family in CONFIGS if family_named(family).scout}
-    STARTS_FILE.write_text(json.dumps({"starts": starts, "edges": edges}, indent=1) + "\n")
+    STARTS_FILE.write_text(json.dumps(starts, indent=1) + "\n")
 
 
 if __name__ == "__main__":

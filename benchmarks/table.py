@@ -20,15 +20,14 @@ from pathlib import Path
 from benchmarks.common import MINILM, MPNET, data
 from benchmarks.wild import FILES, frame, split_file
 from taxotune.classifiers.families import family_named
-from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Cache
 from taxotune.classifiers.threads import limited_threads
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
-from taxotune.experiment.cross_validation import CrossValidation, Problem
-from taxotune.experiment.dataset import profile_of, read_dataset
+from taxotune.experiment.dataset import read_dataset
+from taxotune.experiment.experiment import Experiment
 from taxotune.search_spaces.encoders import find_encoder
-from taxotune.storage.settings import SharedSettings
+from taxotune.storage.settings import SweepSettings
 
 TABLE = Path(__file__).with_suffix(".csv")
 VALIDATION_ROWS = 500
@@ -104,17 +103,16 @@ CONFIGS = {
 }
 
 
-def problem_and_profile(name, cache=None):
+def experiment_on(name, cache):
     file, count, _ = SETS[name]
     if file in FILES:
         rows = split_file(file)[0]
     else:
         rows = read_corpus(data(file), OPTIONS.get(file, DataOptions())).rows
     rows = random.Random(0).sample(rows, min(len(rows), count + VALIDATION_ROWS))
-    dataset, _ = read_dataset(SharedSettings(), frame(rows[:count]), frame(rows[count:]))
+    dataset, _ = read_dataset(SweepSettings(), frame(rows[:count]), frame(rows[count:]))
     encoders = [find_encoder(MINILM), find_encoder(MPNET)]
-    profile = profile_of(dataset, encoders, gpu=False, threads=1)
-    return Problem.of(dataset, "micro_f1", cache), profile
+    return Experiment(SweepSettings(), dataset, encoders, cache=cache)
 
 
 class TimedCache(Cache):
@@ -133,7 +131,11 @@ def kind_of(family):
 
 def recorded(name):
     """The time of work that a sweep would do once, such as embedding, is kept apart by its key."""
-    (problem, profile), paid, rows = problem_and_profile(name, cache := TimedCache()), set(), []
+    cache = TimedCache()
+    experiment = experiment_on(name, cache)
+    profile = experiment.profile
+    paid = set()
+    rows = []
     for family_name, changes in CONFIGS.items():
         family = family_named(family_name)
         for change in changes if kind_of(family) <= SETS[name][2] else []:
@@ -141,7 +143,7 @@ def recorded(name):
             cost = family.cost(params, profile)
             pieces = {cost.setup_key: cost.setup, **cost.shared_setup}
             uncached = {key: work for key, work in pieces.items() if key and key not in paid}
-            validation = CrossValidation(problem, family, params, Context(problem.task))
+            validation = experiment.cross_validation(family_name, params)
             started, cache.seconds, passed = time.process_time(), 0.0, []
             with limited_threads(1):
                 while not validation.complete:

@@ -28,7 +28,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
-SHARED = ("shared_ray", "compared", "wide", "attention_model")
+SHARED = ("pair_sweep", "shared_ray", "compared", "wide", "attention_model")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -103,7 +103,7 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def swept(tmp_path_factory, encoder, shared_ray):
-    """One real sweep over every default family, moved away from its data afterwards."""
+    """One real sweep over the main families, moved away from its data afterwards."""
     home = tmp_path_factory.mktemp("swept")
     (work := home / "work").mkdir()
     shutil.copytree(encoder, home / "encoder")
@@ -126,6 +126,7 @@ def swept(tmp_path_factory, encoder, shared_ray):
         "encoder": "../encoder",
         "folds": 2,
         "trials": 5,
+        "families": toy.MAIN_FAMILIES,
         # On one worker it repeats exactly, so the tests always meet the same trials and model.
         "cpus": 1,
         "path_separator": "",

@@ -20,7 +20,10 @@ from taxotune.datasets.options import DataOptions
 from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import split_rows
 from taxotune.datasets.task import Task
+from taxotune.experiment.experiment import Experiment
+from taxotune.search_spaces.encoders import find_encoder
 from taxotune.storage.records import Dataset
+from taxotune.storage.settings import SweepSettings
 
 CUES = {
     ("billing", "refund"): ["refund", "money", "repay"],
@@ -50,6 +53,10 @@ FILLER = [
     "it",
     "not",
 ]
+MAIN_FAMILIES = [
+    *("svm", "ridge", "logistic", "knn", "forest", "kernel", "prototype", "static", "mlp"),
+    *("embedding", "bert", "bert-attention"),
+]
 VOCABULARY = FILLER + [word for words in CUES.values() for word in words]
 
 
@@ -72,6 +79,10 @@ def rows(count=120, *, multi=False, noise=0.0, seed=0, length=6):
 def dataset(made, folds=3):
     split = split_rows(made, folds=folds, seed=0)
     return Dataset(rows=made, task=Task.of(made), split=split, options=DataOptions())
+
+
+def experiment(data, encoder=None, **settings):
+    return Experiment(SweepSettings(**settings), data, [find_encoder(encoder)] if encoder else [])
 
 
 def write_csv(path, made):

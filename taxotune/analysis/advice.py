@@ -1,4 +1,6 @@
-"""What to try next, from what the sweep has shown about time and encoders."""
+"""What to try next, from what the sweep has shown about time, encoders and labels."""
+
+from typing import Any
 
 from taxotune.analysis.search_review import Ranges
 from taxotune.datasets.formats.table import counted
@@ -7,6 +9,7 @@ from taxotune.storage.records import Progress, Trial
 _FEW_TRIALS = 5
 _MOST_OF_THE_BUDGET = 0.85
 _A_CLEAR_GAIN = 0.01
+_POINTS_WORTH_LABELLING = 1
 
 
 def on_time(trials: list[Trial], progress: Progress, leader: Trial) -> list[str]:
@@ -54,3 +57,17 @@ def on_encoders(
             "Try a still larger one with --encoder."
         ]
     return []
+
+
+def on_more_labels(curve: dict[str, Any], metric: str) -> str:
+    forecast = curve["forecast"]
+    gain, low, high = (100 * forecast[name] for name in ("gain", "gain_low", "gain_high"))
+    what_next = (
+        "taxotune suggest picks the texts to label."
+        if gain >= _POINTS_WORTH_LABELLING
+        else "Better labels may gain more: taxotune audit finds wrong ones."
+    )
+    return (
+        f"Twice the labelled rows ({forecast['rows']:,}) would add about {gain:.1f} points of "
+        f"{metric}, likely {low:.1f} to {high:.1f}. {what_next}"
+    )

@@ -8,17 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.classifiers.families import BUILT_IN
 from taxotune.datasets.rows import Row
-from taxotune.errors import InputError
-from taxotune.experiment.shipping import ready_models, ship_single
 from taxotune.inference.attribution import Amount, Attribution, methods_of
 from taxotune.inference.predictor import Predictor
 from taxotune.inference.records import explanation_record, top_terms, with_gold
 from taxotune.metrics.words import Marks, agreement
-from taxotune.storage.model_folder import write_manifest
-from taxotune.storage.records import Dataset, FinalizeRecord
-from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.storage.records import Dataset
 
 CUTS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 PERCENTILES = (2, 5, 10, 15, 20, 25, 30, 40, 50, 70)
@@ -27,7 +22,6 @@ _FIGURES = ("share", "comprehensiveness", "sufficiency", "precision", "recall", 
 _MOST_TEXTS = 1000
 _FEWEST_TEXTS = 3
 _EXAMPLES = 40
-_SECONDS_ON_DEMAND = 60
 # Shares of the time, counted from the start.
 _END_OF_N, _END_OF_M = 0.55, 0.75
 
@@ -155,28 +149,3 @@ def measure_model(
     return replace(predictor, manifest=manifest), found | {
         "held_out": member.held_out_fold is not None
     }
-
-
-def stored_or_measured(sweep: SweepFolder) -> dict[str, Any]:
-    """A sweep measures n before the refit, while its model has rows that it never trained on."""
-    models, finalize_records = ready_models(sweep, sweep.trials()), sweep.finalize_records()
-    attending = [name for name, family in BUILT_IN.items() if family.has_attention]
-    family = next((n for n, (_, m) in models.items() if m.members[0].family in attending), None)
-    if family is None:
-        raise InputError(
-            f"{sweep.folder} has no bert-attention model, and n belongs to its attention layer. "
-            "Run a sweep with bert-attention among its --families."
-        )
-    trial, final = models[family][0].trial, finalize_records.get(family)
-    if final is None or final.trial != trial:
-        final = FinalizeRecord(trial=trial, refitted=False, texts_per_second=0)
-    if final.highlights is not None:
-        return final.highlights
-    with sweep.leased():
-        model = sweep.family_model(family)
-        predictor, found = measure_model(Predictor.load(model), sweep.data, _SECONDS_ON_DEMAND)
-        write_manifest(model, predictor.manifest)
-        sweep.put_finalize_record(family, replace(final, highlights=found))
-        if (shipment := sweep.shipment()) and shipment.families == [family]:
-            ship_single(sweep, family, shipment.reason, too_slow=shipment.too_slow)
-    return found

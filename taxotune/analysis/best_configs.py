@@ -4,11 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from taxotune.classifiers.families import BUILT_IN
-from taxotune.datasets.options import DataOptions
-from taxotune.experiment.cross_validation import ROW_SHARE
+from taxotune.datasets.options import FOR_LEARNERS, DataOptions, names_with
 from taxotune.storage.files import checksum
 from taxotune.storage.folder import FORMAT
 from taxotune.storage.model_folder import Manifest, Member
+from taxotune.storage.records import ROW_SHARE
+from taxotune.storage.settings import VECTOR_FILES, SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.storage.yaml_files import yaml_text
 
@@ -21,32 +22,35 @@ def decoder_checksum(params: list[dict[str, Any]], metric: str) -> int:
 def config_of(
     sweep: SweepFolder, manifest: Manifest, score: float | None, sweep_location: str
 ) -> str:
-    members, metric = manifest.members, sweep.settings["metric"]
+    members, metric = manifest.members, sweep.settings.metric
     first, *others = (_described(member, weighted=len(members) > 1) for member in members)
-    # Reading results must not need the package of a family from outside.
-    vector_files = {
-        name: sweep.settings.get(name)
-        for member in members
-        if member.family in BUILT_IN
-        for name in BUILT_IN[member.family].vector_files
-    }
     usual, options = asdict(DataOptions()), asdict(manifest.options)
     config = {
         "format": FORMAT,
         **first,
         "other_members": others,
         "metric": metric,
-        "seed": members[0].seed,
+        **_for_learners(sweep.settings, members),
         **{name: value for name, value in options.items() if value != usual[name]},
-        **vector_files,
         "sweep": sweep_location,
         "validation_score": score,
         "decoder": asdict(manifest.decoder),
         "decoder_fitted_for": decoder_checksum([member.params for member in members], metric),
     }
+    text = yaml_text(_without_blanks(config))
+    if not others:
+        return text
     names = ", ".join(member.family for member in members)
-    heading = f"# An ensemble of {names}: this member, and those under other_members.\n"
-    return heading * bool(others) + yaml_text(_without_blanks(config))
+    return f"# An ensemble of {names}: this member, and those under other_members.\n{text}"
+
+
+def _for_learners(settings: SweepSettings, members: list[Member]) -> dict[str, Any]:
+    """Without the files that no member reads, which `train` would ask for in vain."""
+    # Reading results must not need the package of a family from outside.
+    families = [BUILT_IN[member.family] for member in members if member.family in BUILT_IN]
+    unread = set(VECTOR_FILES).difference(*(family.vector_files for family in families))
+    names = names_with(FOR_LEARNERS, SweepSettings)
+    return {name: getattr(settings, name) for name in names if name not in unread}
 
 
 def _described(member: Member, *, weighted: bool) -> dict[str, Any]:

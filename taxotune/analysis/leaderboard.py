@@ -1,16 +1,15 @@
 """The models that a sweep compares, each with what it predicted. Read from the store alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from taxotune.experiment.shipping import as_trained, ready_models
+from taxotune.analysis.family_models import as_trained, ready_models
 from taxotune.inference.predictor import combine
 from taxotune.metrics.bootstrap import Estimate
 from taxotune.metrics.decoder_fit import cross_fitted_top
 from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.ranking import REPORTED_RANKS, top_ends
 from taxotune.metrics.scores import Metric
-from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.folder import Folder
 from taxotune.storage.model_folder import Manifest, members_in, read_manifest
 from taxotune.storage.records import ENSEMBLE, FinalizeRecord, Shipment, Trial
@@ -25,10 +24,14 @@ class RankedModel:
     """One for each member, and so are `finalize_records`, where they exist."""
     finalize_records: list[FinalizeRecord]
     validation: Predictions
-    validation_scores: Scores
     test: Predictions | None
     size: int
     metric: Metric
+
+    @property
+    def seconds_per_text(self) -> float:
+        """0 where it was not measured."""
+        return sum(1 / record.texts_per_second for record in self.finalize_records)
 
     @cached_property
     def score(self) -> Estimate:
@@ -50,10 +53,14 @@ class Leaderboard:
     """Best first, the baseline and a shipped ensemble included."""
 
     def __init__(self, sweep: SweepFolder, trials: list[Trial]) -> None:
-        self._sweep, self._finals, self.shipment = sweep, sweep.finalize_records(), sweep.shipment()
-        self.rows = [sweep.data.rows[row] for row in sweep.data.split.validation_rows()]
+        self._sweep = sweep
+        self._metric = Metric.parse(sweep.settings.metric)
+        self._ranks = max(self._metric.k, *REPORTED_RANKS)
+        records = sweep.finalize_records().values()
+        self._timed = {record.trial: record for record in records if record.texts_per_second}
+        self.shipment = sweep.shipment()
         self.by_name = {
-            name: self._contender(name, manifest, [trial], sweep.family_model(name))
+            name: self._ranked_model(name, manifest, [trial], sweep.family_model(name))
             for name, (trial, manifest) in ready_models(sweep, trials).items()
         }
         self.shipped = None
@@ -61,40 +68,50 @@ class Leaderboard:
             # It is read from `model/`, which a kill can leave a trial behind its family's folder.
             manifest = as_trained(read_manifest(sweep.shipped_model), trials)
             by_number = {trial.trial: trial for trial in trials}
-            members = [by_number[member.trial or 0] for member in manifest.members]
+            members = [by_number[member.source_trial] for member in manifest.members]
             name = ENSEMBLE if len(members) > 1 else members[0].family
-            self.shipped = self._contender(name, manifest, members, sweep.shipped_model)
+            self.shipped = self._ranked_model(name, manifest, members, sweep.shipped_model)
             first = {} if name in self.by_name else {name: self.shipped}
             self.by_name = first | self.by_name | {name: self.shipped}
 
-    def _contender(
+    def _ranked_model(
         self, name: str, manifest: Manifest, trials: list[Trial], folder: Folder
     ) -> RankedModel:
-        sweep, data, members = self._sweep, self._sweep.data, manifest.members
-        scores, labels = zip(*(sweep.validation(trial.trial) for trial in trials), strict=True)
-        chosen, top = sweep.ensemble_answers() if name == ENSEMBLE else (labels[0], None)
-        measured = {final.trial: final for final in self._finals.values() if final.texts_per_second}
-        finalize_records = [measured[trial.trial] for trial in trials if trial.trial in measured]
-        metric, test = Metric.parse(sweep.settings["metric"]), None
-        combined, k = combine(scores, members, data.validation_task), max(metric.k, *REPORTED_RANKS)
-        gold, rule = data.task.targets(self.rows), members[0].params["decoding"]
-        if top is None:
-            top = cross_fitted_top(combined, gold, data.validation_task, rule, k)
-        unseen = data.unseen_test_places
-        if unseen and sum(final.is_tested for final in finalize_records) == len(trials):
-            test_scores = [sweep.test_scores(trial.trial)[unseen] for trial in trials]
-            raw = combine(test_scores, members, data.task)
-            test_top = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, k)[0]
-            decoded = manifest.decoder.decode(raw, data.task)
-            test = Predictions.of(data.task, data.unseen_test_rows, decoded, test_top)
+        records = [self._timed[trial.trial] for trial in trials if trial.trial in self._timed]
+        if len(records) < len(trials):
+            records = []
+        is_tested = bool(records) and all(record.is_tested for record in records)
+        sizes = [(folder / member.folder).sizes() for member in manifest.members]
         return RankedModel(
             name=name,
             manifest=manifest,
             trials=trials,
-            finalize_records=finalize_records if len(finalize_records) == len(trials) else [],
-            validation=Predictions.of(data.task, self.rows, chosen, top),
-            validation_scores=combined,
-            test=test,
-            size=sum(size for m in members for size in (folder / m.folder).sizes().values()),
-            metric=metric,
+            finalize_records=records,
+            validation=self._on_validation_rows(manifest),
+            test=self._on_test_rows(manifest) if is_tested else None,
+            size=sum(sum(files.values()) for files in sizes),
+            metric=self._metric,
         )
+
+    def _on_validation_rows(self, manifest: Manifest) -> Predictions:
+        data = self._sweep.data
+        members = manifest.members
+        stored = [self._sweep.validation(member.source_trial) for member in members]
+        labels, top = self._sweep.ensemble_answers() if members[1:] else (stored[0][1], None)
+        task = data.validation_task
+        scores = combine([scores for scores, _ in stored], members, task)
+        if top is None:
+            rule = members[0].params["decoding"]
+            top = cross_fitted_top(scores, data.validation_gold, task, rule, self._ranks)
+        return replace(Predictions.of(data.task, data.validation_rows, labels, top), scores=scores)
+
+    def _on_test_rows(self, manifest: Manifest) -> Predictions | None:
+        data = self._sweep.data
+        if not data.unseen_test_places:
+            return None
+        stored = [self._sweep.test_scores(member.source_trial) for member in manifest.members]
+        unseen = [scores[data.unseen_test_places] for scores in stored]
+        raw = combine(unseen, manifest.members, data.task)
+        top, _ = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, self._ranks)
+        labels = manifest.decoder.decode(raw, data.task)
+        return Predictions.of(data.task, data.unseen_test_rows, labels, top)

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from taxotune.analysis import search_review, tables
-from taxotune.analysis.advice import on_encoders, on_time
+from taxotune.analysis import per_category, per_level, search_review, tables
+from taxotune.analysis.advice import on_encoders, on_more_labels, on_time
 from taxotune.analysis.confusions import confusions
+from taxotune.analysis.family_models import ready_models
 from taxotune.analysis.leaderboard import Leaderboard
 from taxotune.analysis.systems import Comparison
 from taxotune.analysis.unlabelled import unlabelled_verdict
 from taxotune.datasets.rows import Row
-from taxotune.experiment.learning_curve import curve_advice
 from taxotune.metrics.predictions import Predictions
 from taxotune.storage.audit_folder import AuditFolder
 from taxotune.storage.model_card import sharing_notes
@@ -25,14 +25,14 @@ _FEW_EXAMPLES = 10
 
 class Results:
     def __init__(self, sweep: SweepFolder) -> None:
-        self.sweep, self.metric, self.progress = sweep, sweep.settings["metric"], sweep.progress()
+        self.sweep, self.metric, self.progress = sweep, sweep.settings.metric, sweep.progress()
         self.trials = sweep.trials()
         self.leaderboard = Leaderboard(sweep, self.trials)
         self.shipped = self.leaderboard.shipped
 
     @cached_property
     def highlights(self) -> dict[str, Any] | None:
-        best = {trial.trial for trial in best_trials(self.trials).values()}
+        best = {trial.trial for trial, _ in ready_models(self.sweep, self.trials).values()}
         finalize_records = self.sweep.finalize_records().values()
         return next(
             (f.highlights for f in finalize_records if f.highlights and f.trial in best), None
@@ -49,7 +49,7 @@ class Results:
 
     @property
     def forecast(self) -> str:
-        return curve_advice(self.learning_curve, self.metric) if self.learning_curve else ""
+        return on_more_labels(self.learning_curve, self.metric) if self.learning_curve else ""
 
     @cached_property
     def held_out(self) -> tuple[Predictions, list[Row]]:
@@ -57,7 +57,7 @@ class Results:
         assert self.shipped is not None
         data, audited = self.sweep.data, AuditFolder(self.sweep).labels()
         if audited is None:
-            return self.shipped.validation, self.leaderboard.rows
+            return self.shipped.validation, self.sweep.data.validation_rows
         return Predictions.of(data.task, data.rows, audited), data.rows
 
     @cached_property
@@ -69,17 +69,17 @@ class Results:
         if self.shipped:
             task, texts = (
                 self.sweep.data.validation_task,
-                [row.text for row in self.leaderboard.rows],
+                [row.text for row in self.sweep.data.validation_rows],
             )
-            found["categories"] = tables.categories(self.leaderboard, task)
-            found["levels"] = tables.levels(self.leaderboard)
+            found["categories"] = per_category.categories(self.leaderboard, task)
+            found["levels"] = per_level.levels(self.leaderboard)
             if task.wide or self.shipped.metric.ranks:
                 found["ranking"] = tables.ranking(self.leaderboard)
-                found["frequencies"] = tables.frequencies(self.shipped, task)
-            found["branches"] = tables.branches(self.leaderboard, task.taxonomy)
+                found["frequencies"] = per_category.frequencies(self.shipped, task)
+            found["branches"] = per_category.branches(self.leaderboard, task.taxonomy)
             found["confusions"] = confusions(*self.held_out)
             found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
-        if self.sweep.settings.get("systems") and self.shipped and self.shipped.name != BASELINE:
+        if self.sweep.settings.systems and self.leaderboard.by_name.keys() - {BASELINE, ENSEMBLE}:
             comparison = Comparison(self.leaderboard, self.trials)
             found["systems"] = comparison.overall()
             found["systems_by_category"] = comparison.by_category()
@@ -97,27 +97,27 @@ class Results:
         names = []
         for trial, member in zip(self.shipped.trials, self.shipped.manifest.members, strict=True):
             encoder = str(member.params.get("encoder") or "").rpartition("/")[2]
-            names.append(f"{trial.family} on {encoder}" if encoder else trial.family)
-            names[-1] += f" ({member.weight:.0%})" * (self.shipped.name == ENSEMBLE)
-        return "an ensemble of " * (len(names) > 1) + ", ".join(names)
+            name = f"{trial.family} on {encoder}" if encoder else trial.family
+            if self.shipped.name != ENSEMBLE:
+                return name
+            names.append(f"{name} ({member.weight:.0%})")
+        return f"an ensemble of {', '.join(names)}"
 
     def shortfalls(self) -> list[str]:
-        """The finishing steps that the shipped model went without."""
+        """The steps of finalizing that the shipped model went without."""
         assert self.shipped is not None
-        finalize_records, lines = (
-            {final.trial: final for final in self.sweep.finalize_records().values()},
-            [],
-        )
+        records = {record.trial: record for record in self.sweep.finalize_records().values()}
+        lines = []
         for trial, member in zip(self.shipped.trials, self.shipped.manifest.members, strict=True):
-            lacks = (
-                list(finalize_records[trial.trial].skipped.values())
-                if trial.trial in finalize_records
-                else []
-            )
-            if trial.trial not in finalize_records and self.progress.state != "running":
-                lacks = ["it was not refitted on all rows"] * (member.held_out_fold is not None)
-                lacks += ["it has no test score"] * bool(self.sweep.data.test_rows)
-                lacks += ["the sweep ended before its last fit"]
+            lacks = []
+            if trial.trial in records:
+                lacks = list(records[trial.trial].skipped.values())
+            elif self.progress.state != "running":
+                if not member.is_refitted:
+                    lacks.append("it was not refitted on all rows")
+                if self.sweep.data.test_rows:
+                    lacks.append("it has no test score")
+                lacks.append("the sweep ended before it was finalized")
             if lacks:
                 lines.append(f"Skipped for {trial.family}: {'; '.join(lacks)}.")
         return lines
@@ -132,8 +132,8 @@ class Results:
         low, high = shipped.score.interval
         lines = [
             f"Validation {self.metric}: {shipped.score.value:.3f} (95% interval {max(0, low):.3f} "
-            f"to {high:.3f}, {len(self.leaderboard.rows):,} rows). These rows chose the winner, so "
-            "the figure is optimistic."
+            f"to {high:.3f}, {len(self.sweep.data.validation_rows):,} rows). These rows chose the "
+            "winner, so the figure is optimistic."
         ]
         if baseline and baseline is not shipped:
             method = "nearest neighbours" if self.sweep.data.task.wide else "a linear SVM"
@@ -156,14 +156,15 @@ class Results:
             lines.append(f"Test rows that repeat a training text are not scored: {seen:,}.")
         lines += sharing_notes(shipped.manifest)
         lines += unlabelled_verdict(self.sweep, self.trials, shipped.trials)
-        reason = self.leaderboard.shipment.reason
-        return lines + [reason] * bool(reason) + self.shortfalls()
+        if self.leaderboard.shipment.reason:
+            lines.append(self.leaderboard.shipment.reason)
+        return lines + self.shortfalls()
 
     def advice(self) -> list[str]:
         """What to try next."""
         if self.shipped is None:
             return []
-        data, shipped, encoders = self.sweep.data, self.shipped, self.sweep.description["encoders"]
+        data, shipped, encoders = self.sweep.data, self.shipped, self.sweep.encoders
         families = [trial.family for trial in shipped.trials]
         leader = max(shipped.trials, key=lambda trial: trial.score)
         sizes = {one["name"]: one["layers"] * one["layer_weights"] for one in encoders}

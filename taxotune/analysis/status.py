@@ -30,7 +30,7 @@ class Status:
     families: list[FamilyStatus]
     """Best first."""
     finishing: list[str]
-    """Families whose best config is getting its last fit."""
+    """Families whose best config is being refitted, timed and tested."""
     notes: list[str]
 
 

@@ -48,7 +48,7 @@ class Comparison:
             for category, line in lines.items():
                 row = table.setdefault(category, {"category": category, "support": line["support"]})
                 row |= {f"{name} {figure}": line[figure] for figure in _FIGURES}
-        return pd.DataFrame(table.values())
+        return pd.DataFrame(table.values()).assign(rows=self.rows)
 
 
 def _micro(found: dict[str, Any], prefix: str) -> dict[str, float]:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
+from taxotune.analysis.family_models import trial_predictions
 from taxotune.metrics.bootstrap import Estimate
-from taxotune.metrics.decoder_fit import cross_fitted_top
-from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
 from taxotune.storage.records import Trial
 from taxotune.storage.sweep_folder import SweepFolder
@@ -43,10 +42,4 @@ def _used_them(trial: Trial) -> bool:
 
 
 def _estimate(sweep: SweepFolder, trial: Trial) -> Estimate:
-    data, metric = sweep.data, Metric.parse(sweep.settings["metric"])
-    rows, top = [data.rows[row] for row in data.split.validation_rows()], None
-    scores, labels = sweep.validation(trial.trial)
-    if metric.ranks:
-        gold, rule = data.task.targets(rows), trial.params["decoding"]
-        top = cross_fitted_top(scores, gold, data.validation_task, rule, metric.k)
-    return Predictions.of(data.task, rows, labels, top).estimate(metric)
+    return trial_predictions(sweep, trial).estimate(Metric.parse(sweep.settings.metric))

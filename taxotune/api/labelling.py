@@ -14,11 +14,12 @@ from taxotune.errors import InputError
 from taxotune.inference.reader import TextSource
 from taxotune.labelling.active_learning import candidates_wanted, pick
 from taxotune.labelling.audit import Audit, audit_rows
-from taxotune.labelling.out_of_fold import HeldOut, score_every_row
+from taxotune.labelling.out_of_fold import OutOfFold, score_every_row
 from taxotune.labelling.pool import read_pool, worksheet
 from taxotune.storage.audit_folder import AuditFolder
 from taxotune.storage.claims import claimed_files
 from taxotune.storage.folder import Folder, Location, StorageError
+from taxotune.storage.settings import parse_duration
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.storage.tables import csv_bytes
 
@@ -56,17 +57,9 @@ def audit(
     return found
 
 
-def _scored(sweep: SweepFolder, budget: str | float | None) -> HeldOut:
-    from taxotune.experiment.dataset import context_of
-    from taxotune.experiment.settings_files import validated
-    from taxotune.search_spaces.encoders import Encoder
-    from taxotune.storage.settings import SweepSettings, parse_duration
-
+def _scored(sweep: SweepFolder, budget: str | float | None) -> OutOfFold:
     usual = min(max(sweep.progress().elapsed, _LEAST_AUDIT_SECONDS), _MOST_AUDIT_SECONDS)
-    seconds = usual if budget is None else parse_duration(budget)
-    encoders = [Encoder(**encoder) for encoder in sweep.description["encoders"]]
-    settings = validated(SweepSettings, sweep.settings, sweep.folder)
-    return score_every_row(sweep, context_of(settings, sweep.data, encoders), seconds)
+    return score_every_row(sweep, usual if budget is None else parse_duration(budget))
 
 
 def audit_files(sweep: SweepFolder, out: Location) -> dict[str, str]:
@@ -78,7 +71,7 @@ def audit_files(sweep: SweepFolder, out: Location) -> dict[str, str]:
         "near_duplicates": "-near-duplicates",
         "overlapping_labels": "-overlapping-labels",
     }
-    if any(row.in_validation_file for row in sweep.data.rows) or sweep.settings["validation"]:
+    if any(row.in_validation_file for row in sweep.data.rows) or sweep.settings.validation:
         endings["validation_suspects"] = "-validation"
     return {name: f"{start}{end}{dot}{kind}{mark}{query}" for name, end in endings.items()}
 

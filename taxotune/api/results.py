@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from taxotune.analysis.best_configs import config_of
+from taxotune.analysis.family_models import as_trained, ready_models
 from taxotune.analysis.status import Status, status_of
 from taxotune.errors import InputError, unknown_name
-from taxotune.experiment.shipping import as_trained, ready_models
 from taxotune.storage.folder import Location
 from taxotune.storage.model_folder import read_manifest
 from taxotune.storage.sweep_folder import SweepFolder
@@ -64,7 +64,7 @@ class SweepResult:
 def status(folder: Location) -> Status:
     """Progress and leaders, also while the sweep runs."""
     sweep = SweepFolder.open(folder)
-    return status_of(sweep.trials(), sweep.progress(), sweep.settings["metric"])
+    return status_of(sweep.trials(), sweep.progress(), sweep.settings.metric)
 
 
 def best(folder: Location, *, family: str | None = None) -> str:
@@ -95,7 +95,7 @@ def report(folder: Location) -> SweepResult:
 
 def percentile(folder: Location) -> dict[str, Any]:
     """The attention percentile `n` with its `criterion` and `curve`, `m`, and the `methods`."""
-    from taxotune.analysis.attention_percentile import stored_or_measured
+    from taxotune.experiment.percentile import stored_or_measured
 
     found = stored_or_measured(SweepFolder.open(folder))
     return {key: value for key, value in found.items() if key != "examples"}

@@ -1,6 +1,5 @@
 """The families. Learners are named, not imported, so that planning needs no torch."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -36,12 +35,8 @@ class Family:
     """Whether another seed gives another model."""
     explains_by: tuple[str, ...] = ("occlusion",)
     """The methods of explanation that its models support, the default first."""
-    scout: str | None = None
-    """A cheaper family whose score says whether this one's first trial is worth its time."""
     wide: bool = False
     """Whether it is made for wide tasks. Only such families are searched there by default."""
-    most_rows: float = math.inf
-    """Its time grows faster than the rows, so on more it is searched only if it is named."""
     has_rungs: bool = True
     embeds: bool = False
     """Whether it runs an encoder's layers without training in steps. That too wants a GPU."""
@@ -61,12 +56,8 @@ class Family:
                 f"{rows:,} rows times {len(task.tree):,} labels is over the limit of "
                 f"{MAX_DENSE_CELLS:,} for a family that scores every label"
             )
-        if named:
-            return None
-        if task.wide and not self.wide:
+        if task.wide and not (self.wide or named):
             return f"scoring all {len(task.tree):,} labels is slow. --families runs them anyway"
-        if rows > self.most_rows:
-            return f"too slow on over {self.most_rows:,} rows. --families runs them anyway"
         return None
 
     def learner_class(self, *, exported: bool = False) -> LearnerClass:
@@ -93,10 +84,11 @@ class Family:
         return self.embeds or (self.trains_in_steps and self.pretrained is not None)
 
 
-_SPARSE, _NEURAL = "taxotune.classifiers.baselines", "taxotune.classifiers.bert"
-_PUBLISHED = "taxotune.classifiers.germeval"
+_BASELINES = "taxotune.classifiers.baselines"
+_BERT = "taxotune.classifiers.bert"
+_GERMEVAL = "taxotune.classifiers.germeval"
 _SLOW_NETWORK: dict[str, Any] = {"trains_in_steps": True, "slow": True}
-_FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder", "scout": "kernel"}
+_FINE_TUNED: dict[str, Any] = _SLOW_NETWORK | {"pretrained": "encoder"}
 _ON_WORDS: dict[str, Any] = {"pretrained": "word vectors", "searched_by_default": False}
 _KERNEL = "taxotune.classifiers.kernel.learner"
 _ON_A_KERNEL: dict[str, Any] = {
@@ -112,7 +104,7 @@ def _exported_as(learner: str) -> dict[str, Any]:
 
 
 def _linear(loss: str, space: Callable[[Profile], Space]) -> Family:
-    learner, cost = f"{_SPARSE}.linear:{loss.title()}", partial(baselines.linear_cost, loss)
+    learner, cost = f"{_BASELINES}.linear:{loss.title()}", partial(baselines.linear_cost, loss)
     return Family(learner, space, cost, exports=True, student=True, seeded=False)
 
 
@@ -121,19 +113,19 @@ BUILT_IN = {
     "ridge": _linear("ridge", baselines.ridge_space),
     "logistic": _linear("logistic", baselines.logistic_space),
     "knn": Family(
-        f"{_SPARSE}.neighbours:Neighbours",
+        f"{_BASELINES}.neighbours:Neighbours",
         baselines.knn_space,
         baselines.knn_cost,
         exports=True,
         seeded=False,
-        most_rows=30_000,
+        searched_by_default=False,
     ),
     "forest": Family(
-        f"{_SPARSE}.forest:Forest",
+        f"{_BASELINES}.forest:Forest",
         baselines.forest_space,
         baselines.forest_cost,
         exports=True,
-        most_rows=30_000,
+        searched_by_default=False,
     ),
     "shortlist": Family(
         "taxotune.classifiers.extreme.shortlist:Shortlist",
@@ -158,7 +150,6 @@ BUILT_IN = {
         f"{_KERNEL}:Prototype",
         kernel.prototype_space,
         kernel.prototype_cost,
-        scout="kernel",
         slow=True,
         embeds=True,
         **_ON_A_KERNEL,
@@ -172,23 +163,24 @@ BUILT_IN = {
         **_ON_A_KERNEL,
     ),
     "mlp": Family(
-        f"{_NEURAL}.mlp:Mlp",
+        f"{_BERT}.mlp:Mlp",
         bert.mlp_space,
         bert.mlp_cost,
         trains_in_steps=True,
+        searched_by_default=False,
         **_exported_as("ExportedMlp"),
     ),
     "embedding": Family(
-        f"{_NEURAL}.embedding:Embedding",
+        f"{_BERT}.embedding:Embedding",
         bert.embedding_space,
         bert.embedding_cost,
-        scout="kernel",
+        searched_by_default=False,
         trains_in_steps=True,
         pretrained="encoder",
         **_exported_as("ExportedEmbedding"),
     ),
     "bert": Family(
-        f"{_NEURAL}.fine_tuned:Bert",
+        f"{_BERT}.fine_tuned:Bert",
         bert.bert_space,
         bert.bert_cost,
         explains_by=("occlusion", "self-attention"),
@@ -196,28 +188,28 @@ BUILT_IN = {
         **_exported_as("ExportedBert"),
     ),
     "bert-attention": Family(
-        f"{_NEURAL}.fine_tuned:BertAttention",
+        f"{_BERT}.fine_tuned:BertAttention",
         bert.bert_attention_space,
         bert.bert_cost,
         explains_by=("attention", "self-attention", "combined", "occlusion"),
         **_FINE_TUNED,
         **_exported_as("ExportedBert"),
     ),
-    "cnn": Family(f"{_PUBLISHED}.cnn:Cnn", germeval.cnn_space, germeval.cnn_cost, **_WORD_NETWORK),
+    "cnn": Family(f"{_GERMEVAL}.cnn:Cnn", germeval.cnn_space, germeval.cnn_cost, **_WORD_NETWORK),
     "capsule": Family(
-        f"{_PUBLISHED}.capsule:Capsule",
+        f"{_GERMEVAL}.capsule:Capsule",
         germeval.capsule_space,
         germeval.capsule_cost,
         **_WORD_NETWORK,
     ),
     "conv-seq2seq": Family(
-        f"{_PUBLISHED}.seq2seq:ConvSeq2Seq",
+        f"{_GERMEVAL}.seq2seq:ConvSeq2Seq",
         germeval.seq2seq_space,
         germeval.seq2seq_cost,
         **_WORD_NETWORK,
     ),
     "svm-chain": Family(
-        f"{_PUBLISHED}.chain:SvmChain",
+        f"{_GERMEVAL}.chain:SvmChain",
         germeval.chain_space,
         germeval.chain_cost,
         seeded=False,

@@ -57,3 +57,8 @@ def _carried_over(span: Span, source: range | list[int], target: range | list[in
     if span[0] == span[1]:
         return start, start
     return start, target[min(bisect_left(source, span[1]), len(target) - 1)]
+
+
+def without_surrogates(text: str) -> str:
+    """Half of a surrogate pair, as a cut-off emoji leaves behind, cannot be encoded."""
+    return text.encode(errors="replace").decode()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from taxotune.datasets.limits import is_wide
 from taxotune.datasets.rows import Row
-from taxotune.datasets.taxonomy import ROOT, LabelMatrix, LabelPath, Taxonomy
+from taxotune.datasets.taxonomy import LabelMatrix, LabelPath, Taxonomy
 
 STOP = ""
 """The name of a stop leaf, which no real label can have."""
@@ -126,14 +126,15 @@ class Task:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Task":
-        tree, counts = Taxonomy(saved["nodes"]), tuple(saved["counts"])
-        if (inner_ends := saved.get("inner_ends")) is None:
-            # Format 1 does not say. Paths end at least where the children leave texts over.
-            below = {node: sum(counts[c] for c in own) for node, own in tree.children.items()}
-            inner_ends = [node for node in below if node != ROOT and counts[node] > below[node]]
-        kind = saved["single_path"], saved["allows_empty"]
-        flags = saved.get("wide", False), saved.get("listed", False)
-        return cls(tree, *kind, counts, *flags, tuple(inner_ends))
+        return cls(
+            Taxonomy(saved["nodes"]),
+            single_path=saved["single_path"],
+            allows_empty=saved["allows_empty"],
+            counts=tuple(saved["counts"]),
+            wide=saved["wide"],
+            listed=saved["listed"],
+            inner_ends=tuple(saved["inner_ends"]),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

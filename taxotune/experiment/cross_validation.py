@@ -1,45 +1,36 @@
 """One config, trained fold by fold and rung by rung, and scored on the rows held out."""
 
 import json
-import math
 import weakref
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.classifiers.families import Family
 from taxotune.classifiers.learner import Context, Learner
-from taxotune.classifiers.texts import Cache, Texts
-from taxotune.datasets.duplicates import groups_of
-from taxotune.datasets.matrices import dense, stack
-from taxotune.datasets.normalising import Alignment
-from taxotune.datasets.rows import Span
+from taxotune.datasets.matrices import stack
 from taxotune.datasets.splits import Split
-from taxotune.datasets.task import HeldOutTask, Task
-from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.errors import InputError
-from taxotune.metrics.decoder_fit import cross_fitted_labels, fit_decoder
+from taxotune.experiment.problem import Problem
 from taxotune.metrics.decoding import Decoder
 from taxotune.metrics.predictions import Predictions
-from taxotune.metrics.scores import Metric
-from taxotune.metrics.tree_scores import Scores, in_form_of, only_known
+from taxotune.metrics.tree_scores import Scores, in_form_of
 from taxotune.search_spaces.ranges import Params
 from taxotune.storage.files import Files, pack_arrays, unpack_arrays
-from taxotune.storage.records import Dataset
+from taxotune.storage.records import ROW_SHARE
 
 # On fewer held-out rows than this, stopping early is close to stopping at random.
 _ROWS_TO_JUDGE_EARLY = 200
 _ROWS_FOR_A_THIRD = 1500
 _ROWS_FOR_A_NINTH = 15_000
 
-ROW_SHARE = "row_share"
-"""No family's parameter. A sweep adds it to a trial that the budget allows only some rows."""
-
 
 @dataclass(frozen=True)
 class Rung:
+    """A point of a trial at which successive halving (ASHA) may stop it."""
+
     folds: int
     share: float
 
@@ -56,58 +47,11 @@ def rungs_of(family: Family, split: Split) -> list[Rung]:
     return list(dict.fromkeys([*(Rung(1, share) for share in [*shares, 1.0]), full]))
 
 
-@dataclass(frozen=True)
-class Problem:
-    """A dataset in the form that learners take."""
-
-    task: Task
-    split: Split
-    metric: Metric
-    texts: Texts
-    targets: LabelMatrix
-    rationales: Mapping[int, tuple[Span, ...]] = field(default_factory=dict, kw_only=True)
-
-    @classmethod
-    def of(cls, data: Dataset, metric: str, cache: Cache | None = None) -> "Problem":
-        texts, targets = Texts.of(data.rows, cache), data.task.targets(data.rows)
-        marks = {
-            index: tuple(map(Alignment(row.text).to_read, row.rationale))
-            for index, row in enumerate(data.rows)
-            if row.rationale
-        }
-        return cls(data.task, data.split, Metric.parse(metric), texts, targets, rationales=marks)
-
-    def held_out_task(self, folds: int) -> HeldOutTask:
-        """For the validation rows of the first `folds` folds."""
-        rows = self.split.validation_rows(folds)
-        groups = groups_of(tuple(self.texts.take(rows).strings))
-        return self.task.held_out(self.targets[rows], self.split.validation_folds(folds), groups)
-
-    def task_without(self, fold: int | None) -> Task:
-        """What a learner may know while `fold` is held out."""
-        if fold is None:
-            return self.task
-        return self.task.without(self.targets[self.split.held_out_rows(fold)])
-
-    def train(self, learner: Learner, held_out_fold: int | None, share: float = 1.0) -> None:
-        rows = self.split.training_rows(held_out_fold)
-        if part := learner.params.get(ROW_SHARE):
-            rows = np.sort(
-                np.random.default_rng(0).permutation(rows)[: math.ceil(part * len(rows))]
-            )
-        self.train_on(learner, rows, share)
-
-    def train_on(self, learner: Learner, rows: NDArray[np.intp], share: float = 1.0) -> None:
-        targets = self.targets[rows] if learner.takes_sparse else dense(self.targets[rows])
-        marks = {row: self.rationales[row] for row in self.rationales.keys() & rows.tolist()}
-        learner.train(replace(self.texts.take(rows), rationales=marks), targets, share)
-
-
 class CrossValidation:
     learner: Learner
     """The one that was trained last. After the last rung it has held out the last fold."""
-    scores: Scores
-    labels: LabelMatrix
+    predictions: Predictions
+    """Out-of-fold, for the rows that the latest rung held out."""
 
     def __init__(
         self,
@@ -121,10 +65,10 @@ class CrossValidation:
         # A strong reference would be a cycle, which keeps a finished trial's weights in memory.
         me = weakref.proxy(self)
         self.context = replace(context, after_update=lambda: at_safe_point(me))
-        self.problem, self.params = problem, params
-        if skip_reason := family.skip_reason(
-            problem.task, len(problem.split.training_rows(0)), named=True
-        ):
+        self.problem = problem
+        self.params = params
+        rows = len(problem.split.training_rows(0))
+        if skip_reason := family.skip_reason(problem.task, rows, named=True):
             raise InputError(f"This family cannot be trained: {skip_reason}.")
         self._learner_class = family.learner_class()
         self.rungs = rungs_of(family, problem.split)[-1 if ROW_SHARE in params else 0 :]
@@ -138,19 +82,18 @@ class CrossValidation:
 
     def run_next_rung(self) -> float:
         """Train up to the next rung, and return its score."""
-        problem, rung, partial = self.problem, self.rungs[len(self.curve)], list[Scores]()
+        rung = self.rungs[len(self.curve)]
+        partial: list[Scores] = []
         for fold in range(len(self._finished_folds), rung.folds):
             if self._learner_fold != fold:
                 self._start_fold(fold)
                 self.context.after_update()
-            problem.train(self.learner, fold, rung.share)
-            (self._finished_folds if rung.share == 1 else partial).append(self._score_fold(fold))
-        self._gold = problem.targets[problem.split.validation_rows(rung.folds)]
-        self._task = problem.held_out_task(rung.folds)
-        # A model could find a label by its name, though only held-out rows say that it exists.
-        self.scores = only_known(stack(self._finished_folds + partial), self._task)
-        self.labels = cross_fitted_labels(self.scores, *self._fitting_arguments)
-        self.curve.append(self.score_by(problem.metric))
+            self.problem.train(self.learner, fold, rung.share)
+            scored = self._finished_folds if rung.share == 1 else partial
+            scored.append(self._score_fold(fold))
+        scores = stack(self._finished_folds + partial)
+        self.predictions = self.problem.cross_fitted(scores, self.params, rung.folds)
+        self.curve.append(self.predictions.score(self.problem.metric))
         return self.curve[-1]
 
     def run(self) -> float:
@@ -159,7 +102,7 @@ class CrossValidation:
         return self.curve[-1]
 
     def decoder(self) -> Decoder:
-        return fit_decoder(self.scores, *self._fitting_arguments)
+        return self.problem.decoder(self.predictions, self.params)
 
     def save_progress(self) -> Files:
         folds: dict[str, NDArray] = {str(i): s for i, s in enumerate(self._finished_folds)}
@@ -187,11 +130,3 @@ class CrossValidation:
         if not np.isfinite(scores.sum()):
             raise FloatingPointError("training diverged: the scores are not numbers")
         return in_form_of(problem.task, scores)
-
-    @property
-    def _fitting_arguments(self) -> tuple[LabelMatrix, Task, Metric, str]:
-        return self._gold, self._task, self.problem.metric, self.params["decoding"]
-
-    def score_by(self, metric: Metric) -> float:
-        judged = self.scores, self._gold, self._task, metric, self.params["decoding"]
-        return Predictions.cross_fitted(*judged, labels=self.labels).score(metric)

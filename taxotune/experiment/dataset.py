@@ -1,4 +1,4 @@
-"""Reading and checking the data of a sweep or a config, and describing it to the families."""
+"""Reading and checking the data of an experiment."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from taxotune.classifiers.families import Family
-from taxotune.classifiers.learner import Context
 from taxotune.datasets.duplicates import repeats_any
 from taxotune.datasets.extras import (
     Descriptions,
@@ -28,8 +27,6 @@ from taxotune.datasets.taxonomy import Taxonomy, display
 from taxotune.datasets.vectors import check_vectors
 from taxotune.errors import InputError
 from taxotune.metrics.scores import Metric
-from taxotune.search_spaces.encoders import Encoder
-from taxotune.search_spaces.space import Profile
 from taxotune.storage.records import Dataset
 from taxotune.storage.settings import VECTOR_FILES, SharedSettings
 
@@ -182,33 +179,3 @@ def with_checked_vectors(settings: S) -> S:
         name: str(Path(path).expanduser().absolute()) for name, path in given.items()
     }
     return replace(settings, **absolute)
-
-
-def context_of(settings: SharedSettings, data: Dataset, encoders: list[Encoder]) -> Context:
-    revisions = {encoder.name: encoder.revision for encoder in encoders if encoder.revision}
-    files = {name: getattr(settings, name) for name in VECTOR_FILES}
-    extras: dict[str, Any] = {"descriptions": data.descriptions, "unlabelled": data.unlabelled}
-    return Context(data.task, settings.seed, revisions, **files, **extras)
-
-
-def profile_of(
-    data: Dataset,
-    encoders: list[Encoder],
-    *,
-    gpu: bool,
-    threads: int,
-    word_vectors: str | None = None,
-) -> Profile:
-    sample = data.rows[:: 1 + len(data.rows) // 2000]
-    return Profile(
-        task=data.task,
-        rows=len(data.split.training_rows(0)),
-        characters=np.array([len(row.text) for row in sample]),
-        texts=tuple(row.text for row in sample),
-        has_metadata=bool(sample[0].metadata),
-        encoders=tuple(encoders),
-        word_vector_bytes=Path(word_vectors).stat().st_size if word_vectors else 0,
-        unlabelled=len(data.unlabelled),
-        gpu=gpu,
-        threads=threads,
-    )

@@ -8,19 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from taxotune.datasets.duplicates import duplicate_groups
-from taxotune.datasets.task import Task
+from taxotune.datasets.task import HeldOutTask, Task
 from taxotune.datasets.taxonomy import LabelMatrix
+from taxotune.experiment.experiment import Experiment
 from taxotune.inference.predictor import combine
-from taxotune.metrics.bootstrap import Estimate, estimate
 from taxotune.metrics.calibration import calibrate, fit_calibration
-from taxotune.metrics.decoder_fit import by_parts, cross_fit_parts, cross_fitted_top, fit_decoder
+from taxotune.metrics.decoder_fit import by_parts, cross_fit_parts, fit_decoder
 from taxotune.metrics.decoding import Decoder
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.ranking import REPORTED_RANKS, Top, top_ends
 from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.model_folder import Member
-from taxotune.storage.records import Dataset
 
 _FEWEST_ROWS = 30
 _MOST_MEMBERS = 4
@@ -37,11 +36,8 @@ class Candidate:
     member: Member
     scores: Scores
     """On the validation rows."""
-    seconds_per_text: float
-
-    @property
-    def is_trained(self) -> bool:
-        return bool(self.member.checksums)
+    cost: float = 0.0
+    """The members' costs together keep to the limit that the ensemble is given."""
 
 
 @dataclass(frozen=True)
@@ -49,56 +45,52 @@ class Ensemble:
     candidates: list[Candidate]
     """Those chosen, heaviest first, each member with its weight and calibration."""
     decoder: Decoder
-    labels: LabelMatrix
+    predictions: Predictions
     """For each validation row, from an ensemble that was chosen without that row."""
-    top: Top
-    """Likewise its ranking."""
     score: float
 
     @property
-    def seconds_per_text(self) -> float:
-        return sum(candidate.seconds_per_text for candidate in self.candidates)
+    def members(self) -> list[Member]:
+        return [candidate.member for candidate in self.candidates]
+
+    @property
+    def cost(self) -> float:
+        return sum(candidate.cost for candidate in self.candidates)
 
 
-def choose_model(
-    candidates: Sequence[Candidate],
-    labels: LabelMatrix,
-    data: Dataset,
-    metric: Metric,
-    time_limit: float,
+def ensemble_that_wins(
+    candidates: Sequence[Candidate], leader: Candidate, alone: Predictions, experiment: Experiment
 ) -> tuple[Ensemble | None, list[str]]:
-    """An ensemble that beats the first entrant, whose labels are `labels`; and the reasons."""
-    rows = [data.rows[row] for row in data.split.validation_rows()]
-    if len(candidates) < 2 or len(rows) < _FEWEST_ROWS:
+    """One that beats the leader's predictions, and the reasons. A cost is the time for one text."""
+    data = experiment.data
+    if len(candidates) < 2 or len(data.validation_rows) < _FEWEST_ROWS:
         return None, []
-    gold, groups, leader = data.task.targets(rows), duplicate_groups(rows), candidates[0]
+    metric = Metric.parse(experiment.settings.metric)
+    to_beat = alone.estimate(metric)
 
     def fitted(limit: float) -> Ensemble:
-        return fit_ensemble(candidates, gold, data.validation_task, metric, limit)
+        return fit_ensemble(candidates, data.validation_gold, data.validation_task, metric, limit)
 
-    def judged(predicted: LabelMatrix, top: Top | None) -> Estimate:
-        return estimate(gold, predicted, data.task.taxonomy, metric, groups, top)
-
-    alone = judged(labels, _ranking(leader.scores, leader, gold, data.validation_task, metric))
-    found, reasons = fitted(time_limit), []
-    if found.seconds_per_text > (quick := _MUCH_SLOWER * leader.seconds_per_text) > 0:
-        slow, found = found, fitted(quick)
-        rival = judged(found.labels, found.top) if found.score > alone.value else alone
-        if judged(slow.labels, slow.top).minus(rival).interval[0] > 0:
+    found = fitted(experiment.time_limit)
+    reasons = []
+    if found.cost > _MUCH_SLOWER * leader.cost > 0:
+        slow = found
+        found = fitted(_MUCH_SLOWER * leader.cost)
+        rival = found.predictions.estimate(metric) if found.score > to_beat.value else to_beat
+        if slow.predictions.estimate(metric).minus(rival).interval[0] > 0:
             found = slow
         elif slow.score > rival.value:
-            times = slow.seconds_per_text / leader.seconds_per_text
             reasons.append(
-                f"An ensemble {times:,.0f} times as slow as {leader.name} was no better beyond "
-                f"noise ({slow.score:.3f})."
+                f"An ensemble {slow.cost / leader.cost:,.0f} times as slow as {leader.name} was no "
+                f"better beyond noise ({slow.score:.3f})."
             )
     if len(found.candidates) < 2:
-        return None, reasons or [f"No other trial adds enough to {leader.name} for an ensemble."]
-    if found.score <= alone.value:
+        return None, reasons or [f"No other family adds enough to {leader.name} for an ensemble."]
+    if found.score <= to_beat.value:
         return None, reasons or [f"An ensemble did no better ({found.score:.3f})."]
     return found, [
         f"On rows that did not choose it, the ensemble scores {found.score:.3f}, "
-        f"and {leader.name} alone {alone.value:.3f}.",
+        f"and {leader.name} alone {to_beat.value:.3f}.",
         *reasons,
     ]
 
@@ -106,9 +98,9 @@ def choose_model(
 def fit_ensemble(
     candidates: Sequence[Candidate],
     gold: LabelMatrix,
-    task: Task,
+    task: HeldOutTask,
     metric: Metric,
-    time_limit: float = math.inf,
+    cost_limit: float = math.inf,
 ) -> Ensemble:
     """It starts from the first entrant."""
     # The baseline's rule fits no threshold.
@@ -116,7 +108,7 @@ def fit_ensemble(
     rule, count = next((rule for rule in rules if rule != "fixed"), "fixed"), gold.shape[0]
 
     def fit(rows: NDArray) -> tuple[list[Candidate], Decoder]:
-        chosen = _select(candidates, rows, gold, task.take(rows), time_limit)
+        chosen = _select(candidates, rows, gold, task.take(rows), cost_limit)
         mean = _mean(chosen, rows, task)
         return chosen, fit_decoder(mean, gold[rows], task.take(rows), metric, rule)
 
@@ -131,16 +123,10 @@ def fit_ensemble(
         probabilities = decoder.probabilities(_mean(chosen, part, task), task.take(part))
         return top_ends(probabilities, task, max(metric.k, *REPORTED_RANKS))[0]
 
-    labels, top = by_parts(count, task, decode), by_parts(count, task, rank)
+    labels = by_parts(count, task, decode)
+    predictions = Predictions(task.taxonomy, gold, labels, task.groups, by_parts(count, task, rank))
     chosen, decoder = fit(np.ones(count, bool))
-    return Ensemble(chosen, decoder, labels, top, metric.against(gold, task.taxonomy)(labels, top))
-
-
-def _ranking(
-    scores: Scores, first: Candidate, gold: LabelMatrix, task: Task, metric: Metric
-) -> Top | None:
-    rule = first.member.params["decoding"]
-    return cross_fitted_top(scores, gold, task, rule, metric.k) if metric.ranks else None
+    return Ensemble(chosen, decoder, predictions, predictions.score(metric))
 
 
 def _mean(candidates: Sequence[Candidate], rows: NDArray, task: Task) -> Scores:
@@ -149,7 +135,7 @@ def _mean(candidates: Sequence[Candidate], rows: NDArray, task: Task) -> Scores:
 
 
 def _select(
-    candidates: Sequence[Candidate], rows: NDArray, gold: LabelMatrix, task: Task, time_limit: float
+    candidates: Sequence[Candidate], rows: NDArray, gold: LabelMatrix, task: Task, cost_limit: float
 ) -> list[Candidate]:
     """By squared error, which few rows pin down far better than they do the metric."""
     calibrations = [
@@ -169,9 +155,7 @@ def _select(
     kept = {0: 1.0}
     for _ in range(_MOST_MEMBERS - 1):
         options = [with_one_more(kept, new) for new in range(len(candidates)) if new not in kept]
-        options = [
-            o for o in options if sum(candidates[i].seconds_per_text for i in o) <= time_limit
-        ]
+        options = [o for o in options if sum(candidates[i].cost for i in o) <= cost_limit]
         before = loss_by_row(kept)
         gains = [before - loss_by_row(option) for option in options]
         sure = [g.mean() - _STANDARD_ERRORS * g.std() / math.sqrt(len(g)) for g in gains]

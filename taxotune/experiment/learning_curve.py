@@ -3,7 +3,6 @@
 import math
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,71 +11,62 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
 from taxotune.classifiers.deadline import OutOfTime
-from taxotune.classifiers.families import Family
-from taxotune.classifiers.learner import Context
 from taxotune.datasets.matrices import stack
-from taxotune.experiment.cross_validation import Problem
-from taxotune.metrics.bootstrap import Estimate, estimate
-from taxotune.metrics.decoder_fit import cross_fitted_labels, cross_fitted_top
-from taxotune.metrics.tree_scores import Scores, only_known
+from taxotune.experiment.experiment import Experiment
+from taxotune.metrics.bootstrap import Estimate
+from taxotune.metrics.tree_scores import Scores, in_form_of
 from taxotune.search_spaces.ranges import Params
 
 SHARES = (1 / 8, 1 / 4, 1 / 2)
 _FEWEST_ROWS = 40
 # Real curves bend. benchmarks/learning_curve.py measures how often this allowance holds the truth.
 _SHARE_OFF, _ALWAYS_OFF = 0.5, 0.01
-_POINTS_WORTH_LABELLING = 1
 
 
 def learning_curve(
-    problem: Problem,
-    family: Family,
-    params: Params,
-    context: Context,
-    scores: Scores,
-    seconds: float,
+    experiment: Experiment, family: str, params: Params, scores: Scores, deadline: float
 ) -> dict[str, Any] | None:
-    """`scores` are the config's on the validation rows. `None` if no fold fits in `seconds`."""
-    split, deadline = problem.split, min(context.deadline, time.monotonic() + seconds)
+    """`scores` are the config's on the validation rows. `None` if no fold ends by `deadline`."""
+    problem = experiment.problem
+    split = problem.split
     if len(split.training_rows(0)) < _FEWEST_ROWS:
         return None
-    context, by_fold, took = replace(context, deadline=deadline), list[list[Scores]](), 0.0
+    by_fold: list[list[Scores]] = []
+    took = 0.0
     with suppress(OutOfTime):
-        while len(by_fold) < split.folds and (started := time.monotonic()) + took < deadline:
-            by_fold.append(_scores_by_share(problem, family, params, context, len(by_fold)))
+        while len(by_fold) < split.folds and time.monotonic() + took < deadline:
+            started = time.monotonic()
+            by_fold.append(_scores_by_share(experiment, family, params, len(by_fold), deadline))
             took = time.monotonic() - started
     if not by_fold:
         return None
-    rows, task = split.validation_rows(len(by_fold)), problem.held_out_task(len(by_fold))
-    gold, metric, rule = problem.targets[rows], problem.metric, params["decoding"]
-    estimates = []
-    for raw in [*map(stack, zip(*by_fold, strict=True)), scores[: len(rows)]]:
-        own = only_known(raw, task)
-        labels = cross_fitted_labels(own, gold, task, metric, rule)
-        top = cross_fitted_top(own, gold, task, rule, metric.k) if metric.ranks else None
-        estimates.append(estimate(gold, labels, task.taxonomy, metric, task.groups, top))
-    sizes = np.array([*SHARES, 1]) * (len(problem.texts) - len(rows) / len(by_fold))
+    judged = len(split.validation_rows(len(by_fold)))
+    by_share = [*map(stack, zip(*by_fold, strict=True)), scores[:judged]]
+    predictions = [problem.cross_fitted(one, params, len(by_fold)) for one in by_share]
+    estimates = [one.estimate(problem.metric) for one in predictions]
+    rows = len(experiment.data.rows)
+    sizes = np.array([*SHARES, 1]) * (rows - judged / len(by_fold))
     return {
-        "judged_on": len(rows),
+        "judged_on": judged,
         "points": [_point(size, one) for size, one in zip(sizes, estimates, strict=True)],
-        "forecast": _forecast(sizes, estimates, len(problem.texts)),
+        "forecast": _forecast(sizes, estimates, rows),
     }
 
 
 def _scores_by_share(
-    problem: Problem, family: Family, params: Params, context: Context, fold: int
+    experiment: Experiment, family: str, params: Params, fold: int, deadline: float
 ) -> list[Scores]:
+    problem = experiment.problem
     training = problem.split.training_rows(fold)
     training = training[_even_order(csr_array(problem.targets[training]), fold)]
-    held_out, found = problem.texts.take(problem.split.held_out_rows(fold)), []
+    held_out = problem.texts.take(problem.split.held_out_rows(fold))
+    found = []
     for share in SHARES:
-        if (late := time.monotonic() - context.deadline) > 0:
-            raise OutOfTime(late)
+        if time.monotonic() > deadline:
+            raise OutOfTime(time.monotonic() - deadline)
         rows = np.sort(training[: round(share * len(training))])
-        task = replace(problem.task, counts=tuple(problem.targets[rows].sum(axis=0).tolist()))
-        learner = family.learner_class()(params, replace(context, task=task))
-        problem.train_on(learner, rows)
-        found.append(learner.score(held_out))
+        (learner,) = experiment.fit(family, params, rows, deadline=deadline).learners
+        found.append(in_form_of(problem.task, learner.score(held_out)))
     return found
 
 
@@ -119,17 +109,3 @@ def _forecast(sizes: NDArray, estimates: list[Estimate], rows: int) -> dict[str,
         "gain_low": max(0.0, gain - reach),
         "gain_high": min(1 - now, gain + reach),
     }
-
-
-def curve_advice(curve: dict[str, Any], metric: str) -> str:
-    forecast = curve["forecast"]
-    gain, low, high = (100 * forecast[name] for name in ("gain", "gain_low", "gain_high"))
-    what_next = (
-        "taxotune suggest picks the texts to label."
-        if gain >= _POINTS_WORTH_LABELLING
-        else "Better labels may gain more: taxotune audit finds wrong ones."
-    )
-    return (
-        f"Twice the labelled rows ({forecast['rows']:,}) would add about {gain:.1f} points of "
-        f"{metric}, likely {low:.1f} to {high:.1f}. {what_next}"
-    )

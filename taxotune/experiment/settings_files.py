@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from taxotune.classifiers.families import family_named
 from taxotune.datasets.formats.rasa import is_rasa_file
-from taxotune.datasets.options import DataOptions, as_stored, flags_of
+from taxotune.datasets.options import PATH, DataOptions, as_stored, flags_of, names_with
 from taxotune.errors import InputError, unknown_name
 from taxotune.storage.folder import FORMAT, Location, check_format
 from taxotune.storage.settings import SharedSettings, SweepSettings, System, listed
@@ -27,9 +28,8 @@ def read_settings(location: Location) -> dict[str, Any]:
     given = {str(key).replace("-", "_"): value for key, value in read_yaml(location).items()}
     check_format(given.get("format", FORMAT), str(location))
     beside = Path(location).parent
-    declared = flags_of(SweepSettings).items()
-    paths = [name.rstrip("_") for name, (flag, _) in declared if flag.metavar in ("FILE", "DIR")]
-    for key in ("data", *paths):
+    for name in names_with(PATH, SweepSettings):
+        key = name.rstrip("_")
         if isinstance(given.get(key), str) and "://" not in given[key]:
             given[key] = str(beside / Path(given[key]).expanduser())
     if "encoder" in given:
@@ -44,7 +44,7 @@ def validated(kind: type[S], given: dict[str, Any], origin: object = None) -> S:
     given = {"from_" if name == "from" else name: value for name, value in given.items()}
     given |= {name: as_stored(name, given[name]) for name in flags_of(DataOptions) if name in given}
     try:
-        return TypeAdapter(kind).validate_python(given)
+        settings = TypeAdapter(kind).validate_python(given)
     except ValidationError as failure:
         error = failure.errors()[0]
         key, *inner = (str(part) for part in error["loc"] if part != "[key]")
@@ -54,3 +54,29 @@ def validated(kind: type[S], given: dict[str, Any], origin: object = None) -> S:
             raise InputError(f"{prefix}{unknown_name('setting', key, known)}") from None
         cause = error.get("ctx", {}).get("error") or f"{error['msg']}, not {error['input']!r}."
         raise InputError(f"{prefix}{key}: {cause}") from None
+    if isinstance(settings, SweepSettings):
+        check_names(settings, prefix)
+    return settings
+
+
+def check_family(name: str, place: str) -> None:
+    try:
+        family_named(name)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def check_names(settings: SweepSettings, prefix: str) -> None:
+    for name, system in settings.systems.items():
+        check_family(system.family, f"{prefix}systems.{name}.family")
+    for key, names in {"families": settings.families, "space": settings.space}.items():
+        for name in names:
+            if name in settings.systems:
+                continue
+            try:
+                check_family(name, f"{prefix}{key}")
+            except InputError:
+                if not settings.systems:
+                    raise
+                unknown = unknown_name("system", name, settings.systems)
+                raise InputError(f"{prefix}{key}: {unknown}") from None

@@ -3,82 +3,34 @@
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
-from annotated_types import Ge, Interval
-
-from taxotune.analysis.best_configs import decoder_checksum
 from taxotune.classifiers.families import family_named
-from taxotune.classifiers.learner import Context
 from taxotune.classifiers.threads import limited_threads
 from taxotune.datasets.reading import Source
 from taxotune.errors import InputError, Note
-from taxotune.experiment.cross_validation import CrossValidation, Problem
+from taxotune.experiment.configs import Config, MemberConfig, dataset_of, read_config
 from taxotune.experiment.dataset import (
     check_rationales_are_read,
-    context_of,
-    profile_of,
-    read_dataset,
-    relabelled,
     with_checked_vectors,
 )
 from taxotune.experiment.ensemble import Candidate, fit_ensemble
-from taxotune.experiment.settings_files import read_settings, validated
+from taxotune.experiment.experiment import Experiment
 from taxotune.inference.abstaining import with_abstention
 from taxotune.inference.predictor import Predictor, combine, saved
 from taxotune.metrics.decoding import Decoder
 from taxotune.metrics.tree_scores import Scores
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
 from taxotune.storage.claims import claimed_folder, write_model
-from taxotune.storage.folder import Location, folder_and_name
-from taxotune.storage.keywords import given_only
+from taxotune.storage.folder import Location
+from taxotune.storage.migrations import encoder_of_revision
 from taxotune.storage.model_folder import (
-    UNMEASURED_HIGHLIGHTS,
-    Manifest,
     Member,
     decoder_from_json,
 )
 from taxotune.storage.records import Dataset
-from taxotune.storage.settings import Count, FamilyName, SharedSettings
 from taxotune.storage.sweep_folder import SweepFolder
-
-
-@dataclass(frozen=True, kw_only=True)
-class MemberConfig:
-    family: FamilyName
-    params: dict[str, Any] = field(default_factory=dict)
-    revision: str | None = None
-    revision_of: str | None = None
-    """The encoder that `revision` pins. One that is edited in is not pinned."""
-    threads: Count | None = None
-    held_out_fold: Annotated[int, Ge(0)] | None = None
-    highlights: dict[str, Annotated[int | float, Interval(ge=0, le=100)]] = field(
-        default_factory=UNMEASURED_HIGHLIGHTS.copy
-    )
-    weight: float = 1.0
-    calibration: list[list[float]] = field(default_factory=list)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Config(SharedSettings, MemberConfig):
-    other_members: tuple[MemberConfig, ...] = ()
-    sweep: str | None = None
-    """The sweep whose rows and split to use, where no `data` is given."""
-    validation_score: float | None = None
-    decoder: dict[str, Any] | None = None
-    decoder_fitted_for: int | None = None
-    """A checksum of `params` and `metric`. After an edit of those the decoder is fitted anew."""
-
-    @property
-    def members(self) -> list[MemberConfig]:
-        return [self, *self.other_members]
-
-    @property
-    def is_as_written(self) -> bool:
-        params = [member.params for member in self.members]
-        return self.decoder_fitted_for == decoder_checksum(params, self.metric)
 
 
 @dataclass(frozen=True)
@@ -88,6 +40,15 @@ class Trained:
     validation_score: float | None
 
 
+@dataclass(frozen=True)
+class _Validated:
+    members: list[Member]
+    scores: list[Scores]
+    """Each member's, on the validation rows. Without them the model cannot abstain."""
+    decoder: Decoder
+    score: float | None
+
+
 def train_config(
     given: Location | Mapping[str, Any],
     out: Location,
@@ -95,8 +56,7 @@ def train_config(
     label_map: Location | None = None,
 ) -> Trained:
     location = "The config" if isinstance(given, Mapping) else given
-    settings = dict(given) if isinstance(given, Mapping) else read_settings(given)
-    config = validated(Config, settings | given_only({"label_map": label_map}), location)
+    config = read_config(given, location, label_map)
     source = config.data if source is None else source
     with claimed_folder(out, "model", [source]) as folder:
         trained = _trained(with_checked_vectors(config), location, source)
@@ -110,125 +70,94 @@ def _trained(config: Config, location: Location, source: Source | None) -> Train
     if config.sweep is None:
         # A sweep's configs all have its options, though only one of its families read the marks.
         check_rationales_are_read(config, families.values())
-    data, notes, sweep = _dataset(config, location, source)
+    data, notes, sweep = dataset_of(config, location, source)
     for name, family in families.items():
-        if skip_reason := family.skip_reason(
-            data.task, len(data.split.training_rows(0)), named=True
-        ):
-            raise InputError(f"{name} cannot be trained: {skip_reason}. Try the family shortlist.")
+        if reason := family.skip_reason(data.task, len(data.split.training_rows(0)), named=True):
+            raise InputError(f"{name} cannot be trained: {reason}. Try the family shortlist.")
     encoders = [_encoder(one, config, data, sweep) for one in config.members]
-    context = context_of(config, data, [encoder for encoder in encoders if encoder])
+    experiment = Experiment(config.settings, data, list(filter(None, encoders)))
     same_rows = source is None and config.label_map is None
     members = [
-        _member(one, config, data, encoder, same_rows=same_rows)
+        _member(experiment, one, encoder, same_rows=same_rows)
         for one, encoder in zip(config.members, encoders, strict=True)
     ]
     for note in notes:
         warnings.warn(note, Note, stacklevel=2)
-    problem, scores = Problem.of(data, config.metric), None
     if sweep and same_rows and config.decoder and config.is_as_written:
-        decoder, score = _given_decoder(config.decoder, location), config.validation_score
-        scores, score = _stored_scores(sweep, members, score)
+        decoder = _given_decoder(config.decoder, location)
+        validated = _from_the_sweep(sweep, members, decoder, config.validation_score)
     else:
-        members, scores, decoder, score = _validated(members, problem, context, data)
-    learners = []
-    for index, member in enumerate(members):
-        context_here = replace(context, task=problem.task_without(member.held_out_fold))
-        learners.append(family_named(member.family).learner_class()(member.params, context_here))
-        with limited_threads(member.threads):
-            problem.train(learners[-1], member.held_out_fold)
-        members[index] = replace(member, folder=f"{member.family}-{index + 1}") if index else member
-    manifest = replace(Manifest.of(data, members[0], decoder), members=members)
-    if scores:
-        manifest = with_abstention(manifest, combine(scores, members, data.validation_task), data)
-    return Trained(Predictor(manifest, learners), config.metric, score)
+        validated = _cross_validated(experiment, members)
+    return Trained(_fitted(experiment, validated), config.metric, validated.score)
 
 
 def _member(
-    one: MemberConfig, config: Config, data: Dataset, encoder: Encoder | None, *, same_rows: bool
+    experiment: Experiment, one: MemberConfig, encoder: Encoder | None, *, same_rows: bool
 ) -> Member:
-    encoders = [encoder] if encoder else []
-    profile = profile_of(data, encoders, gpu=False, threads=1, word_vectors=config.word_vectors)
-    given = one.params | ({"encoder": encoder.name} if encoder else {})
-    return Member(
-        folder=one.family,
-        family=one.family,
-        params=family_named(one.family).space(profile).completed(given, "params"),
-        seed=config.seed,
+    # What a config leaves out follows from its own encoder, and not from another member's.
+    space = replace(experiment, encoders=[encoder] if encoder else []).space(one.family)
+    params = space.completed(one.params | ({"encoder": encoder.name} if encoder else {}), "params")
+    return replace(
+        experiment.member(one.family, params, one.held_out_fold if same_rows else None),
         threads=one.threads or os.cpu_count() or 1,
-        revision=encoder.revision if encoder else None,
-        held_out_fold=one.held_out_fold if same_rows else None,
         highlights=one.highlights,
         weight=one.weight,
         calibration=one.calibration,
     )
 
 
-def _validated(
-    members: list[Member], problem: Problem, context: Context, data: Dataset
-) -> tuple[list[Member], list[Scores], Decoder, float]:
-    """The members that these rows bear out, their held-out scores, the decoder and the score."""
+def _cross_validated(experiment: Experiment, members: list[Member]) -> _Validated:
+    """Of an ensemble, only the members that these rows bear out are kept."""
+    problem = experiment.problem
     candidates = []
     for member in members:
-        validation = CrossValidation(problem, family_named(member.family), member.params, context)
         with limited_threads(member.threads):
-            score = validation.run()
-        candidates.append(Candidate(member.family, member, validation.scores, 0))
+            predictions = experiment.cross_validate(member.family, member.params)
+        candidates.append(Candidate(member.family, member, predictions.scores))
     if len(members) == 1:
-        return members, [validation.scores], validation.decoder(), score
-    gold = problem.targets[data.split.validation_rows()]
-    found = fit_ensemble(candidates, gold, data.validation_task, problem.metric)
-    kept = found.candidates
-    return [one.member for one in kept], [one.scores for one in kept], found.decoder, found.score
+        decoder = problem.decoder(predictions, member.params)
+        return _Validated(members, [predictions.scores], decoder, predictions.score(problem.metric))
+    data = experiment.data
+    found = fit_ensemble(candidates, data.validation_gold, data.validation_task, problem.metric)
+    scores = [candidate.scores for candidate in found.candidates]
+    return _Validated(found.members, scores, found.decoder, found.score)
 
 
-def _stored_scores(
-    sweep: SweepFolder, members: list[Member], score: float | None
-) -> tuple[list[Scores], float | None]:
-    """The held-out scores of the trials that the members were made from, and a lone one's score."""
+def _from_the_sweep(
+    sweep: SweepFolder, members: list[Member], decoder: Decoder, score: float | None
+) -> _Validated:
+    """With the held-out scores of the trials that the members were made from."""
     complete = [trial for trial in sweep.trials() if trial.status == "complete"]
-    systems, trials = sweep.settings.get("systems", {}), []
+    trials = []
     for member in members:
-        names = {member.family, *(n for n in systems if systems[n]["family"] == member.family)}
-        own = [trial for trial in complete if trial.family in names or trial.is_baseline]
-        trials += [trial for trial in own if trial.params.items() <= member.params.items()][:1]
+        for trial in complete:
+            is_alike = (
+                trial.is_baseline or sweep.settings.system(trial.family).family == member.family
+            )
+            if is_alike and trial.params.items() <= member.params.items():
+                trials.append(trial)
+                break
     if len(trials) < len(members):
-        return [], score
+        return _Validated(members, [], decoder, score)
     scores = [sweep.validation(trial.trial)[0] for trial in trials]
-    return scores, trials[0].score if len(trials) == 1 else score
+    return _Validated(members, scores, decoder, trials[0].score if len(trials) == 1 else score)
 
 
-def _dataset(
-    config: Config, location: Location, source: Source | None
-) -> tuple[Dataset, list[str], SweepFolder | None]:
-    """The rows, what the user should know about them, and the sweep that the config names."""
-    if config.sweep is None:
-        if source is None:
-            raise InputError(f"{location} names no data. Add a line `data: FILE`, or give --data.")
-        return *read_dataset(config, source), None
-    beside = folder_and_name(location)[0]
-    place = folder_and_name(str(beside))[0] if config.sweep == ".." else config.sweep
-    if "://" not in str(place):
-        place = str(Path(str(beside), str(place)))
-    try:
-        sweep = SweepFolder.open(str(place))
-    except InputError as error:
-        if source is None:
-            raise InputError(
-                f"{location} takes its rows from a sweep, and {error} Or give --data FILE."
-            ) from None
-        return *read_dataset(config, source), None
-    if source is not None:
-        return *read_dataset(config, source, earlier=sweep.data), sweep
-    stored = replace(sweep.data.options, hierarchy=None, label_map=None)
-    more_files = config.unlabelled or config.descriptions
-    if replace(config.options, label_map=None) != stored or config.folds or more_files:
-        raise InputError(
-            f"{location} takes its rows and folds from a sweep, so its data options cannot "
-            "change. To read the data anew, give --data FILE."
+def _fitted(experiment: Experiment, validated: _Validated) -> Predictor:
+    learners = []
+    members = []
+    for number, member in enumerate(validated.members, start=1):
+        with limited_threads(member.threads):
+            model = experiment.fit(member.family, member.params, held_out_fold=member.held_out_fold)
+        learners += model.learners
+        members.append(
+            member if number == 1 else replace(member, folder=f"{member.family}-{number}")
         )
-    data = relabelled(sweep.data, config.label_map) if config.label_map else sweep.data
-    return data, [], sweep
+    manifest = replace(model.manifest, members=members, decoder=validated.decoder)
+    if validated.scores:
+        held_out = combine(validated.scores, members, experiment.data.validation_task)
+        manifest = with_abstention(manifest, held_out, experiment.data)
+    return Predictor(manifest, learners)
 
 
 def _encoder(
@@ -239,9 +168,7 @@ def _encoder(
     default = default_encoders([row.text for row in data.rows], gpu=False)[0]
     name, pinned = str(one.params.get("encoder", default)), one.revision_of
     if pinned is None and config.decoder_fitted_for is not None and not config.is_as_written:
-        # Format 1 did not write down which encoder a revision belongs to. Its sweep knows.
-        known = sweep.description["encoders"] if sweep else []
-        pinned = next((e["name"] for e in known if e["revision"] == one.revision), "")
+        pinned = encoder_of_revision(one.revision, sweep.encoders if sweep else [])
     return find_encoder(name, one.revision if pinned in (None, name) else None)
 
 

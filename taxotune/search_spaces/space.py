@@ -121,7 +121,7 @@ COMMON_DEFAULTS = {"decoding": "level", "metadata_weight": 1.0}
 
 
 def common_ranges(profile: Profile) -> dict[str, Range]:
-    searched_rules = Choice(tuple(rule for rule in RULES if rule != "fixed"), RULES)
+    searched_rules = Choice(("level", "global", "label"), RULES)
     weights = Interval(0.1, 3, log=True, zero_turns_off=True)
     return {
         "decoding": Choice(("level",), RULES) if profile.task.single_path else searched_rules,

@@ -50,6 +50,10 @@ def encoder_file(name: str, revision: str | None, path: str) -> Path | None:
     try:
         return Path(hf_hub_download(name, path, revision=revision))
     except errors.LocalEntryNotFoundError as error:
+        # A mirror says that a file is absent with a bare 404, which the client takes for no answer.
+        answer = getattr(error.__cause__, "response", None)
+        if answer is not None and answer.status_code == 404:
+            return None
         # The hub did not answer. The cache may remember that it once said there is no such file.
         if try_to_load_from_cache(name, path, revision=revision) is _CACHED_NO_EXIST:
             return None

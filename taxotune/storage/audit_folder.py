@@ -5,32 +5,33 @@ from typing import Any
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.files import pack_arrays, unpack_arrays
-from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.storage.sweep_folder import AUDIT_LABELS, SweepFolder
 
 
 class AuditFolder:
     def __init__(self, sweep: SweepFolder) -> None:
-        self._folder = sweep.folder / "audit"
+        self._folder = sweep.folder
 
     def has_scores(self, trial: int) -> bool:
-        return self._folder.has(f"{trial}.safetensors")
+        return self._folder.has(_scores_file(trial))
 
     def scores(self, trial: int) -> Scores | None:
-        return self._matrix(str(trial))
+        return self._matrix(_scores_file(trial))
 
     def put_scores(self, trial: int, scores: Scores) -> None:
-        self._put_matrix(str(trial), scores)
+        self._folder.write(_scores_file(trial), pack_arrays({"matrix": scores}))
 
     def labels(self) -> LabelMatrix | None:
         """For every row, from models that did not train on it."""
-        return self._matrix("labels")
+        return self._matrix(AUDIT_LABELS)
 
     def put_labels(self, labels: LabelMatrix) -> None:
-        self._put_matrix("labels", labels)
+        self._folder.write(AUDIT_LABELS, pack_arrays({"matrix": labels}))
 
     def _matrix(self, name: str) -> Any:
-        found = self._folder.read_if_whole(f"{name}.safetensors", unpack_arrays)
+        found = self._folder.read_if_whole(name, unpack_arrays)
         return found and found["matrix"]
 
-    def _put_matrix(self, name: str, matrix: Any) -> None:
-        self._folder.write(f"{name}.safetensors", pack_arrays({"matrix": matrix}))
+
+def _scores_file(trial: int) -> str:
+    return f"audit/{trial}.safetensors"

@@ -7,7 +7,6 @@ from typing import Any
 
 from taxotune.datasets.options import DataOptions, as_stored
 from taxotune.errors import unknown_name
-from taxotune.storage.model_folder import options_from_json
 
 _ALTERNATIVES = (
     {"label", "levels", "one_hot"},
@@ -60,4 +59,4 @@ def options_with(keywords: Mapping[str, Any], remembered: DataOptions | None = N
         if name not in known:
             raise unknown_name("data option", name, known)
         given[name] = as_stored(name, value)
-    return options_from_json(overruled(asdict(remembered or DataOptions()), given))
+    return DataOptions.from_json(overruled(asdict(remembered or DataOptions()), given))

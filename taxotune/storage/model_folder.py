@@ -1,10 +1,9 @@
 """A model folder: `model.json`, a folder of weights for each member that it names, and a card."""
 
 import os
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from taxotune.datasets import fingerprints
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.task import Task
@@ -13,6 +12,7 @@ from taxotune.errors import InputError
 from taxotune.metrics.abstention import Abstention
 from taxotune.metrics.calibration import Calibration
 from taxotune.metrics.decoding import Decoder
+from taxotune.storage import migrations
 from taxotune.storage.files import Files, checksum
 from taxotune.storage.folder import FORMAT, Folder, check_format
 from taxotune.storage.model_card import CARD, card_text
@@ -39,18 +39,24 @@ class Member:
     calibration: Calibration = field(default_factory=list)
     """Puts an ensemble's members on one scale."""
     highlights: dict[str, Any] = field(default_factory=UNMEASURED_HIGHLIGHTS.copy)
-    """The `cut` and, where they were measured, `percentile` n and `top_words` m.
-
-    Format 1 always states them, and never with a cut.
-    """
+    """The `cut` and, where they were measured, `percentile` n and `top_words` m."""
     exported: Literal["int8", "float32"] | None = None
     """What it computes in, if it comes from `export`."""
     normalises: bool = True
-    """Whether it reads texts in NFKC. Those of formats 1 and 2 learnt them as they were given."""
+    """Whether it reads texts in NFKC."""
     discloses: str = ""
     """What its learner says that its files hold of the training data."""
     keeps_rows: bool = True
     """Whether they hold something of each training text, as far as is known."""
+
+    @property
+    def source_trial(self) -> int:
+        assert self.trial is not None, "only a sweep's models come from trials"
+        return self.trial
+
+    @property
+    def is_refitted(self) -> bool:
+        return self.held_out_fold is None
 
     @property
     def encoder(self) -> str | None:
@@ -101,12 +107,6 @@ class Manifest:
         }
 
 
-def options_from_json(saved: dict[str, Any]) -> DataOptions:
-    given = {f.name: saved[f.name] for f in fields(DataOptions) if f.name in saved}
-    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-    return DataOptions(**given)
-
-
 def decoder_from_json(saved: dict[str, Any]) -> Decoder:
     by_column = {int(column): cut for column, cut in saved.get("label_thresholds", {}).items()}
     return replace(Decoder(**saved), label_thresholds=by_column)
@@ -120,23 +120,21 @@ def read_manifest(folder: Folder) -> Manifest:
     saved = folder.read_json(MANIFEST)
     with folder.reading(MANIFEST):
         check_format(saved["format"], f"The model {folder}")
+        saved = migrations.migrated_manifest(saved)
         return Manifest(
             task=Task.from_json(saved["task"]),
-            options=options_from_json(saved["options"]),
+            options=DataOptions.from_json(saved["options"]),
             hierarchy=saved["hierarchy"] and Taxonomy(saved["hierarchy"]),
-            members=[Member(**{"normalises": False} | member) for member in saved["members"]],
+            members=[Member(**member) for member in saved["members"]],
             decoder=decoder_from_json(saved["decoder"]),
-            abstention=saved.get("abstention") and Abstention.from_json(saved["abstention"]),
-            shipment=saved.get("shipment") and Shipment(**saved["shipment"]),
-            label_map=LabelMap.from_json(saved.get("label_map", ())),
+            abstention=saved["abstention"] and Abstention.from_json(saved["abstention"]),
+            shipment=saved["shipment"] and Shipment(**saved["shipment"]),
+            label_map=LabelMap.from_json(saved["label_map"]),
         )
 
 
 def stored_fingerprints(folder: Folder) -> tuple[set[int], set[int]]:
-    """Of its training and its test texts. Only format 2 has them, and no copy of it keeps them."""
-    saved = folder.read_json(MANIFEST)
-    trained_on, tested_on = (saved.get(name, "") for name in ("trained_on", "tested_on"))
-    return fingerprints.unpacked(trained_on), fingerprints.unpacked(tested_on)
+    return migrations.stored_fingerprints(folder.read_json(MANIFEST))
 
 
 def manifest_in(folder: Folder) -> Manifest | None:

@@ -10,11 +10,13 @@ from taxotune.datasets.options import DataOptions
 from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import Split
 from taxotune.datasets.task import HeldOutTask, Task
-from taxotune.datasets.taxonomy import LabelPath, Taxonomy
+from taxotune.datasets.taxonomy import LabelMatrix, LabelPath, Taxonomy
 
 BASELINE = "baseline"
 """Stands in for a family name. The untuned baseline is trial 0, and counts as no trial."""
 ENSEMBLE = "ensemble"
+ROW_SHARE = "row_share"
+"""No family's parameter. A sweep adds it to a trial that the budget allows only some rows."""
 
 TrialStatus = Literal["running", "complete", "pruned", "failed", "interrupted"]
 
@@ -34,11 +36,18 @@ class Dataset:
     descriptions: dict[LabelPath, str] = field(default_factory=dict)
 
     @cached_property
+    def validation_rows(self) -> list[Row]:
+        return [self.rows[row] for row in self.split.validation_rows()]
+
+    @cached_property
+    def validation_gold(self) -> LabelMatrix:
+        return self.task.targets(self.validation_rows)
+
+    @cached_property
     def validation_task(self) -> HeldOutTask:
-        """What calibrating and decoding take for scores of `split.validation_rows()`."""
-        rows = [self.rows[row] for row in self.split.validation_rows()]
-        folds = self.split.validation_folds()
-        return self.task.held_out(self.task.targets(rows), folds, duplicate_groups(rows))
+        """What calibrating and decoding take for scores of `validation_rows`."""
+        groups = duplicate_groups(self.validation_rows)
+        return self.task.held_out(self.validation_gold, self.split.validation_folds(), groups)
 
     @cached_property
     def unseen_test_places(self) -> list[int]:
@@ -68,6 +77,8 @@ class Trial:
     """Whether it went on from a checkpoint. `seconds` then counts from there."""
     gpu_share: float = 0.0
     """The most of its card's memory that it took."""
+    seconds_per_text: float = 0.0
+    """Its model's time to predict. Under `--max-predict-time`, every model that is kept has one."""
     host: str = ""
     error: str = ""
 

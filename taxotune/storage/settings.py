@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from annotated_types import Ge, Interval
 
-from taxotune.datasets.options import DataOptions, Flag
-from taxotune.errors import InputError, unknown_name
+from taxotune.datasets.options import FOR_LEARNERS, INHERITED, PATH, DataOptions, Flag, names_with
+from taxotune.errors import InputError
 
 DEFAULT_BUDGET = 600.0
 VECTOR_FILES = ("word_vectors", "metadata_vectors")
@@ -63,23 +63,6 @@ def _cluster_address(address: str | None) -> str | None:
     return address or ("auto" if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None)
 
 
-def _known_family(name: str) -> str:
-    from taxotune.classifiers.families import family_named
-
-    family_named(name.casefold())
-    return name.casefold()
-
-
-def _known_family_or_system(name: str, so_far: Any) -> str:
-    systems = so_far.data.get("systems", {})
-    try:
-        return name.casefold() if name.casefold() in systems else _known_family(name)
-    except InputError:
-        if systems:
-            raise unknown_name("system", name, systems) from None
-        raise
-
-
 def _system_name(name: str) -> str:
     from taxotune.storage.records import BASELINE, ENSEMBLE
 
@@ -101,8 +84,7 @@ def _known_metric(name: str) -> str:
 
 Duration = Annotated[float, Check(parse_duration, "before")]
 Repeatable = Annotated[tuple[str, ...], Check(listed, "before")]
-FamilyName = Annotated[str, Check(_known_family)]
-Searchable = Annotated[str, Check(_known_family_or_system)]
+FamilyName = Annotated[str, Check(lambda name: name.casefold())]
 Count = Annotated[int, Ge(1)]
 
 
@@ -123,14 +105,24 @@ class SharedSettings(DataOptions):
     }
 
     format: int = 3
-    data: str | None = None
-    unlabelled: Annotated[str | None, _learning("FILE", "Texts without labels.")] = None
+    data: Annotated[str | None, PATH] = None
+    unlabelled: Annotated[str | None, _learning("FILE", "Texts without labels."), PATH] = None
     descriptions: Annotated[
-        str | None, _learning("FILE", "A table with the columns label and description.")
+        str | None, _learning("FILE", "A table with the columns label and description."), PATH
     ] = None
-    word_vectors: Annotated[str | None, _learning("FILE", "A fastText or GloVe text file.")] = None
+    word_vectors: Annotated[
+        str | None,
+        _learning("FILE", "A fastText or GloVe text file."),
+        INHERITED,
+        PATH,
+        FOR_LEARNERS,
+    ] = None
     metadata_vectors: Annotated[
-        str | None, _learning("FILE", "Vectors for the names in --metadata columns.")
+        str | None,
+        _learning("FILE", "Vectors for the names in --metadata columns."),
+        INHERITED,
+        PATH,
+        FOR_LEARNERS,
     ] = None
     metric: Annotated[
         str,
@@ -140,11 +132,17 @@ class SharedSettings(DataOptions):
             "micro_f1 (default), macro_f1, weighted_f1, accuracy, level1.micro_f1, "
             "ndcg@5, precision@1, recall@5.",
         ),
+        INHERITED,
     ] = "micro_f1"
     folds: Annotated[
-        int | None, Interval(ge=2, le=100), _judging("N", "Cross-validate in this many folds.")
+        int | None,
+        Interval(ge=2, le=100),
+        _judging("N", "Cross-validate in this many folds."),
+        INHERITED,
     ] = None
-    seed: Annotated[int, Interval(ge=0, lt=2**31), _search("N", "Default: 0.")] = 0
+    seed: Annotated[
+        int, Interval(ge=0, lt=2**31), _search("N", "Default: 0."), INHERITED, FOR_LEARNERS
+    ] = 0
 
     @property
     def options(self) -> DataOptions:
@@ -165,22 +163,31 @@ class SweepSettings(SharedSettings):
     budget: Annotated[Duration | None, _search("TIME", "Wall time in all. Default: 10m.")] = None
     trials: Annotated[Count | None, _search("N", "Stop after this many trials.")] = None
     use_whole_budget: Annotated[bool, _search("", "Go on when nothing seems left to gain.")] = False
-    from_: Annotated[str | None, _search("DIR", "Start from this sweep's best configs.")] = None
-    systems: dict[Annotated[str, Check(_system_name)], System] = field(default_factory=dict)
+    from_: Annotated[str | None, _search("DIR", "Start from this sweep's best configs."), PATH] = (
+        None
+    )
+    systems: Annotated[dict[Annotated[str, Check(_system_name)], System], INHERITED] = field(
+        default_factory=dict
+    )
     families: Annotated[
-        tuple[Searchable, ...],
+        tuple[FamilyName, ...],
         Check(_comma_separated, "before"),
         _search("A,B", "Such as svm,embedding,bert."),
+        INHERITED,
     ] = ()
     encoder: Annotated[
-        Repeatable, _search("NAME", "A hub name or a folder; repeat for more.", True)
+        Repeatable, _search("NAME", "A hub name or a folder; repeat for more.", True), INHERITED
     ] = ()
-    space: dict[Searchable, dict[str, Any]] = field(default_factory=dict)
-    validation: Annotated[str | None, _judging("FILE", "Compare trials on this file.")] = None
-    test: Annotated[str | None, _judging("FILE", "A labelled file that chooses nothing.")] = None
+    space: Annotated[dict[FamilyName, dict[str, Any]], INHERITED] = field(default_factory=dict)
+    validation: Annotated[str | None, _judging("FILE", "Compare trials on this file."), PATH] = None
+    test: Annotated[str | None, _judging("FILE", "A labelled file that chooses nothing."), PATH] = (
+        None
+    )
     test_share: Annotated[float, Interval(ge=0.05, le=0.5)] | None = None
-    ensemble: Annotated[bool, _judging("", "Ship a single model.")] = True
-    max_predict_time: Annotated[Duration | None, _judging("TIME", "For one text, as 5ms.")] = None
+    ensemble: Annotated[bool, _judging("", "Ship a single model."), INHERITED] = True
+    max_predict_time: Annotated[
+        Duration | None, _judging("TIME", "For one text, as 5ms."), INHERITED
+    ] = None
     address: Annotated[
         str | None,
         Check(_cluster_address),
@@ -194,6 +201,11 @@ class SweepSettings(SharedSettings):
     trial_timeout: Duration | None = None
     loggers: Annotated[tuple[Literal["tensorboard", "mlflow"], ...], Check(listed, "before")] = ()
 
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        systems = {name: System(**one) for name, one in saved.get("systems", {}).items()}
+        return super().from_json(saved | {"systems": systems})
+
     @property
     def named(self) -> tuple[str, ...]:
         """The families or systems that the user asked for."""
@@ -201,3 +213,9 @@ class SweepSettings(SharedSettings):
 
     def system(self, name: str) -> System:
         return self.systems.get(name) or System(family=name)
+
+    @property
+    def files(self) -> list[str]:
+        """The inputs that it names."""
+        given = (getattr(self, name) for name in names_with(PATH, SweepSettings))
+        return [path for path in given if path]

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -16,22 +16,24 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from taxotune.datasets.duplicates import repeats_any
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import Split
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import LabelMatrix, Taxonomy
 from taxotune.errors import InputError
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.ranking import Top
 from taxotune.metrics.tree_scores import Scores
+from taxotune.storage import migrations
 from taxotune.storage.files import Files, checksum, flatten_arrays, pack_arrays, unflatten_arrays
 from taxotune.storage.folder import FORMAT, Folder, Location, check_format, folder_and_name
 from taxotune.storage.lease import is_held, leased
 from taxotune.storage.model_folder import (
+    MANIFEST,
     Manifest,
     manifest_in,
-    options_from_json,
+    members_in,
     replace_model,
 )
 from taxotune.storage.records import (
@@ -43,23 +45,24 @@ from taxotune.storage.records import (
     Shipment,
     Trial,
 )
+from taxotune.storage.settings import SweepSettings
 from taxotune.storage.trials_table import TrialsFile, trials_in_table
 
 T = TypeVar("T")
 SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
 FIRST_FILES = (SWEEP, _DATA, _PROGRESS, "trials.csv")
 """Those that `create` writes."""
-_FILE_SETTINGS = (
-    *("data", "validation", "test", "unlabelled", "descriptions", "hierarchy", "label_map"),
-    *("word_vectors", "metadata_vectors"),
-)
-_FORMAT_1_SHIPMENT = "shipped.json"
+AUDIT_LABELS = "audit/labels.safetensors"
 _RECORD = re.compile(r"(trials|finals|scores)/.*|(model|baseline|models/[^/]+)/model\.json")
 _READS_AT_ONCE = 32
 _LIBRARIES = ("taxotune", "ray", "optuna", "torch", "transformers", "scikit-learn", "numpy")
 
 
 class SweepFolder:
+    settings: SweepSettings
+    encoders: list[dict[str, Any]]
+    """The fields of each `Encoder`. `open` and `create` set these two."""
+
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._trials_file = TrialsFile()
@@ -68,11 +71,16 @@ class SweepFolder:
     def open(cls, location: Location) -> "SweepFolder":
         sweep = cls(Folder.at(location))
         if not sweep.folder.has(SWEEP):
+            if sweep.folder.has(MANIFEST):
+                raise InputError(
+                    f"{location} is a model, and this needs the rows and trials of a sweep. Give a "
+                    "sweep's --out. To score a model, run `taxotune evaluate MODEL FILE`."
+                )
             raise InputError(f"{location} holds no sweep: it has no {SWEEP}. Give a sweep's --out.")
         with sweep.folder.reading(SWEEP):
             check_format(sweep.description["format"], f"The sweep {location}")
-            if missing := {"spec", "encoders"} - set(sweep.description):
-                raise KeyError(*missing)
+            sweep.settings = SweepSettings.from_json(sweep.description["spec"])
+            sweep.encoders = sweep.description["encoders"]
         return sweep
 
     @classmethod
@@ -90,8 +98,7 @@ class SweepFolder:
 
     def inputs(self) -> list[str]:
         """Its own folder and the files that it read, as found then and as named from here."""
-        named = filter(None, map(self.settings.get, _FILE_SETTINGS))
-        return [str(self.folder), *named, *self.description.get("inputs", ())]
+        return [str(self.folder), *self.settings.files, *self.description.get("inputs", ())]
 
     @contextmanager
     def leased(self) -> Iterator[None]:
@@ -107,7 +114,7 @@ class SweepFolder:
             self.folder = unleased
 
     def create(
-        self, settings: dict[str, Any], encoders: list[Any], data: Dataset, start: Progress
+        self, settings: SweepSettings, encoders: Sequence[Any], data: Dataset, start: Progress
     ) -> None:
         stored = {
             "task": data.task.to_json(),
@@ -124,9 +131,17 @@ class SweepFolder:
         self.put_progress(start)
         self.put_trials_table([])
         versions = {library: version(library) for library in _LIBRARIES}
-        inputs = [str(Folder.at(file)) for file in map(settings.get, _FILE_SETTINGS) if file]
-        described = {"spec": settings, "inputs": inputs, "encoders": encoders, "versions": versions}
-        self._put_description({"format": FORMAT, **described})
+        self.settings = settings
+        self.encoders = [asdict(encoder) for encoder in encoders]
+        self._put_description(
+            {
+                "format": FORMAT,
+                "spec": asdict(settings),
+                "inputs": [str(Folder.at(file)) for file in settings.files],
+                "encoders": self.encoders,
+                "versions": versions,
+            }
+        )
 
     def _put_description(self, description: dict[str, Any]) -> None:
         self.folder.write(SWEEP, json.dumps(description, indent=1).encode())
@@ -137,29 +152,23 @@ class SweepFolder:
         """`format`, the resolved `spec`, its `inputs`, `encoders` and library `versions`."""
         return self.folder.read_json(SWEEP)
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.description["spec"]
-
     @cached_property
     def data(self) -> Dataset:
         with self.folder.reading(_DATA):
             stored = json.loads(gzip.decompress(self.folder.read(_DATA)))
             rows = [_row(*row) for row in stored["rows"]]
             test_rows = [_row(*row) for row in stored["test_rows"]]
-            if "seen_test_rows" not in stored:
-                # Formats 1 and 2 did not look for them.
-                stored["seen_test_rows"] = np.flatnonzero(repeats_any(test_rows, rows)).tolist()
+            stored = migrations.migrated_data(stored, rows, test_rows)
             return Dataset(
                 rows=rows,
-                label_map=LabelMap.from_json(stored.get("label_map", ())),
+                label_map=LabelMap.from_json(stored["label_map"]),
                 test_rows=test_rows,
                 seen_test_rows=frozenset(stored["seen_test_rows"]),
-                unlabelled=[_row(*row) for row in stored.get("unlabelled", ())],
-                descriptions={tuple(path): text for path, text in stored.get("descriptions", ())},
+                unlabelled=[_row(*row) for row in stored["unlabelled"]],
+                descriptions={tuple(path): text for path, text in stored["descriptions"]},
                 task=Task.from_json(stored["task"]),
                 split=Split(np.array(stored["folds"], dtype=np.intp)),
-                options=options_from_json(self.settings),
+                options=self.settings.options,
                 hierarchy=stored["hierarchy"] and Taxonomy(stored["hierarchy"]),
             )
 
@@ -176,10 +185,9 @@ class SweepFolder:
 
     def _progress_by_the_trials(self) -> Progress:
         elapsed = max((trial.ended for trial in self.trials()), default=0.0)
-        budget, trials = self.settings["budget"], self.settings["trials"]
-        return Progress(
-            elapsed=elapsed, budget=budget or (None if trials else elapsed), trials=trials
-        )
+        trials = self.settings.trials
+        budget = self.settings.budget or (None if trials else elapsed)
+        return Progress(elapsed=elapsed, budget=budget, trials=trials)
 
     def put_progress(self, progress: Progress) -> None:
         self.folder.write_json(_PROGRESS, asdict(progress))
@@ -222,11 +230,6 @@ class SweepFolder:
     def put_trial(self, trial: Trial) -> None:
         self.folder.write_json(f"trials/{trial.trial}.json", asdict(trial))
 
-    def put_batch(self, trials: list[Trial]) -> None:
-        """One record for trials whose numbers follow each other."""
-        name = f"trials/{trials[0].trial}-{trials[-1].trial}.json"
-        self.folder.write_json(name, [vars(trial) for trial in trials])
-
     def put_trials_table(self, trials: list[Trial]) -> None:
         self.folder.write("trials.csv", self._trials_file.content(trials))
 
@@ -258,35 +261,31 @@ class SweepFolder:
         self._put_arrays(f"scores/{trial}-test.npz", scores=scores)
 
     def ensemble_answers(self) -> tuple[LabelMatrix, Top | None]:
-        """Its cross-fitted labels and, from format 3 on, its cross-fitted ranking."""
+        """Its cross-fitted labels and, where it is stored, its cross-fitted ranking."""
         shipment = self.shipment()
         assert shipment is not None
         arrays = self._arrays(f"scores/{shipment.labels}.npz")
         return arrays["labels"], arrays.get("top")
 
     def shipment(self) -> Shipment | None:
-        if (manifest := manifest_in(self.shipped_model)) is None:
+        manifest = manifest_in(self.shipped_model)
+        if manifest is None:
             return None
-        if manifest.shipment:
-            return manifest.shipment
-        # Format 1 wrote its description apart, so a kill could leave that of an earlier model.
-        families = [m.folder.rpartition(f"-{m.trial}")[0] for m in manifest.members]
-        apart = self._record(_FORMAT_1_SHIPMENT, Shipment)
-        return (
-            apart
-            if apart and apart.families == families
-            else Shipment(families=families, reason="")
-        )
+        members = [(member.folder, member.trial) for member in manifest.members]
+        return manifest.shipment or Shipment(**migrations.shipment_kept_apart(self.folder, members))
 
     def ship(
-        self, manifest: Manifest, shipment: Shipment, answers: tuple[LabelMatrix, Top] | None = None
+        self, manifest: Manifest, shipment: Shipment, answers: Predictions | None = None
     ) -> None:
         """Make `model/` of members in their families' folders. An ensemble has `answers`."""
         before = self.shipment()
+        trials_before = [member.trial for member in members_in(self.shipped_model)]
+        if trials_before != [member.trial for member in manifest.members]:
+            # The report would show the confusions of a model that no longer ships.
+            self.folder.remove(AUDIT_LABELS)
         if answers is not None:
-            labels, top = answers
             # Under a name of their own, since the old model needs its labels until it is replaced.
-            arrays = {"labels": labels, "top": top}
+            arrays = {"labels": answers.predicted, "top": answers.top}
             shipment = replace(shipment, labels=f"{ENSEMBLE}-{checksum(pack_arrays(arrays))}")
             self._put_arrays(f"scores/{shipment.labels}.npz", **arrays)
         sources = [self.family_model(family) for family in shipment.families]
@@ -360,8 +359,7 @@ class SweepFolder:
 
 
 def _trials_in_record(content: bytes) -> list[Trial]:
-    record = json.loads(content)
-    return [Trial(**one) for one in (record if isinstance(record, list) else [record])]
+    return [Trial(**one) for one in migrations.trials_in_record(content)]
 
 
 def _numbers_in(file_name: str) -> range:

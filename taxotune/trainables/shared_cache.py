@@ -55,25 +55,25 @@ class SharedCacheActor:
 
 
 class SharedCache(Cache):
-    def __init__(self, shelf: Any) -> None:
+    def __init__(self, actor: Any) -> None:
         super().__init__()
-        self._shelf, self._pooled = shelf, False
+        self._actor, self._pooled = actor, False
 
     def begin_job(self, *, pooled: bool) -> None:
-        # What this process holds on to stays in memory, though the shelf has let it go.
+        # What this process holds on to stays in memory, though the actor has let it go.
         self._entries.clear()
         self._pooled = pooled
 
     def look_up(self, key: str) -> Any:
         value = super().look_up(key)
-        if value is None and (found := ray.get(self._shelf.look_up.remote(key))):
+        if value is None and (found := ray.get(self._actor.look_up.remote(key))):
             value = ray.get(found[0])
             super().keep(key, value, size_in_bytes(value))
         return value
 
     def keep(self, key: str, value: Any, size: int, seconds: float = math.inf) -> None:
         # The shared copy takes the place of this process's own.
-        shared: Any = ray.get(self._shelf.keep.remote(key, value, size, seconds))
+        shared: Any = ray.get(self._actor.keep.remote(key, value, size, seconds))
         super().keep(key, ray.get(shared[0]), size)
 
     def get_by_rows(
@@ -92,7 +92,7 @@ class SharedCache(Cache):
             return value
 
         patience = _LEAST_PATIENCE
-        while (ticket := ray.get(self._shelf.ticket.remote(key))) < count:
+        while (ticket := ray.get(self._actor.ticket.remote(key))) < count:
             started, _ = time.monotonic(), piece(ticket)
             patience = max(patience, 3 * (time.monotonic() - started))
         # A worker may die or give up, so nobody waits for good.

@@ -9,25 +9,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 
+from taxotune.analysis.family_models import as_trained
 from taxotune.classifiers.deadline import OutOfTime
-from taxotune.classifiers.families import Family, family_named
-from taxotune.classifiers.learner import Context
 from taxotune.classifiers.memory import give_back_memory
 from taxotune.classifiers.texts import Cache
 from taxotune.classifiers.threads import limited_threads
 from taxotune.errors import Note
-from taxotune.experiment.cross_validation import ROW_SHARE, CrossValidation, Problem
-from taxotune.experiment.ensemble import Candidate
-from taxotune.experiment.finalize import STEPS, LastFit
-from taxotune.experiment.shipping import as_trained, ship_best
+from taxotune.experiment.cross_validation import CrossValidation
+from taxotune.experiment.finalize import STEPS, Finalizer
+from taxotune.experiment.shipping import ship_best
 from taxotune.inference.predictor import Predictor, save_member
-from taxotune.metrics.decoding import Decoder
+from taxotune.inference.timing import seconds_a_text
 from taxotune.storage.folder import StorageError
-from taxotune.storage.model_folder import Manifest, Member, remove_unused_members, write_manifest
-from taxotune.storage.records import FinalizeRecord, Trial
+from taxotune.storage.model_folder import write_manifest
+from taxotune.storage.records import ROW_SHARE, FinalizeRecord, Trial
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.trainables import gpu_memory
-from taxotune.trainables.jobs import Job, JobResult, Workload
+from taxotune.trainables.jobs import EnsembleJob, FinalizeJob, Job, JobResult, TrialJob, Workload
 
 _MOST_USEFUL_THREADS = 8
 # Quicker jobs take little memory, and would spend much of their time fetching it anew.
@@ -36,173 +34,187 @@ _QUICK_SECONDS = 1.0
 
 class Worker:
     def __init__(self, workload: Workload, cache: Cache) -> None:
-        self.workload = workload
-        self.sweep = SweepFolder(workload.folder)
-        self.sweep.data = workload.data
-        self.problem = Problem.of(workload.data, workload.metric, cache)
+        self.experiment = replace(workload.experiment, cache=cache)
+        self._deadline = workload.deadline
+        self._sweep = SweepFolder(workload.folder)
+        # A worker need not read what it was sent.
+        self._sweep.settings = self.experiment.settings
+        self._sweep.data = self.experiment.data
 
-    def reports(self, job: Job) -> Iterator[JobResult]:
-        """One after each rung or step. A failure is a report too, so that the process lives on."""
-        work = {"trial": self._trial, "final": self._final, "ensemble": self._ensemble}[job.kind]
-        report, steps, seconds = JobResult(), work(job), 0.0
+    def results(self, job: Job) -> Iterator[JobResult]:
+        """One after each rung or step. A failure is a result too, so that the process lives on."""
+        steps = self._steps(job)
+        result = JobResult()
+        seconds = 0.0
         notes = gpu_memory.take_card() if job.on_gpu else []
-        while report.status == "running":
+        while result.status == "running":
             started = time.monotonic()
             with warnings.catch_warnings(record=True, action="always", category=Note) as warned:
                 try:
-                    for one in job.offers if job.kind == "ensemble" else [job]:
-                        _import_for(family_named(one.learner))
-                    # Imports are paid once a process, and would distort its first trial's cost.
+                    self._prepare_for(job)
                     started = time.monotonic()
                     with limited_threads(self._threads(job)):
-                        report = next(steps)
+                        result = next(steps)
                 except Exception as error:
-                    report = _after(error, replace(report, member=""))
+                    result = _after(error, replace(result, member=""))
             seconds += time.monotonic() - started
             if seconds > _QUICK_SECONDS:
                 give_back_memory()
             notes += [str(one.message) for one in warned if one.category is Note]
             yield replace(
-                report,
+                result,
                 seconds=seconds,
                 host=socket.gethostname(),
                 gpu_share=gpu_memory.peak_share() if job.on_gpu else 0.0,
                 notes=tuple(dict.fromkeys(notes)),
             )
 
+    def _steps(self, job: Job) -> Iterator[JobResult]:
+        if isinstance(job, TrialJob):
+            yield from self._trial(job)
+        elif isinstance(job, FinalizeJob):
+            yield from self._finalize(job)
+        else:
+            ship_best(self._sweep, self.experiment)
+            yield JobResult(status="complete")
+
+    def _prepare_for(self, job: Job) -> None:
+        """This is paid once a process, and would distort the cost of its first trial."""
+        if isinstance(job, EnsembleJob):
+            return
+        _ = self.experiment.problem
+        family = self.experiment.family(job.family)
+        family.learner_class()
+        if family.pretrained:
+            # Such a learner may leave torch until it is needed, and transformers leaves its models.
+            import_module("taxotune.classifiers.encoders.transformer")
+            import_module("transformers.modeling_utils")
+
     def _threads(self, job: Job) -> int:
+        own = self.experiment.threads
+        slots = job.slots if isinstance(job, FinalizeJob) else 1
         # On a cluster most of the idle slots are on other nodes.
-        own = self.workload.threads
-        return max(own, min(own * job.slots, os.cpu_count() or 1, _MOST_USEFUL_THREADS))
+        return max(own, min(own * slots, os.cpu_count() or 1, _MOST_USEFUL_THREADS))
 
-    def _context(self, job: Job) -> Context:
-        deadline = time.monotonic() + self.workload.deadline - time.time() - job.reserve_seconds
-        return replace(self.workload.context, deadline=deadline)
+    def _monotonic_deadline(self) -> float:
+        return time.monotonic() + self._deadline - time.time()
 
-    def _member(self, job: Job, held_out_fold: int | None) -> Member:
-        return Member(
-            folder=job.member_folder,
-            family=job.learner,
-            params=job.params,
-            seed=self.workload.context.seed,
-            threads=self._threads(job),
-            revision=self.workload.context.revisions.get(job.params.get("encoder", "")),
-            trial=job.trial,
-            held_out_fold=held_out_fold,
-        )
-
-    def _trial(self, job: Job) -> Iterator[JobResult]:
-        if not (job.in_batch or self.sweep.is_reachable()):
+    def _trial(self, job: TrialJob) -> Iterator[JobResult]:
+        sweep = self._sweep
+        if not sweep.is_reachable():
             raise StorageError(
-                f"The worker on {socket.gethostname()} cannot see {self.sweep.folder}. Give --out "
+                f"The worker on {socket.gethostname()} cannot see {sweep.folder}. Give --out "
                 "a folder that every node mounts at that path, or an s3:// or gs:// address."
             )
         # One that is cut to fewer rows may be on others when it goes again.
-        last_saved, resumable = time.monotonic(), not (job.in_batch or ROW_SHARE in job.params)
+        resumable = ROW_SHARE not in job.params
+        last_saved = time.monotonic()
 
         def save_now_and_then(validation: CrossValidation) -> None:
             nonlocal last_saved
-            if time.monotonic() - last_saved >= self.workload.checkpoint_every and resumable:
-                self.sweep.put_checkpoint(job.trial, validation.save_progress())
+            is_due = time.monotonic() - last_saved >= self.experiment.settings.checkpoint_every
+            if is_due and resumable:
+                sweep.put_checkpoint(job.trial, validation.save_progress())
                 last_saved = time.monotonic()
 
-        family, context = family_named(job.learner), self._context(job)
-        validation = CrossValidation(self.problem, family, job.params, context, save_now_and_then)
-        if checkpoint := resumable and self.sweep.checkpoint(job.trial):
+        deadline = self._monotonic_deadline() - job.reserve_seconds
+        validation = self.experiment.cross_validation(
+            job.family, job.params, at_safe_point=save_now_and_then, deadline=deadline
+        )
+        checkpoint = sweep.checkpoint(job.trial) if resumable else {}
+        resumed = bool(checkpoint)
+        if resumed:
             validation.restore_progress(checkpoint)
         while True:
-            score = validation.run_next_rung()
-            report = JobResult(curve=list(validation.curve), resumed=bool(checkpoint))
+            validation.run_next_rung()
+            result = JobResult(curve=list(validation.curve), resumed=resumed)
             if validation.complete:
                 break
-            yield report
-        self.sweep.put_validation(job.trial, validation.scores, validation.labels)
-        if score > job.to_beat:
-            data, models = self.workload.data, self.sweep.family_model(job.family)
-            member = self._member(job, data.split.folds - 1)
-            member = save_member(validation.learner, member, models)
-            # The sweep's own process decides whether this becomes the family's model.
-            write_manifest(models / member.folder, Manifest.of(data, member, validation.decoder()))
-        yield replace(report, status="complete")
+            yield result
+        predictions = validation.predictions
+        sweep.put_validation(job.trial, predictions.scores, predictions.predicted)
+        yield self._kept_if_better(job, validation, replace(result, status="complete"))
 
-    def _final(self, job: Job) -> Iterator[JobResult]:
-        stored = Predictor.load(self.sweep.family_model(job.family))
-        trial = Trial(trial=job.trial, family=job.family, params=job.params)
-        fit = self._last_fit(job, replace(stored, manifest=as_trained(stored.manifest, [trial])))
-        if (
-            earlier := self.sweep.finalize_records().get(job.family)
-        ) and earlier.trial == job.trial:
-            fit.found(highlights=earlier.highlights)
-        steps = [step for step in STEPS if step.name in job.steps]
-        for step in steps:
-            before = fit.manifest
+    def _kept_if_better(
+        self, job: TrialJob, validation: CrossValidation, result: JobResult
+    ) -> JobResult:
+        experiment = self.experiment
+
+        def wins(seconds_per_text: float) -> bool:
+            if job.to_beat is None:
+                return True
+            own = replace(job.to_beat, curve=result.curve, seconds_per_text=seconds_per_text)
+            return experiment.ranked([job.to_beat, own])[0] is own
+
+        if not wins(seconds_per_text=0):
+            return result
+        model = experiment.model_of(job.family, validation.learner, experiment.data.split.folds - 1)
+        model = replace(model, manifest=replace(model.manifest, decoder=validation.decoder()))
+        if experiment.settings.max_predict_time:
+            result = replace(result, seconds_per_text=seconds_a_text(model, experiment.data.rows))
+            if not wins(result.seconds_per_text):
+                return result
+        models = self._sweep.family_model(job.family)
+        member = replace(model.manifest.members[0], folder=job.member_folder, trial=job.trial)
+        member = save_member(validation.learner, member, models)
+        # The sweep's own process decides whether this becomes the family's model.
+        write_manifest(models / member.folder, replace(model.manifest, members=[member]))
+        return replace(result, member=member.folder)
+
+    def _finalize(self, job: FinalizeJob) -> Iterator[JobResult]:
+        finalizer = self._finalizer(job)
+        names = [name for name in STEPS if name in job.steps]
+        for name in names:
+            before = finalizer.predictor.manifest
+            skipped = dict(finalizer.record.skipped)
             try:
-                step.run(fit, job.steps[step.name])
-                fit.found(skipped={k: v for k, v in fit.final.skipped.items() if k != step.name})
+                STEPS[name].run(finalizer, job.steps[name])
+                skipped.pop(name, None)
             except StorageError:
                 raise
             except Exception as error:
                 # What is done so far stands: the trial's own model is a whole one.
-                why = _after(error, JobResult()).error
-                fit.found(skipped=fit.final.skipped | {step.name: f"{step.lack} ({why})"})
-            if changed := fit.manifest is not before:
-                write_manifest(fit.models / fit.member.folder, fit.manifest)
+                skipped[name] = f"{STEPS[name].lack} ({_after(error, JobResult()).error})"
+            finalizer.note(skipped=skipped)
+            changed = ""
+            if finalizer.predictor.manifest is not before:
+                changed = finalizer.member.folder
+                folder = self._sweep.family_model(job.family) / changed
+                write_manifest(folder, finalizer.predictor.manifest)
+            is_last = name == names[-1]
             yield JobResult(
-                status="complete" if step is steps[-1] else "running",
-                final=fit.final,
-                member=fit.member.folder if changed else "",
+                status="complete" if is_last else "running", record=finalizer.record, member=changed
             )
 
-    def _last_fit(self, job: Job, predictor: Predictor) -> LastFit:
-        """Every step counts as skipped until it is done, since the job may be cut short."""
+    def _finalizer(self, job: FinalizeJob) -> Finalizer:
+        stored = Predictor.load(self._sweep.family_model(job.family))
+        trial = Trial(trial=job.trial, family=job.family, params=job.params)
+        manifest = as_trained(stored.manifest, [trial])
+        # Every step counts as skipped until it is done, since the job may be cut short.
+        planned = job.steps | job.unaffordable
         skipped = {
-            step.name: f"{step.lack} ({_why_not(seconds)})"
-            for step in STEPS
-            if (seconds := (job.steps | job.unaffordable).get(step.name))
+            name: f"{step.lack} ({_why_not(planned[name])})"
+            for name, step in STEPS.items()
+            if name in planned
         }
-        refitted = predictor.manifest.members[0].held_out_fold is None
-        return LastFit(
-            *(self.sweep, self.sweep.family_model(job.family), self.workload.data, self.problem),
-            family=family_named(job.learner),
-            context=self._context(job),
-            refit_as=self._member(job, held_out_fold=None),
-            predictor=predictor,
-            final=FinalizeRecord(
-                trial=job.trial, refitted=refitted, texts_per_second=0, skipped=skipped
-            ),
+        earlier = self._sweep.finalize_records().get(job.family)
+        record = FinalizeRecord(
+            trial=job.trial,
+            refitted=manifest.members[0].is_refitted,
+            texts_per_second=0,
+            highlights=earlier.highlights if earlier and earlier.trial == job.trial else None,
+            skipped=skipped,
         )
-
-    def _ensemble(self, job: Job) -> Iterator[JobResult]:
-        """No other job is under way, so this one can ship."""
-        offers = {offer.trial: offer for offer in job.offers}
-
-        def train(candidate: Candidate) -> Member:
-            offer = replace(
-                offers[candidate.member.trial or 0], reserve_seconds=job.reserve_seconds
-            )
-            untrained = Manifest.of(self.workload.data, candidate.member, Decoder())
-            fit = self._last_fit(offer, Predictor(untrained, []))
-            for step in STEPS:
-                if step.name in offer.steps:
-                    step.run(fit, offer.steps[step.name])
-            self.sweep.put_finalize_record(
-                f"{offer.family}.{offer.trial}", replace(fit.final, skipped={})
-            )
-            return fit.member
-
-        untrained = [
-            Candidate(
-                offer.family,
-                self._member(offer, self.workload.data.split.folds - 1),
-                self.sweep.validation(offer.trial)[0],
-                offer.seconds_per_text,
-            )
-            for offer in job.offers
-        ]
-        ship_best(self.sweep, untrained, train)
-        for family in {offer.family for offer in job.offers}:
-            remove_unused_members(self.sweep.family_model(family))
-        yield JobResult(status="complete")
+        return Finalizer(
+            experiment=self.experiment,
+            sweep=self._sweep,
+            family=job.family,
+            predictor=replace(stored, manifest=manifest),
+            record=record,
+            refit_folder=job.member_folder,
+            threads=self._threads(job),
+            deadline=self._monotonic_deadline(),
+        )
 
 
 def _why_not(seconds: float) -> str:
@@ -211,18 +223,10 @@ def _why_not(seconds: float) -> str:
     return f"the budget lacked the {seconds:.0f} s or more that it takes"
 
 
-def _import_for(family: Family) -> None:
-    family.learner_class()
-    if family.pretrained:
-        # Such a learner may leave torch until it is needed, and transformers leaves its models.
-        import_module("taxotune.classifiers.encoders.transformer")
-        import_module("transformers.modeling_utils")
-
-
-def _after(error: Exception, report: JobResult) -> JobResult:
+def _after(error: Exception, result: JobResult) -> JobResult:
     if isinstance(error, OutOfTime):
         short = error.seconds_needed
-        return replace(report, status="interrupted", error=str(error), seconds_short=short)
+        return replace(result, status="interrupted", error=str(error), seconds_short=short)
     if isinstance(error, StorageError):
-        return replace(report, status="interrupted", error=str(error), storage_failed=True)
-    return replace(report, status="failed", error=f"{type(error).__name__}: {error}"[:500])
+        return replace(result, status="interrupted", error=str(error), storage_failed=True)
+    return replace(result, status="failed", error=f"{type(error).__name__}: {error}"[:500])

@@ -1,4 +1,7 @@
-"""ASHA with separate rungs for each family: shared ones would stop every slow starter."""
+"""Asynchronous successive halving (ASHA), which stops the trials that start badly.
+
+Each family has rungs of its own: shared ones would stop every slow starter.
+"""
 
 import time
 from types import SimpleNamespace
@@ -7,12 +10,10 @@ from typing import Any
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
 from taxotune.storage.records import Trial
-from taxotune.trainables.tune_trainable import REDUCTION
+from taxotune.trainables.jobs import REDUCTION, Job, JobResult, TrialJob
 
 # Trials end themselves at their last rung, so ASHA's own limit only has to lie beyond it.
 _BEYOND_THE_LAST_RUNG = REDUCTION**8
-# ASHA takes a percentile of all that it remembers, for each result.
-_SCORES_REMEMBERED = 500
 _SECONDS_FOR_A_WORKER_TO_START = 30
 
 
@@ -22,7 +23,8 @@ class FamilyAsha(FIFOScheduler):
         self._by_family: dict[str, ASHAScheduler] = {}
         self._waiting: dict[Any, float] = {}
         for trial in earlier:
-            self.remember(trial.family, trial.trial, trial.curve)
+            for rungs in range(1, len(trial.curve) + 1):
+                self._judge(trial.family, trial.trial, JobResult(curve=trial.curve[:rungs]))
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         self._waiting[trial] = time.monotonic()
@@ -41,43 +43,21 @@ class FamilyAsha(FIFOScheduler):
         return {}
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        job = trial.config["job"]
-        if job.kind != "trial" or job.companions:
-            return self.CONTINUE
-        decision = self.judge(job.family, job.trial, result)
-        return self.CONTINUE if job.first else decision
+        return self.STOP if self.stops(trial.config["job"], result["job_result"]) else self.CONTINUE
 
-    def judge(self, family: str, number: int, result: dict[str, Any]) -> str:
-        # ASHA reads only a trial's id. The sweep's own number is the same after a resume.
-        asha = self._asha(family)
-        asha.on_trial_add(None, trial := SimpleNamespace(trial_id=number))
-        decision = asha.on_trial_result(None, trial, result)
-        self._forget_the_oldest(family)
-        return decision
+    def stops(self, job: Job, result: JobResult) -> bool:
+        if not (isinstance(job, TrialJob) and result.curve):
+            return False
+        decision = self._judge(job.family, job.trial, result)
+        return decision == self.STOP and not job.first
 
-    def bars(self, family: str) -> tuple[float, ...]:
-        """The score that passes each rung now. A batch takes them along, to judge by."""
-        (bracket,) = self._asha(family)._brackets
-        return tuple(bracket.cutoff(scores) for scores in self._rungs(family) if scores)
-
-    def remember(self, family: str, number: int, curve: list[float]) -> None:
-        """The scores of a trial that was judged elsewhere."""
-        for scores, score in zip(self._rungs(family), curve, strict=False):
-            scores[number] = score
-        self._forget_the_oldest(family)
-
-    def _forget_the_oldest(self, family: str) -> None:
-        for scores in self._rungs(family):
-            if len(scores) > _SCORES_REMEMBERED:
-                del scores[next(iter(scores))]
-
-    def _rungs(self, family: str) -> list[dict[int, float]]:
-        """Lowest first. Tune has no public way to them, which is one reason for its cap."""
-        return [scores for _, scores in reversed(self._asha(family)._brackets[0]._rungs)]
-
-    def _asha(self, family: str) -> Any:
+    def _judge(self, family: str, number: int, result: JobResult) -> str:
         if family not in self._by_family:
             self._by_family[family] = ASHAScheduler(
                 "rung", "score", "max", _BEYOND_THE_LAST_RUNG, reduction_factor=REDUCTION
             )
-        return self._by_family[family]
+        asha: Any = self._by_family[family]
+        # ASHA reads only a trial's id. The sweep's own number is the same after a resume.
+        trial = SimpleNamespace(trial_id=number)
+        asha.on_trial_add(None, trial)
+        return asha.on_trial_result(None, trial, result.metrics)

@@ -1,121 +1,183 @@
-"""One run of a sweep, new or resumed, on a Ray that is up."""
+"""One run of a search, new or resumed. An executor carries out the jobs that the driver gives."""
 
 import math
 import signal
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
-
-import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from typing import Protocol
 
 from taxotune.analysis.status import Status, status_of
+from taxotune.experiment.experiment import Experiment
+from taxotune.experiment.shipping import ship_best
+from taxotune.storage.folder import StorageError
 from taxotune.storage.records import Progress
+from taxotune.storage.repair import repair
 from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.trainables.jobs import Workload
-from taxotune.trainables.shared_cache import SharedCacheActor, shared_cache_bytes
-from taxotune.tuning.executors.hardware import Hardware
-from taxotune.tuning.executors.searcher import PlannedSearcher
-from taxotune.tuning.executors.tuner import run_tuner
-from taxotune.tuning.prepared import Prepared
+from taxotune.trainables.jobs import Job, JobResult, TrialJob, Workload
+from taxotune.tuning.asha import FamilyAsha
+from taxotune.tuning.budget.costs import CostContext
+from taxotune.tuning.budget.family_state import FamilyState
+from taxotune.tuning.budget.planner import Planner
+from taxotune.tuning.budget.schedule import Schedule, Slots
 from taxotune.tuning.recorder import SweepRecorder
-from taxotune.tuning.sampler import studies_journal
+from taxotune.tuning.sampler import Study, studies_journal
+from taxotune.tuning.searched_families import SearchedFamily
 
 _SECONDS_BETWEEN_UPDATES = 0.5
 # The status is worked out from all trials, so with many it is updated less often.
 _SHARE_FOR_UPDATES = 0.02
 _SECONDS_BETWEEN_SAVES = 3.0
+_ENSEMBLE_SECONDS_PER_SCORE = 1e-6
+_REPORT_SECONDS_PER_SCORE = 1e-7
+
+
+class Executor(Protocol):
+    threads: int
+    """For each trial."""
+    gpu: bool
+
+    def run(self, driver: "Driver") -> None:
+        """Carry out `next_job` after `next_job`, until none is left or `should_stop`."""
 
 
 class Driver:
     def __init__(
         self,
         sweep: SweepFolder,
-        prepared: Prepared,
-        hardware: Hardware,
+        experiment: Experiment,
+        families: list[SearchedFamily],
         progress: Progress,
-        clock: Callable[[], float],
-        watch: Callable[[Status], None],
+        *,
+        started: float,
+        machine_time_factor: float = 1.0,
+        watch: Callable[[Status], None] = lambda _: None,
     ) -> None:
-        self.sweep, self.prepared, self.hardware = sweep, prepared, hardware
-        self.progress, self.clock, self.watch = progress, clock, watch
+        """`started` is the `time.monotonic()` at which the sweep's clock stood at 0."""
+        self.sweep = sweep
+        self.experiment = experiment
+        self.progress = progress
+        self._spaces = {one.name: one.space for one in families if not one.is_baseline}
+        self._started = started
+        self._watch = watch
         self._update_due = self._saved = -math.inf
-        self.recorder = SweepRecorder(sweep, prepared, progress, clock, hardware.time_factor)
+        self._signalled = threading.Event()
+        repair(sweep)
+        sweep.put_ranges({name: space.described() for name, space in self._spaces.items()})
+        trials = sweep.trials()
+        context = CostContext(experiment, machine_time_factor)
+        states = _states(families, context, len(trials))
+        self.schedule = Schedule(states, self.clock, *_deadline(progress, context, len(states)))
+        self.recorder = SweepRecorder(sweep, trials, self.schedule, progress.notes)
+        self.asha = FamilyAsha([trial for trial in trials if trial.counts])
+        self._planner = Planner(
+            self.schedule,
+            progress.trials,
+            self.recorder.note,
+            sweep.next_trial_number(),
+            ends_early=not (experiment.settings.use_whole_budget or progress.trials),
+        )
 
-    def run(self) -> bool:
+    def run(self, executor: Executor) -> bool:
         """Search until the limits are reached; false if a signal cut it short."""
-        name, recorder = f"taxotune-{uuid.uuid4().hex}", self.recorder
-        shelf = self._open_shelf(name)
-        searcher = PlannedSearcher(recorder, self.hardware, name)
-        tensorboard = "tensorboard" in self.prepared.settings.loggers
-        with _stop_signals() as signalled:
-
-            def should_stop() -> bool:
-                with searcher.keeping_failure():
-                    self._update()
-                return signalled.is_set() or self._is_late() or searcher.failure is not None
-
-            try:
-                run_tuner(searcher, should_stop, self.sweep.logs, tensorboard=tensorboard)
-                searcher.abandon()
-            finally:
-                ray.kill(shelf)
-        if searcher.failure:
-            raise searcher.failure
-        if not signalled.is_set():
-            recorder.note(recorder.planner.ending())
+        with _stop_signals() as self._signalled:
+            executor.run(self)
+        finished = not self._signalled.is_set()
+        if finished:
+            self.recorder.note(self._planner.ending())
         self._update(force=True)
-        journal = studies_journal(self.prepared.spaces, list(recorder.trials.values()))
+        journal = studies_journal(self._spaces, list(self.recorder.trials.values()))
         self.sweep.put_results({"studies.log": journal})
-        return not signalled.is_set()
+        return finished
+
+    def close(self, *, finished: bool) -> None:
+        """Ship, unless a job has done so, and write down how the run ended."""
+        if self.sweep.shipment() and not self.recorder.shipped_the_best:
+            ship_best(self.sweep, self.experiment)
+        ended = replace(self.progress, state="finished" if finished else "interrupted")
+        self.sweep.put_progress(replace(ended, elapsed=self.clock()))
+
+    def clock(self) -> float:
+        return time.monotonic() - self._started
+
+    def workload(self) -> Workload:
+        # A copy, without all that this process has worked out from the experiment.
+        experiment = replace(self.experiment)
+        return Workload(self.sweep.folder, experiment, time.time() + self.schedule.left)
+
+    def next_job(self, slots: Slots) -> Job | None:
+        job = self._planner.next_job(slots)
+        if job:
+            self.recorder.started(job)
+        return job
+
+    def reported(self, job: Job, result: JobResult, *, last: bool) -> None:
+        self.recorder.reported(job, result, last=last)
+        if last and result.storage_failed:
+            raise StorageError(result.error)
+
+    def should_stop(self) -> bool:
+        """An executor asks this often, which also keeps the status current."""
+        self._update()
+        return self._signalled.is_set() or self._is_late()
 
     def _is_late(self) -> bool:
         """A sweep with no model goes on until it has one."""
-        table = self.recorder.table
-        finishing = all(job.kind != "trial" for job, _ in table.running.values())
-        return table.left < -finishing * (table.ensemble_seconds or 0) and bool(table.ranked())
-
-    def _open_shelf(self, name: str) -> Any:
-        settings = self.prepared.settings
-        workload = Workload(
-            folder=self.sweep.folder,
-            data=self.prepared.data,
-            metric=settings.metric,
-            context=self.prepared.context,
-            threads=self.hardware.threads,
-            checkpoint_every=settings.checkpoint_every,
-            trial_timeout=settings.trial_timeout,
-            deadline=time.time() + self.recorder.table.left,
-        )
-        # Beside this process, and not on a worker node that may vanish.
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        actor: Any = ray.remote(SharedCacheActor)
-        capacity = shared_cache_bytes(self.prepared.data, self.hardware.slots(1)[False])
-        return actor.options(name=name, num_cpus=0, scheduling_strategy=here).remote(
-            [ray.put(workload)], capacity
-        )
+        schedule = self.schedule
+        is_searching = any(isinstance(job, TrialJob) for job in schedule.running)
+        grace = 0 if is_searching else schedule.ensemble_seconds or 0
+        return schedule.left < -grace and schedule.leader is not None
 
     def _update(self, *, force: bool = False) -> None:
-        now, recorder = self.clock(), self.recorder
-        recorder.write_table(force=force)
+        now = self.clock()
+        self.recorder.write_table(force=force)
         if force or now >= self._update_due:
             self.progress = replace(self.progress, elapsed=now)
-            finishing = [j.family for j, _ in recorder.table.running.values() if j.kind != "trial"]
-            trials, metric = list(recorder.trials.values()), self.prepared.settings.metric
-            started, status = (
-                time.thread_time(),
-                status_of(trials, self.progress, metric, finishing),
-            )
-            pause = (time.thread_time() - started) / _SHARE_FOR_UPDATES
+            finishing = [j.family for j in self.schedule.running if not isinstance(j, TrialJob)]
+            trials = list(self.recorder.trials.values())
+            began = time.thread_time()
+            status = status_of(trials, self.progress, self.experiment.settings.metric, finishing)
+            pause = (time.thread_time() - began) / _SHARE_FOR_UPDATES
             self._update_due = now + max(_SECONDS_BETWEEN_UPDATES, pause)
-            self.watch(status)
+            self._watch(status)
         if force or now - self._saved >= _SECONDS_BETWEEN_SAVES:
             self._saved = now
             self.sweep.put_progress(self.progress)
+
+
+def _states(
+    families: list[SearchedFamily], context: CostContext, trials_so_far: int
+) -> dict[str, FamilyState]:
+    states = {}
+    for index, searched in enumerate(families):
+        # The same seed after a resume would propose the same configs again.
+        seed = (context.experiment.settings.seed + 7919 * trials_so_far + 104729 * index) % 2**32
+        by_chance = 2 if searched.family.slow else 6
+        study = Study(searched.space, seed=seed, random_trials=by_chance, first=searched.inherited)
+        states[searched.name] = FamilyState(searched, study, context)
+    return states
+
+
+def _deadline(
+    progress: Progress, context: CostContext, families: int
+) -> tuple[float, float | None]:
+    """When trials and finalizing end, and the seconds that the ensemble has after that.
+
+    Stopping Ray and writing the report come out of the budget too.
+    """
+    scores = context.machine_time_factor * families * context.validation_cells
+    ensemble = None
+    if context.experiment.settings.ensemble:
+        ensemble = 2 + scores * _ENSEMBLE_SECONDS_PER_SCORE
+    if progress.budget is None:
+        return math.inf, ensemble
+    this_run = max(0, progress.budget - progress.elapsed)
+    closing = min(8 + 0.01 * this_run, 60) + scores * _REPORT_SECONDS_PER_SCORE
+    if ensemble:
+        ensemble = min(0.15 * this_run, ensemble + 0.01 * this_run)
+    return progress.budget - min(0.25 * this_run, closing) - (ensemble or 0), ensemble
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""One Optuna study for each family. The sweep's own records are its only memory."""
+"""The sampler: an Optuna study for each family, with a tree-structured Parzen estimator (TPE).
+
+The sweep's own records are its only memory.
+"""
 
 import json
 import random
@@ -33,7 +36,6 @@ class Study:
         """The starting configs that are yet to be proposed."""
         self._default = space.starts[0]
         self._taken: set[str] = set()
-        self._searched = [name for name, one in self._distributions.items() if not one.single()]
         self._chance = random.Random(seed)
         self._history: list[Trial] = []
         self._told = 0
@@ -58,24 +60,16 @@ class Study:
                 return params
         return None
 
-    def varied(self, params: Params) -> Params:
-        """`params` with up to two values drawn anew: a far cheaper proposal than one of TPE's."""
-        names = self._chance.sample(self._searched, min(2, len(self._searched)))
-        draw: Any = self._blind.sampler.sample_independent
-        return params | {name: draw(None, None, name, self._distributions[name]) for name in names}
-
     def is_new(self, params: Params) -> bool:
         return self._key(params) not in self._taken
 
     def take(self, params: Params) -> None:
         self._taken.add(self._key(params))
 
-    def give_back(self, params: Params) -> None:
-        self._taken.discard(self._key(params))
-
     def record(self, trial: Trial) -> None:
         self.take(trial.params)
-        self._history += [trial] if trial.status in _STATES else []
+        if trial.status in _STATES:
+            self._history.append(trial)
 
     def _tell_tpe(self) -> None:
         if len(self._history) > _MOST_TRIALS_TOLD:

@@ -1,25 +1,35 @@
 """A sweep from its settings to its report: prepare, search, finish."""
 
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from taxotune.analysis.report.writing import write_report
 from taxotune.analysis.results import Results
 from taxotune.analysis.status import Status, status_of
 from taxotune.classifiers.memory import give_back_memory
-from taxotune.errors import SweepError
-from taxotune.experiment.shipping import ship_best
+from taxotune.errors import InputError, SweepError
+from taxotune.experiment.dataset import with_checked_vectors
+from taxotune.experiment.experiment import Experiment
+from taxotune.experiment.settings_files import check_names
 from taxotune.storage.claims import announce, claimed_folder, keep_contents
 from taxotune.storage.folder import Folder, Location
 from taxotune.storage.records import Progress, Trial
-from taxotune.storage.settings import SweepSettings
+from taxotune.storage.settings import DEFAULT_BUDGET, SweepSettings
 from taxotune.storage.sweep_folder import FIRST_FILES, SweepFolder
 from taxotune.tuning.executors.hardware import Hardware, expects_gpu, machine_time_factor
 from taxotune.tuning.executors.ray_start import running_ray
 from taxotune.tuning.mlflow_log import MlflowLog, check_installed
-from taxotune.tuning.prepared import Prepared, prepare, prepare_again
+from taxotune.tuning.searched_families import (
+    SearchedFamily,
+    notes_on_unused_settings,
+    searched_families,
+)
+from taxotune.tuning.warm_start import WarmStart, earlier_sweep, notes_on_what_is_left_out
+
+if TYPE_CHECKING:
+    from taxotune.tuning.driver import Executor
 
 Watcher = Callable[[Status], None]
 
@@ -35,69 +45,119 @@ class Interrupted(KeyboardInterrupt):
 def start_sweep(
     settings: SweepSettings, sources: Sequence[Any], out: Location, watch: Watcher, started: float
 ) -> Results:
-    """`sources` holds the data, validation and test sources; `started` is a `time.monotonic()`."""
+    """`sources` are those of `read_dataset`; `started` is a `time.monotonic()`."""
     check_installed(settings)
     with claimed_folder(out, "sweep", [*sources, settings.unlabelled]) as folder:
-        prepared = prepare(settings, sources, gpu=expects_gpu(settings))
-        (budget, trials), notes = prepared.limits, list(prepared.notes)
-        progress = Progress(budget=budget, trials=trials, notes=notes, notes_on_data=len(notes))
+        sweep = SweepFolder(folder)
+        experiment, progress = create_sweep(sweep, settings, sources)
         watch(status_of([], progress, settings.metric))
-        sweep, encoders = SweepFolder(folder), [asdict(encoder) for encoder in prepared.encoders]
-        announce(folder, FIRST_FILES)
-        sweep.create(asdict(prepared.settings), encoders, prepared.data, progress)
         try:
-            return _run(sweep, prepared, progress, watch, started)
+            return _run(sweep, experiment, progress, watch, started)
         finally:
             # The results outlive the lease.
             sweep.folder = Folder.at(out)
+
+
+def create_sweep(
+    sweep: SweepFolder, settings: SweepSettings, sources: Sequence[Any]
+) -> tuple[Experiment, Progress]:
+    """Read and check all that a new sweep needs, and then write its first files."""
+    earlier = earlier_sweep(settings.from_) if settings.from_ else None
+    warm_start = WarmStart.of(earlier) if earlier else WarmStart()
+    if earlier:
+        if not warm_start.best:
+            raise InputError(f"--from: no trial in {earlier.folder} has run to its end yet.")
+        settings = replace(settings, from_=str(earlier.folder))
+    experiment, notes = Experiment.read(
+        settings, sources, gpu=expects_gpu(settings), earlier=earlier.data if earlier else None
+    )
+    families = searched_families(experiment, experiment.families, warm_start)
+    notes += notes_on_unused_settings(experiment, families)
+    if earlier:
+        notes += notes_on_what_is_left_out(earlier.settings, settings)
+    trials = settings.trials
+    if settings.systems and not (settings.budget or trials):
+        # Each runs once, as published.
+        trials = len(experiment.families)
+    budget = settings.budget or (None if trials else DEFAULT_BUDGET)
+    progress = Progress(budget=budget, trials=trials, notes=notes, notes_on_data=len(notes))
+    announce(sweep.folder, FIRST_FILES)
+    sweep.create(experiment.settings, experiment.encoders, experiment.data, progress)
+    return experiment, progress
 
 
 def resume_sweep(
     sweep: SweepFolder, more: SweepSettings, watch: Watcher, started: float
 ) -> Results:
     """`more` holds what to add, and where to run."""
-    before, trials = sweep.progress(), sweep.trials()
+    before = sweep.progress()
+    trials = sweep.trials()
     if before.state == "finished" and not (more.budget or more.trials or _all_failed(trials)):
         # The last run may have been cut short while it wrote the report.
-        write_report(results := Results(sweep))
+        results = Results(sweep)
+        write_report(results)
         return _if_quick_enough(results)
     progress = before.extended(more.budget, more.trials, sum(trial.counts for trial in trials))
-    check_installed((prepared := prepare_again(sweep, more.address)).settings)
+    settings = with_checked_vectors(replace(sweep.settings, address=more.address))
+    check_installed(settings)
+    check_names(settings, f"{sweep.folder}: ")
+    experiment = replace(Experiment.open(sweep), settings=settings)
     with sweep.leased():
-        return _run(sweep, prepared, progress, watch, started - before.elapsed)
+        return _run(sweep, experiment, progress, watch, started - before.elapsed)
+
+
+def families_of(sweep: SweepFolder, experiment: Experiment) -> list[SearchedFamily]:
+    """A resumed sweep keeps those that it began with, whatever the default ones are by then."""
+    warm_start = WarmStart()
+    # A sweep resumes also where the one that it started from is gone.
+    if sweep.settings.from_ and SweepFolder(Folder.at(sweep.settings.from_)).is_reachable():
+        warm_start = WarmStart.of(earlier_sweep(sweep.settings.from_))
+    return searched_families(experiment, list(sweep.ranges()) or experiment.families, warm_start)
+
+
+@contextmanager
+def _executor(settings: SweepSettings, note: Callable[[str], None]) -> Iterator["Executor"]:
+    with running_ray(settings.address, settings.cpus):
+        from taxotune.tuning.executors.ray_tune import RayTuneExecutor
+
+        yield RayTuneExecutor(Hardware.of_running_ray(settings, note))
 
 
 def _run(
-    sweep: SweepFolder, prepared: Prepared, progress: Progress, watch: Watcher, started: float
+    sweep: SweepFolder, experiment: Experiment, progress: Progress, watch: Watcher, started: float
 ) -> Results:
-    def clock() -> float:
-        return time.monotonic() - started
-
-    settings, time_factor = prepared.settings, machine_time_factor()
+    settings = experiment.settings
+    time_factor = machine_time_factor()
     log = MlflowLog(settings, str(sweep.folder)) if "mlflow" in settings.loggers else None
-    with running_ray(settings.address, settings.cpus):
+    with _executor(settings, progress.notes.append) as executor:
+        # It imports Ray Tune and Optuna, for which bad input should not have to wait.
         from taxotune.tuning.driver import Driver
 
         # Until Ray is up nothing has run, and the same command starts afresh.
         keep_contents(sweep.folder)
-        hardware = Hardware.of_running_ray(settings, time_factor, progress.notes.append)
-        prepared = replace(prepared, gpu=hardware.gpu, threads=hardware.threads)
-        driver = Driver(sweep, prepared, hardware, progress, clock, watch)
-        driver.recorder.listeners += [log.trial_ended] if log else []
+        experiment = replace(experiment, gpu=executor.gpu, threads=executor.threads)
+        driver = Driver(
+            sweep,
+            experiment,
+            families_of(sweep, experiment),
+            progress,
+            started=started,
+            machine_time_factor=time_factor,
+            watch=watch,
+        )
+        if log:
+            driver.recorder.listeners.append(log.trial_ended)
         give_back_memory()
-        finished = driver.run()
-    trials = list(driver.recorder.trials.values())
-    if sweep.shipment() and not driver.recorder.shipped_the_best:
-        ship_best(sweep)
-    state: Any = "finished" if finished else "interrupted"
-    sweep.put_progress(replace(progress, state=state, elapsed=clock()))
-    write_report(results := Results(sweep))
+        finished = driver.run(executor)
+    driver.close(finished=finished)
+    results = Results(sweep)
+    write_report(results)
     if log:
         log.sweep_ended(results)
     if not finished:
         raise Interrupted(results)
-    if _all_failed(trials) or results.shipped is None:
-        cause = next((t.error for t in reversed(trials) if t.error), "no cause is known")
+    if _all_failed(results.trials) or results.shipped is None:
+        cause = next((t.error for t in reversed(results.trials) if t.error), "no cause is known")
         raise SweepError(
             f"Every trial failed. The last error: {cause}\nSee {sweep.folder}/trials.csv."
         )

@@ -1,23 +1,33 @@
-"""What `--from` takes from an earlier sweep: its settings, and its best configs."""
+"""The warm start of `--from`: an earlier sweep's settings, and its best configs."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from taxotune.datasets.options import DataOptions
+from taxotune.analysis.family_models import ready_models
+from taxotune.datasets.options import INHERITED, names_with
 from taxotune.errors import InputError
-from taxotune.experiment.shipping import ready_models
 from taxotune.search_spaces.ranges import Params
 from taxotune.storage.folder import Location
 from taxotune.storage.model_folder import members_in
+from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 
-# The rest describe one file, one machine, or how long to search.
-_INHERITED = (
-    *("text", "label", "levels", "one_hot", "label_separator", "path_separator", "metadata"),
-    *("skip_empty_lists", "keep_empty_lists", "repeated_texts"),
-    *("no_header", "metric", "families", "systems", "space", "encoder", "ensemble"),
-    *("word_vectors", "metadata_vectors", "max_predict_time"),
-)
+
+@dataclass(frozen=True)
+class WarmStart:
+    shipped: dict[str, list[Params]] = field(default_factory=dict)
+    """By family, the configs of the shipped model's members."""
+    best: dict[str, Params] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sweep: SweepFolder) -> "WarmStart":
+        trials = {trial.trial: trial for trial in sweep.trials()}
+        models = ready_models(sweep, list(trials.values()))
+        shipped: dict[str, list[Params]] = {}
+        for member in members_in(sweep.shipped_model):
+            trial = trials[member.source_trial]
+            shipped.setdefault(trial.family, []).append(trial.params)
+        return cls(shipped, {name: trial.params for name, (trial, _) in models.items()})
 
 
 def earlier_sweep(location: Location) -> SweepFolder:
@@ -28,17 +38,20 @@ def earlier_sweep(location: Location) -> SweepFolder:
 
 
 def inherited_settings(location: Location) -> dict[str, Any]:
-    stored, usual = earlier_sweep(location).settings, asdict(DataOptions())
-    given = {name: stored[name] for name in _INHERITED if name in stored}
-    return {name: value for name, value in given.items() if value not in (usual.get(name), [], {})}
+    stored = asdict(earlier_sweep(location).settings)
+    usual = asdict(SweepSettings())
+    names = names_with(INHERITED, SweepSettings)
+    return {name: stored[name] for name in names if stored[name] != usual[name]}
 
 
-def inherited_configs(sweep: SweepFolder) -> tuple[dict[str, list[Params]], dict[str, Params]]:
-    """By family: the configs of the shipped model's members, and each family's best."""
-    trials, shipped = {trial.trial: trial for trial in sweep.trials()}, dict[str, list[Params]]()
-    if not (models := ready_models(sweep, list(trials.values()))):
-        raise InputError(f"--from: no trial in {sweep.folder} has run to its end yet.")
-    for member in members_in(sweep.shipped_model):
-        trial = trials[member.trial or 0]
-        shipped.setdefault(trial.family, []).append(trial.params)
-    return shipped, {name: trial.params for name, (trial, _) in models.items()}
+def notes_on_what_is_left_out(earlier: SweepSettings, settings: SweepSettings) -> list[str]:
+    """Such rows may be training rows by now, so the user must give them again."""
+    left_out = []
+    if earlier.validation and not (settings.validation or settings.folds):
+        left_out.append("validation")
+    if (earlier.test or earlier.test_share) and not (settings.test or settings.test_share):
+        left_out.append("test")
+    return [
+        f"--from does not take over the earlier {name} rows. To use them again, give --{name}."
+        for name in left_out
+    ]

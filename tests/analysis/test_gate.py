@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import in_process
 import pytest
 import toy
-import without_ray
 
 import taxotune
 from taxotune.datasets.rows import Row
@@ -15,7 +15,7 @@ from taxotune.storage.folder import Folder
 from taxotune.storage.model_folder import write_manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore::taxotune.errors.Note")
-CONFIG = {"family": "ridge", "folds": 2}
+CONFIG = {"family": "ridge", "params": {"C": 1}, "folds": 2}
 
 
 def relabelled(rows, new):
@@ -131,7 +131,7 @@ def test_with_a_precision_it_compares_what_each_accepts(tmp_path):
 
 def test_a_sweep_its_configs_and_a_later_sweep_all_take_a_map(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("taxotune.tuning.sweep._run", without_ray.in_place_of_ray)
+    in_process.use(monkeypatch)
     toy.write_csv("d.csv", toy.rows(60))
     Path("first.csv").write_text("from,to\nbilling,money\n")
     Path("second.csv").write_text("from,to\ngreeting,hello\n")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from taxotune.analysis import tables
+from taxotune.analysis import per_category, per_level, tables
 from taxotune.analysis.confusions import confusions
 from taxotune.analysis.leaderboard import RankedModel
 from taxotune.datasets.rows import Row
@@ -23,17 +23,18 @@ ROWS = [Row(f"text {i}", (path,)) for i, path in enumerate([X, X, X, Y, B, B])]
 TASK = Task.of(ROWS)
 
 
-def contender(name, paths, confidence_by_level=0.8):
+def ranked_model(name, paths, confidence=0.8):
     chosen = TASK.targets([Row("", (path,)) for path in paths])
-    sure = np.reshape(confidence_by_level, (-1, 1))
+    sure = np.reshape(confidence, (-1, 1))
     shares = np.where(chosen[:, TASK.tree.leaves], sure, (1 - sure) / 2)
     return RankedModel(
         name=name,
-        manifest=SimpleNamespace(decoder=Decoder(), members=[SimpleNamespace(held_out_fold=0)]),
+        manifest=SimpleNamespace(decoder=Decoder(), members=[SimpleNamespace(is_refitted=False)]),
         trials=[SimpleNamespace(seconds=2.0)],
         finalize_records=[],
-        validation=Predictions.of(TASK, ROWS, chosen),
-        validation_scores=from_leaves(np.log(shares), TASK.tree),
+        validation=replace(
+            Predictions.of(TASK, ROWS, chosen), scores=from_leaves(np.log(shares), TASK.tree)
+        ),
         test=None,
         size=3_000_000,
         metric=Metric("accuracy"),
@@ -42,9 +43,9 @@ def contender(name, paths, confidence_by_level=0.8):
 
 @pytest.fixture
 def leaderboard():
-    svm = contender("svm", [X, X, Y, Y, B, X], [0.8, 0.8, 0.6, 0.8, 0.8, 0.9])
+    svm = ranked_model("svm", [X, X, Y, Y, B, X], [0.8, 0.8, 0.6, 0.8, 0.8, 0.9])
     return SimpleNamespace(
-        by_name={"svm": svm, "baseline": contender("baseline", [X] * 6)}, shipped=svm
+        by_name={"svm": svm, "baseline": ranked_model("baseline", [X] * 6)}, shipped=svm
     )
 
 
@@ -59,16 +60,16 @@ def test_the_leaderboard(leaderboard):
 
 
 def test_categories_levels_and_branches(leaderboard):
-    found = tables.categories(leaderboard, TASK)
+    found = per_category.categories(leaderboard, TASK)
     assert found["category"].tolist() == ["a", "a > x", "a > y", "b"]
     assert found["support"].tolist() == found["examples"].tolist() == [4, 3, 1, 2]
     assert found["svm precision"].tolist() == pytest.approx([4 / 5, 2 / 3, 1 / 2, 1])
     assert found["svm recall"].tolist() == pytest.approx([1, 2 / 3, 1, 1 / 2])
     assert found["baseline f1"].tolist() == pytest.approx([8 / 10, 6 / 9, 0, 0])
-    levels = tables.levels(leaderboard).query("model == 'svm'")
+    levels = per_level.levels(leaderboard).query("model == 'svm'")
     assert levels["micro_f1"].tolist() == pytest.approx([16 / 21, 5 / 6, 6 / 9])
     assert levels["accuracy"].tolist() == pytest.approx([4 / 6, 5 / 6, 4 / 6])
-    branches = tables.branches(leaderboard, TASK.taxonomy)
+    branches = per_category.branches(leaderboard, TASK.taxonomy)
     assert branches[["branch", "labels", "support"]].values.tolist() == [["a", 3, 4], ["b", 1, 2]]
     assert branches["svm"].tolist() == pytest.approx([14 / 18, 2 / 3])
 
@@ -89,7 +90,7 @@ def test_confusions_and_confident_errors(leaderboard):
 def test_results_by_label_frequency(leaderboard):
     task = replace(TASK, counts=(9, 0, 7, 2))
     assert [node[-1] for node in task.tree.nodes] == ["a", "b", "x", "y"]
-    assert tables.frequencies(leaderboard.shipped, task).round(2).values.tolist() == [
+    assert per_category.frequencies(leaderboard.shipped, task).round(2).values.tolist() == [
         ["0", 1, 2, 1.0, 0.5, 0.67],
         ["2 to 4", 1, 1, 0.5, 1.0, 0.67],
         ["5 to 19", 1, 3, 0.67, 0.67, 0.67],

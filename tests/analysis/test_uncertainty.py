@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import toy
 
 from taxotune.analysis.search_review import edge_hints, importances
 from taxotune.datasets.options import DataOptions
@@ -9,8 +10,9 @@ from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import Split
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import Taxonomy
-from taxotune.experiment.ensemble import Candidate, choose_model, fit_ensemble
+from taxotune.experiment.ensemble import Candidate, ensemble_that_wins, fit_ensemble
 from taxotune.metrics.bootstrap import estimate
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import from_leaves
 from taxotune.search_spaces.ranges import Interval, share
@@ -87,7 +89,7 @@ def test_equal_models_tie_and_unequal_ones_do_not():
     assert (0.91 <= equal <= 0.99, worse < 0.05, itself) == (True, True, 1)
 
 
-def entrants_with(signals, seconds=(1, 1, 1)):
+def candidates_with(signals, seconds=(1, 1, 1)):
     random = np.random.default_rng(0)
     rows = [Row("", ((label,),)) for label in random.choice(list("abcd"), 900)]
     task = Task.of(rows)
@@ -102,36 +104,39 @@ def entrants_with(signals, seconds=(1, 1, 1)):
             for i, pair in enumerate(zip(scores, seconds, strict=True))
         ],
         gold,
-        task,
+        task.held_out(gold, np.zeros(len(rows), np.intp), np.arange(len(rows))),
     )
 
 
 def test_an_ensemble_takes_what_helps_and_leaves_noise_out():
-    candidates, gold, task = entrants_with([1.5, 1.5, 0])
+    candidates, gold, task = candidates_with([1.5, 1.5, 0])
     ensemble = fit_ensemble(candidates, gold, task, MICRO, np.inf)
     alone = np.mean(candidates[0].scores.argmax(axis=1) == gold.argmax(axis=1))
     assert sorted(candidate.name for candidate in ensemble.candidates) == ["0", "1"]
-    assert MICRO.against(gold, task.taxonomy)(ensemble.labels) > alone + 0.08
+    assert MICRO.against(gold, task.taxonomy)(ensemble.predictions.predicted) > alone + 0.08
 
 
 def test_an_ensemble_keeps_to_the_time_limit():
-    candidates, gold, task = entrants_with([1.5, 1.5, 1.5], seconds=(1, 5, 1))
+    candidates, gold, task = candidates_with([1.5, 1.5, 1.5], seconds=(1, 5, 1))
     ensemble = fit_ensemble(candidates, gold, task, MICRO, 3)
     assert sorted(candidate.name for candidate in ensemble.candidates) == ["0", "2"]
 
 
 @pytest.mark.parametrize(("signal", "ships"), [(1.5, False), (2.0, True)])
 def test_a_member_ten_times_as_slow_must_win_beyond_noise(signal, ships):
-    candidates, gold, task = entrants_with([2.0, signal], seconds=(1, 50))
+    candidates, gold, task = candidates_with([2.0, signal], seconds=(1, 50))
     # On so few rows, a gain of one point is within the noise, and one of nine is not.
     candidates, gold = [replace(one, scores=one.scores[:200]) for one in candidates], gold[:200]
     rows = [Row(str(n), (task.tree.nodes[column],)) for n, column in enumerate(gold.argmax(axis=1))]
     split = Split(np.zeros(len(rows), np.intp))
     data = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
     alone = candidates[0].scores == candidates[0].scores.max(axis=1, keepdims=True)
-    quick = [replace(candidate, seconds_per_text=1) for candidate in candidates]
-    assert choose_model(quick, alone, data, MICRO, np.inf)[0] is not None
-    assert (choose_model(candidates, alone, data, MICRO, np.inf)[0] is not None) == ships
+    quick = [replace(candidate, cost=1) for candidate in candidates]
+    alone, experiment = Predictions.of(data.task, rows, alone), toy.experiment(data)
+    assert ensemble_that_wins(quick, quick[0], alone, experiment)[0] is not None
+    assert (
+        ensemble_that_wins(candidates, candidates[0], alone, experiment)[0] is not None
+    ) == ships
 
 
 def test_the_review_finds_the_parameter_that_matters_and_its_edge():

@@ -8,6 +8,7 @@ from taxotune.analysis.unlabelled import unlabelled_verdict
 from taxotune.datasets.rows import Row
 from taxotune.storage.folder import Folder
 from taxotune.storage.records import Progress, Trial
+from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 
 
@@ -16,7 +17,7 @@ def sweep(tmp_path):
     rows = [Row(f"text {number}", (("ab"[number % 2],),)) for number in range(100)]
     data = replace(toy.dataset(rows), unlabelled=[Row("one"), Row("two")])
     made = SweepFolder(Folder.at(tmp_path))
-    made.create({"metric": "accuracy"}, [], data, Progress())
+    made.create(SweepSettings(metric="accuracy"), [], data, Progress())
     return made
 
 
@@ -25,6 +26,7 @@ def trial_with(sweep, number, wrong, **params):
     labels = data.task.targets(data.rows)[data.split.validation_rows()]
     labels[:wrong] = ~labels[:wrong]
     sweep.put_validation(number, labels.astype(np.float32), labels)
+    params["decoding"] = "level"
     curve = [1 - wrong / 100]
     return Trial(trial=number, family="kernel", params=params, status="complete", curve=curve)
 

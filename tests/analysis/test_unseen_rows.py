@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
+import in_process
 import pytest
 import toy
-import without_ray
 
 import taxotune
 from taxotune.datasets.rows import Row
@@ -21,7 +21,7 @@ def home(tmp_path_factory):
     for name, rows in {"train": TRAINING, "fresh": FRESH, "mixed": SEEN + FRESH}.items():
         toy.write_csv(home / f"{name}.csv", rows)
     files = home / "train.csv", home / "run", home / "mixed.csv"
-    without_ray.run(without_ray.create(*files, families="ridge", trials=1, folds=2))
+    in_process.run(in_process.create(*files, families="ridge", trials=1, folds=2))
     return home
 
 

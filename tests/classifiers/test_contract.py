@@ -19,9 +19,8 @@ from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.classifiers.threads import limited_threads
 from taxotune.datasets.rows import Row
-from taxotune.experiment.cross_validation import CrossValidation, Problem
-from taxotune.experiment.dataset import profile_of
-from taxotune.search_spaces.encoders import find_encoder
+from taxotune.experiment.cross_validation import CrossValidation
+from taxotune.experiment.problem import Problem
 from taxotune.search_spaces.ranges import Choice
 
 every_family = pytest.mark.parametrize("name", BUILT_IN)
@@ -48,7 +47,7 @@ def problem_of(multi=False, metadata=False, count=150, folds=1):
 
 def set_up(name, encoder, **kind):
     (data, problem), family = problem_of(**kind), BUILT_IN[name]
-    space = family.space(profile_of(data, [find_encoder(encoder)], gpu=False, threads=1))
+    space = family.space(toy.experiment(data, encoder).profile)
     params = space.starts[0] | (FOR_A_RANDOM_ENCODER if name.startswith("bert") else {})
     if "gamma" in params and "tfidf_share" in params:
         # Choosing these is most of a small fit's time, and has tests of its own.
@@ -122,7 +121,7 @@ def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner
     try:
         whole = CrossValidation(problem, family, params, Context(problem.task), save)
         whole.run()
-        curve, scores = whole.curve, whole.scores
+        curve, scores = whole.curve, whole.predictions.scores
         assert list(learners) == [whole.learner]
         del whole
         assert not learners
@@ -133,7 +132,7 @@ def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner
         resumed.restore_progress(copy.copy(checkpoint))
         resumed.run()
         assert resumed.curve == curve
-        np.testing.assert_array_equal(resumed.scores, scores)
+        np.testing.assert_array_equal(resumed.predictions.scores, scores)
 
 
 @every_family
@@ -199,7 +198,7 @@ def test_every_head_learns(name, head, multi, encoder):
         validation.run_next_rung()
     assert validation.run_next_rung() > 0.65
     if head != "level":
-        tree, scores = problem.task.tree, validation.scores
+        tree, scores = problem.task.tree, validation.predictions.scores
         assert (scores[:, tree.levels[1]] <= scores[:, tree.parents[tree.levels[1]]] + 1e-6).all()
 
 
@@ -220,7 +219,7 @@ def test_a_shortcut_in_training_learns_and_scores_as_the_saved_model_does(name, 
         [Row(text) for text in problem.texts.take(problem.split.held_out_rows(0)).strings]
     )
     np.testing.assert_allclose(
-        restored.score(held_out), validation.scores[-len(held_out) :], atol=5e-3
+        restored.score(held_out), validation.predictions.scores[-len(held_out) :], atol=5e-3
     )
 
 

@@ -5,27 +5,19 @@ import onnx
 import pytest
 import toy
 
-from taxotune.classifiers.families import BUILT_IN
 from taxotune.classifiers.kernel.leave_one_out import left_out_predictions
 from taxotune.classifiers.label_texts import label_rows
 from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import CrossValidation, Problem
-from taxotune.experiment.dataset import context_of, profile_of
-from taxotune.search_spaces.encoders import find_encoder
-from taxotune.storage.settings import SharedSettings
 
 both_kinds = pytest.mark.parametrize("multi", [False, True], ids=["one path", "several"])
 
 
 def validated(data, encoder, name="static", **changes):
-    family = BUILT_IN[name]
-    encoders = [find_encoder(encoder)]
-    params = family.space(profile_of(data, encoders, gpu=False, threads=1)).starts[0] | changes
-    context = context_of(SharedSettings(), data, encoders)
-    validation = CrossValidation(Problem.of(data, "micro_f1"), family, params, context)
+    experiment = toy.experiment(data, encoder)
+    validation = experiment.cross_validation(name, experiment.space(name).starts[0] | changes)
     validation.run()
     return validation
 
@@ -55,7 +47,9 @@ def test_leave_one_out_scores_are_those_of_real_refits_without_each_group():
 
 def test_repeated_texts_with_random_labels_give_no_confidence(encoder):
     made = toy.rows(60, noise=1.0)
-    assert validated(toy.dataset(made * 3), encoder, label_names=False).scores.max() < 0.9
+    assert (
+        validated(toy.dataset(made * 3), encoder, label_names=False).predictions.scores.max() < 0.9
+    )
 
 
 @both_kinds
@@ -112,7 +106,7 @@ def test_no_held_out_label_reaches_the_pseudo_labels(multi, encoder):
         rows[row] = rows[row]._replace(labels=(("greeting",),))
     relabelled = replace(data, rows=rows, task=Task.of(rows))
     honest, changed, without = (
-        validated(one, encoder, unlabelled_weight=weight).scores
+        validated(one, encoder, unlabelled_weight=weight).predictions.scores
         for one, weight in [(data, 0.2), (relabelled, 0.2), (data, 0.0)]
     )
     first = slice(len(held_out))

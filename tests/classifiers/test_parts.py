@@ -23,7 +23,6 @@ from taxotune.classifiers.metadata import describe_columns, metadata_tokens
 from taxotune.classifiers.texts import Cache, Texts
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
-from taxotune.experiment.dataset import profile_of
 from taxotune.search_spaces.baselines import FEATURE_DEFAULTS, UNTUNED
 from taxotune.search_spaces.bert import mlp_space
 
@@ -113,7 +112,7 @@ def test_a_vector_file_tells_of_names_that_training_never_saw(tmp_path):
     file = tmp_path / "names.vec"
     file.write_text("".join(lines))
     rows = [Row("same", row.labels, (name,)) for row, name in zip(ROWS, names, strict=True)]
-    params = mlp_space(profile_of(toy.dataset(rows), [], gpu=False, threads=1)).starts[0]
+    params = mlp_space(toy.experiment(toy.dataset(rows)).profile).starts[0]
     learner = Mlp(params, Context(TASK, metadata_vectors=str(file)))
     learner.train(Texts.of(rows[:150]), TASK.targets(rows[:150]))
     file.unlink()

@@ -10,10 +10,8 @@ import toy
 from taxotune.classifiers.bert.attention import pooler_weights
 from taxotune.classifiers.families import family_named
 from taxotune.classifiers.learner import Context
-from taxotune.experiment.cross_validation import Problem
-from taxotune.experiment.dataset import profile_of
+from taxotune.experiment.problem import Problem
 from taxotune.metrics.words import find_words
-from taxotune.search_spaces.encoders import find_encoder
 
 PLAIN = toy.dataset(toy.rows(120))
 HELD_OUT = PLAIN.split.held_out_rows(0).tolist()
@@ -24,7 +22,7 @@ TRAINING = PLAIN.split.training_rows(0).tolist()
 def trained(encoder):
     """Trains with marks on the first word of the given rows, which says nothing of the label."""
     family = family_named("bert-attention")
-    space = family.space(profile_of(PLAIN, [find_encoder(encoder)], gpu=False, threads=1))
+    space = family.space(toy.experiment(PLAIN, encoder).profile)
     params = space.completed({"epochs": 4, "learning_rate": 3e-3}, "params")
 
     def train(marked_rows):

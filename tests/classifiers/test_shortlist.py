@@ -2,31 +2,26 @@
 
 import time
 import tracemalloc
-from dataclasses import replace
 from types import SimpleNamespace
 
+import in_process
 import numpy as np
 import pandas as pd
 import pytest
 import toy
-import without_ray
 from fastapi.testclient import TestClient
 
 import taxotune
 from taxotune.classifiers.deadline import OutOfTime
 from taxotune.classifiers.families import BUILT_IN, baseline_of
 from taxotune.classifiers.learner import Context
-from taxotune.datasets.rows import Row
-from taxotune.datasets.task import Task
 from taxotune.errors import InputError
-from taxotune.experiment.cross_validation import CrossValidation, Problem
-from taxotune.experiment.dataset import profile_of
-from taxotune.experiment.family_selection import spaces_of
+from taxotune.experiment.experiment import Experiment
+from taxotune.experiment.problem import Problem
 from taxotune.inference.serving.app import app_for
 from taxotune.storage.folder import Folder
 from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.tuning.prepared import prepare
 
 LABELS, UNSEEN = 2100, 50
 
@@ -50,10 +45,10 @@ def wide(tmp_path_factory):
     catalogue(range(0, LABELS, 3), 1).to_csv(home / "test.csv", index=False)
     space = {"shortlist": {"char_ngrams": 0, "rerank_rows": 1200, "candidates": 20}}
     settings = {"hierarchy": str(home / "tree.txt"), "space": space, "metric": "ndcg@5"}
-    sweep = without_ray.create(
+    sweep = in_process.create(
         home / "train.csv", home / "run", home / "test.csv", trials=1, **settings
     )
-    results, folder = without_ray.run(sweep, report=True), home / "run/models/shortlist"
+    results, folder = in_process.run(sweep, report=True), home / "run/models/shortlist"
     model, test = taxotune.load(folder), home / "test.csv"
     return SimpleNamespace(home=home, results=results, model=model, folder=folder, test=test)
 
@@ -125,23 +120,21 @@ def test_evaluating_never_holds_rows_times_labels(wide):
     assert peak < 4 * len(rows) * LABELS / 2
 
 
-def test_other_families_step_aside_and_run_if_named(tmp_path):
+def test_other_families_are_skipped_and_run_if_named(tmp_path):
     source = catalogue([*range(LABELS)] * 2, 0)
-    prepared = prepare(settings := SweepSettings(), [source], gpu=False)
-    data, notes = prepared.data, prepared.notes
-    profile = profile_of(data, [], gpu=False, threads=1)
-    assert list(spaces_of(settings, profile)) == [baseline_of(data.task)[0]] == ["shortlist"]
+    experiment, notes = Experiment.read(SweepSettings(), [source])
+    data = experiment.data
+    assert experiment.families == [baseline_of(data.task)[0]] == ["shortlist"]
     assert any("Skipped svm" in note and "2,100 labels" in note for note in notes)
-    params = spaces_of(SweepSettings(families=("knn",)), profile)["knn"].starts[0]
-    problem = Problem.of(replace(data, split=data.split.first(1)), "ndcg@5")
-    validation = CrossValidation(
-        problem, BUILT_IN["knn"], params | {"char_weight": 0, "word_ngrams": 1}, Context(data.task)
-    )
-    assert validation.run() > 0.9
+    named = toy.experiment(data, families=("knn",), metric="ndcg@5")
+    assert named.families == ["knn"]
+    params = named.space("knn").starts[0] | {"char_weight": 0, "word_ngrams": 1}
+    found = named.cross_validate("knn", params, data.split.first(1))
+    assert found.score(named.problem.metric) > 0.9
     sweep = SweepFolder(Folder.at(tmp_path))
-    sweep.put_validation(1, validation.scores, validation.labels)
+    sweep.put_validation(1, found.scores, found.predicted)
     scores, labels = sweep.validation(1)
-    assert (scores != validation.scores).nnz == (labels != validation.labels).nnz == 0
+    assert (scores != found.scores).nnz == (labels != found.predicted).nnz == 0
 
 
 def test_a_named_family_is_refused_past_the_limit_of_rows_times_labels(monkeypatch):
@@ -149,20 +142,12 @@ def test_a_named_family_is_refused_past_the_limit_of_rows_times_labels(monkeypat
     with pytest.raises(
         InputError, match=r"Skipped svm: 160 rows times 100 labels .* limit of 1,000"
     ):
-        prepare(SweepSettings(families=("svm",)), [catalogue([*range(100)] * 2, 0)], gpu=False)
-
-
-def test_knn_and_forest_keep_out_of_large_data():
-    task = Task.of([Row("", (("a",),))])
-    aside = [
-        n for n in ("knn", "forest", "svm") if BUILT_IN[n].skip_reason(task, 40_000, named=False)
-    ]
-    assert aside == ["knn", "forest"]
+        Experiment.read(SweepSettings(families=("svm",)), [catalogue([*range(100)] * 2, 0)])
 
 
 def test_it_gives_up_at_its_deadline():
     data, family = toy.dataset(toy.rows()), BUILT_IN["shortlist"]
-    params = family.space(profile_of(data, [], gpu=False, threads=1)).starts[0]
+    params = family.space(toy.experiment(data).profile).starts[0]
     learner = family.learner_class()(params, Context(data.task, deadline=time.monotonic()))
     with pytest.raises(OutOfTime):
         Problem.of(data, "accuracy").train(learner, None)

@@ -4,10 +4,9 @@ import re
 import shlex
 import subprocess
 import sys
-from functools import partial
 
+import in_process
 import toy
-import without_ray
 from typer.testing import CliRunner
 
 from taxotune.cli.main import app
@@ -18,9 +17,7 @@ def test_the_page_goes_round_the_loop(tmp_path, monkeypatch, pytestconfig):
     (tmp_path / "examples").symlink_to(pytestconfig.rootpath / "examples")
     monkeypatch.chdir(tmp_path)
     # Starting Ray twice would take longer than all the rest, and other tests do that.
-    monkeypatch.setattr(
-        "taxotune.tuning.sweep._run", partial(without_ray.in_place_of_ray, report=True)
-    )
+    in_process.use(monkeypatch, report=True)
     printed = {}
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
         program, *arguments = shlex.split(line)

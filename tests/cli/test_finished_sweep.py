@@ -17,13 +17,13 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import taxotune
 from taxotune.api.predicting import predict_to_file
-from taxotune.classifiers.families import BUILT_IN
 from taxotune.datasets.formats import pieces
 from taxotune.datasets.rows import Row
+from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.shipping import ship_best
 from taxotune.storage.sweep_folder import SweepFolder
 
-FAMILIES = [name for name, family in BUILT_IN.items() if family.searched_by_default]
+FAMILIES = toy.MAIN_FAMILIES
 
 
 def test_it_says_what_won_in_plain_lines_and_nothing_of_ray(swept):
@@ -117,12 +117,10 @@ def test_score_takes_predictions_for_rows_that_it_skips(swept, tmp_path):
 
 def test_a_limit_on_prediction_time_decides_what_ships(swept, tmp_path):
     sweep = SweepFolder.open(shutil.copytree(swept.folder, tmp_path / "s"))
-    for family, final in sweep.finalize_records().items():
-        sweep.put_finalize_record(
-            family, replace(final, texts_per_second=1000 if family == "forest" else 1)
-        )
-    sweep.settings["max_predict_time"] = 0.01
-    ship_best(sweep)
+    for trial in sweep.trials():
+        sweep.put_trial(replace(trial, seconds_per_text=0.001 if trial.family == "forest" else 1))
+    sweep.settings = replace(sweep.settings, max_predict_time=0.01)
+    ship_best(sweep, Experiment.open(sweep))
     assert repr(taxotune.report(tmp_path / "s")).startswith("Winner: forest")
 
 

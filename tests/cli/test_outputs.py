@@ -8,16 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import in_process
 import pytest
 import toy
 import typer
-import without_ray
 
 import taxotune
 from taxotune.cli.main import app
 from taxotune.storage import claims
 from taxotune.storage.disk import Disk
-from taxotune.tuning import sweep as sweeping
 
 TO_A_FILE = {
     "predict": ("predict run/model new.csv", "out.csv"),
@@ -46,7 +45,7 @@ def made(tmp_path_factory):
     (home / "new.csv").write_text("\n".join(["text", *(r.text for r in toy.rows(5, seed=3))]))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
-        patch.setattr(sweeping, "_run", without_ray.in_place_of_ray)
+        in_process.use(patch)
         files = {"validation": "reviews-validation.csv", "test": "test.csv"}
         taxotune.sweep("train.csv", "run", families="ridge", trials=1, **files)
     (home / "run/report.html").write_text("The report")
@@ -56,7 +55,7 @@ def made(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def home(made, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(made, tmp_path / "home"))
-    monkeypatch.setattr(sweeping, "_run", without_ray.in_place_of_ray)
+    in_process.use(monkeypatch)
     # Drawing the report again is most of an audit's time, and has tests of its own.
     monkeypatch.setattr("taxotune.api.results.report", lambda _: None)
 

@@ -9,7 +9,7 @@ from taxotune.errors import InputError
 from taxotune.experiment.dataset import read_dataset
 from taxotune.storage.folder import Folder
 from taxotune.storage.records import Progress
-from taxotune.storage.settings import SharedSettings
+from taxotune.storage.settings import SharedSettings, SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 
 LABELS = Taxonomy.from_paths(toy.CUES)
@@ -66,7 +66,7 @@ def test_a_sweep_keeps_them_and_lends_them_to_new_data(tmp_path):
     given = {"wifi": "?", "greeting": "Hi"}
     data, _ = read_dataset(SharedSettings(), file, unlabelled=["one", "two"], descriptions=given)
     assert data.task.counts[data.task.tree.column(("wifi",))] == 0
-    SweepFolder(Folder.at(tmp_path / "sweep")).create({}, [], data, Progress())
+    SweepFolder(Folder.at(tmp_path / "sweep")).create(SweepSettings(), [], data, Progress())
     stored = SweepFolder.open(tmp_path / "sweep").data
     assert (stored.unlabelled, stored.descriptions) == (data.unlabelled, data.descriptions)
     fewer = toy.write_csv(file, [row for row in toy.rows() if row.labels != (("greeting",),)])

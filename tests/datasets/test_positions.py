@@ -25,7 +25,7 @@ def test_a_sweep_stores_which_file_each_row_is_from(tmp_path):
     validation.write_text("text,label\nthree,b\n")
     settings = SweepSettings()
     data, _ = read_dataset(settings, training, validation)
-    SweepFolder(Folder.at(tmp_path / "s")).create({}, [], data, Progress())
+    SweepFolder(Folder.at(tmp_path / "s")).create(SweepSettings(), [], data, Progress())
     stored = SweepFolder.open(tmp_path / "s").data.rows
     assert [(row.position, row.in_validation_file) for row in stored] == [
         (1, False),

@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import taxotune
 from taxotune.cli.main import app
 from taxotune.datasets.rows import Row
+from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.shipping import ship_best
 from taxotune.storage.model_card import UNDESCRIBED
 from taxotune.storage.sweep_folder import SweepFolder
@@ -30,7 +31,7 @@ def hard_rows(count, seed, multi=False):
     return rows
 
 
-def trained(folder, rows, config="family: ridge"):
+def trained(folder, rows, config="family: ridge, params: {C: 1}"):
     (folder / "config.yaml").write_text(f"{{{config}, folds: 3, threads: 1}}")
     data = toy.write_csv(folder / "train.csv", rows)
     taxotune.train(folder / "config.yaml", folder / "model", data=data)
@@ -129,7 +130,8 @@ def test_what_cannot_be_done_is_said(model):
 def test_an_older_sweep_gives_models_that_abstain(tmp_path):
     sweep = shutil.copytree(RELEASED / "sweep", tmp_path / "sweep")
     again = taxotune.train(sweep / "best/ridge.yaml", tmp_path / "again")
-    ship_best(SweepFolder.open(sweep))
+    opened = SweepFolder.open(sweep)
+    ship_best(opened, Experiment.open(opened))
     texts = [row.text for row in toy.rows(20, seed=3)]
     expected = taxotune.predict(sweep / "models/ridge", texts, precision=0.7)
     assert {record["accepted"] for record in expected} == {True, False}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import taxotune
 from taxotune.datasets.normalising import Alignment, normalised
 from taxotune.datasets.rows import Row
-from taxotune.experiment.cross_validation import Problem
+from taxotune.experiment.problem import Problem
 from taxotune.storage.sweep_folder import SweepFolder
 
 TEXTS = ["please refund my money", "the driver was a cable"]

@@ -6,17 +6,14 @@ import toy
 
 from taxotune.classifiers.families import BUILT_IN
 from taxotune.errors import InputError
-from taxotune.experiment.dataset import profile_of
-from taxotune.experiment.family_selection import spaces_of
-from taxotune.search_spaces.encoders import default_encoders, find_encoder
+from taxotune.search_spaces.encoders import default_encoders
 from taxotune.search_spaces.portfolio import STARTS_FILE
 from taxotune.search_spaces.ranges import Choice
-from taxotune.storage.settings import SweepSettings
 
 
 @pytest.fixture(scope="module")
 def profile(encoder):
-    return profile_of(toy.dataset(toy.rows()), [find_encoder(encoder)], gpu=False, threads=1)
+    return toy.experiment(toy.dataset(toy.rows()), encoder).profile
 
 
 @pytest.fixture(scope="module")
@@ -57,12 +54,12 @@ def test_a_larger_encoder_reads_unlabelled_texts_in_int8_on_a_cpu(profile, encod
     assert starts(rows=some) == [(False, False)]
 
 
-def test_a_sweep_tries_the_learnt_starts_first_and_its_ranges_hold_them(profile):
-    learnt = json.loads(STARTS_FILE.read_text())["starts"]
-    searched = spaces_of(SweepSettings(), profile)
+def test_a_sweep_tries_the_portfolio_first_and_its_ranges_hold_them(encoder):
+    learnt = json.loads(STARTS_FILE.read_text())
+    experiment = toy.experiment(toy.dataset(toy.rows()), encoder)
     assert {"svm", "logistic", "embedding"} <= learnt.keys()
     for name, changes in learnt.items():
-        for change, start in zip(changes, searched[name].starts, strict=False):
+        for change, start in zip(changes, experiment.space(name).starts, strict=False):
             assert change.items() <= start.items()
 
 
@@ -104,7 +101,7 @@ def test_the_multilingual_encoder_goes_first_for_other_languages():
 def test_lengths_and_costs_come_from_the_tokenizer(encoder):
     def planned(text):
         data = toy.dataset([row._replace(text=f"{text} {i}") for i, row in enumerate(toy.rows())])
-        profile = profile_of(data, [find_encoder(encoder)], gpu=False, threads=1)
+        profile = toy.experiment(data, encoder).profile
         cnn, bert = (BUILT_IN[name].space(profile).starts[0] for name in ("cnn", "bert"))
         return cnn["max_length"], BUILT_IN["bert"].cost(bert, profile).scoring
 
@@ -112,3 +109,14 @@ def test_lengths_and_costs_come_from_the_tokenizer(encoder):
     chinese, english = planned("退款" * 24), planned("receipt " * 6)
     assert (chinese[0], english[0]) == (64, 16)
     assert chinese[1] / english[1] == pytest.approx(51 / 9)
+
+
+def test_what_does_not_pay_is_searched_only_when_it_is_asked_for(encoder):
+    data = toy.dataset(toy.rows(multi=True))
+    default = toy.experiment(data, encoder)
+    assert default.families == [
+        *("svm", "ridge", "logistic", "kernel", "prototype", "static", "bert", "bert-attention")
+    ]
+    assert default.space("svm").ranges["decoding"].values == ("level", "global", "label")
+    named = toy.experiment(data, families=("knn",), space={"knn": {"decoding": "count"}})
+    assert named.families == ["knn"] and named.space("knn").starts[0]["decoding"] == "count"

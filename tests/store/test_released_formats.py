@@ -4,9 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import in_process
+import pandas as pd
 import pytest
 import toy
-import without_ray
 
 import taxotune
 from taxotune.storage.folder import FORMAT
@@ -42,7 +43,7 @@ def test_a_config_trains_the_model_that_it_did(stored, tmp_path):
 
 
 def test_a_sweep_reports_and_resumes(stored, monkeypatch):
-    monkeypatch.setattr("taxotune.tuning.sweep._run", without_ray.in_place_of_ray)
+    in_process.use(monkeypatch)
     before = taxotune.report(stored / "sweep").trials
     toy.call("resume", stored / "sweep", "--trials", 1)
     after = taxotune.report(stored / "sweep").trials
@@ -60,7 +61,7 @@ def test_every_kind_of_record_is_read_and_outlasts_a_resume(name, tmp_path):
         int(row["trial"]) for row in toy.read_csv(FORMAT_2 / "sweeps" / name / "trials.csv")
     ]
     with sweep.leased():
-        after = without_ray.run(sweep).tables["trials"]
+        after = in_process.run(sweep).tables["trials"]
     assert after[: len(before)].values.tolist() == before.values.tolist()
     assert any(trial.resumed for trial in sweep.trials()) == (name == "cut-short")
     assert SweepFolder.open(folder).data.split.fold_of_row.tolist() == folds
@@ -74,3 +75,19 @@ def test_a_model_in_mlflow_opens():
     texts = [row["text"] for row in toy.read_csv(home / "texts.csv")]
     then = json.loads((home / "predictions.json").read_text())["mlflow/data/data"]
     assert_as_then(mlflow.pyfunc.load_model(str(home / "mlflow")).predict(texts), then)
+
+
+def test_a_damaged_record_of_several_trials_is_taken_from_the_table(tmp_path):
+    sweep = SweepFolder.open(shutil.copytree(FORMAT_2 / "sweeps/batches", tmp_path / "run"))
+    before = [(trial.trial, trial.score) for trial in sweep.trials()]
+    batch = next(name for name in (sweep.folder / "trials").names() if "-" in name)
+    sweep.folder.write(f"trials/{batch}", b"")
+    with pytest.warns(taxotune.Note, match="damaged"):
+        assert [(trial.trial, trial.score) for trial in sweep.trials()] == before
+    assert sweep.next_trial_number() == before[-1][0] + 1
+
+
+def test_a_lone_surrogate_in_a_frame_reaches_no_encoder():
+    frame = pd.DataFrame({"text": ["refund my money \ud83d"]}, dtype=object)
+    model = Path(__file__).parent / "format-1/ensemble"
+    assert taxotune.predict(model, frame) == taxotune.predict(model, ["refund my money ?"])

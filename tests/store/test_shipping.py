@@ -4,6 +4,7 @@ import itertools
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,7 +36,8 @@ def ship(sweep, families, labels=None):
     manifests = [sweep.family_manifest(family) for family in families]
     members = [manifest.members[0] for manifest in manifests]
     reason = " and ".join(families)
-    shipment, answers = Shipment(families=families, reason=reason), (labels, labels.argsort(axis=1))
+    shipment = Shipment(families=families, reason=reason)
+    answers = SimpleNamespace(predicted=labels, top=labels.argsort(axis=1))
     sweep.ship(replace(manifests[0], members=members), shipment, answers)
 
 
@@ -44,7 +46,7 @@ def test_a_kill_at_any_point_leaves_a_model_with_its_own_description(tmp_path):
     labels = {"knn and ridge": first.validation(1)[1], "forest and knn": ~first.validation(1)[1]}
     ship(first, ["knn", "ridge"], labels["knn and ridge"])
     seen = []
-    for changes in range(9):
+    for changes in range(10):
         path = shutil.copytree(tmp_path / "first", tmp_path / str(changes))
         try:
             ship(killed_after(changes, path), ["forest", "knn"], labels["forest and knn"])

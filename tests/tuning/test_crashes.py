@@ -6,9 +6,9 @@ import shutil
 import warnings
 from pathlib import Path
 
+import in_process
 import numpy as np
 import pytest
-import without_ray
 
 from taxotune.analysis.results import Results
 from taxotune.classifiers.texts import Cache
@@ -56,7 +56,7 @@ class Power:
 @pytest.fixture(scope="module")
 def created(tmp_path_factory):
     home = tmp_path_factory.mktemp("crashes")
-    without_ray.create_for_an_ensemble(home, 120, 20, penalties=[1, 2])
+    in_process.create_for_an_ensemble(home, 120, 20, penalties=[1, 2])
     return home / "run"
 
 
@@ -102,7 +102,7 @@ def test_killed_at_100_points_it_loses_and_repeats_no_finished_trial(
             # Most kills hit a run that is itself taking up after one.
             power.left = chance.integers(1, 25)
             try:
-                without_ray.run(SweepFolder.open(path), cache=CACHE)
+                in_process.run(SweepFolder.open(path), cache=CACHE)
                 break
             except Killed:
                 kills += 1
@@ -117,7 +117,7 @@ def test_killed_at_100_points_it_loses_and_repeats_no_finished_trial(
 @pytest.mark.slow
 def test_with_any_one_record_empty_it_opens_with_a_warning_and_resumes(created, tmp_path):
     whole = shutil.copytree(created, tmp_path / "whole")
-    before = without_ray.run(SweepFolder.open(whole), cache=CACHE)
+    before = in_process.run(SweepFolder.open(whole), cache=CACHE)
     patterns = ["trials/*", "finals/*", "scores/*", "progress.json"]
     patterns += ["model/model.json", "models/*/model.json", "baseline/model.json"]
     names = [file.relative_to(whole) for pattern in patterns for file in whole.glob(pattern)]
@@ -129,7 +129,7 @@ def test_with_any_one_record_empty_it_opens_with_a_warning_and_resumes(created, 
             results = opened_and_true(path)
             assert results.progress.state == "interrupted"
             assert len(finished(results)) >= len(finished(before)) - 1
-            without_ray.run(SweepFolder.open(path), cache=CACHE)
+            in_process.run(SweepFolder.open(path), cache=CACHE)
         with warnings.catch_warnings(action="error", category=Note):
             assert_whole(path)
 
@@ -147,5 +147,5 @@ def test_a_damaged_trial_is_taken_from_the_table(tmp_path, pytestconfig):
 def test_an_empty_checkpoint_starts_its_trial_afresh(created, tmp_path):
     sweep = SweepFolder.open(path := shutil.copytree(created, tmp_path / "run"))
     sweep.folder.write("checkpoints/1.zip", b"")
-    assert any("1.zip" in note for note in without_ray.run(sweep, cache=CACHE).progress.notes)
+    assert any("1.zip" in note for note in in_process.run(sweep, cache=CACHE).progress.notes)
     assert_whole(path)

@@ -10,13 +10,12 @@ import pytest
 import toy
 
 import taxotune
-from taxotune.classifiers.learner import Context
-from taxotune.experiment.dataset import profile_of
+from taxotune.experiment.problem import PseudoLabels
 from taxotune.inference.predictor import Predictor
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.tuning.distill import distill
-from taxotune.tuning.distill.pseudo_labels import PseudoLabelledProblem, PseudoLabels, lessons_from
-from taxotune.tuning.distill.students import StudentSearch
+from taxotune.tuning.distill.pseudo_labels import pseudo_labels
+from taxotune.tuning.warm_start import WarmStart
 
 STORED = Path(__file__).parents[1] / "store/format-2/sweep"
 
@@ -38,34 +37,31 @@ def test_a_student_is_written_with_both_scores_and_can_abstain(tmp_path, monkeyp
     assert found["student"]["validation"] > found["teacher"]["validation"] - 0.1
 
 
-def test_no_held_out_label_reaches_a_student_through_its_lessons(tmp_path):
+def test_no_held_out_label_reaches_a_student_through_its_pseudo_labels(tmp_path):
     sweep = SweepFolder.open(shutil.copytree(STORED, tmp_path / "sweep"))
     data, teacher = sweep.data, Predictor.load(sweep.shipped_model)
     # Near copies of the labelled texts would show any leak at once.
     copies = [row._replace(text=row.text + " it", labels=()) for row in data.rows]
-    context = Context(data.task, deadline=time.monotonic() + 600)
-    before = lessons_from(sweep, teacher, copies, context).answers
+    deadline = time.monotonic() + 600
+    before = pseudo_labels(sweep, teacher, copies, deadline).answers
     held_out, rows = data.split.held_out_rows(0), list(data.rows)
     for row, other in zip(held_out, np.roll(held_out, 1), strict=True):
         rows[row] = rows[row]._replace(labels=data.rows[other].labels)
     sweep.data = replace(data, rows=rows)
-    after = lessons_from(sweep, teacher, copies, context).answers
+    after = pseudo_labels(sweep, teacher, copies, deadline).answers
     assert np.array_equal(before[0], after[0])
     assert not np.array_equal(before[1], after[1])
 
 
 @pytest.mark.parametrize("multi", [False, True])
-def test_lessons_teach_words_that_the_labelled_rows_lack(multi):
-    rows = toy.rows(24, multi=multi)
-    data, taught = toy.dataset(rows, folds=2), toy.rows(90, multi=multi, seed=3)
+def test_pseudo_labels_teach_words_that_the_labelled_rows_lack(multi):
+    data = toy.dataset(toy.rows(24, multi=multi), folds=2)
+    taught = toy.rows(90, multi=multi, seed=3)
     foreign = [row._replace(text=row.text[::-1]) for row in taught]
     answers = dict.fromkeys([None, 0, 1], data.task.targets(taught[:70]))
-    problem = PseudoLabelledProblem.with_lessons(
-        data, "micro_f1", PseudoLabels(foreign[:70], answers)
-    )
-    search = StudentSearch(data, problem, Context(data.task), limit=1)
-    search.run(profile_of(data, [], gpu=False, threads=1), {})
-    student = search.trained()
+    experiment = toy.experiment(data, ensemble=False, max_predict_time=1)
+    experiment = replace(experiment, pseudo_labels=PseudoLabels(foreign[:70], answers))
+    student = distill._search(experiment, WarmStart(), seconds=600, limit=1)[0].predictor
     chosen = student.decode(student.probabilities(foreign[70:]))
     assert (chosen == data.task.targets(taught[70:])).all(axis=1).mean() > 0.6
 

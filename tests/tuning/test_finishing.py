@@ -6,22 +6,25 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
+import in_process
 import pytest
 import toy
-import without_ray
 import yaml
 
 import taxotune
 from taxotune.classifiers.deadline import OutOfTime
 from taxotune.experiment import train
+from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.finalize import STEPS
+from taxotune.experiment.shipping import ship_best, ship_single
 from taxotune.search_spaces.encoders import find_encoder
+from taxotune.storage.audit_folder import AuditFolder
 from taxotune.storage.records import Progress
 from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.tuning.budget import reservation
+from taxotune.tuning.budget.costs import FamilyCosts
 from taxotune.tuning.mlflow_log import MlflowLog
-from taxotune.tuning.prepared import prepare_again
+from taxotune.tuning.sweep import families_of
 from taxotune.tuning.warm_start import inherited_settings
 
 FORMAT_1 = Path(__file__).parents[1] / "store/format-1/sweep"
@@ -36,11 +39,11 @@ def files(tmp_path):
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     home = tmp_path_factory.mktemp("mixed")
-    sweep = without_ray.create_for_an_ensemble(home, 200, 40, penalties=[1])
-    return home, without_ray.run(sweep, report=True)
+    sweep = in_process.create_for_an_ensemble(home, 200, 40, penalties=[1])
+    return home, in_process.run(sweep, report=True)
 
 
-def test_an_ensemble_takes_a_trial_that_was_not_its_familys_best(mixed):
+def test_an_ensemble_beats_its_members_and_each_is_refitted(mixed):
     home, results = mixed
     shipped = results.shipped
     assert sorted(trial.trial for trial in shipped.trials) == [1, 2]
@@ -51,7 +54,19 @@ def test_an_ensemble_takes_a_trial_that_was_not_its_familys_best(mixed):
         == taxotune.evaluate(home / "run/model", home / "t.csv")["micro_f1"]
     )
     assert results.shortfalls() == []
-    assert not list(home.glob("run/models/svm/svm-*"))[1:]
+    assert len(list(home.glob("run/models/*/*-*"))) == 2
+
+
+def test_an_ensemble_does_without_a_member_that_was_not_refitted(tmp_path, monkeypatch):
+    def refit(finalizer, seconds):
+        if finalizer.family == "parts":
+            raise OutOfTime(30)
+        finalizer.refit(seconds)
+
+    monkeypatch.setitem(STEPS, "refit", STEPS["refit"]._replace(run=refit))
+    results = in_process.run(in_process.create_for_an_ensemble(tmp_path, 200, 40, penalties=[1]))
+    assert results.shipped.score.value < 0.85
+    assert "so in no ensemble: parts." in results.leaderboard.shipment.reason
 
 
 def test_best_and_train_make_the_shipped_ensemble_again(mixed, tmp_path):
@@ -76,11 +91,11 @@ def test_a_sweep_from_an_earlier_one_starts_with_what_shipped_and_takes_new_labe
     home, before = mixed
     more = "".join(f"\nnovel thing {n},t" for n in range(20))
     (tmp_path / "d.csv").write_text((home / "d.csv").read_text() + more)
-    settings = inherited_settings(home / "run") | {"families": "ridge,svm"}
-    sweep = without_ray.create(
+    settings = inherited_settings(home / "run") | {"families": "ridge,words,parts"}
+    sweep = in_process.create(
         tmp_path / "d.csv", tmp_path / "run", **settings, from_=str(home / "run"), trials=3
     )
-    first = without_ray.run(sweep).trials[1:3]
+    first = in_process.run(sweep).trials[1:3]
     assert sorted(trial.params["char_weight"] for trial in first) == [0, 1]
     assert all(trial.params in [old.params for old in before.shipped.trials] for trial in first)
     assert taxotune.predict(tmp_path / "run/model", ["novel thing"])[0]["labels"] == [["t"]]
@@ -103,8 +118,8 @@ def test_mlflow_gets_plain_parameters_the_report_and_a_model_that_loads(
     runs = {run.info.run_name: run for run in client.search_runs([experiment])}
     assert runs["run"].data.params == {"trials": "2", "metric": "micro_f1"}
     assert runs["run"].data.metrics["test_micro_f1"] == results.shipped.test_score.value
-    assert runs["svm-1"].data.params["C"] == "1.0"
-    assert runs["svm-1"].data.metrics["micro_f1"] == results.trials[1].score
+    assert runs[f"{results.trials[1].family}-1"].data.params["C"] == "1.0"
+    assert runs[f"{results.trials[1].family}-1"].data.metrics["micro_f1"] == results.trials[1].score
     parent = runs["run"].info.run_id
     assert [file.path for file in client.list_artifacts(parent)] == ["model", "report.html"]
     loaded, texts = mlflow.pyfunc.load_model(f"runs:/{parent}/model"), ["a b 7x", "1qqqq2 a"]
@@ -113,21 +128,21 @@ def test_mlflow_gets_plain_parameters_the_report_and_a_model_that_loads(
 
 def test_the_baseline_ships_when_no_trial_beats_it(files, tmp_path):
     space = {"knn": {"neighbours": 100, "sharpness": 0}}
-    sweep = without_ray.create(files[0], tmp_path / "run", families="knn", space=space, trials=1)
-    results = without_ray.run(sweep)
+    sweep = in_process.create(files[0], tmp_path / "run", families="knn", space=space, trials=1)
+    results = in_process.run(sweep)
     assert results.winner == "baseline"
     assert yaml.safe_load(taxotune.best(tmp_path / "run"))["family"] == "svm"
     assert results.progress.notes == ["The search ended at its limit of trials, 1."]
 
 
 def test_a_shipped_model_without_a_refit_or_a_test_score_says_so(files, tmp_path, monkeypatch):
-    dear = [replace(s, cost=lambda *_: 500) if s.name in ("refit", "test") else s for s in STEPS]
-    monkeypatch.setattr(reservation, "STEPS", dear)
+    monkeypatch.setattr(FamilyCosts, "test_seconds", lambda *_: 500)
+    monkeypatch.setattr(FamilyCosts, "refit_seconds", lambda *_: 500)
     monkeypatch.setattr(SweepFolder, "put_test_scores", Mock(side_effect=OutOfTime(77)))
-    sweep = without_ray.create(
+    sweep = in_process.create(
         *files[:1], tmp_path / "run", files[1], families="ridge", trials=1, budget=60
     )
-    results = without_ray.run(sweep, report=True)
+    results = in_process.run(sweep, report=True)
     assert results.shipped.test_score is None
     assert "not refitted on all rows (the budget lacked the 500 s" in results.verdict()[-1]
     # The leader tries for its test score, whatever the estimate.
@@ -137,8 +152,9 @@ def test_a_shipped_model_without_a_refit_or_a_test_score_says_so(files, tmp_path
 
 def test_a_released_sweep_resumes_with_the_families_that_it_began_with(tmp_path):
     sweep = SweepFolder.open(shutil.copytree(FORMAT_1, tmp_path / "run"))
-    sweep.settings["families"] = []
-    assert sorted(prepare_again(sweep, None).spaces) == ["forest", "knn", "ridge"]
+    sweep.settings = replace(sweep.settings, families=())
+    names = [family.name for family in families_of(sweep, Experiment.open(sweep))]
+    assert sorted(names) == ["baseline", "forest", "knn", "ridge"]
 
 
 @pytest.mark.parametrize(
@@ -173,3 +189,51 @@ def test_the_revision_stays_while_the_encoder_does(
     with pytest.raises(taxotune.InputError):
         taxotune.train(config, tmp_path / "model", data=files[0])
     assert asked == [pinned]
+
+
+def test_systems_are_compared_also_where_the_baseline_wins(files, tmp_path):
+    systems = {"poor": {"family": "knn", "space": {"neighbours": 100, "sharpness": 0}}}
+    results = in_process.run(
+        in_process.create(files[0], tmp_path / "run", files[1], systems=systems)
+    )
+    assert results.winner == "baseline"
+    assert results.tables["systems"]["system"].tolist() == ["poor"]
+    names = ("systems_by_category", "categories", "branches")
+    assert [set(results.tables[name]["rows"]) for name in names] == [
+        {"test"},
+        {"validation"},
+        {"validation"},
+    ]
+
+
+def test_an_audits_confusions_last_as_long_as_the_model_that_they_are_of(mixed, tmp_path):
+    sweep = SweepFolder.open(shutil.copytree(mixed[0] / "run", tmp_path / "run"))
+    AuditFolder(sweep).put_labels(sweep.data.task.targets(sweep.data.rows))
+    ship_best(sweep, Experiment.open(sweep))
+    assert AuditFolder(sweep).labels() is not None
+    ship_single(sweep, "words")
+    assert AuditFolder(sweep).labels() is None
+
+
+def test_train_starts_where_a_sweep_would_and_its_model_is_no_sweep(files, tmp_path):
+    sweep = in_process.create(files[0], tmp_path / "run", families="logistic", trials=1)
+    model = taxotune.train({"family": "logistic"}, tmp_path / "model", data=files[0])
+    assert model.predictor.manifest.members[0].params == in_process.run(sweep).trials[1].params
+    for command in (taxotune.audit, taxotune.report):
+        with pytest.raises(taxotune.InputError, match=r"is a model.*taxotune evaluate"):
+            command(tmp_path / "model")
+
+
+def test_under_a_speed_limit_a_family_keeps_its_best_quick_model(files, tmp_path, monkeypatch):
+    def seconds_a_text(model, _):
+        return 1 if model.learners[0].params["char_weight"] else 1e-6
+
+    for module in ("trainables.worker", "experiment.finalize"):
+        monkeypatch.setattr(f"taxotune.{module}.seconds_a_text", seconds_a_text)
+    settings = {"families": "ridge", "trials": 4, "max_predict_time": "100ms", "ensemble": False}
+    results = in_process.run(in_process.create(files[0], tmp_path / "run", **settings))
+    first, *later = results.trials[1:]
+    assert first.seconds_per_text == 1
+    assert [trial.params["char_weight"] for trial in later] == [0, 0, 0]
+    (member,) = results.leaderboard.by_name["ridge"].manifest.members
+    assert member.params["char_weight"] == 0 and member.is_refitted

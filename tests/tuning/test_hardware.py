@@ -5,6 +5,7 @@ import ray
 
 from taxotune.storage.settings import SweepSettings
 from taxotune.trainables.gpu_memory import take_card
+from taxotune.tuning.budget.schedule import Slots
 from taxotune.tuning.executors import hardware
 from taxotune.tuning.executors.hardware import Hardware
 
@@ -15,8 +16,8 @@ def test_a_gpu_that_ray_reports_counts_only_if_torch_can_use_it(monkeypatch, usa
     monkeypatch.setattr(ray, "nodes", lambda: [{"Resources": resources}])
     monkeypatch.setattr(ray, "cluster_resources", lambda: resources)
     monkeypatch.setattr(hardware, "_torch_has_a_card", lambda: usable)
-    found = Hardware.of_running_ray(SweepSettings(), 1.0, notes.append)
-    assert found.slots(1) == ({True: 1, False: 3} if usable else {True: 0, False: 4})
+    found = Hardware.of_running_ray(SweepSettings(), notes.append)
+    assert found.slots(1) == (Slots(3, on_gpus=1) if usable else Slots(4, on_gpus=0))
     assert ["torch cannot use" in note for note in notes] == [True] * (not usable)
 
 

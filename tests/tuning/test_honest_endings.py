@@ -5,10 +5,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
+import in_process
 import numpy as np
 import pytest
 import toy
-import without_ray
 from huggingface_hub import constants
 
 import taxotune
@@ -34,7 +34,7 @@ def file(tmp_path, monkeypatch):
 
 
 def test_an_unmet_time_limit_exits_1_and_names_the_quickest(file, monkeypatch):
-    monkeypatch.setattr(sweeping, "_run", without_ray.in_place_of_ray)
+    in_process.use(monkeypatch)
     arguments = "--families", "ridge", "--trials", 1, "--max-predict-time", "0.001ms"
     error = toy.call("sweep", file, "--out", "run", *arguments, expect=1).stderr
     (quickest,) = sweeping.SweepFolder.open("run").shipment().families
@@ -47,8 +47,8 @@ def test_an_unmet_time_limit_exits_1_and_names_the_quickest(file, monkeypatch):
 
 def test_without_a_budget_it_says_why_seeds_were_not_rerun(file):
     space = {"forest": {"trees": 3}}
-    sweep = without_ray.create(file, "run", families="forest", space=space, trials=1, folds=2)
-    without_ray.run(sweep)
+    sweep = in_process.create(file, "run", families="forest", space=space, trials=1, folds=2)
+    in_process.run(sweep)
     assert "only a sweep with a --budget" in sweep.finalize_records()["forest"].skipped["seeds"]
 
 
@@ -61,7 +61,9 @@ def test_an_ensembles_ranking_of_a_row_owes_nothing_to_that_rows_label():
     part, changed = cross_fit_parts(len(gold), data.validation_task)[0], gold.copy()
     changed[part] = gold[part][::-1]
     first, second = (
-        fit_ensemble(candidates, labels, data.validation_task, Metric.parse("ndcg@3")).top
+        fit_ensemble(
+            candidates, labels, data.validation_task, Metric.parse("ndcg@3")
+        ).predictions.top
         for labels in (gold, changed)
     )
     assert (first[part] == second[part]).all() and (first != second).any()
@@ -73,7 +75,7 @@ def test_train_gives_the_notes_and_keeps_the_limit_of_a_sweep(file, monkeypatch)
     with pytest.warns(Note, match="Skipped 1 row: an empty list"):
         taxotune.train({"family": "ridge", "folds": 2}, "model", data=file)
     monkeypatch.setattr(families, "MAX_DENSE_CELLS", 10)
-    monkeypatch.setattr("taxotune.experiment.train.Problem", None)
+    monkeypatch.setattr("taxotune.experiment.train.Experiment", None)
     with pytest.raises(taxotune.InputError, match="over the limit of 10"):
         taxotune.train({"family": "ridge"}, "other", data=file)
 
@@ -108,7 +110,7 @@ def test_a_ray_that_is_late_gets_more_tries_then_one_message_and_a_free_folder(f
     arguments = "sweep", file, "--families", "ridge", "--trials", 1, "--out", "run"
     (line,) = toy.call(*arguments, expect=1).stderr.splitlines()
     assert "Ray did not start" in line and late.call_count == ray_start._ATTEMPTS
-    monkeypatch.setattr(sweeping, "_run", without_ray.in_place_of_ray)
+    in_process.use(monkeypatch)
     toy.call(*arguments)
 
 
@@ -126,3 +128,19 @@ def test_a_file_that_the_hub_could_not_be_asked_for_is_not_taken_to_be_absent(
 
 def test_settings_state_todays_format():
     assert SweepSettings().format == FORMAT
+
+
+def test_a_mirror_that_answers_a_bare_404_has_no_such_file(tmp_path, monkeypatch):
+    class Mirror(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(404)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Mirror) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/{{revision}}/{{filename}}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        assert encoder_file("some/encoder", "a" * 40, "tokenizer.json") is None
+        server.shutdown()

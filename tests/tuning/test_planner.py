@@ -10,17 +10,18 @@ import pytest
 import toy
 
 from taxotune.classifiers.families import Family
-from taxotune.experiment.dataset import profile_of
 from taxotune.search_spaces.ranges import Choice, Interval
 from taxotune.search_spaces.space import Cost, Space
 from taxotune.storage.records import FinalizeRecord, Trial
 from taxotune.trainables.gpu_memory import trials_a_card
+from taxotune.trainables.jobs import FinalizeJob, JobResult, TrialJob
 from taxotune.tuning.asha import FamilyAsha
-from taxotune.tuning.budget.family_state import CostContext, FamilyState
+from taxotune.tuning.budget.costs import CostContext
+from taxotune.tuning.budget.family_state import FamilyState
 from taxotune.tuning.budget.planner import Planner
-from taxotune.tuning.budget.schedule import Schedule
-from taxotune.tuning.prepared import SearchedFamily
+from taxotune.tuning.budget.schedule import Schedule, Slots
 from taxotune.tuning.sampler import Study
+from taxotune.tuning.searched_families import SearchedFamily
 
 DATA = toy.dataset(toy.rows(60), folds=2)
 SPACE = Space(
@@ -31,14 +32,23 @@ SPACE = Space(
 )
 
 
-def arm_of(name, family, costs, space=SPACE, **details):
+def state_of(name, family, context, space=SPACE, **details):
     study = Study(space, seed=0, random_trials=1000)
-    return FamilyState(SearchedFamily(name, name, family, space, **details), study, costs)
+    return FamilyState(SearchedFamily(name, family, space, **details), study, context)
+
+
+def context_of(rows=30, test_rows=0, gpu=False, **settings):
+    experiment = toy.experiment(replace(DATA, test_rows=DATA.rows[:1] * test_rows), **settings)
+    experiment = replace(experiment, gpu=gpu)
+    vars(experiment)["profile"] = replace(experiment.profile, rows=rows)
+    context = CostContext(experiment)
+    context.validation_rows = 1000
+    return context
 
 
 def simulate(
     families, deadline, *, slower=1.0, asked_for=(), trials=None, space=SPACE, scoring=0, workers=2,
-    ends_early=False, test_rows=0, rows=30,
+    ends_early=False, test_rows=0, rows=30, limit=None, systems=False,
 ):  # fmt: skip
     """`families` gives each one's score, seconds for a run, and any seconds of shared work.
 
@@ -46,29 +56,25 @@ def simulate(
     tenth, whatever the planner estimated. Returns (end, job with its real seconds), and notes.
     """
     now, events, done, notes, states, set_up = 0.0, [], [], [], {}, set()
-    profile = replace(profile_of(DATA, [], gpu=False, threads=1), rows=rows)
-    costs, random = CostContext(profile, DATA.split, test_rows), np.random.default_rng(0)
-    costs.validation_rows = 1000
+    context = context_of(rows, test_rows, max_predict_time=limit)
+    random = np.random.default_rng(0)
     for name, (_, seconds, *setup) in families.items():
         cost = Cost(seconds, sum(setup), "key" * len(setup), scoring=scoring * (seconds > 20))
-        family = Family(
-            "",
-            None,
-            lambda p, on, cost=cost: replace(
-                cost, run=cost.run * p["size"] * min(1, on.rows / rows)
-            ),
-            True,
-            slow=seconds > 20,
-            pretrained="encoder" if seconds > 20 and name != "large" else None,
-            scout="scout" if name == "dear" else None,
-        )
-        states[name] = arm_of(name, family, costs, space, asked_for=name in asked_for)
+
+        def cost_of(params, profile, cost=cost):
+            run = cost.run * params["size"] * min(1, profile.rows / rows)
+            return replace(cost, run=run, scoring=cost.scoring * (params["size"] if limit else 1))
+
+        pretrained = "encoder" if seconds > 20 and name != "large" else None
+        family = Family("", None, cost_of, True, slow=seconds > 20, pretrained=pretrained)
+        details = {"asked_for": name in asked_for, "is_system": systems}
+        states[name] = state_of(name, family, context, space, **details)
     planner = Planner(Schedule(states, lambda: now, deadline), trials, notes.append, 1, ends_early)
 
     def real_seconds(job):
         _, run, *setup = families[job.family]
         run, a_text = run * job.params["size"], scoring * (run > 20)
-        if job.kind == "trial":
+        if isinstance(job, TrialJob):
             seconds = 0.3 + 2 * (
                 run * job.params.get("row_share", 1) + sum(setup) * (job.family not in set_up)
             )
@@ -80,28 +86,39 @@ def simulate(
         return slower * seconds * random.uniform(0.9, 1.1)
 
     while True:
-        while job := planner.next_job({False: workers, True: 0}):
-            seconds = real_seconds(job)
-            if job.kind == "trial" and now + seconds > deadline - job.reserve_seconds:
+        while job := planner.next_job(Slots(workers)):
+            seconds, short = real_seconds(job), 0
+            if isinstance(job, TrialJob) and now + seconds > deadline - job.reserve_seconds:
                 # It finds that out from its pace, and gives up.
-                seconds, job = min(seconds, 2), replace(job, steps={"gave up": seconds})
-            heapq.heappush(events, (now + seconds, job.trial, job.kind, seconds, job))
+                seconds, short = min(seconds, 2), seconds
+            heapq.heappush(events, (now + seconds, job.trial, job.name, seconds, short, job))
         if not events:
             return done, notes + [planner.ending()] * ends_early
-        now, *_, seconds, job = heapq.heappop(events)
-        planner.table.ended(job)
+        now, *_, seconds, short, job = heapq.heappop(events)
+        planner.schedule.ended(job)
         done.append((now, replace(job, estimate=seconds)))
         state, score = states[job.family], families[job.family][0] + 0.01 * job.params["x"]
-        if job.kind == "final":
-            state.final = FinalizeRecord(
-                trial=job.trial, refitted="refit" in job.steps, texts_per_second=1
-            )
-        else:
-            trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=[score])
-            trial = replace(trial, status="complete", seconds=seconds)
-            if short := job.steps.get("gave up"):
-                trial = replace(trial, status="interrupted", curve=[], seconds_short=short)
-            state.record(replace(trial, estimate=state.work(job.params)))
+        if isinstance(job, FinalizeJob):
+            refitted = "refit" in job.steps
+            state.finalized = FinalizeRecord(trial=job.trial, refitted=refitted, texts_per_second=1)
+            continue
+        trial = Trial(trial=job.trial, family=job.family, params=job.params, curve=[score])
+        trial = replace(trial, status="complete", seconds=seconds)
+        if limit:
+            trial = replace(trial, seconds_per_text=slower * state.costs.cost(job.params).scoring)
+        if short:
+            trial = replace(trial, status="interrupted", curve=[], seconds_short=short)
+        state.record(replace(trial, estimate=state.costs.work(job.params)), has_model=not short)
+
+
+def trials_of(done):
+    return [job for _, job in done if isinstance(job, TrialJob)]
+
+
+def refits_of(done, family):
+    """When each ended, and of which trial."""
+    jobs = [(end, job) for end, job in done if isinstance(job, FinalizeJob)]
+    return [(end, job.trial) for end, job in jobs if job.family == family and "refit" in job.steps]
 
 
 def time_spent(done, family):
@@ -114,7 +131,9 @@ def test_the_budget_is_used_and_kept_and_the_leader_is_refitted(slower):
         {"weak": (0.6, 1), "strong": (0.8, 2), "slow": (0.7, 30)}, 600, slower=slower
     )
     assert 540 < done[-1][0] <= 600
-    last = next(job for _, job in reversed(done) if job.family == "strong" and job.kind == "final")
+    last = next(
+        job for _, job in reversed(done) if job.family == "strong" and isinstance(job, FinalizeJob)
+    )
     assert "refit" in last.steps
     assert time_spent(done, "strong") > 8 * time_spent(done, "weak")
 
@@ -122,29 +141,32 @@ def test_the_budget_is_used_and_kept_and_the_leader_is_refitted(slower):
 def test_a_long_last_job_of_a_weak_family_runs_and_idles_nobody():
     families = {"a": (0.8, 2), "b": (0.79, 2), "c": (0.78, 2), "weak": (0.4, 25)}
     done, _ = simulate(families, 600, scoring=0.5)
-    assert {job.family for _, job in done if job.kind == "final"} == set(families)
+    assert {job.family for _, job in done if isinstance(job, FinalizeJob)} == set(families)
     assert sum(time_spent(done, family) for family in families) > 0.95 * 2 * 600
 
 
 def test_a_lone_worker_refits_the_leader_before_a_first_trial_that_may_overrun():
     families = {"quick": (0.9, 1), "slow": (0.6, 60), "slower": (0.6, 62)}
     done, _ = simulate(families, 300, slower=1.25, workers=1)
-    assert {job.family for _, job in done if job.kind == "trial"} == set(families)
-    assert any("refit" in job.steps and job.family == "quick" and end < 300 for end, job in done)
+    assert {job.family for _, job in done if isinstance(job, TrialJob)} == set(families)
+    assert refits_of(done, "quick")[0][0] < 300
 
 
 @pytest.mark.parametrize("deadline", [160, 180, 200])
 def test_a_refitted_model_is_not_given_up_for_a_trial_that_leaves_no_time_for_another(deadline):
     done, _ = simulate({"quick": (0.9, 0.5, 30), "slow": (0.6, 35)}, deadline, workers=1)
     assert [
-        "refit" in job.steps for _, job in done if (job.family, job.kind) == ("quick", "final")
+        "refit" in job.steps
+        for _, job in done
+        if job.family == "quick" and isinstance(job, FinalizeJob)
     ][-1]
 
 
 def test_the_cheapest_family_starts_first_and_every_family_starts():
     done, _ = simulate({"slow": (0.5, 30), "mid": (0.5, 3), "quick": (0.9, 1)}, 400)
-    first = {job.trial: job.family for _, job in done if job.trial <= 3}
-    assert first == {1: "quick", 2: "mid", 3: "slow"}
+    in_order = sorted(trials_of(done), key=lambda job: job.trial)
+    assert list(dict.fromkeys(job.family for job in in_order)) == ["quick", "mid", "slow"]
+    assert [job.family for job in in_order[:2]] == ["quick", "mid"]
 
 
 def test_a_trial_that_cannot_fit_is_cut_down_or_skipped_with_a_reason():
@@ -155,27 +177,6 @@ def test_a_trial_that_cannot_fit_is_cut_down_or_skipped_with_a_reason():
     assert time_spent(simulate({"huge": (0.9, 300)}, 300, asked_for=["huge"])[0], "huge") > 0
 
 
-def test_a_dear_family_gets_its_trial_only_where_its_scout_comes_near_or_the_user_asks():
-    def run(scout, **keywords):
-        families = {"quick": (0.6, 1), "scout": (scout, 5), "dear": (0.7, 100)}
-        done, notes = simulate(families, 600, **keywords)
-        return time_spent(done, "dear"), notes
-
-    assert run(0.55)[0] > 300
-    assert run(0.3, asked_for=["dear"])[0] > 300
-    spent, (note,) = run(0.3)
-    assert spent == 0
-    assert "Skipped dear" in note and "scout trails by 30 points" in note
-
-
-@pytest.mark.parametrize(("edge", "runs"), [(0.1, True), (-0.04, False)])
-def test_a_family_is_expected_to_score_its_usual_edge_over_its_scout(edge, runs, monkeypatch):
-    monkeypatch.setattr("taxotune.tuning.budget.family_state.edge_over_scout", lambda _: edge)
-    done, notes = simulate({"quick": (0.6, 1), "scout": (0.48, 5), "dear": (0.7, 100)}, 600)
-    assert (time_spent(done, "dear") > 0) == runs
-    assert any("scout trails" in note for note in notes) != runs
-
-
 def test_a_family_on_its_own_may_take_more_of_the_budget():
     done, _ = simulate({"alone": (0.6, 20)}, 200)
     assert done[0][1].params["size"] == 1
@@ -184,7 +185,7 @@ def test_a_family_on_its_own_may_take_more_of_the_budget():
 
 def test_trials_are_counted_exactly_and_a_small_space_runs_out():
     def configs(done):
-        return [(job.family, *job.params.values()) for _, job in done if job.kind == "trial"]
+        return [(job.family, *job.params.values()) for _, job in done if isinstance(job, TrialJob)]
 
     families = {"a": (0.6, 1), "b": (0.6, 2)}
     assert len(set(configs(simulate(families, math.inf, trials=17)[0]))) == 17
@@ -212,10 +213,10 @@ def test_data_too_large_for_the_budget_gives_a_model_on_some_rows_and_says_what_
     assert "For all of them, give --budget 18m" in notes[0]
 
 
-def test_it_ends_early_and_says_why_once_every_family_has_settled():
+def test_it_ends_early_and_says_why_once_every_family_has_converged():
     families = {"near": (0.8, 1), "far": (0.4, 1)}
     done, (ending,) = simulate(families, 1200, ends_early=True)
-    trials = Counter(job.family for _, job in done if job.kind == "trial")
+    trials = Counter(job.family for _, job in done if isinstance(job, TrialJob))
     assert done[-1][0] < 300
     assert trials["near"] > 40 and trials["far"] < 8
     assert "stopped improving" in ending and "--use-whole-budget" in ending
@@ -223,35 +224,34 @@ def test_it_ends_early_and_says_why_once_every_family_has_settled():
     assert "limit of trials, 5" in simulate(families, 1200, trials=5, ends_early=True)[1][-1]
 
 
-def test_a_family_waits_for_the_vectors_that_its_scout_is_making():
-    costs, notes = CostContext(profile_of(DATA, [], gpu=False, threads=1), DATA.split), []
-    states = {}
-    for name, scout in {"scout": None, "other": "scout"}.items():
+def test_a_family_waits_for_the_vectors_that_another_is_making():
+    context, notes, states = context_of(), [], {}
+    for name in ("first", "other"):
         cost = Cost(1, shared_setup={"vectors": 200})
-        family = Family("", None, lambda *_, cost=cost: cost, pretrained="encoder", scout=scout)
-        states[name] = arm_of(name, family, costs)
+        family = Family("", None, lambda *_, cost=cost: cost, pretrained="encoder")
+        states[name] = state_of(name, family, context)
     planner = Planner(Schedule(states, lambda: 0, 600), None, notes.append)
-    (job,) = iter(lambda: planner.next_job({False: 4, True: 0}), None)
-    assert (job.family, job.pooled, states["other"].retired, notes) == ("scout", False, False, [])
-    helpers = list(iter(lambda: planner.next_job({False: 8, True: 0}), None))
+
+    (job,) = iter(lambda: planner.next_job(Slots(4)), None)
+    assert (job.family, job.pooled, states["other"].retired, notes) == ("first", False, False, [])
+    helpers = list(iter(lambda: planner.next_job(Slots(8)), None))
     assert [job.pooled for job in helpers] == [True] * 7
 
 
 def test_rungs_are_kept_by_family_and_remember_earlier_runs():
     earlier = [Trial(trial=1, family="svm", params={}, status="complete", curve=[0.8, 0.9])]
-    scheduler, poor = FamilyAsha(earlier), {"rung": 1, "score": 0.3}
-    assert scheduler.judge("svm", 2, poor) == "STOP"
-    assert scheduler.judge("bert", 3, poor) == "CONTINUE"
+    scheduler, poor = FamilyAsha(earlier), JobResult(curve=[0.3])
+    assert scheduler.stops(TrialJob(family="svm", trial=2, params={}), poor)
+    assert not scheduler.stops(TrialJob(family="bert", trial=3, params={}), poor)
 
 
 def test_a_family_that_waits_for_a_gpu_keeps_its_trial():
-    profile = replace(profile_of(DATA, [], gpu=False, threads=1), gpu=True)
     states = {}
     for name, pretrained in {"quick": None, "a": "encoder", "b": "encoder"}.items():
         family = Family("", None, lambda *_: Cost(1), True, pretrained)
-        states[name] = arm_of(name, family, CostContext(profile, DATA.split))
+        states[name] = state_of(name, family, context_of(gpu=True))
     planner = Planner(Schedule(states, lambda: 0, math.inf), 3, print)
-    started = list(iter(lambda: planner.next_job({False: 8, True: 1}), None))
+    started = list(iter(lambda: planner.next_job(Slots(8, on_gpus=1)), None))
     assert [(job.family, job.first) for job in started] == [("quick", True), ("a", True)]
 
 
@@ -260,3 +260,51 @@ def test_a_family_that_waits_for_a_gpu_keeps_its_trial():
 )
 def test_trials_share_a_card_once_every_family_is_measured(shares, trials):
     assert trials_a_card(shares) == trials
+
+
+@pytest.mark.parametrize("deadline", [300, 450, 600])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_best_trial_of_every_family_near_the_leader_is_refitted_in_time(deadline, workers):
+    families = {"quick": (0.8, 1), "near": (0.79, 40), "far": (0.3, 2)}
+    done, _ = simulate(families, deadline, workers=workers)
+    for family in ("quick", "near"):
+        own = [job for job in trials_of(done) if job.family == family]
+        end, trial = refits_of(done, family)[-1]
+        assert end <= deadline and trial == max(own, key=lambda job: job.params["x"]).trial
+
+
+def test_a_first_trial_whose_refit_would_not_fit_is_not_started():
+    one_config = SPACE.overridden({"size": 1.0, "x": 0}, "")
+    done, notes = simulate(
+        {"quick": (0.6, 30), "slow": (0.9, 45)}, 220, space=one_config, workers=1
+    )
+    assert [job.family for job in trials_of(done)] == ["quick"]
+    assert "and a refit" in notes[0]
+
+
+def test_a_slow_family_gets_its_trial_however_the_quick_ones_score():
+    done, notes = simulate({"quick": (0.6, 1), "poor": (0.3, 5), "slow": (0.7, 100)}, 600)
+    assert time_spent(done, "slow") > 300 and notes == []
+
+
+def test_under_a_speed_limit_the_budget_goes_to_models_that_may_ship():
+    families = {"quick": (0.6, 1), "strong": (0.9, 25)}
+    done, notes = simulate(families, 600, scoring=0.02, limit=0.0001)
+    assert time_spent(done, "strong") == 0 and "would miss --max-predict-time" in notes[0]
+
+    done, _ = simulate(families, 600, scoring=0.02, limit=0.0001, asked_for=["strong"])
+    assert [job.family for job in trials_of(done)].count("strong") == 1
+    assert time_spent(done, "quick") > 0.8 * 2 * 600 and refits_of(done, "quick")[-1][0] <= 600
+
+    done, _ = simulate(families, 600, scoring=0.02, limit=0.01)
+    sizes = [
+        job.params["size"]
+        for job in sorted(trials_of(done), key=lambda job: job.trial)
+        if job.family == "strong"
+    ]
+    assert set(sizes[2:]) == {0.25} and refits_of(done, "strong")[-1][0] <= 600
+
+
+def test_a_system_that_is_behind_gets_as_many_trials_as_the_leader():
+    done, _ = simulate({"a": (0.9, 1), "b": (0.4, 1)}, math.inf, trials=12, systems=True)
+    assert Counter(job.family for job in trials_of(done)) == {"a": 6, "b": 6}

@@ -2,25 +2,20 @@
 
 import json
 from contextlib import chdir
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
+import in_process
 import numpy as np
 import pandas as pd
 import pytest
 import toy
-import without_ray
 import yaml
 
 import taxotune
-from taxotune.experiment.dataset import profile_of
-from taxotune.experiment.family_selection import spaces_of
 from taxotune.experiment.settings_files import read_settings, validated
-from taxotune.search_spaces.encoders import find_encoder
 from taxotune.storage.keywords import overruled
 from taxotune.storage.settings import SweepSettings
-from taxotune.tuning import sweep as sweeping
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GERMEVAL, LUO = EXAMPLES / "germeval-2019.yaml", EXAMPLES / "luo-2020.yaml"
@@ -51,8 +46,9 @@ def compared(tmp_path_factory, encoder):
     (home / "own.yaml").write_text(yaml.safe_dump(own))
     with (
         chdir(home),
-        patch.object(sweeping, "_run", partial(without_ray.in_place_of_ray, report=True)),
+        pytest.MonkeyPatch.context() as monkeypatch,
     ):
+        in_process.use(monkeypatch, report=True)
         done = toy.call(
             *("sweep", "own.yaml", "--preset", GERMEVAL, "--encoder", encoder, "--out", "run"),
             *(
@@ -109,8 +105,8 @@ def test_a_best_config_finds_its_word_vectors_again(compared, tmp_path):
 
 def test_the_search_moves_a_systems_start_and_never_what_makes_it(encoder):
     settings = validated(SweepSettings, read_settings(LUO) | {"space": {"bert": {"epochs": 2}}})
-    profile = profile_of(toy.dataset(toy.rows()), [find_encoder(encoder)], gpu=False, threads=1)
-    spaces = spaces_of(settings, profile)
+    experiment = replace(toy.experiment(toy.dataset(toy.rows()), encoder), settings=settings)
+    spaces = {name: experiment.space(name) for name in experiment.families}
     paper = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5, "head_learning_rate": 2e-5}
     assert len(spaces) == 7
     assert paper.items() <= spaces["bert-attention"].starts[0].items()

@@ -10,7 +10,7 @@ import psutil
 import pytest
 import toy
 
-from taxotune.tuning.executors import tuner
+from taxotune.tuning.executors import ray_tune
 
 PROGRAM = """
 import os, sys
@@ -61,7 +61,7 @@ def test_it_starts_under_a_long_tmpdir_at_our_niceness_and_a_kill_leaves_no_work
 
 
 def test_a_search_silences_ray_and_not_the_program_around_it(caplog):
-    with pytest.warns(UserWarning, match="of the host"), tuner._quietly():
+    with pytest.warns(UserWarning, match="of the host"), ray_tune._quietly():
         logging.getLogger("host").warning("heard")
         warnings.warn("of the host", stacklevel=1)
         assert not logging.getLogger("ray.tune.tune").isEnabledFor(logging.ERROR)

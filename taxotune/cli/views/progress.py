@@ -31,7 +31,7 @@ def headline(status: Status) -> str:
     if status.budget and status.state == "running":
         parts.append(f"{clock_text(status.budget - status.elapsed)} left")
     if status.finishing:
-        parts.append(f"last fit of {', '.join(status.finishing)}")
+        parts.append(f"finalizing {', '.join(status.finishing)}")
     return f"{status.state.capitalize()}: {', '.join(parts)}"
 
 

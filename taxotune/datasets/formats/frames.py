@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from taxotune.datasets.formats.table import NumberedCells, Table, as_text, position_names
 from taxotune.datasets.limits import check_table_size, check_unpacked_size
+from taxotune.datasets.normalising import without_surrogates
 from taxotune.datasets.options import DataOptions
 from taxotune.errors import InputError
 
@@ -81,7 +82,7 @@ def _records(columns: list[list[Any]], first_row: int = 1) -> list[NumberedCells
 
 
 def _cells(values: list[Any]) -> list[str]:
-    cells = list(map(as_text, values))
+    cells = [without_surrogates(as_text(value)) for value in values]
     # One missing value is enough for pandas to turn a column of integers into floats.
     pairs = zip(cells, values, strict=True)
     if all(isinstance(value, float) and cell.endswith(".0") for cell, value in pairs if cell):

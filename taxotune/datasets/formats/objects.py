@@ -11,6 +11,7 @@ from taxotune.datasets.formats.frames import arrow_table, class_names, read_fram
 from taxotune.datasets.formats.json_records import fill_from_objects
 from taxotune.datasets.formats.table import Table, as_text, brief
 from taxotune.datasets.limits import MAX_TEXT_CHARACTERS
+from taxotune.datasets.normalising import without_surrogates
 from taxotune.datasets.options import DataOptions
 from taxotune.errors import InputError
 
@@ -123,8 +124,7 @@ def _text(item: Any, number: int) -> str:
         (item,) = map(_plain, item)
     place = f"Item {number} of the texts (index {number - 1})"
     if isinstance(item, str):
-        # Half of a surrogate pair, as cut-off emoji leave behind, cannot be encoded.
-        return item.encode(errors="replace").decode()
+        return without_surrogates(item)
     if isinstance(item, bytes | bytearray):
         try:
             return item.decode("utf-8-sig")

@@ -1,11 +1,11 @@
-"""Making a trial fit the budget, and saying so where it cannot."""
+"""Making a trial fit the budget and the speed limit, and saying so where it cannot."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from taxotune.experiment.cross_validation import ROW_SHARE
 from taxotune.search_spaces.ranges import Params
-from taxotune.tuning.budget.bandit import scout_of
+from taxotune.storage.records import ROW_SHARE
 from taxotune.tuning.budget.family_state import FamilyState
 from taxotune.tuning.budget.schedule import SAFETY, Schedule
 
@@ -13,98 +13,154 @@ from taxotune.tuning.budget.schedule import SAFETY, Schedule
 _EXPENSIVE_TRIAL = 0.45
 _CHEAP_TRIAL = 0.1
 _SECONDS_FOR_A_LAST_RESORT = 4.0
+_FEWEST_ROWS = 500
+# By how many times a model's speed may be misjudged until one of its family has been timed.
+_UNTIMED_ERROR = 4
 
 
 @dataclass
 class BudgetFitter:
-    table: Schedule
+    schedule: Schedule
     state: FamilyState
-    held_back: float
-    """Seconds that the trial must leave for the leader's last fit."""
+    reserved: float
+    """Seconds that the trial must leave for finalizing the leader."""
 
     def fitted(self, proposed: Params) -> Params | None:
-        """The config, made cheap enough for the budget; `None` if it cannot be."""
-        state, left = self.state, (self.table.left - self.held_back) / SAFETY
+        """The config, made cheap enough for the limits; `None` if it cannot be."""
+        state = self.state
+        costs = state.costs
+        left = (self.schedule.left - self.reserved) / SAFETY
         if self._is_last_resort:
             allowance = max(_EXPENSIVE_TRIAL * left, _SECONDS_FOR_A_LAST_RESORT)
-            return state.on_fewer_rows(state.made_cheaper(proposed, allowance), allowance)
-        seconds = state.seconds(proposed)
+            return self._on_fewer_rows(self.made_cheaper(proposed, allowance), allowance)
         if state.to_rerun:
-            return proposed if seconds <= left else None
-        allowance, first = self._share * self.table.deadline, self._is_first
-        # Only a first trial shrinks to the time left: a stunted later one could not win.
-        with_refit = seconds + state.refit_seconds(proposed)
-        aim = min(left * seconds / with_refit, allowance) if first else allowance
-        params, insist = state.made_cheaper(proposed, aim), first and state.entry.asked_for
+            return proposed if costs.trial_seconds(proposed) <= left else None
+        insist = self._is_first and state.searched.asked_for
+        quick = self._made_quicker(proposed)
+        if self._is_too_slow(quick) and not insist:
+            return None
+        aim = allowance = self._share * self.schedule.deadline
+        with_refit = self._seconds_with_refit(quick)
+        if self._is_first:
+            # Only a first trial shrinks to the time left: a stunted later one could not win.
+            aim = min(left * costs.trial_seconds(quick) / with_refit, allowance)
+        params = self.made_cheaper(quick, aim)
         # What shipped before is known to be good, so it runs as it is if it fits at all.
-        if proposed in state.entry.inherited and with_refit <= left:
-            params, insist = proposed, True
-        fits = state.seconds(params) <= (left if insist else min(left, allowance))
-        fits &= insist or self._is_worth_its_vectors(params, proposed)
+        if proposed in state.searched.inherited and with_refit <= left:
+            params = quick
+            insist = True
+        if insist:
+            fits = costs.trial_seconds(params) <= left
+        else:
+            fits = (
+                costs.trial_seconds(params) <= allowance
+                and self._seconds_with_refit(params) <= left
+                and self._is_worth_its_vectors(params, proposed)
+            )
         return params if fits and state.study.is_new(params) else None
+
+    def made_cheaper(self, params: Params, allowance: float) -> Params:
+        return self._cut_down(params, self.state.costs.trial_seconds, allowance)
 
     def reserve_seconds(self, seconds: float) -> float:
         """How long before the deadline a trial gives up. The only hope of a model never does."""
-        quick = seconds <= _SECONDS_FOR_A_LAST_RESORT or seconds > self.table.left
-        return -math.inf if quick and self._is_last_resort else self.held_back
-
-    def is_cheap(self, params: Params) -> bool:
-        return self.state.seconds(params) <= _CHEAP_TRIAL * self.table.deadline
+        quick = seconds <= _SECONDS_FOR_A_LAST_RESORT or seconds > self.schedule.left
+        return -math.inf if quick and self._is_last_resort else self.reserved
 
     def note_on_cuts(self, proposed: Params, params: Params) -> str:
         state = self.state
         if ROW_SHARE in params:
+            minutes = self._minutes(state.costs.trial_seconds(proposed) / _EXPENSIVE_TRIAL)
             return (
-                f"To fit the budget, {state.name} starts on {params[ROW_SHARE]:.0%} of the rows. For "
-                f"all of them, give --budget {self._minutes(state.seconds(proposed) / _EXPENSIVE_TRIAL)}m "
-                "or more."
+                f"To fit the budget, {state.name} starts on {params[ROW_SHARE]:.0%} of the rows. "
+                f"For all of them, give --budget {minutes}m or more."
             )
         cut = [f"{name} {value}" for name, value in params.items() if value != proposed.get(name)]
-        told = cut and self._is_first and not state.trials and state.entry.asked_for
-        return f"To fit the budget, {state.name} starts with {', '.join(cut)}." if told else ""
+        if not (cut and self._is_first and not state.trials and state.searched.asked_for):
+            return ""
+        limit = "--max-predict-time" if params == self._made_quicker(proposed) else "the budget"
+        return f"To fit {limit}, {state.name} starts with {', '.join(cut)}."
 
     def note_on_skipping(self, cheapest: float) -> str:
-        state, start = self.state, self.state.starts[0]
-        if not (state.family.slow or self._is_worth_its_vectors(start, start)):
+        state = self.state
+        start = state.starts[0]
+        quickest = self._made_quicker(start)
+        if self._is_too_slow(quickest) and not state.searched.asked_for:
+            milliseconds = 1000 * state.costs.seconds_per_text(quickest)
             return (
-                f"Skipped {state.name}: it would have to embed the texts anew, which takes about "
-                f"{state.seconds(start):.0f} s. To try it anyway, name it in --families."
+                f"Skipped {state.name}: at about {milliseconds:.3g} ms a text it would miss "
+                "--max-predict-time. To try it anyway, name it in --families."
             )
         # Its share may have been too small, or the other families may have used the time.
-        needed = max(cheapest / self._share, self.table.deadline + 2 * cheapest)
-        remedy = "" if state.entry.asked_for else ", or name it in --families"
+        needed = max(cheapest / self._share, self.schedule.deadline + 2 * cheapest)
+        remedy = "" if state.searched.asked_for else ", or name it in --families"
         return (
-            f"Skipped {state.name}: its cheapest trial needs about {cheapest:.0f} s, more than the "
-            f"budget can spare. Give --budget {self._minutes(needed)}m or more{remedy}."
+            f"Skipped {state.name}: its cheapest trial needs about {cheapest:.0f} s and a refit, "
+            f"more than the budget can spare. Give --budget {self._minutes(needed)}m or "
+            f"more{remedy}."
         )
+
+    def _seconds_with_refit(self, params: Params) -> float:
+        return self.state.costs.trial_seconds(params) + self.state.costs.refit_seconds(params)
+
+    def _made_quicker(self, params: Params) -> Params:
+        return self._cut_down(params, self.state.costs.seconds_per_text, self._speed_allowance)
+
+    def _is_too_slow(self, params: Params) -> bool:
+        return self.state.costs.seconds_per_text(params) > self._speed_allowance
+
+    @property
+    def _speed_allowance(self) -> float:
+        limit = self.state.experiment.time_limit
+        return limit if self.state.costs.timed else _UNTIMED_ERROR * limit
+
+    def _cut_down(
+        self, params: Params, seconds: Callable[[Params], float], allowance: float
+    ) -> Params:
+        """`params`, cut down no further than it takes to fit, or as far as it goes."""
+        for change in self.state.searched.space.allowed_cheaper_variants():
+            if seconds(params) <= allowance:
+                break
+            params = min(params, params | change, key=seconds)
+        return params
+
+    def _on_fewer_rows(self, params: Params, allowance: float) -> Params:
+        """`params`, on no smaller a share of the rows than it takes to fit."""
+        share = params.get(ROW_SHARE, 1.0)
+        rows = self.state.experiment.profile.rows
+        while self.state.costs.trial_seconds(params) > allowance and share * rows > _FEWEST_ROWS:
+            share = float(f"{0.8 * share:.2g}")
+            params = params | {ROW_SHARE: share}
+        return params
 
     def _minutes(self, seconds: float) -> int:
         """A budget to advise. The deadline is at least three fifths of the one that was given."""
-        return math.ceil(max(SAFETY * seconds, self.table.deadline / 0.6 + 1) / 60)
+        return math.ceil(max(SAFETY * seconds, self.schedule.deadline / 0.6 + 1) / 60)
 
     @property
     def _is_first(self) -> bool:
-        return not self.state.best and not self.table.jobs(self.state)
+        return self.schedule.awaits_first_score(self.state)
 
     @property
     def _is_last_resort(self) -> bool:
         """While there is no model and none under way, a trial starts, if need be on few rows."""
-        return not (self.state.family.pretrained or self.table.running or self.table.ranked())
+        return not (self.state.family.pretrained or self.schedule.running or self.schedule.leader)
 
     @property
     def _share(self) -> float:
         """Of the budget, for one trial. The fewer the families, the more each may take."""
         if self.state.family.slow or self.state.family.pretrained:
             return _EXPENSIVE_TRIAL
-        states = self.table.states.values()
-        rivals = sum(not (state.retired or state.entry.is_reference) for state in states)
+        states = self.schedule.states.values()
+        rivals = sum(not (state.retired or state.searched.is_baseline) for state in states)
         return max(_CHEAP_TRIAL, min(_EXPENSIVE_TRIAL, 0.9 / max(1, rivals)))
 
     def _is_worth_its_vectors(self, params: Params, proposed: Params) -> bool:
-        """Embedding the texts anew is dear, so it is left to the starting configs that may win."""
-        state, vectors = self.state, self.state.cost(params).shared_setup
-        new = state.uncached(params).keys() - self.table.setups_under_way()
-        seconds = state.time_factor * sum(vectors.get(key, 0.0) for key in new)
-        # A family with a scout makes do with the vectors that the scout has paid for.
-        promising = proposed in state.starts and not scout_of(state, self.table.states)
-        return promising or seconds <= _CHEAP_TRIAL * self.table.deadline
+        """Embedding the texts anew is expensive, so it is left to the starting configs."""
+        if proposed in self.state.starts:
+            return True
+        costs = self.state.costs
+        vectors = costs.cost(params).shared_setup
+        new = costs.uncached(params).keys() - self.schedule.setups_under_way()
+        seconds = costs.time_factor * sum(vectors.get(key, 0.0) for key in new)
+        return seconds <= _CHEAP_TRIAL * self.schedule.deadline

@@ -1,13 +1,12 @@
-"""Which trial runs next, so that the budget is kept and goes where it promises most."""
+"""Which job runs next, so that the budget is kept and goes where most is expected of it."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from taxotune.search_spaces.ranges import Params
-from taxotune.trainables.jobs import Job
+from taxotune.trainables.jobs import Job, TrialJob
 from taxotune.tuning.budget import bandit
-from taxotune.tuning.budget.batching import are_many, batch_seconds, companions
 from taxotune.tuning.budget.family_state import FamilyState
 from taxotune.tuning.budget.fitter import BudgetFitter
 from taxotune.tuning.budget.schedule import Schedule, Slots
@@ -15,196 +14,189 @@ from taxotune.tuning.budget.schedule import Schedule, Slots
 _TUNES_OWN_SECONDS = 0.2
 _CONFIGS_CONSIDERED = 6
 _REST_SECONDS = 10.0
+# Fewer do not share out the work of embedding texts: one does it, and the others run other trials.
+_MANY_WORKERS = 8
 
 
 @dataclass
 class Planner:
-    table: Schedule
+    schedule: Schedule
     trials: int | None
     note: Callable[[str], None]
     next_number: int = 0
     ends_early: bool = False
-    """Whether families that have settled stop, and the sweep with the last of them."""
-
-    def __post_init__(self) -> None:
-        self.states = self.table.states
+    """Whether families that have converged stop, and the sweep with the last of them."""
 
     def next_job(self, slots: Slots) -> Job | None:
-        table = self.table
-        states = [state for state in self.states.values() if table.has_room(state.on_gpu, slots)]
-        # A reference has one config, so its last fit need not wait for the end.
-        job = table.next_final([state for state in states if state.entry.is_reference], slots)
-        job = job or self._next_trial(states, slots) or table.next_final(states, slots)
-        job = job or table.ensemble_job()
-        return job and table.start(job, slots)
+        schedule = self.schedule
+        states = [one for one in schedule.states.values() if schedule.has_room(one.on_gpu, slots)]
+        # The baseline has one config, so it need not wait for the end to be finalized.
+        baseline = [state for state in states if state.searched.is_baseline]
+        job = (
+            schedule.next_finalize_job(baseline, slots)
+            or self._next_trial(states, slots)
+            or schedule.next_finalize_job(states, slots)
+            or schedule.ensemble_job()
+        )
+        return job and schedule.start(job, slots)
 
     def ending(self) -> str:
         """Why no further trial is run, for the user."""
-        going = [
-            state
-            for state in self.states.values()
-            if not (state.retired or state.entry.is_reference)
-        ]
-        left = self.table.left
+        going = [state for state in self._searched if not state.retired]
+        left = self.schedule.left
         if self._trials_left() <= 0:
             return f"The search ended at its limit of trials, {self.trials}."
         if not going:
             return "The search ended since no family has a config left that it could try."
-        if left > 0.1 * self.table.deadline and any(map(self._has_converged, going)):
-            dear = [state.name for state in going if not self._has_converged(state)]
-            others = f", and no further trial of {', '.join(dear)} fits" if dear else ""
+        if left > 0.1 * self.schedule.deadline and any(map(self._has_converged, going)):
+            held_up = [state.name for state in going if not self._has_converged(state)]
+            others = f", and no further trial of {', '.join(held_up)} fits" if held_up else ""
             return (
                 f"The search ended with {left:.0f} s to spare, since more trials had stopped "
                 f"improving on the best scores{others}. --use-whole-budget goes on."
             )
+        if going[0].experiment.settings.max_predict_time:
+            return "The search ended since no further trial fits the budget and --max-predict-time."
         return "The search ended since no further trial fits in the budget."
+
+    @property
+    def _searched(self) -> list[FamilyState]:
+        return [state for state in self.schedule.states.values() if not state.searched.is_baseline]
 
     def _trials_left(self) -> float:
         if self.trials is None:
             return math.inf
-        searched = [state for state in self.states.values() if not state.entry.is_reference]
-        jobs = [job for state in searched for job in self.table.jobs(state) if job.kind == "trial"]
-        running = sum(1 + len(job.companions) for job in jobs)
-        return self.trials - running - sum(state.trials_counted for state in searched)
+        jobs = [job for state in self._searched for job in self.schedule.jobs(state)]
+        running = sum(isinstance(job, TrialJob) for job in jobs)
+        return self.trials - running - sum(state.trials_counted for state in self._searched)
 
     def _next_trial(self, states: list[FamilyState], slots: Slots) -> Job | None:
         # A family that waits for a GPU, or has only failed, must not lose its trial to the others.
-        owed = [name for name, state in self.states.items() if self._is_owed_a_trial(state)]
-        left = self._trials_left()
-        ready = [
-            a for a in states if a.entry.is_reference or left > (a.name not in owed) * len(owed)
+        owed = {state.name: state for state in self._searched if self._is_owed_a_trial(state)}
+        trials_left = self._trials_left()
+
+        def may_take_a_trial(state: FamilyState) -> bool:
+            if state.searched.is_baseline:
+                return True
+            return trials_left > (0 if state.name in owed else len(owed))
+
+        fitters = [
+            BudgetFitter(self.schedule, state, self.schedule.reserved_for_the_leader(state, slots))
+            for state in states
+            if may_take_a_trial(state)
         ]
-        fittings = [
-            BudgetFitter(self.table, state, self.table.held_back(state, slots)) for state in ready
-        ]
-        for fitting in sorted(filter(self._is_ready, fittings), key=self._turn):
-            if params := self._affordable_config(fitting, slots):
-                return self._batched(self._start(fitting, params, slots), slots)
-        freed = any(self.states[name].retired for name in owed)
+        for fitter in sorted(filter(self._is_ready, fitters), key=self._turn):
+            if params := self._affordable_config(fitter, slots):
+                return self._start(fitter, params, slots)
+        freed = any(state.retired for state in owed.values())
         return self._next_trial(states, slots) if freed else None
 
     def _is_owed_a_trial(self, state: FamilyState) -> bool:
-        served = state.trials_counted or state.retired or self.table.jobs(state)
-        return not (state.entry.is_reference or served)
+        return not (state.trials_counted or state.retired or self.schedule.jobs(state))
 
     def _is_unstarted(self, state: FamilyState) -> bool:
-        return not state.trials and not self.table.jobs(state)
+        return not state.trials and not self.schedule.jobs(state)
+
+    def _expected_improvement(self, state: FamilyState, params: Params) -> float:
+        return bandit.expected_improvement(state, params, self.schedule.leader or state)
 
     def _has_converged(self, state: FamilyState) -> bool:
-        if (
-            not (self.ends_early and state.best)
-            or state.to_rerun
-            or not (params := state.next_config())
-        ):
+        if not (self.ends_early and state.best) or state.to_rerun:
             return False
-        return bandit.expected_improvement(state, params, self.states) < bandit.WORTH_A_TRIAL
+        params = state.next_config()
+        return (
+            params is not None and self._expected_improvement(state, params) < bandit.WORTH_A_TRIAL
+        )
 
-    def _is_ready(self, fitting: BudgetFitter) -> bool:
-        state = fitting.state
+    def _is_ready(self, fitter: BudgetFitter) -> bool:
+        state = fitter.state
         if state.keeps_failing and not state.retired:
             state.retired = True
             self.note(
                 f"Gave up on {state.name}, whose trials keep failing: {state.trials[-1].error}"
             )
-        if self._is_unstarted(state):
-            self._retire_if_hopeless(fitting)
-        finishing = any(job.kind == "final" for job in self.table.jobs(state))
-        if finishing or self.table.clock() < state.rests_until:
+        if self.schedule.is_finalizing(state) or self.schedule.clock() < state.rests_until:
             return False
-        # A config that is too dear would keep its family at the back of the queue for good.
+        # A config that is too expensive would keep its family at the back of the queue for good.
         for _ in range(_CONFIGS_CONSIDERED if state.best else 0):
-            if (proposed := state.next_config()) is None or fitting.fitted(proposed):
+            proposed = state.next_config()
+            if proposed is None or fitter.fitted(proposed):
                 break
             state.drop_config()
         return state.next_config() is not None and not self._has_converged(state)
 
-    def _retire_if_hopeless(self, fitting: BudgetFitter) -> None:
-        state = fitting.state
-        scout, params = bandit.scout_of(state, self.states), state.next_config()
-        if not (scout and scout.best and params) or state.to_rerun or state.on_gpu:
-            return
-        hopeless = bandit.expected_improvement(state, params, self.states) < bandit.WORTH_A_TRIAL
-        if hopeless and not fitting.is_cheap(params):
-            state.retired, gap = True, bandit.leading_score(self.states) - scout.best.score
-            self.note(
-                f"Skipped {state.name}: {scout.name} trails by {100 * gap:.0f} points, and a full "
-                f"trial needs about {state.seconds(params):.0f} s. To try it anyway, name it in "
-                "--families."
-            )
-
-    def _affordable_config(self, fitting: BudgetFitter, slots: Slots) -> Params | None:
-        state, table, cheapest = fitting.state, self.table, math.inf
+    def _affordable_config(self, fitter: BudgetFitter, slots: Slots) -> Params | None:
+        state = fitter.state
+        schedule = self.schedule
+        cheapest = math.inf
         for _ in range(_CONFIGS_CONSIDERED):
-            if (proposed := state.next_config()) is None:
+            proposed = state.next_config()
+            if proposed is None:
                 return None
-            if (params := fitting.fitted(proposed)) is not None:
+            params = fitter.fitted(proposed)
+            if params is not None:
                 # Two trials at once would both do work that the second could have for free.
-                under_way = state.uncached(params).keys() & table.setups_under_way()
-                if under_way and not are_many(slots[False]):
+                under_way = state.costs.uncached(params).keys() & schedule.setups_under_way()
+                if under_way and slots.on_cpus < _MANY_WORKERS:
                     return None
-                if table.leaves_time_for_finals(state, params, state.seconds(params), slots):
+                if schedule.leaves_the_reservation(state, params, slots):
                     return params
-            cheapest = min(cheapest, state.seconds(state.made_cheaper(proposed, 0)))
+            cheapest = min(cheapest, state.costs.trial_seconds(fitter.made_cheaper(proposed, 0)))
             state.drop_config()
-        state.rests_until = table.clock() + _REST_SECONDS
-        if not state.best and not table.jobs(state):
+        state.rests_until = schedule.clock() + _REST_SECONDS
+        if schedule.awaits_first_score(state):
             state.retired = True
-            self.note(fitting.note_on_skipping(cheapest))
+            self.note(fitter.note_on_skipping(cheapest))
         return None
 
-    def _turn(self, fitting: BudgetFitter) -> tuple[int, float]:
-        """The reference, cut trials and inherited configs; then the most promise for the time."""
-        state = fitting.state
-        params, jobs = state.next_config(), self.table.jobs(state)
+    def _turn(self, fitter: BudgetFitter) -> tuple[int, float]:
+        """The baseline, cut trials, inherited configs and first trials; then by the bandit."""
+        state = fitter.state
+        params = state.next_config()
         assert params is not None
-        if state.entry.is_reference or state.to_rerun:
-            return 0, not state.entry.is_reference
-        if params in state.entry.inherited:
-            return 1, -state.work(params)
-        expected_improvement = bandit.expected_improvement(state, params, self.states)
-        if self.table.deadline == math.inf:
+        if state.searched.is_baseline:
+            return 0, 0
+        if state.to_rerun:
+            return 0, 1
+        if params in state.searched.inherited:
+            return 1, -state.costs.work(params)
+        jobs = self.schedule.jobs(state)
+        improvement = self._expected_improvement(state, params)
+        if self.schedule.deadline == math.inf:
             # Without a budget trials are counted, not timed, so a serial run repeats exactly.
-            return (
-                (3, len(state.trials + jobs) / expected_improvement)
-                if state.trials + jobs
-                else (2, state.work(params))
-            )
-        scout = bandit.scout_of(state, self.states)
-        if self._is_unstarted(state) and scout and not scout.best:
-            return 4, state.work(params)
-        seconds = state.seconds(fitting.fitted(params) or params)
-        if self._is_unstarted(state) and not scout:
+            if self._is_unstarted(state):
+                return 2, state.costs.work(params)
+            return 3, (len(state.trials) + len(jobs)) / improvement
+        seconds = state.costs.trial_seconds(fitter.fitted(params) or params)
+        # A slow family's first trial waits its turn, or it would crowd out cheaper starts.
+        if self._is_unstarted(state) and (state.searched.asked_for or not state.family.slow):
             return 2, seconds
         if params not in state.starts or not state.best:
             seconds += state.seconds_spent + _TUNES_OWN_SECONDS * len(state.trials)
             seconds += sum(job.estimate for job in jobs)
-        return 3, seconds / expected_improvement
+        return 3, seconds / improvement
 
-    def _start(self, fitting: BudgetFitter, params: Params, slots: Slots) -> Job:
-        state = fitting.state
-        if note := fitting.note_on_cuts(state.next_config() or params, params):
+    def _start(self, fitter: BudgetFitter, params: Params, slots: Slots) -> Job:
+        state = fitter.state
+        if note := fitter.note_on_cuts(state.next_config() or params, params):
             self.note(note)
-        number, seconds = self.next_number, state.seconds(params)
-        job = state.job(
-            *("trial", state.to_rerun[0].trial if state.to_rerun else number, params),
-            estimate=seconds,
-            reserve_seconds=fitting.reserve_seconds(seconds),
-            to_beat=state.best.score if state.best else -1.0,
-            first=self._is_unstarted(state),
-            uncached=frozenset(state.uncached(params)),
-            pooled=are_many(slots[False]),
-        )
+        if state.to_rerun:
+            number = state.to_rerun[0].trial
+        else:
+            number = self.next_number
+            self.next_number += 1
         state.study.take(params)
-        return job
-
-    def _batched(self, job: Job, slots: Slots) -> Job:
-        state, workers = self.states[job.family], slots[job.on_gpu]
-        seconds = batch_seconds(slots[False], self.table.left)
-        if seconds and self.table.leaves_time_for_finals(
-            state, job.params, seconds + job.estimate, slots
-        ):
-            others = companions(state, job.params, seconds, self._trials_left() / workers - 1)
-            job = replace(job, companions=others, estimate=seconds) if others else job
-        self.next_number += 0 if state.to_rerun else 1 + len(job.companions)
         state.drop_config()
-        return job
+        seconds = state.costs.trial_seconds(params)
+        return TrialJob(
+            family=state.name,
+            trial=number,
+            params=params,
+            on_gpu=state.on_gpu,
+            estimate=seconds,
+            reserve_seconds=fitter.reserve_seconds(seconds),
+            to_beat=state.best,
+            first=self._is_unstarted(state),
+            uncached=frozenset(state.costs.uncached(params)),
+            pooled=slots.on_cpus >= _MANY_WORKERS,
+        )

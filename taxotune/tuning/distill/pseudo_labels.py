@@ -1,4 +1,4 @@
-"""Unlabelled texts, labelled by the teacher.
+"""Pseudo-labels: the teacher's answers to unlabelled texts.
 
 The teacher has trained on the validation rows, and its answers would pass their labels on to a
 student. So a student that is scored on a fold learns from a stand-in that never saw that fold.
@@ -6,75 +6,49 @@ student. So a student that is scored on a fold learns from a stand-in that never
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from taxotune.analysis.family_models import ready_models
 from taxotune.classifiers.deadline import OutOfTime
-from taxotune.classifiers.families import family_named
-from taxotune.classifiers.learner import Context, Learner
 from taxotune.classifiers.texts import Texts
-from taxotune.datasets.matrices import dense, stack
+from taxotune.datasets.matrices import stack
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import LabelMatrix
-from taxotune.experiment.cross_validation import Problem
-from taxotune.experiment.shipping import ready_models
+from taxotune.experiment.experiment import Experiment
+from taxotune.experiment.problem import PseudoLabels
 from taxotune.inference.predictor import Predictor, combine
 from taxotune.metrics.tree_scores import in_form_of
-from taxotune.storage.records import Dataset
 from taxotune.storage.sweep_folder import SweepFolder
 
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1000
-_MOST_LESSONS = 50_000
+_MOST_TEXTS = 50_000
 _SHARE_FOR_STAND_INS = 0.5
 
 
-@dataclass(frozen=True)
-class PseudoLabels:
-    rows: list[Row]
-    answers: dict[int | None, LabelMatrix]
-    """By the fold that is held out. `None` has the teacher's own."""
-
-
-@dataclass(frozen=True)
-class PseudoLabelledProblem(Problem):
-    """Its `texts` are the labelled rows and then those of the lessons."""
-
-    lessons: PseudoLabels
-
-    @classmethod
-    def with_lessons(
-        cls, data: Dataset, metric: str, lessons: PseudoLabels
-    ) -> "PseudoLabelledProblem":
-        problem = replace(Problem.of(data, metric), texts=Texts.of(data.rows + lessons.rows))
-        return cls(**vars(problem), lessons=lessons)
-
-    def train(self, learner: Learner, held_out_fold: int | None, share: float = 1.0) -> None:
-        own = self.split.training_rows(held_out_fold)
-        answers = self.lessons.answers.get(held_out_fold, self.targets[:0])
-        rows = np.concatenate([own, self.targets.shape[0] + np.arange(answers.shape[0])])
-        learner.train(self.texts.take(rows), dense(stack([self.targets[own], answers])), share)
-
-
-def lessons_from(
-    sweep: SweepFolder, teacher: Predictor, rows: list[Row], context: Context
+def pseudo_labels(
+    sweep: SweepFolder, teacher: Predictor, rows: list[Row], deadline: float
 ) -> PseudoLabels:
-    """As large a sample of `rows` as can be labelled by the deadline of `context`."""
+    """For as large a sample of `rows` as can be labelled by `deadline`."""
     if not rows:
-        return PseudoLabels([], {})
-    rows = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
-    rows = rows[:_MOST_LESSONS]
+        return PseudoLabels()
+    order = np.random.default_rng(0).permutation(len(rows))[:_MOST_TEXTS]
+    rows = [rows[index] for index in order]
     now = time.monotonic()
-    earlier = replace(context, deadline=now + _SHARE_FOR_STAND_INS * (context.deadline - now))
     teachers: dict[int | None, Predictor] = {None: teacher}
-    teachers |= dict(enumerate(_stand_ins(sweep, earlier)))
-    batches, done, size = list[list[LabelMatrix]](), 0, _FIRST_BATCH
-    while done < len(rows) and size > 0 and (started := time.monotonic()) < context.deadline:
+    teachers |= dict(enumerate(_stand_ins(sweep, now + _SHARE_FOR_STAND_INS * (deadline - now))))
+    batches: list[list[LabelMatrix]] = []
+    done = 0
+    size = _FIRST_BATCH
+    while done < len(rows) and size > 0 and time.monotonic() < deadline:
+        started = time.monotonic()
         # Teachers that have the same encoder find each other's vectors in the cache of `texts`.
         texts = Texts.of(rows[done : done + size])
         batches.append([_answers(one, texts) for one in teachers.values()])
-        done, now = done + len(texts), time.monotonic()
-        affordable = len(texts) * (context.deadline - now) / (now - started)
+        done += len(texts)
+        now = time.monotonic()
+        affordable = len(texts) * (deadline - now) / (now - started)
         size = int(min(_LARGEST_BATCH, affordable / 2))
     answers = map(stack, zip(*batches, strict=True))
     return PseudoLabels(rows[:done], dict(zip(teachers, answers, strict=False)))
@@ -86,26 +60,34 @@ def _answers(teacher: Predictor, texts: Texts) -> LabelMatrix:
     return teacher.manifest.decoder.decode(raw, teacher.task)
 
 
-def _stand_ins(sweep: SweepFolder, context: Context) -> list[Predictor]:
+def _stand_ins(sweep: SweepFolder, deadline: float) -> list[Predictor]:
     """For each fold, the best model of the sweep that can be trained without it in time."""
-    problem = Problem.of(sweep.data, sweep.settings["metric"])
-    for name, (trial, manifest) in ready_models(sweep, sweep.trials()).items():
-        family = family_named(manifest.members[0].family)
-        if family.slow or time.monotonic() > context.deadline:
+    # Label propagation would spend the students' time on every fold.
+    experiment = replace(Experiment.open(sweep), data=replace(sweep.data, unlabelled=[]))
+    folds = sweep.data.split.folds
+    models = ready_models(sweep, sweep.trials())
+    # One that cannot give a label would teach the students that no text has it.
+    for name in sorted(models, key=lambda name: not experiment.predicts_every_label(name)):
+        trial, manifest = models[name]
+        if experiment.family(name).slow or time.monotonic() > deadline:
             continue
         # The stored encoder lets the stand-ins share the teacher's vectors, and needs no network.
-        stored, stand_ins = Predictor.load(sweep.family_model(name)).learners[0], []
-        shared = replace(context, frozen_encoder=getattr(stored, "encoder", None))
+        (stored,) = Predictor.load(sweep.family_model(name)).learners
+        stand_ins = []
         try:
-            for fold in range(problem.split.folds):
-                later = problem.split.folds - fold - 1
-                own = replace(shared, task=problem.task_without(fold), later_runs=later)
-                learner = family.learner_class()(trial.params, own)
-                problem.train(learner, fold)
-                learner.context = replace(own, deadline=math.inf)
-                stand_ins.append(Predictor(manifest, [learner]))
-                if later and time.monotonic() > context.deadline:
+            for fold in range(folds):
+                if time.monotonic() > deadline:
                     raise OutOfTime(0)
+                (learner,) = experiment.fit(
+                    name,
+                    trial.params,
+                    held_out_fold=fold,
+                    deadline=deadline,
+                    later_runs=folds - fold - 1,
+                    frozen_encoder=getattr(stored, "encoder", None),
+                ).learners
+                learner.context = replace(learner.context, deadline=math.inf)
+                stand_ins.append(Predictor(manifest, [learner]))
         except OutOfTime:
             continue
         return stand_ins

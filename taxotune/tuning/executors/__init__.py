@@ -1,1 +1,1 @@
-"""The only code that imports Ray: starting it, and joining the planner and the workers to Tune."""
+"""Where a sweep's jobs run: on Ray Tune, or in this process."""

@@ -14,6 +14,7 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 from taxotune.storage.settings import SweepSettings
+from taxotune.tuning.budget.schedule import Slots
 
 _REFERENCE_GFLOPS = 80
 _SECONDS_FOR_A_PROBE = 60
@@ -95,12 +96,9 @@ class Hardware:
     threads: int
     """CPUs for each trial: the same for all, so that any actor can take any CPU job."""
     gpu: bool
-    time_factor: float
 
     @classmethod
-    def of_running_ray(
-        cls, settings: SweepSettings, time_factor: float, note: Callable[[str], None]
-    ) -> "Hardware":
+    def of_running_ray(cls, settings: SweepSettings, note: Callable[[str], None]) -> "Hardware":
         import ray
 
         largest_node = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
@@ -113,10 +111,10 @@ class Hardware:
             note("Ray finds a GPU that torch cannot use through CUDA, so all trials run on CPUs.")
         if gpu and "GPU" not in ray.cluster_resources():
             note("Trials with an encoder wait for a GPU worker; --gpus 0 runs them on CPUs.")
-        return cls(settings, threads, gpu, time_factor)
+        return cls(settings, threads, gpu)
 
-    def slots(self, trials_a_card: int) -> dict[bool, int]:
-        """Jobs at once on GPUs (True) and on CPUs (False). Asked often: nodes come and go."""
+    def slots(self, trials_a_card: int) -> Slots:
+        """Asked often: nodes come and go."""
         import ray
 
         present = ray.cluster_resources()
@@ -126,7 +124,7 @@ class Hardware:
         cpus = self.settings.cpus or present.get("CPU", 0) - (
             0 if self.settings.address else on_gpus
         )
-        return {True: on_gpus, False: max(1, int(cpus // self.threads))}
+        return Slots(max(1, int(cpus // self.threads)), on_gpus)
 
     def resources(self, trials_a_card: int, *, on_gpu: bool) -> dict[str, float]:
         # Rounded down to Ray's precision, so that the shares of one card add up to at most 1.

@@ -1,4 +1,4 @@
-"""Joins the planner and the ledger to Tune."""
+"""Joins the driver to Tune."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,24 +10,23 @@ from typing import Any
 from ray import tune
 from ray.tune.search import Searcher
 
-from taxotune.storage.folder import StorageError
 from taxotune.trainables.gpu_memory import trials_a_card
-from taxotune.trainables.jobs import Job, JobResult
-from taxotune.tuning.asha import FamilyAsha
+from taxotune.trainables.jobs import Job, JobResult, TrialJob
+from taxotune.tuning.driver import Driver
 from taxotune.tuning.executors.hardware import Hardware
-from taxotune.tuning.recorder import SweepRecorder
 
 _SECONDS_BETWEEN_PLANS = 1.0
 
 
 class PlannedSearcher(Searcher):
-    def __init__(self, recorder: SweepRecorder, hardware: Hardware, shelf: str) -> None:
-        # Given a metric, Tune would demand it of failed trials and final jobs too.
+    def __init__(self, driver: Driver, hardware: Hardware, cache_actor: str) -> None:
+        # Given a metric, Tune would demand it of failed trials and of the other jobs too.
         super().__init__()
-        self._ledger, self._hardware, self._shelf = recorder, hardware, shelf
-        self.asha = FamilyAsha([trial for trial in recorder.trials.values() if trial.counts])
+        self._driver = driver
+        self._hardware = hardware
+        self._cache_actor = cache_actor
         self._jobs: dict[str, tuple[Job, JobResult]] = {}
-        """By Tune's id, each with its latest report."""
+        """By Tune's id, each with its latest result."""
         self._next_plan = 0.0
         self.failure: Exception | None = None
 
@@ -35,47 +34,45 @@ class PlannedSearcher(Searcher):
         # Tune asks ten times a second, and the answer changes only when a job ends or time passes.
         if self._jobs and time.monotonic() < self._next_plan:
             return None
-        planner = self._ledger.planner
-        shares = [
-            state.gpu_share
-            for state in planner.states.values()
-            if state.on_gpu and not state.retired
-        ]
+        states = self._driver.schedule.states.values()
+        shares = [state.gpu_share for state in states if state.on_gpu and not state.retired]
         sharing = self._hardware.settings.trials_per_gpu or trials_a_card(shares)
-        job = None if self.failure else planner.next_job(self._hardware.slots(sharing))
+        job = None
+        if not self.failure:
+            with self.keeping_failure():
+                job = self._driver.next_job(self._hardware.slots(sharing))
         if job is None:
             self._next_plan = time.monotonic() + _SECONDS_BETWEEN_PLANS
             return None if self._jobs else Searcher.FINISHED
-        job = replace(job, bars=self.asha.bars(job.family)) if job.companions else job
         self._jobs[trial_id] = job, JobResult()
-        with self.keeping_failure():
-            self._ledger.started(job)
-        resources = self._hardware.resources(sharing, on_gpu=job.on_gpu)
-        # Tune's loggers show the plain values.
-        shown = {"family": job.family, "trial": job.trial, "params": job.params}
-        return shown | {"job": job, "shelf": self._shelf, "resources": resources}
+        config = {
+            "job": job,
+            "cache_actor": self._cache_actor,
+            "resources": self._hardware.resources(sharing, on_gpu=job.on_gpu),
+        }
+        if isinstance(job, TrialJob):
+            # Tune's loggers show the plain values.
+            config |= {"family": job.family, "trial": job.trial, "params": job.params}
+        return config
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        job, report = self._jobs[trial_id][0], result["report"]
-        self._jobs[trial_id] = job, replace(report, member="")
+        job, _ = self._jobs[trial_id]
+        self._jobs[trial_id] = job, replace(result["job_result"], member="")
         with self.keeping_failure():
-            self._ledger.reported(job, report, last=False)
+            self._driver.reported(job, result["job_result"], last=False)
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         lost = "WorkerDied: its process ended on every try, perhaps for lack of memory"
         died = replace(self._jobs[trial_id][1], status="failed", error=lost)
-        self._end(trial_id, died if error or result is None else result["report"])
+        self._end(trial_id, died if error or result is None else result["job_result"])
 
-    def _end(self, trial_id: str, report: JobResult) -> None:
-        self._next_plan, (job, _) = 0.0, self._jobs.pop(trial_id)
-        for number, one in enumerate(report.batch, job.trial):
-            self.asha.remember(job.family, number, one.curve)
+    def _end(self, trial_id: str, result: JobResult) -> None:
+        self._next_plan = 0.0
+        job, _ = self._jobs.pop(trial_id)
         with self.keeping_failure():
-            self._ledger.reported(job, report, last=True)
-            if report.storage_failed:
-                raise StorageError(report.error)
+            self._driver.reported(job, result, last=True)
 
     @contextmanager
     def keeping_failure(self) -> Iterator[None]:

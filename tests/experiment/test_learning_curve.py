@@ -1,6 +1,5 @@
 import json
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,25 +9,21 @@ from scipy.special import expit
 
 from taxotune.classifiers.baselines.linear import Ridge
 from taxotune.classifiers.families import family_named
-from taxotune.classifiers.learner import Context
 from taxotune.experiment import learning_curve as curves
-from taxotune.experiment.cross_validation import CrossValidation, Problem
-from taxotune.experiment.dataset import profile_of
 from taxotune.metrics.bootstrap import Estimate
-
-RIDGE = family_named("ridge")
+from taxotune.metrics.scores import Metric
 
 
 def validated(multi=False, metric="micro_f1"):
-    data = toy.dataset(toy.rows(120, multi=multi, length=12))
-    params = RIDGE.space(profile_of(data, [], gpu=False, threads=1)).starts[0]
-    run = CrossValidation(Problem.of(data, metric), RIDGE, params, Context(data.task))
-    run.run()
-    return run
+    experiment = toy.experiment(toy.dataset(toy.rows(120, multi=multi, length=12)), metric=metric)
+    params = family_named("ridge").space(experiment.profile).starts[0]
+    return experiment, params, experiment.cross_validate("ridge", params)
 
 
-def curve_of(run, seconds=600, family=RIDGE):
-    return curves.learning_curve(run.problem, family, run.params, run.context, run.scores, seconds)
+def curve_of(run, seconds=600):
+    experiment, params, predictions = run
+    deadline = time.monotonic() + seconds
+    return curves.learning_curve(experiment, "ridge", params, predictions.scores, deadline)
 
 
 @pytest.mark.parametrize(("multi", "metric"), [(False, "macro_f1"), (True, "ndcg@3")])
@@ -37,7 +32,11 @@ def test_the_curve_rises_to_the_trials_own_score(multi, metric):
     curve = json.loads(json.dumps(curve_of(run)))
     points, forecast = curve["points"], curve["forecast"]
     assert [point["rows"] for point in points] == [10, 20, 40, 80]
-    assert points[0]["score"] + 0.1 < points[-1]["score"] == pytest.approx(run.curve[-1])
+    assert (
+        points[0]["score"] + 0.1
+        < points[-1]["score"]
+        == pytest.approx(run[-1].score(Metric.parse(metric)))
+    )
     assert all(point["low"] <= point["score"] <= point["high"] for point in points)
     assert forecast["rows"] == 240 and forecast["score"] <= 1
     assert 0 <= forecast["gain_low"] <= forecast["gain"] <= forecast["gain_high"]
@@ -46,15 +45,15 @@ def test_the_curve_rises_to_the_trials_own_score(multi, metric):
 def test_it_stops_at_its_time_with_the_folds_that_are_done(monkeypatch):
     run, now = validated(), [0.0]
 
-    class Slow(Ridge):
-        def fit(self, texts, targets):
-            now[0] += 1
-            super().fit(texts, targets)
+    def slow_fit(*arguments, fit=Ridge.fit):
+        now[0] += 1
+        fit(*arguments)
 
+    monkeypatch.setattr(Ridge, "fit", slow_fit)
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
-    assert curve_of(run, 7, replace(RIDGE, learner=Slow))["judged_on"] == 80
+    assert curve_of(run, 7)["judged_on"] == 80
     assert now[0] == 6
-    assert curve_of(run, 1.5, replace(RIDGE, learner=Slow)) is None
+    assert curve_of(run, 1.5) is None
 
 
 @pytest.mark.parametrize(("slope", "gain"), [(0.5, expit(2) - expit(1.5)), (-0.2, 0)])

@@ -10,14 +10,14 @@ from taxotune.classifiers.families import BUILT_IN
 from taxotune.classifiers.learner import Context
 from taxotune.datasets.rows import Row
 from taxotune.datasets.task import Task
-from taxotune.experiment.cross_validation import CrossValidation, Problem
-from taxotune.experiment.dataset import profile_of
+from taxotune.experiment.cross_validation import CrossValidation
+from taxotune.experiment.problem import Problem
 from taxotune.metrics.scores import Metric
 
 
 def validated(data, name, **params):
     family = BUILT_IN[name]
-    start = family.space(profile_of(data, [], gpu=False, threads=1)).starts[0]
+    start = family.space(toy.experiment(data).profile).starts[0]
     validation = CrossValidation(
         Problem.of(data, "micro_f1"), family, start | params, Context(data.task)
     )
@@ -34,8 +34,8 @@ def test_a_held_out_label_changes_nothing_that_its_row_is_judged_by(name, params
     changed = replace(data, rows=rows, task=Task.of(rows))
     assert changed.task.counts != data.task.counts
     before, after = (validated(one, name, **params) for one in (data, changed))
-    np.testing.assert_array_equal(before.scores, after.scores)
-    np.testing.assert_array_equal(before.labels[0], after.labels[0])
+    np.testing.assert_array_equal(before.predictions.scores, after.predictions.scores)
+    np.testing.assert_array_equal(before.predictions.predicted[0], after.predictions.predicted[0])
 
 
 def test_each_validation_row_has_the_counts_of_its_own_training_rows():
@@ -58,6 +58,6 @@ def test_a_label_with_one_text_is_missed_as_it_would_be_in_fresh_rows(name, para
     data = toy.dataset(toy.rows(70, multi=multi) + rare)
     validation = validated(data, name, **params)
     assert validation.curve[-1] > 0.4
-    assert validation.score_by(Metric("accuracy")) <= 0.7
+    assert validation.predictions.score(Metric("accuracy")) <= 0.7
     gold = data.task.targets([data.rows[row] for row in data.split.validation_rows()])
-    assert not (validation.labels & gold)[data.split.validation_rows() >= 70].any()
+    assert not (validation.predictions.predicted & gold)[data.split.validation_rows() >= 70].any()

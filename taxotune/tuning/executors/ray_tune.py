@@ -1,19 +1,25 @@
-"""The one Tune run of a sweep, without Tune's own output."""
+"""Runs a sweep's jobs as one Tune run on a Ray that is up, without Tune's own output."""
 
 import logging
 import os
 import tempfile
+import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
+import ray
 from ray import tune
 from ray.util.annotations import RayDeprecationWarning
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from taxotune.storage.folder import Folder
+from taxotune.trainables.shared_cache import SharedCacheActor, shared_cache_bytes
 from taxotune.trainables.tune_trainable import JobTrainable
+from taxotune.tuning.driver import Driver
+from taxotune.tuning.executors.hardware import Hardware
 from taxotune.tuning.executors.searcher import PlannedSearcher, Watch
 
 _RETRIES_AFTER_A_LOST_WORKER = 2
@@ -29,19 +35,47 @@ _TUNE_SETTINGS = {
 }
 
 
-def run_tuner(
-    searcher: PlannedSearcher,
-    should_stop: Callable[[], bool],
-    logs: Folder,
-    *,
-    tensorboard: bool,
-) -> None:
+class RayTuneExecutor:
+    def __init__(self, hardware: Hardware) -> None:
+        self._hardware = hardware
+        self.threads = hardware.threads
+        self.gpu = hardware.gpu
+
+    def run(self, driver: Driver) -> None:
+        name = f"taxotune-{uuid.uuid4().hex}"
+        cache_actor = self._start_cache_actor(name, driver)
+        searcher = PlannedSearcher(driver, self._hardware, name)
+
+        def should_stop() -> bool:
+            with searcher.keeping_failure():
+                return driver.should_stop() or searcher.failure is not None
+            return True
+
+        try:
+            _run_tuner(searcher, driver, should_stop)
+            searcher.abandon()
+        finally:
+            ray.kill(cache_actor)
+        if searcher.failure:
+            raise searcher.failure
+
+    def _start_cache_actor(self, name: str, driver: Driver) -> Any:
+        # Beside this process, and not on a worker node that may vanish.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        capacity = shared_cache_bytes(driver.experiment.data, self._hardware.slots(1).on_cpus)
+        actor: Any = ray.remote(SharedCacheActor)
+        placed = actor.options(name=name, num_cpus=0, scheduling_strategy=here)
+        return placed.remote([ray.put(driver.workload())], capacity)
+
+
+def _run_tuner(searcher: PlannedSearcher, driver: Driver, should_stop: Callable[[], bool]) -> None:
+    tensorboard = "tensorboard" in driver.experiment.settings.loggers
     with tempfile.TemporaryDirectory(prefix="taxotune-") as scratch, _quietly():
         tune.Tuner(
             JobTrainable,
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                scheduler=searcher.asha,
+                scheduler=driver.asha,
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=_trial_name,
@@ -61,12 +95,11 @@ def run_tuner(
         ).fit()
         written = Folder.at(scratch) / "tune"
         events = [name for name in written.sizes() if "tfevents" in name]
-        logs.write_all({name: written.read(name) for name in events})
+        driver.sweep.logs.write_all({name: written.read(name) for name in events})
 
 
 def _trial_name(trial: Any) -> str:
-    job = trial.config["job"]
-    return f"{job.family}-{job.kind}-{job.trial}"
+    return trial.config["job"].name
 
 
 @contextmanager

@@ -1,0 +1,227 @@
+"""An experiment: settings, rows, folds and encoders. Whatever trains or ships a model asks it."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.classifiers.families import BUILT_IN, Family, baseline_of, family_named
+from taxotune.classifiers.learner import Context, Learner
+from taxotune.classifiers.texts import Cache
+from taxotune.datasets.options import FOR_LEARNERS, names_with
+from taxotune.datasets.splits import Split
+from taxotune.experiment.cross_validation import CrossValidation
+from taxotune.experiment.dataset import read_dataset, with_checked_vectors
+from taxotune.experiment.family_selection import choose_encoders, skip_notes, wanted_families
+from taxotune.experiment.problem import Problem, PseudoLabels
+from taxotune.inference.predictor import Predictor
+from taxotune.metrics.decoding import Decoder
+from taxotune.metrics.predictions import Predictions
+from taxotune.search_spaces.encoders import Encoder
+from taxotune.search_spaces.portfolio import with_portfolio
+from taxotune.search_spaces.ranges import Choice, Params
+from taxotune.search_spaces.space import Profile, Space
+from taxotune.storage.model_folder import Manifest, Member
+from taxotune.storage.records import BASELINE, Dataset, Trial
+from taxotune.storage.settings import SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
+
+_TEXTS_PROFILED = 2000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Wherever a method takes a `family`, that may also name a system, or the baseline.
+
+    Keywords named `context` change fields of the learner's `Context`, such as its `deadline`.
+    """
+
+    settings: SweepSettings
+    data: Dataset
+    encoders: Sequence[Encoder] = ()
+    gpu: bool = False
+    threads: int = 1
+    pseudo_labels: PseudoLabels = field(default_factory=PseudoLabels)
+    cache: Cache | None = None
+    """For features and vectors, where several processes or experiments share them."""
+
+    @classmethod
+    def read(
+        cls,
+        settings: SweepSettings,
+        sources: Sequence[Any],
+        *,
+        gpu: bool = False,
+        earlier: Dataset | None = None,
+    ) -> tuple["Experiment", list[str]]:
+        """A new one, and notes for the user. `sources` and `earlier` are as in `read_dataset`."""
+        settings = with_checked_vectors(settings)
+        data, notes = read_dataset(
+            settings, *sources, test_share=settings.test_share, earlier=earlier
+        )
+        notes += skip_notes(settings, data)
+        encoders, left_out = choose_encoders(settings, data, gpu=gpu)
+        return cls(settings, data, encoders, gpu), notes + left_out
+
+    @classmethod
+    def open(cls, sweep: SweepFolder) -> "Experiment":
+        return cls(sweep.settings, sweep.data, [Encoder(**one) for one in sweep.encoders])
+
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem.of(self.data, self.settings.metric, self.cache, self.pseudo_labels)
+
+    @cached_property
+    def context(self) -> Context:
+        names = names_with(FOR_LEARNERS, SweepSettings)
+        return Context(
+            self.data.task,
+            revisions={one.name: one.revision for one in self.encoders if one.revision},
+            descriptions=self.data.descriptions,
+            unlabelled=self.data.unlabelled,
+            **{name: getattr(self.settings, name) for name in names},
+        )
+
+    @cached_property
+    def profile(self) -> Profile:
+        data = self.data
+        sample = data.rows[:: 1 + len(data.rows) // _TEXTS_PROFILED]
+        word_vectors = self.settings.word_vectors
+        return Profile(
+            task=data.task,
+            rows=len(data.split.training_rows(0)) + len(self.pseudo_labels.rows),
+            characters=np.array([len(row.text) for row in sample]),
+            texts=tuple(row.text for row in sample),
+            has_metadata=bool(sample[0].metadata),
+            encoders=tuple(self.encoders),
+            word_vector_bytes=Path(word_vectors).stat().st_size if word_vectors else 0,
+            unlabelled=len(data.unlabelled),
+            gpu=self.gpu,
+            threads=self.threads,
+        )
+
+    @property
+    def families(self) -> list[str]:
+        """Those that a sweep searches."""
+        wanted = wanted_families(self.settings, self.data)
+        return [
+            name for name, needs_encoder in wanted.items() if self.encoders or not needs_encoder
+        ]
+
+    def family(self, family: str) -> Family:
+        return family_named(self._family_name(family))
+
+    def space(self, family: str) -> Space:
+        """The ranges and the starting configs."""
+        if family == BASELINE:
+            _, untuned = baseline_of(self.data.task)
+            return Space({name: Choice((value,)) for name, value in untuned.items()}, untuned)
+        space = self.family(family).space(self.profile)
+        # What a system leaves unsaid must not move when the portfolio is learnt anew.
+        if family not in self.settings.systems:
+            space = with_portfolio(family, space)
+        system = self.settings.system(family)
+        # The sweep's own `space` has the last word, also over what makes the system.
+        given = self.settings.space.get(family, {})
+        own = {key: value for key, value in system.space.items() if key not in given}
+        space = space.overridden(own, f"systems.{family}.space")
+        if system.start:
+            space = space.starting_at(system.start, f"systems.{family}.start")
+        return space.overridden(given, f"space.{family}")
+
+    def cross_validation(
+        self,
+        family: str,
+        params: Params,
+        split: Split | None = None,
+        at_safe_point: Callable[[CrossValidation], None] = lambda _: None,
+        **context: Any,
+    ) -> CrossValidation:
+        """One that runs a rung at a time, so that a scheduler can stop it."""
+        problem = replace(self.problem, split=split or self.data.split)
+        changed = replace(self.context, **context)
+        return CrossValidation(problem, self.family(family), params, changed, at_safe_point)
+
+    def cross_validate(
+        self, family: str, params: Params, split: Split | None = None, **context: Any
+    ) -> Predictions:
+        """Out-of-fold predictions, on the experiment's own folds unless `split` gives others."""
+        validation = self.cross_validation(family, params, split, **context)
+        del validation.rungs[:-1]
+        validation.run()
+        return validation.predictions
+
+    def fit(
+        self,
+        family: str,
+        params: Params,
+        rows: NDArray[np.intp] | None = None,
+        *,
+        held_out_fold: int | None = None,
+        **context: Any,
+    ) -> Predictor:
+        """A model of all rows, of `rows`, or of all but one fold. It has no fitted decoder."""
+        problem = self.problem
+        task = problem.task_without(held_out_fold)
+        if rows is not None:
+            task = replace(task, counts=tuple(problem.targets[rows].sum(axis=0).tolist()))
+        changed = replace(self.context, task=task, **context)
+        learner = self.family(family).learner_class()(params, changed)
+        if rows is None:
+            problem.train(learner, held_out_fold)
+        else:
+            problem.train_on(learner, rows, problem.targets[rows])
+        return self.model_of(family, learner, held_out_fold)
+
+    def model_of(self, family: str, learner: Learner, held_out_fold: int | None) -> Predictor:
+        member = self.member(family, learner.params, held_out_fold)
+        return Predictor(Manifest.of(self.data, member, Decoder()), [learner])
+
+    def member(self, family: str, params: Params, held_out_fold: int | None = None) -> Member:
+        """What a manifest says of a model of this config."""
+        return Member(
+            folder=family,
+            family=self._family_name(family),
+            params=params,
+            seed=self.settings.seed,
+            threads=self.threads,
+            revision=self.context.revisions.get(params.get("encoder", "")),
+            held_out_fold=held_out_fold,
+        )
+
+    @property
+    def time_limit(self) -> float:
+        """The most seconds that a shipped model may take for one text."""
+        return self.settings.max_predict_time or math.inf
+
+    def predicts_every_label(self, family: str) -> bool:
+        """Only some families can give a label that has a description and no row."""
+        built_in = BUILT_IN.get(self._family_name(family))
+        return 0 not in self.data.task.counts or bool(built_in and built_in.reads_descriptions)
+
+    def may_ship(self, family: str, seconds_per_text: float) -> bool:
+        return seconds_per_text <= self.time_limit and self.predicts_every_label(family)
+
+    def ranked(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Complete trials, the one to ship first. The planner and the shipping step both ask this.
+
+        Those that may ship come first, then the others that are quick enough, each by score.
+        The rest follow by their speed. Of equals, the first to end stays.
+        """
+
+        def place(trial: Trial) -> tuple[float, ...]:
+            excess = max(0, trial.seconds_per_text - self.time_limit)
+            is_barred = not self.may_ship(trial.family, trial.seconds_per_text)
+            return excess, is_barred, -trial.score, trial.is_baseline, trial.ended, trial.trial
+
+        return sorted(trials, key=place)
+
+    def _family_name(self, family: str) -> str:
+        if family == BASELINE:
+            return baseline_of(self.data.task)[0]
+        return self.settings.system(family).family
