@@ -13,9 +13,10 @@ _POINTS_WORTH_LABELLING = 1
 
 
 def on_time(trials: list[Trial], progress: Progress, leader: Trial) -> list[str]:
-    if progress.state != "finished":
-        cut_short = progress.state == "interrupted"
-        return ["The sweep was cut short. Finish it with taxotune resume."] * cut_short
+    if progress.state == "interrupted":
+        return ["The sweep was cut short. Finish it with taxotune resume."]
+    if progress.state == "running":
+        return []
     more = "Add time with taxotune resume --budget."
     searched = sorted((trial for trial in trials if trial.counts), key=lambda trial: trial.ended)
     if leader.is_baseline and len(searched) < _FEW_TRIALS:
@@ -40,7 +41,8 @@ def on_encoders(
     trials: list[Trial], ranges: Ranges, sizes: dict[str, int], leader: Trial
 ) -> list[str]:
     """`sizes` gives the weights in each encoder's layers."""
-    if (used := leader.params.get("encoder")) not in sizes:
+    used = leader.params.get("encoder")
+    if used not in sizes:
         return []
     own = [t for t in trials if t.family == leader.family and t.status == "complete"]
     best = {t.params["encoder"]: t.score for t in sorted(own, key=lambda trial: trial.score)}

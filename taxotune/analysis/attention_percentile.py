@@ -23,14 +23,16 @@ _MOST_TEXTS = 1000
 _FEWEST_TEXTS = 3
 _EXAMPLES = 40
 # Shares of the time, counted from the start.
-_END_OF_N, _END_OF_M = 0.55, 0.75
+_END_OF_N = 0.55
+_END_OF_M = 0.75
 
 Point = dict[str, Any]
 
 
 def study_highlights(predictor: Predictor, rows: Sequence[Row], seconds: float) -> dict[str, Any]:
     """Measure the cut, n, m and every method on as many of `rows` as `seconds` allow."""
-    started, methods = time.monotonic(), methods_of(predictor)
+    started = time.monotonic()
+    methods = methods_of(predictor)
     shuffled = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
     with_marks = any(row.rationale for row in rows)
     criterion = "rationale_f1" if with_marks else "faithfulness"
@@ -38,11 +40,13 @@ def study_highlights(predictor: Predictor, rows: Sequence[Row], seconds: float) 
 
     amounts = [Amount(cut=cut) for cut in CUTS] + [Amount(percentile=n) for n in PERCENTILES]
     points = texts.measure([("attention", one) for one in amounts], started + _END_OF_N * seconds)
-    cut_curve, curve = points[: len(CUTS)], points[len(CUTS) :]
+    cut_curve = points[: len(CUTS)]
+    curve = points[len(CUTS) :]
     by_count = [("self-attention", Amount(top_words=m)) for m in TOP_WORDS]
     m_curve = texts.measure(by_count, started + _END_OF_M * seconds)
     at_cut = int(np.argmax([point["f1" if with_marks else "gain"] for point in cut_curve]))
-    n, m = PERCENTILES[choose(curve, criterion)], TOP_WORDS[choose(m_curve, criterion)]
+    n = PERCENTILES[choose(curve, criterion)]
+    m = TOP_WORDS[choose(m_curve, criterion)]
     amount = Amount(n, m, CUTS[at_cut])
     compared = texts.measure([(method, amount) for method in methods], started + seconds)
 
@@ -86,7 +90,8 @@ def beats_random(point: Point) -> bool:
 
 class _Sample:
     def __init__(self, predictor: Predictor, rows: Sequence[Row]) -> None:
-        self.predictor, self.rows = predictor, rows[:_MOST_TEXTS]
+        self.predictor = predictor
+        self.rows = rows[:_MOST_TEXTS]
         self.seen: list[Attribution] = []
 
     def measure(self, settings: Sequence[tuple[str, Amount]], until: float) -> list[Point]:

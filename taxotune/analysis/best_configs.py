@@ -22,9 +22,11 @@ def decoder_checksum(params: list[dict[str, Any]], metric: str) -> int:
 def config_of(
     sweep: SweepFolder, manifest: Manifest, score: float | None, sweep_location: str
 ) -> str:
-    members, metric = manifest.members, sweep.settings.metric
+    members = manifest.members
+    metric = sweep.settings.metric
     first, *others = (_described(member, weighted=len(members) > 1) for member in members)
-    usual, options = asdict(DataOptions()), asdict(manifest.options)
+    usual = asdict(DataOptions())
+    options = asdict(manifest.options)
     config = {
         "format": FORMAT,
         **first,

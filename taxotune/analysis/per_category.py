@@ -33,7 +33,8 @@ def categories(leaderboard: Leaderboard, task: Task) -> pd.DataFrame:
 
 def branches(leaderboard: Leaderboard, taxonomy: Taxonomy) -> pd.DataFrame:
     """Micro F1 over each top-level label and all below it."""
-    tops, top_of = taxonomy.levels[0], taxonomy.lineage[:, 0]
+    tops = taxonomy.levels[0]
+    top_of = taxonomy.lineage[:, 0]
     table: dict[str, Any] = {"branch": [display(taxonomy.nodes[top]) for top in tops]}
     table["labels"] = np.bincount(top_of)[tops]
     for name, one in leaderboard.by_name.items():
@@ -46,7 +47,8 @@ def branches(leaderboard: Leaderboard, taxonomy: Taxonomy) -> pd.DataFrame:
 
 def frequencies(one: RankedModel, task: Task) -> pd.DataFrame:
     """Results on path ends, by the number of texts that their model trained on."""
-    judged, rows = one.validation, []
+    judged = one.validation
+    rows = []
     gold, predicted = (judged.taxonomy.ends(labels) for labels in (judged.gold, judged.predicted))
     found = [cells(labels) for labels in (gold * predicted, predicted, gold)]
     bands = [np.digitize(task.count_at(*own), _FREQUENCY_BANDS) for own in found]

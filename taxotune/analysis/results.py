@@ -25,7 +25,9 @@ _FEW_EXAMPLES = 10
 
 class Results:
     def __init__(self, sweep: SweepFolder) -> None:
-        self.sweep, self.metric, self.progress = sweep, sweep.settings.metric, sweep.progress()
+        self.sweep = sweep
+        self.metric = sweep.settings.metric
+        self.progress = sweep.progress()
         self.trials = sweep.trials()
         self.leaderboard = Leaderboard(sweep, self.trials)
         self.shipped = self.leaderboard.shipped
@@ -55,7 +57,8 @@ class Results:
     def held_out(self) -> tuple[Predictions, list[Row]]:
         """As many rows as there are labels for from a model that did not train on them."""
         assert self.shipped is not None
-        data, audited = self.sweep.data, AuditFolder(self.sweep).labels()
+        data = self.sweep.data
+        audited = AuditFolder(self.sweep).labels()
         if audited is None:
             return self.shipped.validation, self.sweep.data.validation_rows
         return Predictions.of(data.task, data.rows, audited), data.rows
@@ -67,10 +70,8 @@ class Results:
         found["leaderboard"] = tables.leaderboard_table(self.leaderboard)
         found["importances"] = search_review.importances(self.trials)
         if self.shipped:
-            task, texts = (
-                self.sweep.data.validation_task,
-                [row.text for row in self.sweep.data.validation_rows],
-            )
+            task = self.sweep.data.validation_task
+            texts = [row.text for row in self.sweep.data.validation_rows]
             found["categories"] = per_category.categories(self.leaderboard, task)
             found["levels"] = per_level.levels(self.leaderboard)
             if task.wide or self.shipped.metric.ranks:
@@ -124,7 +125,8 @@ class Results:
 
     def verdict(self) -> list[str]:
         """How good the shipped model is, and how sure that is."""
-        shipped, baseline = self.shipped, self.leaderboard.by_name.get(BASELINE)
+        shipped = self.shipped
+        baseline = self.leaderboard.by_name.get(BASELINE)
         if shipped is None and any(trial.counts for trial in self.trials):
             return ["The figures of the best model are not all there. Run taxotune resume."]
         if shipped is None or self.leaderboard.shipment is None:
@@ -164,7 +166,9 @@ class Results:
         """What to try next."""
         if self.shipped is None:
             return []
-        data, shipped, encoders = self.sweep.data, self.shipped, self.sweep.encoders
+        data = self.sweep.data
+        shipped = self.shipped
+        encoders = self.sweep.encoders
         families = [trial.family for trial in shipped.trials]
         leader = max(shipped.trials, key=lambda trial: trial.score)
         sizes = {one["name"]: one["layers"] * one["layer_weights"] for one in encoders}
@@ -179,9 +183,8 @@ class Results:
                 f"{small.model} ties with the leader at {small.megabytes:.0f} MB, against "
                 f"{shipped.size / 1e6:.0f} MB. It is in models/{small.model}."
             )
-        if rare := sum(
-            count < _FEW_EXAMPLES for count in data.task.counts[: len(data.task.taxonomy)]
-        ):
+        rare = sum(count < _FEW_EXAMPLES for count in data.task.counts[: len(data.task.taxonomy)])
+        if rare:
             advice.append(
                 f"{rare} of {len(data.task.taxonomy)} labels have under {_FEW_EXAMPLES} examples. "
                 "Label more texts for them, or merge them."

@@ -31,7 +31,8 @@ def importances(trials: list[Trial]) -> pd.DataFrame:
         for name, values in pd.DataFrame([trial.params for trial in own]).items():
             if pd.api.types.is_numeric_dtype(values) and values.nunique() > _BINS:
                 values = pd.qcut(values, _BINS, labels=False, duplicates="drop")
-            if (groups := values.nunique()) > 1:
+            groups = values.nunique()
+            if groups > 1:
                 within = np.square(ranks - ranks.groupby(values).transform("mean")).sum()
                 noise = within / (len(own) - groups)
                 explained = (total - within - (groups - 1) * noise) / (total + noise)
@@ -60,8 +61,10 @@ def _edge(value: Any, interval: dict[str, Any]) -> str | None:
     if "low" not in interval or interval["high"] - interval["low"] <= 2 * interval["whole"]:
         return None
     scale = math.log if interval["log"] else float
-    low, high = scale(interval["low"]), scale(interval["high"])
-    position, (least, most) = (scale(value) - low) / (high - low), interval["limits"]
+    low = scale(interval["low"])
+    high = scale(interval["high"])
+    position = (scale(value) - low) / (high - low)
+    (least, most) = interval["limits"]
     if position <= _EDGE and interval["low"] > least:
         return "low"
     return "high" if position >= 1 - _EDGE and interval["high"] < (most or math.inf) else None

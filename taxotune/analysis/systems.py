@@ -27,7 +27,8 @@ class Comparison:
         rows = []
         for name, found in self._summaries.items():
             row: dict[str, Any] = {"system": name, "rows": self.rows} | _micro(found, "")
-            if len(levels := found["levels"]) > 1:
+            levels = found["levels"]
+            if len(levels) > 1:
                 row |= {"consistency": found["consistency"]} | _micro(levels[0], "level1_")
                 row |= {f"level{n}_f1": one["micro_f1"] for n, one in enumerate(levels[1:], 2)}
             first = self._first[name]

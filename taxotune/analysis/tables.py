@@ -17,7 +17,8 @@ _RANKINGS = ("precision@1", "precision@5", "recall@5", "ndcg@5")
 
 
 def leaderboard_table(leaderboard: Leaderboard) -> pd.DataFrame:
-    ranked, baseline = list(leaderboard.by_name.values()), leaderboard.by_name.get(BASELINE)
+    ranked = list(leaderboard.by_name.values())
+    baseline = leaderboard.by_name.get(BASELINE)
     rows = []
     for one in ranked:
         tied = one.score.ties_with(ranked[0].score)

@@ -13,11 +13,13 @@ def unlabelled_verdict(
     sweep: SweepFolder, trials: Sequence[Trial], shipped: Sequence[Trial]
 ) -> list[str]:
     """The best trial that used them, against the best one of its kind that did not."""
-    if not (count := len(sweep.data.unlabelled)):
+    count = len(sweep.data.unlabelled)
+    if not count:
         return []
     ranked = sorted((t for t in trials if t.status == "complete"), key=lambda t: -t.score)
     start = f"The {count:,} unlabelled texts"
-    if not (best := next(filter(_used_them, ranked), None)):
+    best = next(filter(_used_them, ranked), None)
+    if not best:
         return [
             f"{start} were not tried. That takes the kernel family, time to embed them, and under "
             "8,000 labelled rows."
@@ -27,7 +29,8 @@ def unlabelled_verdict(
     )
     kind = (best.family, best.params["encoder"])
     alike = (t for t in ranked if (t.family, t.params.get("encoder")) == kind)
-    if not (plain := next((trial for trial in alike if not _used_them(trial)), None)):
+    plain = next((trial for trial in alike if not _used_them(trial)), None)
+    if not plain:
         return [f"{start} were not compared with a like trial without them. {outcome}"]
     gain = _estimate(sweep, best).minus(_estimate(sweep, plain))
     low, high = gain.interval

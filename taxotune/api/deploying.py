@@ -63,11 +63,13 @@ def distill(
     from taxotune.storage.settings import parse_duration
     from taxotune.tuning.distill.distill import distill_sweep
 
-    limit, seconds = parse_duration(max_predict_time), parse_duration(budget)
+    limit = parse_duration(max_predict_time)
+    seconds = parse_duration(budget)
     refuse_label_map(options)
     with claimed_folder(out, "distilled model", [unlabelled]) as target:
         sweep = SweepFolder.open(folder)
-        data, rows = sweep.data, sweep.data.unlabelled
+        data = sweep.data
+        rows = sweep.data.unlabelled
         if unlabelled is not None:
             own = options_with(options, data.options)
             rows, notes = read_unlabelled(unlabelled, own, data.rows + data.test_rows)

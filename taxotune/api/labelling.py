@@ -23,7 +23,8 @@ from taxotune.storage.settings import parse_duration
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.storage.tables import csv_bytes
 
-_LEAST_AUDIT_SECONDS, _MOST_AUDIT_SECONDS = 180, 1800
+_LEAST_AUDIT_SECONDS = 180
+_MOST_AUDIT_SECONDS = 1800
 
 
 def audit(
@@ -96,14 +97,16 @@ def suggest(
     sources = [texts, *listed(labelled)]
     with claimed_output("suggest", out, model, sources, options, force=force) as file:
         loaded = load(model)
-        manifest, training = loaded.predictor.manifest, TrainingTexts.of(model, loaded, labelled)
+        manifest = loaded.predictor.manifest
+        training = TrainingTexts.of(model, loaded, labelled)
         if not training.are_known:
             warnings.warn(
                 f"{Folder.at(model)} is not in its sweep, so its training texts are not known. "
                 "To skip them, give --labelled FILE or DIR.",
                 stacklevel=2,
             )
-        pieces, known = loaded.reader.pieces(texts, options), training.labelled_fingerprints()
+        pieces = loaded.reader.pieces(texts, options)
+        known = training.labelled_fingerprints()
         pool = read_pool(pieces, loaded.reader.options(options), known, candidates_wanted(count))
         if not pool.candidates:
             raise InputError(
@@ -116,7 +119,8 @@ def suggest(
             warnings.warn(f"Found only {found} to label.", stacklevel=2)
         places = pick(loaded.predictor, [row for row, _ in pool.candidates], count)
         sheet = worksheet(pool.columns, [pool.candidates[place] for place in places], manifest)
-        names, rows = [name for name, _ in sheet], list(zip(*(c for _, c in sheet), strict=True))
+        names = [name for name, _ in sheet]
+        rows = list(zip(*(c for _, c in sheet), strict=True))
         if file:
             no_header = manifest.options.no_header
             file.write([csv_bytes(None if no_header else names, rows, is_read_back=not no_header)])

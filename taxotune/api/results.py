@@ -49,7 +49,8 @@ class SweepResult:
 
     def __repr__(self) -> str:
         results = self._results
-        return "\n".join([f"Winner: {results.winner}"] * bool(results.shipped) + results.verdict())
+        heading = [f"Winner: {results.winner}"] if results.shipped else []
+        return "\n".join(heading + results.verdict())
 
     def _repr_html_(self) -> str:
         from taxotune.analysis.report.writing import readable_leaderboard
@@ -71,13 +72,15 @@ def best(folder: Location, *, family: str | None = None) -> str:
     """The shipped model's config, or a family's best, as YAML that `train` runs from anywhere."""
     sweep = SweepFolder.open(folder)
     trials = sweep.trials()
-    models, shipment = ready_models(sweep, trials), sweep.shipment()
+    models = ready_models(sweep, trials)
+    shipment = sweep.shipment()
     if not (models and shipment):
         raise InputError(f"No trial in {folder} has run to its end yet. See `taxotune status`.")
     if family is None and len(shipment.families) > 1:
         manifest = as_trained(read_manifest(sweep.shipped_model), trials)
         return config_of(sweep, manifest, shipment.score, str(sweep.folder))
-    if (name := shipment.families[0] if family is None else family.casefold()) not in models:
+    name = shipment.families[0] if family is None else family.casefold()
+    if name not in models:
         raise unknown_name("family, or one without a complete trial here:", family or name, models)
     trial, manifest = models[name]
     return config_of(sweep, manifest, trial.score, str(sweep.folder))

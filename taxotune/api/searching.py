@@ -38,7 +38,8 @@ def sweep(
     `data` is a labelled file, a DataFrame, or a sweep file whose settings the arguments override.
     `preset` is a sweep file that both override, or several, of which later ones win.
     """
-    started, origin = time.monotonic(), data if is_settings_file(data) else None
+    started = time.monotonic()
+    origin = data if is_settings_file(data) else None
     presets = [preset] if isinstance(preset, str | PathLike) else preset or []
     files = [str(file) for file in (*presets, origin) if file]
     given = reduce(overruled, map(read_settings, files), dict[str, Any]())

@@ -104,7 +104,8 @@ def _exported_as(learner: str) -> dict[str, Any]:
 
 
 def _linear(loss: str, space: Callable[[Profile], Space]) -> Family:
-    learner, cost = f"{_BASELINES}.linear:{loss.title()}", partial(baselines.linear_cost, loss)
+    learner = f"{_BASELINES}.linear:{loss.title()}"
+    cost = partial(baselines.linear_cost, loss)
     return Family(learner, space, cost, exports=True, student=True, seeded=False)
 
 
@@ -237,5 +238,6 @@ def family_named(name: str) -> Family:
         raise InputError(
             f"The family {name} ({installed[name].value}) cannot be used: {error}"
         ) from error
-    space, cost = partial(plugins.space_of, kind), partial(plugins.cost_of, kind)
+    space = partial(plugins.space_of, kind)
+    cost = partial(plugins.cost_of, kind)
     return Family(partial(plugins.Adapter, kind), space, cost, searched_by_default=False)

@@ -43,11 +43,13 @@ class Task:
         hierarchy: Taxonomy | None = None,
     ) -> "Task":
         """`extra_paths` are labels that need not have a row; so is `hierarchy`, if it is wide."""
-        paths, listed = {path for row in rows for path in row.labels}, list(extra_paths)
+        paths = {path for row in rows for path in row.labels}
+        listed = list(extra_paths)
         tree = Taxonomy.from_paths(paths).extended(listed)
         wide = is_wide(len(rows), len(tree))
         if wide and hierarchy:
-            tree, listed = tree.extended(hierarchy.nodes), [*hierarchy.nodes]
+            tree = tree.extended(hierarchy.nodes)
+            listed = [*hierarchy.nodes]
         inner_ends = sorted({tree.column(path) for path in paths} & set(tree.children))
         single_path = all(len(row.labels) == 1 for row in rows)
         if single_path:

@@ -37,7 +37,8 @@ class Rung:
 
 def rungs_of(family: Family, split: Split) -> list[Rung]:
     """Shares of a run on the first fold, then that fold in full, then every fold."""
-    full, rows = Rung(split.folds, 1.0), len(split.training_rows(0))
+    full = Rung(split.folds, 1.0)
+    rows = len(split.training_rows(0))
     too_few = len(split.held_out_rows(0)) < _ROWS_TO_JUDGE_EARLY and not family.slow
     if too_few or not family.has_rungs:
         return [full]
@@ -120,9 +121,11 @@ class CrossValidation:
         self.learner.restore_progress(files)
 
     def _start_fold(self, fold: int) -> None:
-        task, later_runs = self.problem.task_without(fold), self.problem.split.folds - fold - 1
+        task = self.problem.task_without(fold)
+        later_runs = self.problem.split.folds - fold - 1
         context = replace(self.context, task=task, later_runs=later_runs)
-        self.learner, self._learner_fold = self._learner_class(self.params, context), fold
+        self.learner = self._learner_class(self.params, context)
+        self._learner_fold = fold
 
     def _score_fold(self, fold: int) -> Scores:
         problem = self.problem

@@ -60,7 +60,8 @@ def read_dataset(
             "--rationale."
         )
     tested = None if test is None else read_like(test, replace(options, rationale=None), corpus)
-    rows, test_rows = corpus.rows, tested.rows if tested else []
+    rows = corpus.rows
+    test_rows = tested.rows if tested else []
     if test_share and tested:
         raise InputError("--test and test_share both choose the test rows. Give one.")
     if test_share:
@@ -111,7 +112,8 @@ def read_dataset(
         described, remarks = read_descriptions(descriptions, options, *trees)
         notes += remarks
     task = Task.of(rows, described, corpus.hierarchy)
-    if (Metric.parse(settings.metric).level or 0) > (depth := len(task.taxonomy.levels)):
+    depth = len(task.taxonomy.levels)
+    if (Metric.parse(settings.metric).level or 0) > depth:
         raise InputError(
             f"--metric {settings.metric} names a level that {name} lacks: it has {depth}."
         )
@@ -152,7 +154,8 @@ def relabelled(data: Dataset, source: Source) -> Dataset:
 
 def _still_described(earlier: Dataset, labels: Taxonomy, label_map: LabelMap) -> Descriptions:
     """A label that had rows and now has none was dropped, and its description goes with it."""
-    task, described = earlier.task, Descriptions()
+    task = earlier.task
+    described = Descriptions()
     for path, text in earlier.descriptions.items():
         new = label_map(path)
         if new in labels or not task.counts[task.tree.column(path)]:

@@ -105,7 +105,8 @@ def fit_ensemble(
     """It starts from the first entrant."""
     # The baseline's rule fits no threshold.
     rules = (candidate.member.params["decoding"] for candidate in candidates)
-    rule, count = next((rule for rule in rules if rule != "fixed"), "fixed"), gold.shape[0]
+    rule = next((rule for rule in rules if rule != "fixed"), "fixed")
+    count = gold.shape[0]
 
     def fit(rows: NDArray) -> tuple[list[Candidate], Decoder]:
         chosen = _select(candidates, rows, gold, task.take(rows), cost_limit)
@@ -180,6 +181,7 @@ def _weights(errors: list[Scores]) -> NDArray:
         # The least w'Pw with w >= 0 and sum 1 is a scaled solution of this problem.
         factor = np.linalg.cholesky(products[np.ix_(kept, kept)])
         weights = nnls(factor.T, np.linalg.solve(factor, np.ones(len(kept))))[0]
-        if (weights := weights / weights.sum()).min() >= _LEAST_WEIGHT:
+        weights = weights / weights.sum()
+        if weights.min() >= _LEAST_WEIGHT:
             return np.bincount(kept, weights, len(errors))
         kept = np.delete(kept, weights.argmin())

@@ -20,7 +20,8 @@ from taxotune.search_spaces.ranges import Params
 SHARES = (1 / 8, 1 / 4, 1 / 2)
 _FEWEST_ROWS = 40
 # Real curves bend. benchmarks/learning_curve.py measures how often this allowance holds the truth.
-_SHARE_OFF, _ALWAYS_OFF = 0.5, 0.01
+_SHARE_OFF = 0.5
+_ALWAYS_OFF = 0.01
 
 
 def learning_curve(
@@ -98,7 +99,8 @@ def _forecast(sizes: NDArray, estimates: list[Estimate], rows: int) -> dict[str,
         now = end + slope * np.log2(rows / sizes[-1])
         return expit(now), expit(now + slope) - expit(now)
 
-    earlier, last = estimates[-3], estimates[-1]
+    earlier = estimates[-3]
+    last = estimates[-1]
     now, gain = map(float, extended(earlier.value, last.value))
     sampling = 2 * extended(earlier.resampled, last.resampled)[1].std(axis=1).max()
     reach = math.hypot(sampling, _SHARE_OFF * gain, _ALWAYS_OFF)

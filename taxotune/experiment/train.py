@@ -166,7 +166,8 @@ def _encoder(
     if not family_named(one.family).needs_encoder(config.word_vectors):
         return None
     default = default_encoders([row.text for row in data.rows], gpu=False)[0]
-    name, pinned = str(one.params.get("encoder", default)), one.revision_of
+    name = str(one.params.get("encoder", default))
+    pinned = one.revision_of
     if pinned is None and config.decoder_fitted_for is not None and not config.is_as_written:
         pinned = encoder_of_revision(one.revision, sweep.encoders if sweep else [])
     return find_encoder(name, one.revision if pinned in (None, name) else None)

@@ -70,7 +70,8 @@ class Predictor:
     def neighbourhood(self) -> tuple[Learner, Neighbourhood] | None:
         """Of the first member that keeps the sentence vectors of its training texts."""
         for learner in self.learners:
-            if (vectors := learner.training_vectors()) is not None:
+            vectors = learner.training_vectors()
+            if vectors is not None:
                 return learner, Neighbourhood(vectors)
         return None
 
@@ -84,7 +85,8 @@ class Predictor:
     def scored(self, rows: Sequence[Row]) -> Iterator[Scored]:
         for batch in _batches(rows):
             probabilities, texts = self._probabilities(batch)
-            blank, chosen = _blank(texts), self.decode(probabilities)
+            blank = _blank(texts)
+            chosen = self.decode(probabilities)
             if blank.any():
                 # No text, no label.
                 places, columns = cells(chosen)
@@ -110,7 +112,8 @@ class Predictor:
 
     def _probabilities(self, rows: Sequence[Row]) -> tuple[Scores, Texts]:
         raw, texts = self._raw_scores(rows)
-        probabilities, blank = self.manifest.decoder.probabilities(raw, self.task), _blank(texts)
+        probabilities = self.manifest.decoder.probabilities(raw, self.task)
+        blank = _blank(texts)
         return _doubted(probabilities, blank, self.task) if blank.any() else probabilities, texts
 
     def decode(self, probabilities: Scores) -> LabelMatrix:

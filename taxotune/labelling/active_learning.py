@@ -19,8 +19,10 @@ from taxotune.metrics.tree_scores import Scores
 # The similarities of so many take 100 MB.
 _COMPARED_AT_ONCE = 5000
 _CANDIDATES_FOR_A_PICK = 5
-_FEWEST_CANDIDATES, _MOST_CANDIDATES = 2000, 10_000
-_SECONDS, _READ_AT_ONCE = 60, 1000
+_FEWEST_CANDIDATES = 2000
+_MOST_CANDIDATES = 10_000
+_SECONDS = 60
+_READ_AT_ONCE = 1000
 # Texts with no word in common still teach much the same, if the model reads them alike.
 _LEAST_LIKENESS = 0.3
 # A model can be sure and wrong where it has seen no text, so no text is left without weight.
@@ -36,7 +38,8 @@ def pick(predictor: Predictor, rows: Sequence[Row], count: int) -> NDArray[np.in
         _, distance = pairwise_distances_argmin_min(vectors, trained_on)
         need *= distance**2 + _LEAST_DOUBT
     kept = np.argsort(-need, kind="stable")[: max(_COMPARED_AT_ONCE, 2 * count)]
-    parts, picked = -(-len(kept) // _COMPARED_AT_ONCE), []
+    parts = -(-len(kept) // _COMPARED_AT_ONCE)
+    picked = []
     for index in range(parts):
         part = kept[index::parts]
         wording = word_profiles([rows[row] for row in part]) if vectors is None else vectors[part]
@@ -59,7 +62,9 @@ def _read(
 
     A slow model reads only the first rows.
     """
-    probabilities, vectors, started = [], [], time.monotonic()
+    probabilities = []
+    vectors = []
+    started = time.monotonic()
     for start in range(0, len(rows), _READ_AT_ONCE):
         if start >= max(fewest, _FEWEST_CANDIDATES) and time.monotonic() - started > _SECONDS:
             break
@@ -93,7 +98,8 @@ def _cover(alike: NDArray, weights: NDArray, count: int) -> list[int]:
 
     A text's gain only falls as others are picked, so most gains need not be worked out anew.
     """
-    nearest, picked = np.zeros(len(weights), dtype=np.float32), list[int]()
+    nearest = np.zeros(len(weights), dtype=np.float32)
+    picked: list[int] = []
     queue = [(-gain, row) for row, gain in enumerate((alike @ weights).tolist())]
     heapq.heapify(queue)
     while queue and len(picked) < count:

@@ -27,7 +27,8 @@ class Audit:
 
 
 def audit_rows(sweep: SweepFolder, scored: OutOfFold) -> Audit:
-    (rows, notes), task = _numbered(sweep), sweep.data.task
+    (rows, notes) = _numbered(sweep)
+    task = sweep.data.task
     ranked = suspects(rows, task, scored.probabilities, scored.labels)
     apart = np.array([rows[index].in_validation_file for index in ranked.index])
     return Audit(

@@ -42,7 +42,8 @@ def near_duplicates(rows: Sequence[Row], task: Task) -> pd.DataFrame:
         kinds[group].append(index)
     pairs = [(own[0], other, 1.0) for own in kinds.values() for other in own[1:]]
     for left, right, similarity in _near_pairs([rows[own[0]] for own in kinds.values()]):
-        a, b = kinds[left][0], kinds[right][0]
+        a = kinds[left][0]
+        b = kinds[right][0]
         pairs += [(a, b, similarity)] if rows[a].labels != rows[b].labels else []
     labels = written_labels(task.targets(rows), task.taxonomy)
 
@@ -64,7 +65,8 @@ def _near_pairs(rows: Sequence[Row]) -> list[tuple[int, int, float]]:
     left, right = triu(found + found.T, k=1).nonzero()
     pairs: list[tuple[int, int, float]] = []
     for start in range(0, len(left), _PAIRS_AT_ONCE):
-        a, b = left[start : start + _PAIRS_AT_ONCE], right[start : start + _PAIRS_AT_ONCE]
+        a = left[start : start + _PAIRS_AT_ONCE]
+        b = right[start : start + _PAIRS_AT_ONCE]
         cosines = (profiles[a] * profiles[b]).sum(axis=1).astype(float).round(3)
         near = cosines >= _NEAR
         pairs += zip(a[near].tolist(), b[near].tolist(), cosines[near].tolist(), strict=True)
@@ -89,13 +91,17 @@ def overlapping_labels(rows: Sequence[Row], task: Task, probabilities: Scores) -
     """
     counts = np.array(task.counts)
     ends = task.tree.leaves[counts[task.tree.leaves] >= _FEWEST_TEXTS]
-    counts, given = counts[ends], csr_array(task.targets(rows)[:, ends], dtype=np.float32)
+    counts = counts[ends]
+    given = csr_array(task.targets(rows)[:, ends], dtype=np.float32)
     # Row a, column b: the mean probability of label b on the texts of label a.
     mean = csr_array(csr_array(given.T @ probabilities[:, ends]) / counts[:, None])
     a, b = triu(mean * mean.T, k=1).nonzero()
-    own, b_on_a, a_on_b = mean.diagonal(), at(mean, a, b), at(mean, b, a)
+    own = mean.diagonal()
+    b_on_a = at(mean, a, b)
+    a_on_b = at(mean, b, a)
     overlap = np.sqrt(b_on_a * a_on_b / np.maximum(own[a] * own[b], b_on_a * a_on_b))
-    either, by_chance = np.minimum(own[a] + b_on_a, own[b] + a_on_b), counts[a] + counts[b]
+    either = np.minimum(own[a] + b_on_a, own[b] + a_on_b)
+    by_chance = counts[a] + counts[b]
     learnt = either * len(rows) - by_chance >= _LEAST_LEARNT * (len(rows) - by_chance)
     names = [display(tuple(n for n in task.tree.nodes[end] if n != STOP)) for end in ends]
     found = [

@@ -32,8 +32,11 @@ def read_pool(
 ) -> Pool:
     """At most `most` of the texts that have no label, neither in `known` nor in their own row."""
     # Seeded by the labelled texts, so that each round looks at another part of a large pool.
-    without, with_label = _HashSample(most, len(known)), _HashSample(most, len(known))
-    columns, seen_before, labelled_here = list[str](), 0, set[int]()
+    without = _HashSample(most, len(known))
+    with_label = _HashSample(most, len(known))
+    columns: list[str] = []
+    seen_before = 0
+    labelled_here: set[int] = set()
     for inputs in pieces:
         columns = inputs.columns
         label_places = _label_places(columns, options)
@@ -63,7 +66,9 @@ class _HashSample:
     """The texts with the least hashes: a random sample in bounded memory, whatever their order."""
 
     def __init__(self, size: int, seed: int) -> None:
-        self._size, self._seed, self._kept = size, seed, dict[int, PoolRow]()
+        self._size = size
+        self._seed = seed
+        self._kept: dict[int, PoolRow] = {}
 
     def offer(self, mark: int, candidate: PoolRow) -> None:
         self._kept.setdefault(mark, candidate)
@@ -92,7 +97,8 @@ def worksheet(
     columns: Sequence[str], picked: Sequence[PoolRow], manifest: Manifest
 ) -> list[tuple[str, list[str]]]:
     """By name and cells: the user's columns, the training columns that they lack, and `row`."""
-    options, rows = manifest.options, [row for row, _ in picked]
+    options = manifest.options
+    rows = [row for row, _ in picked]
     sheet = [(name, [cells[place] for _, cells in picked]) for place, name in enumerate(columns)]
 
     def own(name: str) -> list[str]:
@@ -111,7 +117,8 @@ def worksheet(
         for index, name in enumerate(text_names):
             put(name, ["".join(part[index : index + 1]) for part in parts])
     for index, name in enumerate(options.metadata):
-        if own(name) != (cells := [row.metadata[index] for row in rows]):
+        cells = [row.metadata[index] for row in rows]
+        if own(name) != cells:
             put(name, cells)
     for name in [*_label_columns(manifest), *filter(None, [options.rationale])]:
         if not own(name):
@@ -125,7 +132,8 @@ def worksheet(
 
 
 def _label_columns(manifest: Manifest) -> Sequence[str]:
-    options, taxonomy = manifest.options, manifest.task.taxonomy
+    options = manifest.options
+    taxonomy = manifest.task.taxonomy
     if not options.one_hot:
         return options.levels or options.labels or ["label"]
     names = [options.path_separator.join(node) for node in taxonomy.nodes]

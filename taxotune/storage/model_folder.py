@@ -168,7 +168,8 @@ def replace_model(folder: Folder, manifest: Manifest, sources: list[Folder]) -> 
 
 
 def members_in(folder: Folder) -> list[Member]:
-    return manifest.members if (manifest := manifest_in(folder)) else []
+    manifest = manifest_in(folder)
+    return manifest.members if manifest else []
 
 
 def read_member(folder: Folder, member: Member) -> Files:

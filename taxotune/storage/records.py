@@ -130,7 +130,8 @@ class Progress:
 
     def extended(self, budget: float | None, trials: int | None, done: int) -> "Progress":
         """For a further run that adds `budget` and `trials`, after `done` trials."""
-        seconds, count = self.budget, self.trials
+        seconds = self.budget
+        count = self.trials
         if budget or trials:
             # A limit that has been reached would end the run at once, whatever the other gains.
             finished = self.state == "finished"

@@ -9,9 +9,11 @@ from taxotune.storage.sweep_folder import SweepFolder
 
 def repair(sweep: SweepFolder) -> None:
     """What was lost is marked to be made again. Only the holder of the lease may call this."""
-    if not (empty := sweep.empty_records()):
+    empty = sweep.empty_records()
+    if not empty:
         return
-    trials, finalize_records = sweep.trials(), sweep.finalize_records()
+    trials = sweep.trials()
+    finalize_records = sweep.finalize_records()
     best = best_trials(trials)
     for trial in trials:
         models = sweep.family_model(trial.family)

@@ -37,7 +37,8 @@ class Check:
 
 def parse_duration(given: object) -> float:
     text = f"{given:f}" if isinstance(given, float) else str(given).strip().lower()
-    text += "s" * text.replace(".", "", 1).isdigit()
+    if text.replace(".", "", 1).isdigit():
+        text += "s"
     parts = re.findall(_AMOUNT, text) if re.fullmatch(f"({_AMOUNT})+", text) else []
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
     if not seconds:

@@ -49,7 +49,9 @@ from taxotune.storage.settings import SweepSettings
 from taxotune.storage.trials_table import TrialsFile, trials_in_table
 
 T = TypeVar("T")
-SWEEP, _DATA, _PROGRESS = "sweep.json", "data.json.gz", "progress.json"
+SWEEP = "sweep.json"
+_DATA = "data.json.gz"
+_PROGRESS = "progress.json"
 FIRST_FILES = (SWEEP, _DATA, _PROGRESS, "trials.csv")
 """Those that `create` writes."""
 AUDIT_LABELS = "audit/labels.safetensors"
@@ -332,7 +334,8 @@ class SweepFolder:
 
     def put_checkpoint(self, trial: int, files: Files) -> None:
         # One archive, so that one atomic write replaces all the files.
-        with ZipFile(packed := io.BytesIO(), "w") as archive:
+        packed = io.BytesIO()
+        with ZipFile(packed, "w") as archive:
             for name, content in files.items():
                 archive.writestr(name, content)
         self.folder.write(f"checkpoints/{trial}.zip", packed.getvalue())

@@ -14,11 +14,18 @@ _FIELDS = ("trial", "family", "status", "score", "seconds", "host", "params", "r
 def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]:
     return _FIELDS, [
         [
-            *(t.trial, t.family, t.status, t.score if t.counts else None, round(t.seconds, 2)),
-            *(t.host, json.dumps(t.params), len(t.curve), t.error),
+            trial.trial,
+            trial.family,
+            trial.status,
+            trial.score if trial.counts else None,
+            round(trial.seconds, 2),
+            trial.host,
+            json.dumps(trial.params),
+            len(trial.curve),
+            trial.error,
         ]
-        for t in trials
-        if t.status != "running" and not t.is_baseline
+        for trial in trials
+        if trial.status != "running" and not trial.is_baseline
     ]
 
 

@@ -14,11 +14,14 @@ from taxotune.datasets.matrices import stack
 from taxotune.storage.records import Dataset
 from taxotune.trainables.jobs import Workload
 
-_BYTES_A_WORKER, _MOST_BYTES = 3 * 2**27, 2**32
+_BYTES_A_WORKER = 3 * 2**27
+_MOST_BYTES = 2**32
 # The n-grams of a text, as counts and as the weights of one fold.
 _BYTES_A_CHARACTER = 40
-_TEXTS_A_PIECE, _MOST_PIECES = 256, 64
-_SECONDS_BETWEEN_LOOKS, _LEAST_PATIENCE = 0.1, 30.0
+_TEXTS_A_PIECE = 256
+_MOST_PIECES = 64
+_SECONDS_BETWEEN_LOOKS = 0.1
+_LEAST_PATIENCE = 30.0
 
 
 def shared_cache_bytes(data: Dataset, workers: int) -> int:
@@ -42,7 +45,8 @@ class SharedCacheActor:
 
     def keep(self, key: str, value: Any, size: int, seconds: float = math.inf) -> list[Any]:
         # In a list, since Ray would replace a bare reference with its value on the way out.
-        self._references.keep(key, reference := [ray.put(value)], size, seconds)
+        reference = [ray.put(value)]
+        self._references.keep(key, reference, size, seconds)
         del self._tickets[key]
         return reference
 
@@ -57,7 +61,8 @@ class SharedCacheActor:
 class SharedCache(Cache):
     def __init__(self, actor: Any) -> None:
         super().__init__()
-        self._actor, self._pooled = actor, False
+        self._actor = actor
+        self._pooled = False
 
     def begin_job(self, *, pooled: bool) -> None:
         # What this process holds on to stays in memory, though the actor has let it go.
@@ -93,7 +98,8 @@ class SharedCache(Cache):
 
         patience = _LEAST_PATIENCE
         while (ticket := ray.get(self._actor.ticket.remote(key))) < count:
-            started, _ = time.monotonic(), piece(ticket)
+            started = time.monotonic()
+            _ = piece(ticket)
             patience = max(patience, 3 * (time.monotonic() - started))
         # A worker may die or give up, so nobody waits for good.
         until = time.monotonic() + patience

@@ -56,7 +56,8 @@ class MlflowLog:
     def _start(self, settings: SweepSettings, name: str) -> None:
         import mlflow
 
-        self._client, self._metric = mlflow.MlflowClient(), settings.metric.replace("@", "_at_")
+        self._client = mlflow.MlflowClient()
+        self._metric = settings.metric.replace("@", "_at_")
         known = self._client.get_experiment_by_name(_EXPERIMENT)
         self._experiment = (
             known.experiment_id if known else self._client.create_experiment(_EXPERIMENT)
@@ -75,7 +76,8 @@ class MlflowLog:
     def _log_results(self, results: Results) -> None:
         import mlflow.pyfunc
 
-        client, sweep = self._client, results.sweep
+        client = self._client
+        sweep = results.sweep
         client.log_text(self._run, sweep.report_page(), "report.html")
         if shipped := results.shipped:
             scores = {"validation": shipped.score, "test": shipped.test_score}

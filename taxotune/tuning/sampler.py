@@ -46,7 +46,8 @@ class Study:
     def propose(self) -> Params | None:
         """A config that no trial has had: the starting ones first. `None` when none is left."""
         while self.starts:
-            if self.is_new(start := self.starts.pop(0)):
+            start = self.starts.pop(0)
+            if self.is_new(start):
                 return start
         self._tell_tpe()
         # In a small space TPE keeps returning to its best configs, so chance finds the rest.
@@ -56,7 +57,8 @@ class Study:
             # A draft may yet be cut down or dropped, and this is the one state that TPE ignores.
             # `record` adds what really ran, and only that reaches `studies_journal`.
             study.tell(draft, state=TrialState.FAIL)
-            if self.is_new(params := {name: draft.params[name] for name in self._distributions}):
+            params = {name: draft.params[name] for name in self._distributions}
+            if self.is_new(params):
                 return params
         return None
 
@@ -102,7 +104,8 @@ class _Journal(BaseJournalBackend):
 
 def studies_journal(spaces: dict[str, Space], trials: list[Trial]) -> bytes:
     """Every family's study as one Optuna journal, which optuna-dashboard opens."""
-    storage = JournalStorage(journal := _Journal())
+    journal = _Journal()
+    storage = JournalStorage(journal)
     for family, space in spaces.items():
         study = optuna.create_study(storage=storage, study_name=family, direction="maximize")
         ended = (t for t in trials if t.family == family and (t.counts or t.status == "failed"))

@@ -22,7 +22,9 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
-_BLUE, _ORANGE, _GREY = "#1f6fb2", "#c2570c", "#8a8f98"
+_BLUE = "#1f6fb2"
+_ORANGE = "#c2570c"
+_GREY = "#8a8f98"
 _MOST_POINTS = 1000
 _MARKERS = "osD^vPX*<>"
 _PANELS_ACROSS = 5
@@ -34,8 +36,9 @@ def _drawing(width: float, height: float) -> Iterator[tuple[Figure, Callable[[],
         figure = Figure(figsize=(width, height), layout="constrained")
 
         def finish() -> Markup:
+            svg = io.StringIO()
             figure.savefig(
-                svg := io.StringIO(),
+                svg,
                 format="svg",
                 metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
             )
@@ -46,7 +49,8 @@ def _drawing(width: float, height: float) -> Iterator[tuple[Figure, Callable[[],
 
 def leaderboard(board: pd.DataFrame, metric: str) -> Markup:
     with _drawing(7, 0.8 + 0.28 * len(board)) as (figure, finish):
-        axes, places = figure.subplots(), -np.arange(len(board))
+        axes = figure.subplots()
+        places = -np.arange(len(board))
         for prefix, name, colour, marker in [
             ("", "validation", _BLUE, "o"),
             ("test_", "test", _ORANGE, "s"),
@@ -63,7 +67,8 @@ def leaderboard(board: pd.DataFrame, metric: str) -> Markup:
 
 def best_over_time(trials: list[Trial], metric: str) -> Markup:
     with _drawing(8, 3.2) as (figure, finish):
-        axes, end = figure.subplots(), max(trial.ended for trial in trials)
+        axes = figure.subplots()
+        end = max(trial.ended for trial in trials)
         for index, (family, best) in enumerate(best_trials(trials).items()):
             if family == BASELINE:
                 axes.axhline(best.score, color=_GREY, linestyle=":", label=family)

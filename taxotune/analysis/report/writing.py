@@ -60,7 +60,9 @@ def readable_leaderboard(board: pd.DataFrame) -> pd.DataFrame:
 
 
 def _page(results: Results) -> str:
-    tables, trials, drawn = results.tables, results.trials, dict[str, str | None]()
+    tables = results.tables
+    trials = results.trials
+    drawn: dict[str, str | None] = {}
     if results.shipped:
         drawn["leaderboard"] = charts.leaderboard(tables["leaderboard"], results.metric)
         drawn["examples"] = charts.f1_by_examples(tables["categories"], results.shipped.name)

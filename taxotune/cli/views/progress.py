@@ -48,7 +48,8 @@ def status_view(status: Status) -> Group:
 
 @contextmanager
 def showing_progress(console: Console) -> Iterator[Callable[[Status], None]]:
-    notes_shown, last_line = 0, 0.0
+    notes_shown = 0
+    last_line = 0.0
     best: dict[str, float | None] = {}
 
     def watch(status: Status) -> None:

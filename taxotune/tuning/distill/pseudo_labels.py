@@ -22,7 +22,8 @@ from taxotune.inference.predictor import Predictor, combine
 from taxotune.metrics.tree_scores import in_form_of
 from taxotune.storage.sweep_folder import SweepFolder
 
-_FIRST_BATCH, _LARGEST_BATCH = 16, 1000
+_FIRST_BATCH = 16
+_LARGEST_BATCH = 1000
 _MOST_TEXTS = 50_000
 _SHARE_FOR_STAND_INS = 0.5
 

@@ -42,7 +42,8 @@ def expects_gpu(settings: SweepSettings) -> bool:
     """Asked before Ray starts, to choose the default encoders."""
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as cards
 
-    if (planned := planned_gpus(settings)) == 0 or (planned and settings.address):
+    planned = planned_gpus(settings)
+    if planned == 0 or (planned and settings.address):
         return planned > 0
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return not hidden and cards.get_current_node_num_accelerators() > 0 and _torch_has_a_card()
@@ -69,7 +70,8 @@ def _gpus_are_usable(settings: SweepSettings) -> bool:
 
 
 def _gpus(settings: SweepSettings, present: dict[str, float]) -> int:
-    planned, found = planned_gpus(settings), int(present.get("GPU", 0))
+    planned = planned_gpus(settings)
+    found = int(present.get("GPU", 0))
     return found if planned is None else planned if settings.address else min(planned, found)
 
 
@@ -78,7 +80,8 @@ def machine_time_factor() -> float:
 
     Ask before Ray starts: its processes keep every core busy for the first seconds.
     """
-    matrix, times = np.ones((512, 512), dtype=np.float32), []
+    matrix = np.ones((512, 512), dtype=np.float32)
+    times = []
     with threadpool_limits(1):
         began = time.monotonic()
         for _ in range(60):
@@ -107,7 +110,8 @@ class Hardware:
             settings.cpus_per_trial or (2 if largest_node > 4 else 1), max(1, int(largest_node))
         )
         gpu = _gpus(settings, ray.cluster_resources()) > 0
-        if gpu and not (gpu := _gpus_are_usable(settings)):
+        if gpu and not _gpus_are_usable(settings):
+            gpu = False
             note("Ray finds a GPU that torch cannot use through CUDA, so all trials run on CPUs.")
         if gpu and "GPU" not in ray.cluster_resources():
             note("Trials with an encoder wait for a GPU worker; --gpus 0 runs them on CPUs.")
