@@ -122,13 +122,15 @@ def _acceptance(
     coverage = {}
     misses = {}
     accuracy: dict[str, Any] = {}
-    for name, (judged, accepted) in {"a": a, "b": b}.items():
-        useful.append(mean_estimate((judged.right & accepted).astype(float), judged.groups))
+    for name, (predictions, accepted) in {"a": a, "b": b}.items():
+        useful.append(
+            mean_estimate((predictions.right & accepted).astype(float), predictions.groups)
+        )
         coverage[name] = float(accepted.mean())
         accuracy[name] = None
         misses[name] = False
         if accepted.any():
-            kept = judged.take(accepted)
+            kept = predictions.take(accepted)
             right = mean_estimate(kept.right.astype(float), kept.groups)
             accuracy[name] = right.value
             misses[name] = right.interval[1] < precision
@@ -143,8 +145,10 @@ def _acceptance(
 def _categories(a: Predictions, b: Predictions) -> list[dict[str, Any]]:
     """F1 of each label that the rows have or either model gives, the largest gain first."""
     found: dict[tuple[str, ...], dict[str, Any]] = {}
-    for name, judged in {"a": a, "b": b}.items():
-        for one in summarise(judged.gold, judged.predicted, judged.taxonomy)["categories"]:
+    for name, predictions in {"a": a, "b": b}.items():
+        for one in summarise(predictions.gold, predictions.predicted, predictions.taxonomy)[
+            "categories"
+        ]:
             if one["support"] or one["predicted"]:
                 unscored = {"label": one["label"], "support": one["support"], "a": 0.0, "b": 0.0}
                 found.setdefault(caseless(one["label"]), unscored)[name] = one["f1"]

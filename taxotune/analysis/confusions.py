@@ -29,13 +29,13 @@ def written_labels(labels: LabelMatrix, taxonomy: Taxonomy) -> list[str]:
     return ["|".join(ends) for ends in label_ends(labels, taxonomy)]
 
 
-def confusions(judged: Predictions, rows: Sequence[Row]) -> "pd.DataFrame":
+def confusions(predictions: Predictions, rows: Sequence[Row]) -> "pd.DataFrame":
     """Pairs of a missed label and a wrongly given one in the same text, each with two examples."""
     # taxotune-slim scores models, and has no pandas.
     import pandas as pd
 
-    missed = label_ends(judged.gold > judged.predicted, judged.taxonomy)
-    instead = label_ends(judged.predicted > judged.gold, judged.taxonomy)
+    missed = label_ends(predictions.gold > predictions.predicted, predictions.taxonomy)
+    instead = label_ends(predictions.predicted > predictions.gold, predictions.taxonomy)
     texts: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for row, own_missed, own_instead in zip(rows, missed, instead, strict=True):
         for first, second in product(own_missed, own_instead):

@@ -47,9 +47,11 @@ def branches(leaderboard: Leaderboard, taxonomy: Taxonomy) -> pd.DataFrame:
 
 def frequencies(one: RankedModel, task: Task) -> pd.DataFrame:
     """Results on path ends, by the number of texts that their model trained on."""
-    judged = one.validation
+    predictions = one.validation
     rows = []
-    gold, predicted = (judged.taxonomy.ends(labels) for labels in (judged.gold, judged.predicted))
+    gold, predicted = (
+        predictions.taxonomy.ends(labels) for labels in (predictions.gold, predictions.predicted)
+    )
     found = [cells(labels) for labels in (gold * predicted, predicted, gold)]
     bands = [np.digitize(task.count_at(*own), _FREQUENCY_BANDS) for own in found]
     # The last band has no upper end.

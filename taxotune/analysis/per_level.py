@@ -11,9 +11,9 @@ _LEVEL_FIGURES = ("micro_f1", "precision", "recall", "macro_f1", "weighted_f1", 
 def levels(leaderboard: Leaderboard) -> pd.DataFrame:
     rows = []
     for name, one in leaderboard.by_name.items():
-        for source, judged in {"validation": one.validation, "test": one.test}.items():
-            if judged is not None:
-                summary = summarise(judged.gold, judged.predicted, judged.taxonomy)
+        for source, predictions in {"validation": one.validation, "test": one.test}.items():
+            if predictions is not None:
+                summary = summarise(predictions.gold, predictions.predicted, predictions.taxonomy)
                 parts = [("all", summary), *enumerate(summary["levels"], start=1)]
                 rows += [
                     {"model": name, "rows": source, "level": str(level)}

@@ -43,7 +43,7 @@ def status_of(
     for family in dict.fromkeys([*best_trials(searched), *(trial.family for trial in searched)]):
         own = [trial for trial in searched if trial.family == family]
         states = [trial.status for trial in own]
-        standing = FamilyStatus(
+        family_status = FamilyStatus(
             family=family,
             score=best[family].score if family in best else None,
             complete=states.count("complete"),
@@ -52,8 +52,8 @@ def status_of(
             running=states.count("running") if progress.state == "running" else 0,
             seconds=sum(trial.seconds for trial in own),
         )
-        families.append(standing)
-    searched_names = {ENSEMBLE, *(standing.family for standing in families)}
+        families.append(family_status)
+    searched_names = {ENSEMBLE, *(family_status.family for family_status in families)}
     return Status(
         state=progress.state,
         metric=metric,

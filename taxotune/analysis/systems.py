@@ -16,8 +16,10 @@ class Comparison:
         systems = [one for n, one in leaderboard.by_name.items() if n not in (BASELINE, ENSEMBLE)]
         # A sweep that was cut short has scored no test rows yet.
         self.rows = "test" if all(one.test for one in systems) else "validation"
-        judged = {one.name: getattr(one, self.rows) for one in systems}
-        self._summaries = {n: summarise(j.gold, j.predicted, j.taxonomy) for n, j in judged.items()}
+        predictions = {one.name: getattr(one, self.rows) for one in systems}
+        self._summaries = {
+            n: summarise(j.gold, j.predicted, j.taxonomy) for n, j in predictions.items()
+        }
         self._tuned = {one.name: one.score.value for one in systems}
         # Trials come by number, so each system's first is the last to be put here.
         self._first = {trial.family: trial for trial in reversed(trials)}

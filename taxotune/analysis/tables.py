@@ -48,23 +48,24 @@ def ranking(leaderboard: Leaderboard) -> pd.DataFrame:
     """The metrics of each model's likeliest path ends, with their intervals."""
     rows = []
     for name, one in leaderboard.by_name.items():
-        for source, judged in {"validation": one.validation, "test": one.test}.items():
-            if judged is not None:
-                found = {metric: judged.estimate(Metric.parse(metric)) for metric in _RANKINGS}
+        for source, predictions in {"validation": one.validation, "test": one.test}.items():
+            if predictions is not None:
+                found = {metric: predictions.estimate(Metric.parse(metric)) for metric in _RANKINGS}
                 rows += [(name, source, m, e.value, *e.interval) for m, e in found.items()]
     return pd.DataFrame(rows, columns=["model", "rows", "metric", "score", "low", "high"])
 
 
 def confident_errors(one: RankedModel, texts: list[str], task: Task) -> pd.DataFrame:
-    judged = one.validation
-    probabilities = one.manifest.decoder.probabilities(judged.scores, task)
+    predictions = one.validation
+    probabilities = one.manifest.decoder.probabilities(predictions.scores, task)
     # A parent is likelier than the label that is shown, so only the ends of paths count.
-    wrong = judged.taxonomy.ends(judged.predicted) > judged.gold
+    wrong = predictions.taxonomy.ends(predictions.predicted) > predictions.gold
     confidence = row_max(wrong * probabilities[:, : wrong.shape[1]])
     worst = np.argsort(-confidence)[:_MOST_ERRORS]
     worst = worst[wrong[worst].sum(axis=1) > 0]
     gold, predicted = (
-        label_ends(m[worst], judged.taxonomy) for m in (judged.gold, judged.predicted)
+        label_ends(m[worst], predictions.taxonomy)
+        for m in (predictions.gold, predictions.predicted)
     )
     rows = [
         (texts[row], " | ".join(gold[i]), " | ".join(predicted[i]), float(confidence[row]))

@@ -102,7 +102,7 @@ def fit_ensemble(
     metric: Metric,
     cost_limit: float = math.inf,
 ) -> Ensemble:
-    """It starts from the first entrant."""
+    """It starts from the first candidate."""
     # The baseline's rule fits no threshold.
     rules = (candidate.member.params["decoding"] for candidate in candidates)
     rule = next((rule for rule in rules if rule != "fixed"), "fixed")

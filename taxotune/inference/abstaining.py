@@ -70,7 +70,7 @@ class AcceptDecisions(NamedTuple):
 def accept_decisions(predictor: Predictor, scored: Scored, precision: float) -> AcceptDecisions:
     sure = confidence_by_level(scored.probabilities, scored.chosen, predictor.task)
     confidence = (sure * _familiarity(predictor, scored)[:, None]).round(DIGITS)
-    passed = confidence >= abstention_of(predictor).cuts(precision)
+    passed = confidence >= abstention_of(predictor).thresholds(precision)
     levels = (passed * np.arange(1, passed.shape[1] + 1)).max(axis=1)
     return AcceptDecisions(confidence[:, -1], passed[:, -1], levels)
 

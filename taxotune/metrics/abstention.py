@@ -50,7 +50,7 @@ class Abstention:
         return self._by_level[-1]
 
     @cached_property
-    def cuts(self) -> Callable[[float], NDArray]:
+    def thresholds(self) -> Callable[[float], NDArray]:
         """From a precision to each level's threshold. A server asks for the same ones all day."""
         return lru_cache(maxsize=16)(self._thresholds)
 
@@ -73,14 +73,14 @@ class Abstention:
         confidence, right = self.whole
         lines = []
         for precision in (0.8, 0.9, 0.95, 0.99):
-            kept = right[confidence >= self.cuts(precision)[-1]]
+            kept = right[confidence >= self.thresholds(precision)[-1]]
             accuracy = float(kept.mean()) if len(kept) else None
             lines.append((precision, len(kept) / len(right), accuracy))
         return lines
 
     def skip_reason(self, precision: float) -> str | None:
         """Why no row can be accepted at this precision, if that is so."""
-        if np.isfinite(self.cuts(precision)[-1]):
+        if np.isfinite(self.thresholds(precision)[-1]):
             return None
         rows = len(self.right_levels)
         needed = rows_needed(precision)

@@ -23,9 +23,9 @@ def repair(sweep: SweepFolder) -> None:
         if trial.status != "complete":
             # Its next run starts from nothing, and writes where its model was.
             finalize_records = {
-                name: final
-                for name, final in finalize_records.items()
-                if final.trial != trial.trial
+                name: record
+                for name, record in finalize_records.items()
+                if record.trial != trial.trial
             }
             if trial.trial in [member.trial for member in members_in(models)]:
                 models.remove(MANIFEST)

@@ -245,8 +245,8 @@ class SweepFolder:
             name: f for name, f in finalize_records.items() if f and f"{f.trial}-test" not in lost
         }
 
-    def put_finalize_record(self, family: str, final: FinalizeRecord) -> None:
-        self.folder.write_json(f"finals/{family}.json", asdict(final))
+    def put_finalize_record(self, family: str, record: FinalizeRecord) -> None:
+        self.folder.write_json(f"finals/{family}.json", asdict(record))
 
     def validation(self, trial: int) -> tuple[Scores, LabelMatrix]:
         """A complete trial's scores and cross-fitted labels, for `split.validation_rows()`."""

@@ -99,7 +99,7 @@ class SharedCache(Cache):
         patience = _LEAST_PATIENCE
         while (ticket := ray.get(self._actor.ticket.remote(key))) < count:
             started = time.monotonic()
-            _ = piece(ticket)
+            piece(ticket)
             patience = max(patience, 3 * (time.monotonic() - started))
         # A worker may die or give up, so nobody waits for good.
         until = time.monotonic() + patience

@@ -72,7 +72,7 @@ def test_an_upper_level_is_judged_on_the_rows_that_fall_to_it():
     top = [0.99] * 500 + [0.95] * 50 + [0.8] * 50
     levels = [2] * 500 + [1] * 50 + [1, 0] * 25
     # Over all rows the top level is 96% right, but not over the last hundred.
-    assert abstention_of([top, deep], levels).cuts(0.9).tolist() == [0.95, 0.9]
+    assert abstention_of([top, deep], levels).thresholds(0.9).tolist() == [0.95, 0.9]
 
 
 def test_what_cannot_be_promised_is_explained():
