@@ -1,1 +1,1 @@
-"""What was learnt: best configs, categories, levels, ensemble, percentile, report."""
+"""What a sweep found, by category and by level, and its report. It only reads."""

@@ -1,1 +1,1 @@
-"""Improving the data: wrong labels, what to label next, and whether it helped."""
+"""Improving the data: label errors, and active learning to choose what to label next."""

@@ -1,1 +1,1 @@
-"""How trials are run: settings, budget, searcher, scheduler, starting Ray."""
+"""The sweep: one driver, its sampler, scheduler and budget, and where its jobs run."""
