@@ -37,7 +37,7 @@ PARAMS = FEATURE_DEFAULTS | {"char_weight": 0.0, "C": 1.0, "strategy": "flat"}
 
 def validated(rows, split):
     dataset = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
-    experiment = Experiment(SweepSettings(), dataset)
+    experiment = Experiment.of(SweepSettings(), dataset)
     return experiment, experiment.cross_validate("ridge", PARAMS)
 
 

@@ -34,7 +34,7 @@ for name, options in SETS.items():
     sample = random.Random(0).sample(every_row, min(ROWS, len(every_row)))
     frame = [{"text": row.text, "label": row.labels} for row in sample]
     dataset = read_dataset(SweepSettings(), frame)[0]
-    experiment = Experiment(SweepSettings(), dataset)
+    experiment = Experiment.of(SweepSettings(), dataset)
     problem = experiment.problem
     task = dataset.task
     for family in ("svm", "logistic"):

@@ -29,7 +29,7 @@ def dataset(rows):
 
 
 def trial_seconds(name, params, own):
-    experiment = Experiment(SweepSettings(), own)
+    experiment = Experiment.of(SweepSettings(), own)
     started = time.perf_counter()
     with limited_threads(1):
         experiment.cross_validate(name, params)
@@ -39,7 +39,7 @@ def trial_seconds(name, params, own):
 def main(names):
     rows = read_corpus(data("goemotions/train.csv"), OPTIONS).rows
     few, tenth, whole = dataset(rows[:200]), dataset(rows[::10]), dataset(rows)
-    experiment = Experiment(SweepSettings(), whole, [find_encoder(MINILM)])
+    experiment = Experiment.of(SweepSettings(), whole, [find_encoder(MINILM)])
     for name in names:
         params = experiment.space(name).starts[0]
         _, small, large = (trial_seconds(name, params, own) for own in (few, tenth, whole))

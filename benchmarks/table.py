@@ -112,7 +112,7 @@ def experiment_on(name, cache):
     rows = random.Random(0).sample(rows, min(len(rows), count + VALIDATION_ROWS))
     dataset, _ = read_dataset(SweepSettings(), frame(rows[:count]), frame(rows[count:]))
     encoders = [find_encoder(MINILM), find_encoder(MPNET)]
-    return Experiment(SweepSettings(), dataset, encoders, cache=cache)
+    return Experiment.of(SweepSettings(), dataset, encoders, cache=cache)
 
 
 class TimedCache(Cache):

@@ -6,9 +6,10 @@ python examples/predict_with_ray_data.py MODEL TEXTS_FOLDER OUT_FOLDER [--addres
 import argparse
 
 import pyarrow as pa
+import ray
+import ray.data
 
 import taxotune
-from taxotune.tuning.executors.ray_start import running_ray
 
 
 class Labeller:
@@ -36,9 +37,7 @@ def main() -> None:
     given = parser.parse_args()
     # The model travels to the workers as a pickle, so only this machine needs its folder.
     model = taxotune.load(given.model)
-    with running_ray(given.address):
-        import ray.data
-
+    with ray.init(given.address) if given.address else taxotune.local_ray():
         ray.data.read_parquet(given.texts).map_batches(
             Labeller,
             fn_constructor_args=[model],

@@ -1,12 +1,13 @@
 """Hyperparameter search for text classifiers. Each command is a function here."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from taxotune.errors import InputError, Note, SweepError, WorseModel, naming_missing_packages
+from taxotune.errors import InputError, Note, SweepError, WorseModel
+from taxotune.lazy import exported_lazily
 
 if TYPE_CHECKING:
     from taxotune.analysis.status import Status
+    from taxotune.api.benchmarking import benchmark
     from taxotune.api.deploying import distill, export
     from taxotune.api.estimator import TaxotuneClassifier
     from taxotune.api.evaluating import compare, evaluate, score
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
     from taxotune.api.searching import resume, sweep, train
     from taxotune.api.serving import serve
     from taxotune.classifiers.plugins import Classifier
+    from taxotune.experiment.experiment import Experiment
     from taxotune.inference.model import Model
     from taxotune.labelling.audit import Audit
+    from taxotune.tuning.executors.ray_start import local_ray
 
 # Imported on first use, so that `--help` is quick and predicting never loads Ray.
 _MODULES = {
@@ -34,20 +37,21 @@ _MODULES = {
     "analysis.status": ("Status",),
     "labelling.audit": ("Audit",),
     "inference.model": ("Model",),
+    "experiment.experiment": ("Experiment",),
+    "api.benchmarking": ("benchmark",),
+    "tuning.executors.ray_start": ("local_ray",),
+    "analysis": (),
+    "search_spaces": (),
+    "trainables": (),
     "classifiers.plugins": ("Classifier",),
 }
 
 __all__ = [
-    "Audit", "Classifier", "InputError", "Model", "Note", "Status", "SweepError", "SweepResult",
-    "TaxotuneClassifier", "WorseModel", "audit", "best", "compare", "distill", "evaluate",
-    "explain", "export", "inspect", "load", "percentile", "predict", "report", "resume", "score",
-    "serve", "status", "suggest", "sweep", "train",
+    "Audit", "Classifier", "Experiment", "InputError", "Model", "Note", "Status", "SweepError",
+    "SweepResult", "TaxotuneClassifier", "WorseModel", "audit", "benchmark", "best", "compare",
+    "distill", "evaluate", "explain", "export", "inspect", "load", "local_ray", "percentile",
+    "predict", "report", "resume", "score", "serve", "status", "suggest", "sweep", "train",
 ]  # fmt: skip
 
 
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            with naming_missing_packages():
-                return getattr(import_module(f"taxotune.{module}"), name)
-    raise AttributeError(f"module 'taxotune' has no attribute {name!r}")
+__getattr__ = exported_lazily(__name__, _MODULES)

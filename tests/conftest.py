@@ -28,7 +28,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
-SHARED = ("pair_sweep", "shared_ray", "compared", "wide", "attention_model")
+SHARED = ("pair_sweep", "shared_ray", "benchmarked", "compared", "wide", "attention_model")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -88,12 +88,13 @@ def shared_ray(plugins):
 
 @pytest.fixture
 def with_plugins(plugins, monkeypatch):
-    from taxotune.classifiers.families import family_named
+    from taxotune.classifiers.families import installed_families
 
     for folder in plugins:
         monkeypatch.syspath_prepend(folder)
+    installed_families.cache_clear()
     yield
-    family_named.cache_clear()
+    installed_families.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -22,9 +22,9 @@ def use(monkeypatch, *, report=False, cache=None):
     def executor(*_):
         return nullcontext(InProcessExecutor(cache=cache or Cache()))
 
-    monkeypatch.setattr(sweeping, "_executor", executor)
+    monkeypatch.setattr(sweeping, "executor_for", executor)
     monkeypatch.setattr(sweeping, "machine_time_factor", lambda: 1.0)
-    monkeypatch.setattr(sweeping, "expects_gpu", lambda _: False)
+    monkeypatch.setattr("taxotune.tuning.preparing.expects_gpu", lambda _: False)
     if not report:
         monkeypatch.setattr(sweeping, "write_report", lambda _: None)
 
@@ -59,4 +59,4 @@ def run(sweep, **keywords):
     with pytest.MonkeyPatch.context() as monkeypatch:
         use(monkeypatch, **keywords)
         started = time.monotonic() - progress.elapsed
-        return sweeping._run(sweep, Experiment.open(sweep), progress, lambda _: None, started)
+        return sweeping._run(sweep, Experiment.open(sweep), progress, sweeping.Hooks(), started)

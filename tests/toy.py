@@ -82,7 +82,9 @@ def dataset(made, folds=3):
 
 
 def experiment(data, encoder=None, **settings):
-    return Experiment(SweepSettings(**settings), data, [find_encoder(encoder)] if encoder else [])
+    return Experiment.of(
+        SweepSettings(**settings), data, [find_encoder(encoder)] if encoder else []
+    )
 
 
 def write_csv(path, made):

@@ -59,6 +59,8 @@ def _figures(
     found = run.predictions
     figures = summarise(found.gold, found.predicted, found.taxonomy)
     assert found.top is not None
+    if not predictor.task.wide:
+        figures |= {name: found.score(name) for name in ("mcc", "balanced_accuracy")}
     figures |= summarise_ranking(found.top, found.gold, found.taxonomy)
     figures["calibration_error"] = calibration_error(run.confidence, found.right)
     if precision:

@@ -86,7 +86,14 @@ def _timed_run(
     # The first text pays for what a model prepares once.
     model.predictor.raw_scores(rows[:1])
     ranks = metric.k if metric.ranks else 0
-    return run_model(model.predictor, rows, ranks=ranks, precision=precision, label_map=label_map)
+    return run_model(
+        model.predictor,
+        rows,
+        ranks=ranks,
+        precision=precision,
+        label_map=label_map,
+        with_probabilities=metric.is_users,
+    )
 
 
 def _loss(found: dict[str, Any]) -> str:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from taxotune.analysis.family_models import as_trained, ready_models
+from taxotune.errors import InputError, unknown_name
 from taxotune.inference.predictor import combine
 from taxotune.metrics.bootstrap import Estimate
-from taxotune.metrics.decoder_fit import cross_fitted_top
 from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.ranking import REPORTED_RANKS, top_ends
 from taxotune.metrics.scores import Metric
-from taxotune.storage.folder import Folder
+from taxotune.storage.folder import Folder, Location
 from taxotune.storage.model_folder import Manifest, members_in, read_manifest
 from taxotune.storage.records import ENSEMBLE, FinalizeRecord, Shipment, Trial
 from taxotune.storage.sweep_folder import SweepFolder
@@ -74,6 +74,22 @@ class Leaderboard:
             first = {} if name in self.by_name else {name: self.shipped}
             self.by_name = first | self.by_name | {name: self.shipped}
 
+    @classmethod
+    def open(cls, run: Location) -> "Leaderboard":
+        sweep = SweepFolder.open(run)
+        return cls(sweep, sweep.trials())
+
+    def on(self, rows: str) -> dict[str, Predictions]:
+        """By model, those for the "validation" or the "test" rows."""
+        if rows not in ("validation", "test"):
+            raise unknown_name("kind of rows", rows, ["validation", "test"])
+        if rows == "test" and not self._sweep.data.test_rows:
+            raise InputError(
+                f"The sweep {self._sweep.folder} has no test rows. Ask for rows='validation', or "
+                "score a model with taxotune.evaluate."
+            )
+        return {name: found for name, one in self.by_name.items() if (found := getattr(one, rows))}
+
     def _ranked_model(
         self, name: str, manifest: Manifest, trials: list[Trial], folder: Folder
     ) -> RankedModel:
@@ -95,15 +111,31 @@ class Leaderboard:
 
     def _on_validation_rows(self, manifest: Manifest) -> Predictions:
         data = self._sweep.data
+        task = data.validation_task
         members = manifest.members
         stored = [self._sweep.validation(member.source_trial) for member in members]
-        labels, top = self._sweep.ensemble_answers() if members[1:] else (stored[0][1], None)
-        task = data.validation_task
         scores = combine([scores for scores, _ in stored], members, task)
+        labels = stored[0][1]
+        top = probabilities = None
+        if len(members) > 1:
+            labels, top, probabilities = self._sweep.ensemble_answers()
         if top is None:
             rule = members[0].params["decoding"]
-            top = cross_fitted_top(scores, data.validation_gold, task, rule, self._ranks)
-        return replace(Predictions.of(data.task, data.validation_rows, labels, top), scores=scores)
+            found = Predictions.cross_fitted(
+                scores,
+                data.validation_gold,
+                task,
+                self._metric,
+                rule,
+                labels=labels,
+                ranks=self._ranks,
+            )
+            top = found.top
+            probabilities = found.probabilities
+        rows = data.validation_rows
+        return replace(
+            Predictions.of(data.task, rows, labels, top, None, probabilities), scores=scores
+        )
 
     def _on_test_rows(self, manifest: Manifest) -> Predictions | None:
         data = self._sweep.data
@@ -112,6 +144,8 @@ class Leaderboard:
         stored = [self._sweep.test_scores(member.source_trial) for member in manifest.members]
         unseen = [scores[data.unseen_test_places] for scores in stored]
         raw = combine(unseen, manifest.members, data.task)
-        top, _ = top_ends(manifest.decoder.probabilities(raw, data.task), data.task, self._ranks)
+        probabilities = manifest.decoder.probabilities(raw, data.task)
+        top, _ = top_ends(probabilities, data.task, self._ranks)
         labels = manifest.decoder.decode(raw, data.task)
-        return Predictions.of(data.task, data.unseen_test_rows, labels, top)
+        wanted = probabilities if self._metric.is_users else None
+        return Predictions.of(data.task, data.unseen_test_rows, labels, top, None, wanted)

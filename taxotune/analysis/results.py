@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from taxotune.analysis import per_category, per_level, search_review, tables
+from taxotune.analysis import by_category, by_level, search_review, tables
 from taxotune.analysis.advice import on_encoders, on_more_labels, on_time
+from taxotune.analysis.by_trial import seed_table
 from taxotune.analysis.confusions import confusions
 from taxotune.analysis.family_models import ready_models
 from taxotune.analysis.leaderboard import Leaderboard
@@ -72,18 +73,20 @@ class Results:
         if self.shipped:
             task = self.sweep.data.validation_task
             texts = [row.text for row in self.sweep.data.validation_rows]
-            found["categories"] = per_category.categories(self.leaderboard, task)
-            found["levels"] = per_level.levels(self.leaderboard)
+            found["categories"] = by_category.categories(self.leaderboard, task)
+            found["levels"] = by_level.levels(self.leaderboard)
             if task.wide or self.shipped.metric.ranks:
                 found["ranking"] = tables.ranking(self.leaderboard)
-                found["frequencies"] = per_category.frequencies(self.shipped, task)
-            found["branches"] = per_category.branches(self.leaderboard, task.taxonomy)
+                found["frequencies"] = by_category.frequencies(self.shipped, task)
+            found["branches"] = by_category.branches(self.leaderboard, task.taxonomy)
             found["confusions"] = confusions(*self.held_out)
             found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
         if self.sweep.settings.systems and self.leaderboard.by_name.keys() - {BASELINE, ENSEMBLE}:
             comparison = Comparison(self.leaderboard, self.trials)
             found["systems"] = comparison.overall()
             found["systems_by_category"] = comparison.by_category()
+        if self.sweep.settings.seeds:
+            found["seeds"] = seed_table(self.sweep)
         if self.highlights:
             found["percentile"] = pd.DataFrame(self.highlights["curve"])
             found["top_words"] = pd.DataFrame(self.highlights["m_curve"])
@@ -133,7 +136,7 @@ class Results:
             return ["No trial has run to its end yet."]
         low, high = shipped.score.interval
         lines = [
-            f"Validation {self.metric}: {shipped.score.value:.3f} (95% interval {max(0, low):.3f} "
+            f"Validation {self.metric}: {shipped.score.value:.3f} (95% interval {low:.3f} "
             f"to {high:.3f}, {len(self.sweep.data.validation_rows):,} rows). These rows chose the "
             "winner, so the figure is optimistic."
         ]
@@ -150,7 +153,7 @@ class Results:
             low, high = test.interval
             other = baseline and baseline is not shipped and baseline.test_score
             lines.append(
-                f"Test {self.metric}: {test.value:.3f} ({max(0, low):.3f} to {high:.3f}, "
+                f"Test {self.metric}: {test.value:.3f} ({low:.3f} to {high:.3f}, "
                 f"{len(self.sweep.data.unseen_test_places):,} rows)"
                 + (f"; the baseline has {other.value:.3f}." if other else ".")
             )

@@ -23,12 +23,12 @@ def leaderboard_table(leaderboard: Leaderboard) -> pd.DataFrame:
     for one in ranked:
         tied = one.score.ties_with(ranked[0].score)
         row: dict[str, Any] = {"model": one.name, "score": one.score.value}
-        row["low"], row["high"] = np.clip(one.score.interval, 0, 1)
+        row["low"], row["high"] = one.score.interval
         row["gain"] = one.score.value - baseline.score.value if baseline else None
         row["against_leader"] = "leader" if one is ranked[0] else "tie" if tied else "behind"
         if one.test_score:
             row["test_score"] = one.test_score.value
-            row["test_low"], row["test_high"] = np.clip(one.test_score.interval, 0, 1)
+            row["test_low"], row["test_high"] = one.test_score.interval
         seeds = one.finalize_records[0].seed_scores if len(one.finalize_records) == 1 else []
         rows.append(
             row

@@ -25,7 +25,12 @@ from taxotune.storage.settings import SweepSettings
 
 # `fit` is given the data and its labels, so the settings that would find them have no place.
 _FROM_FIT = {"format", "data", "label", "levels", "one_hot", "validation", "test", "label_map"}
-_SETTINGS = ("out", "preset", *(f.name for f in fields(SweepSettings) if f.name not in _FROM_FIT))
+_SETTINGS = (
+    "out",
+    "preset",
+    "callbacks",
+    *(f.name for f in fields(SweepSettings) if f.name not in _FROM_FIT),
+)
 _LABEL_COLUMN = "taxotune label"
 
 

@@ -8,8 +8,10 @@ from taxotune.analysis.gate import compare_models
 from taxotune.analysis.training_texts import Sources
 from taxotune.datasets.formats.files import rereadable
 from taxotune.datasets.reading import Source
+from taxotune.metrics.functions import MetricFunction
 from taxotune.storage.folder import Location
 from taxotune.storage.keywords import options_with
+from taxotune.storage.settings import known_metric
 
 
 def evaluate(
@@ -41,7 +43,7 @@ def compare(
     model_b: Location,
     data: Source,
     *,
-    metric: str | None = None,
+    metric: str | MetricFunction | None = None,
     precision: float | None = None,
     fail_if_worse: bool = False,
     trained_on: Sources = None,
@@ -59,7 +61,7 @@ def compare(
         model_b,
         data,
         options,
-        metric_name=(metric or "micro_f1").casefold(),
+        metric_name=known_metric(metric or "micro_f1"),
         precision=precision,
         fail_if_worse=fail_if_worse,
         trained_on=trained_on,

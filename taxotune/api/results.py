@@ -1,13 +1,15 @@
 """Reading a sweep's results. Nothing here trains, or loads Ray or torch."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
-from taxotune.analysis.best_configs import config_of
+from taxotune.analysis.configs import config_of, config_of_trial
 from taxotune.analysis.family_models import as_trained, ready_models
 from taxotune.analysis.status import Status, status_of
 from taxotune.errors import InputError, unknown_name
 from taxotune.storage.folder import Location
 from taxotune.storage.model_folder import read_manifest
+from taxotune.storage.settings import parse_duration, parse_size
 from taxotune.storage.sweep_folder import SweepFolder
 
 if TYPE_CHECKING:
@@ -68,14 +70,32 @@ def status(folder: Location) -> Status:
     return status_of(sweep.trials(), sweep.progress(), sweep.settings.metric)
 
 
-def best(folder: Location, *, family: str | None = None) -> str:
-    """The shipped model's config, or a family's best, as YAML that `train` runs from anywhere."""
+def best(
+    folder: Location,
+    *,
+    family: str | None = None,
+    max_predict_time: str | float | None = None,
+    max_size: str | int | None = None,
+) -> str:
+    """The shipped model's config, or a family's best, as YAML that `train` runs from anywhere.
+
+    With a limit, it is that of the best single trial that keeps to it.
+    """
     sweep = SweepFolder.open(folder)
     trials = sweep.trials()
     models = ready_models(sweep, trials)
     shipment = sweep.shipment()
     if not (models and shipment):
         raise InputError(f"No trial in {folder} has run to its end yet. See `taxotune status`.")
+    if max_predict_time is not None or max_size is not None:
+        from taxotune.analysis.by_trial import best_within
+
+        seconds = math.inf if max_predict_time is None else parse_duration(max_predict_time)
+        size = math.inf if max_size is None else parse_size(max_size)
+        trial = best_within(sweep, seconds, size, family and family.casefold())
+        if trial.family not in models or models[trial.family][0].trial != trial.trial:
+            return config_of_trial(sweep, trial)
+        family = trial.family
     if family is None and len(shipment.families) > 1:
         manifest = as_trained(read_manifest(sweep.shipped_model), trials)
         return config_of(sweep, manifest, shipment.score, str(sweep.folder))

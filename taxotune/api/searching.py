@@ -2,23 +2,24 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from taxotune.analysis.status import Status
 from taxotune.api.results import SweepResult
 from taxotune.datasets.reading import Source
-from taxotune.errors import InputError
-from taxotune.experiment.settings_files import is_settings_file, read_settings, validated
+from taxotune.experiment.settings_files import validated
 from taxotune.experiment.train import train_config
 from taxotune.inference.model import Model
 from taxotune.storage.folder import Location
-from taxotune.storage.keywords import given_only, overruled
 from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.tuning.sweep import resume_sweep, start_sweep
-from taxotune.tuning.warm_start import inherited_settings
+from taxotune.tuning.preparing import sweep_settings
+from taxotune.tuning.sweep import Hooks, resume_sweep, start_sweep
+
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+    from ray.tune import Callback
 
 
 def sweep(
@@ -30,6 +31,8 @@ def sweep(
     unlabelled: Source | None = None,
     descriptions: Source | None = None,
     preset: Location | Sequence[Location] | None = None,
+    sampler: "str | BaseSampler | None" = None,
+    callbacks: "Sequence[Callback] | None" = None,
     on_progress: Callable[[Status], None] | None = None,
     **keywords: Any,
 ) -> SweepResult:
@@ -37,31 +40,18 @@ def sweep(
 
     `data` is a labelled file, a DataFrame, or a sweep file whose settings the arguments override.
     `preset` is a sweep file that both override, or several, of which later ones win.
+    `sampler` may also be one of Optuna's, and `callbacks` are Ray Tune's.
     """
     started = time.monotonic()
-    origin = data if is_settings_file(data) else None
+    is_named = isinstance(sampler, str)
+    hooks = _hooks(on_progress, None if is_named else sampler, callbacks)
+    if sampler is not None:
+        keywords["sampler"] = sampler if is_named else "tpe"
+    keywords |= {"validation": validation, "test": test}
+    keywords |= {"unlabelled": unlabelled, "descriptions": descriptions}
     presets = [preset] if isinstance(preset, str | PathLike) else preset or []
-    files = [str(file) for file in (*presets, origin) if file]
-    given = reduce(overruled, map(read_settings, files), dict[str, Any]())
-    frames = {"data": None if origin else data, "validation": validation, "test": test}
-    frames |= {"unlabelled": unlabelled, "descriptions": descriptions}
-    # The stored settings name each file. A DataFrame has no name.
-    named = {
-        k: v if isinstance(v, str | PathLike | None) else "(DataFrame)" for k, v in frames.items()
-    }
-    given = overruled(given, given_only({**keywords, **named}))
-    if earlier := given.get("from_") or given.get("from"):
-        given = overruled(inherited_settings(earlier), given)
-    settings = validated(SweepSettings, given, " with ".join(files))
-    if settings.data is None:
-        raise InputError(
-            f"{origin} names no data. Add a line `data: FILE`, or run "
-            f"`taxotune sweep FILE --preset {origin}`."
-        )
-    sources = [
-        getattr(settings, name) if frame is None else frame for name, frame in frames.items()
-    ]
-    return SweepResult(start_sweep(settings, sources, out, on_progress or _ignore, started))
+    settings, sources = sweep_settings(data, keywords, presets)
+    return SweepResult(start_sweep(settings, sources, out, hooks, started))
 
 
 def resume(
@@ -70,14 +60,18 @@ def resume(
     budget: str | float | None = None,
     trials: int | None = None,
     address: str | None = None,
+    sampler: "BaseSampler | None" = None,
+    callbacks: "Sequence[Callback] | None" = None,
     on_progress: Callable[[Status], None] | None = None,
 ) -> SweepResult:
-    """Finish a sweep that was cut short. `budget` and `trials` add that much to it."""
+    """Finish a sweep that was cut short. `budget` and `trials` add that much to it.
+
+    A sweep does not store an Optuna `sampler` or `callbacks`, so give those again.
+    """
     started = time.monotonic()
     more = validated(SweepSettings, {"budget": budget, "trials": trials, "address": address})
-    return SweepResult(
-        resume_sweep(SweepFolder.open(folder), more, on_progress or _ignore, started)
-    )
+    hooks = _hooks(on_progress, sampler, callbacks)
+    return SweepResult(resume_sweep(SweepFolder.open(folder), more, hooks, started))
 
 
 def train(
@@ -91,5 +85,15 @@ def train(
     return Model(train_config(config, out, data, label_map).predictor)
 
 
-def _ignore(_: Status) -> None:
-    pass
+def _hooks(
+    on_progress: Callable[[Status], None] | None, sampler: Any, callbacks: Sequence[Any] | None
+) -> Hooks:
+    if sampler is not None:
+        from taxotune.tuning.sampler import check_sampler
+
+        check_sampler(sampler)
+    if callbacks:
+        from taxotune.tuning.executors.ray_tune import check_callbacks
+
+        check_callbacks(callbacks)
+    return Hooks(on_progress or Hooks().watch, sampler, callbacks or ())

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -46,6 +46,8 @@ class Family:
     """Whether its models can be made to run without torch and scikit-learn."""
     exported_learner: str | None = None
     """The `ExportedNetwork` that then stands in, where its own learner needs torch."""
+    is_own: bool = False
+    """Whether it is a class of the user's program, which no package offers to the workers."""
     student: bool = False
     """Whether it is quick enough, in training and in use, for `distill` to try it."""
 
@@ -224,20 +226,52 @@ def baseline_of(task: Task) -> tuple[str, Params]:
     return ("shortlist", extreme.UNTUNED) if task.wide else ("svm", baselines.UNTUNED)
 
 
-@cache
 def family_named(name: str) -> Family:
-    """A built-in one, or one that an installed package lists under `taxotune.families`."""
+    """A built-in one, a class that this process has defined, or one of an installed package."""
     if name in BUILT_IN:
         return BUILT_IN[name]
-    installed = {point.name.casefold(): point for point in entry_points(group="taxotune.families")}
-    if name not in installed:
-        raise unknown_name("family", name, [*BUILT_IN, *installed])
     try:
-        kind = plugins.checked(installed[name].load())
+        kind = plugins.checked(_own_class(name))
+    except InputError:
+        raise
     except Exception as error:
-        raise InputError(
-            f"The family {name} ({installed[name].value}) cannot be used: {error}"
-        ) from error
+        point = installed_families().get(name)
+        origin = f" ({point.value})" if point else ""
+        raise InputError(f"The family {name}{origin} cannot be used: {error}") from error
     space = partial(plugins.space_of, kind)
     cost = partial(plugins.cost_of, kind)
-    return Family(partial(plugins.Adapter, kind), space, cost, searched_by_default=False)
+    return Family(
+        partial(plugins.Adapter, kind),
+        space,
+        cost,
+        searched_by_default=False,
+        is_own=name not in installed_families(),
+    )
+
+
+@cache
+def installed_families() -> dict[str, EntryPoint]:
+    return {point.name.casefold(): point for point in entry_points(group="taxotune.families")}
+
+
+def _own_class(name: str) -> Any:
+    if name in installed_families():
+        return installed_families()[name].load()
+    if name not in plugins.defined_classes:
+        raise unknown_name("family", name, [*BUILT_IN, *installed_families()])
+    return plugins.defined_classes[name]
+
+
+def name_of_family(family: str | type) -> str:
+    """A class goes by its name in lower case."""
+    if isinstance(family, str):
+        return family.casefold()
+    try:
+        name = plugins.checked(family).__name__.casefold()
+    except TypeError as error:
+        raise InputError(f"{family!r} cannot be a family: {error}") from None
+    is_of_a_package = name in installed_families() and _own_class(name) is not family
+    if is_of_a_package or name in (*BUILT_IN, "baseline", "ensemble"):
+        raise InputError(f"The class {family.__name__} has another family's name. Rename it.")
+    plugins.defined_classes[name] = family
+    return name

@@ -16,6 +16,9 @@ from taxotune.search_spaces.ranges import Params, given_range
 from taxotune.search_spaces.space import Cost, Profile, Space, common_ranges
 from taxotune.storage.files import Files
 
+defined_classes: dict[str, Any] = {}
+"""By family name, the subclasses of `Classifier` that this process has defined."""
+
 
 class Classifier(ABC):
     """A family of your own. docs/own-family.md shows how to write and register one."""
@@ -26,6 +29,10 @@ class Classifier(ABC):
     """The config to try first. It takes a range's first or lowest value where this is silent."""
     seconds_per_1000_texts: ClassVar[float] = 0.1
     """A rough cost of `fit`, which the sweep corrects by what it measures."""
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        defined_classes[cls.__name__.casefold()] = cls
 
     def __init__(self, params: dict[str, Any], seed: int) -> None:
         self.params = params

@@ -11,6 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import taxotune
 from taxotune.cli import (
+    benchmarking,
     deploying,
     evaluating,
     inspecting,
@@ -79,6 +80,7 @@ _PANELS: dict[str, list[Command]] = {
         results.best,
         searching.train,
         results.percentile,
+        benchmarking.benchmark,
     ],
     "Use a model": [predicting.predict, predicting.explain, evaluating.evaluate, evaluating.score],
     "Ship a model": [deploying.export, deploying.distill, serving.serve],

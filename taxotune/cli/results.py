@@ -27,9 +27,18 @@ def best(
     family: Annotated[
         str | None, Option(metavar="NAME", help="Default: the shipped model.")
     ] = None,
+    max_predict_time: Annotated[
+        str | None, Option(metavar="TIME", help="The best trial this quick, as 1ms.")
+    ] = None,
+    max_size: Annotated[
+        str | None, Option(metavar="SIZE", help="The best trial this small, as 50MB.")
+    ] = None,
 ) -> None:
     """Print the shipped model's config, ready for `train`."""
-    print(taxotune.best(folder, family=family), end="")
+    config = taxotune.best(
+        folder, family=family, max_predict_time=max_predict_time, max_size=max_size
+    )
+    print(config, end="")
 
 
 def percentile(folder: Dir, as_json: AsJson = False) -> None:

@@ -23,6 +23,7 @@ class Columns(NamedTuple):
     levels: list[int]
     one_hot: list[int]
     rationale: list[int]
+    group: list[int]
 
 
 def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Columns:
@@ -30,6 +31,7 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
     if labelled:
         names |= _label_names(table, options)
         names["rationale"] = (options.rationale,) if options.rationale else ()
+        names["group"] = (options.group,) if options.group else ()
     pattern = names.pop("one_hot", ())
     found = {flag: [_find(table, name) for name in names.get(flag, ())] for flag in Columns._fields}
     missing = {}

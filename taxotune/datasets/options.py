@@ -85,6 +85,9 @@ class DataOptions:
     rationale: Annotated[str | None, Flag("COLUMN", "Spans that people marked as the reason.")] = (
         None
     )
+    group: Annotated[
+        str | None, Flag("COLUMN", "Rows with one value here stay in one fold."), INHERITED
+    ] = None
     no_header: Annotated[
         bool, Flag("", "There is no header; columns are named 1, 2, ..."), INHERITED
     ] = False

@@ -24,6 +24,7 @@ from taxotune.datasets.label_sets import (
     with_new_labels,
 )
 from taxotune.datasets.limits import check_text_length
+from taxotune.datasets.nested import find_field
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.rows import TEXT_JOINER, Row
 from taxotune.datasets.taxonomy import LabelPath, Taxonomy, display
@@ -143,6 +144,9 @@ def read_corpus(
         repeated = [i for i, (_, cells) in enumerate(table.records) if cells == table.columns]
         table.left_out |= dict.fromkeys(repeated, "repeated header")
     unwrap_export(table, options, labelled=True)
+    if known and options.group and find_field(table, options.group) < 0:
+        table.notes.append(f"There is no column {options.group!r}, so these rows have no groups.")
+        options = replace(options, group=None)
     columns = find_columns(table, options, labelled=True)
     if options.hierarchy is not None:
         hierarchy = read_hierarchy(options.hierarchy, options, _all_labels(table, columns))
@@ -227,7 +231,8 @@ def _labelled_rows(
         for position in columns.rationale:
             with table.at(number):
                 rationale = parse_rationale(cells[position], row.text)
-        rows.append(row._replace(labels=paths, rationale=rationale))
+        group = "".join(cells[position].strip().casefold() for position in columns.group)
+        rows.append(row._replace(labels=paths, rationale=rationale, group=group))
     answered = len(rows)
     rows = empty_labels.without_unlabelled(rows, table, columns, options, multi_label=multi_label)
     labelled = len(rows)

@@ -25,3 +25,5 @@ class Row(NamedTuple):
     """Where the user finds it in the source, such as "line 17" or "billing/4.txt"."""
     in_validation_file: bool = False
     """Whether `position` and `place` refer to the file of `--validation`."""
+    group: str = ""
+    """Its cell in the column of `--group`. Rows that share one stay together."""

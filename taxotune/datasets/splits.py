@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
-from taxotune.datasets.duplicates import duplicate_groups, repeats_any
+from taxotune.datasets.duplicates import repeats_any
+from taxotune.datasets.groups import row_groups, shares_a_group
 from taxotune.datasets.matrices import marked
 from taxotune.datasets.rows import Row
 from taxotune.datasets.taxonomy import LabelMatrix, Taxonomy
@@ -72,14 +73,15 @@ def set_aside(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], 
 
 
 def given_split(training: Sequence[Row], validation: Sequence[Row]) -> Split:
-    """Split `training + validation`. A validation row that repeats a training text only trains."""
-    held_out = np.where(repeats_any(validation, training), NEVER_HELD_OUT, 0)
+    """Split `training + validation`. A validation row of a training text or group only trains."""
+    is_seen = repeats_any(validation, training) | shares_a_group(validation, training)
+    held_out = np.where(is_seen, NEVER_HELD_OUT, 0)
     return Split(np.concatenate([np.full(len(training), NEVER_HELD_OUT), held_out], dtype=np.intp))
 
 
 def _stratify(rows: Sequence[Row], parts: int, seed: int) -> NDArray[np.intp]:
     """Deal out near-duplicates together, rarest label first, to the fold that lacks it most."""
-    group_of_row = duplicate_groups(rows)
+    group_of_row = row_groups(rows)
     group_sizes = np.bincount(group_of_row)
     labels, ends_repeat = _labels_of_groups(rows, group_of_row)
     if not ends_repeat:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from annotated_types import Ge, Interval
 
-from taxotune.analysis.best_configs import decoder_checksum
+from taxotune.analysis.configs import decoder_checksum
 from taxotune.datasets.reading import Source
 from taxotune.errors import InputError
 from taxotune.experiment.dataset import read_dataset, relabelled

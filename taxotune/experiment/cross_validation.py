@@ -102,6 +102,12 @@ class CrossValidation:
             self.run_next_rung()
         return self.curve[-1]
 
+    def out_of_fold(self) -> Predictions:
+        """Straight to the last rung, where nothing could stop it earlier."""
+        del self.rungs[:-1]
+        self.run()
+        return self.predictions
+
     def decoder(self) -> Decoder:
         return self.problem.decoder(self.predictions, self.params)
 

@@ -16,12 +16,13 @@ from taxotune.datasets.extras import (
     read_unlabelled,
     still_unlabelled,
 )
+from taxotune.datasets.groups import row_groups, shares_a_group
 from taxotune.datasets.inspection import find_problems
 from taxotune.datasets.label_map import LabelMap, read_label_map
 from taxotune.datasets.label_sets import with_new_labels
 from taxotune.datasets.reading import Source, read_corpus, read_like
 from taxotune.datasets.rows import Row
-from taxotune.datasets.splits import given_split, set_aside, split_rows
+from taxotune.datasets.splits import Split, given_split, set_aside, split_rows
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import Taxonomy, display
 from taxotune.datasets.vectors import check_vectors
@@ -82,7 +83,12 @@ def read_dataset(
         split = given_split(rows, held_out.rows)
         rows = rows + [row._replace(in_validation_file=True) for row in held_out.rows]
         if repeats := len(held_out.rows) - len(split.held_out_rows(0)):
-            notes.append(f"{repeats:,} validation rows repeat a training text, so they only train.")
+            what = "text or group" if options.group else "text"
+            notes.append(
+                f"{repeats:,} validation rows repeat a training {what}, so they only train."
+            )
+    if options.group:
+        notes += _notes_on_groups(name, options.group, rows, test_rows, split)
     if not split.folds:
         raise InputError(
             f"{name} leaves no row to validate on: each label has just one text and its near-"
@@ -113,7 +119,13 @@ def read_dataset(
         notes += remarks
     task = Task.of(rows, described, corpus.hierarchy)
     depth = len(task.taxonomy.levels)
-    if (Metric.parse(settings.metric).level or 0) > depth:
+    metric = Metric.parse(settings.metric)
+    if metric.is_function and task.wide:
+        raise InputError(
+            f"--metric {settings.metric} needs a score for every text and label, and {name} has "
+            "too many labels for that. Use an F1, or a metric that ranks."
+        )
+    if (metric.level or 0) > depth:
         raise InputError(
             f"--metric {settings.metric} names a level that {name} lacks: it has {depth}."
         )
@@ -130,6 +142,29 @@ def read_dataset(
         descriptions=described,
     )
     return data, notes
+
+
+def _notes_on_groups(
+    name: str, column: str, rows: list[Row], test_rows: list[Row], split: Split
+) -> list[str]:
+    if not any(row.group for row in rows):
+        raise InputError(
+            f"{name}: the column {column!r} is empty. Fill it in, or leave out --group."
+        )
+    sizes = np.bincount(row_groups(rows))
+    if not split.folds:
+        raise InputError(
+            f"--group {column} leaves no row to validate on: no label occurs in two groups, or "
+            "training has every validation row's group. Groups that share a text count as one."
+        )
+    notes = [
+        f"Groups by {column!r}: {len(sizes):,}, of which the largest has {sizes.max():,} rows."
+    ]
+    if shared := shares_a_group(test_rows, rows).sum():
+        notes.append(
+            f"{shared:,} test rows are of a group that is in training, which flatters them."
+        )
+    return notes
 
 
 def relabelled(data: Dataset, source: Source) -> Dataset:

@@ -1,7 +1,7 @@
 """A weighted mean of calibrated models: chosen greedily, judged on rows that did not choose it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +38,7 @@ class Candidate:
     """On the validation rows."""
     cost: float = 0.0
     """The members' costs together keep to the limit that the ensemble is given."""
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,14 @@ def ensemble_that_wins(
     to_beat = alone.estimate(metric)
 
     def fitted(limit: float) -> Ensemble:
-        return fit_ensemble(candidates, data.validation_gold, data.validation_task, metric, limit)
+        return fit_ensemble(
+            candidates,
+            data.validation_gold,
+            data.validation_task,
+            metric,
+            limit,
+            experiment.size_limit,
+        )
 
     found = fitted(experiment.time_limit)
     reasons = []
@@ -101,6 +109,7 @@ def fit_ensemble(
     task: HeldOutTask,
     metric: Metric,
     cost_limit: float = math.inf,
+    size_limit: float = math.inf,
 ) -> Ensemble:
     """It starts from the first candidate."""
     # The baseline's rule fits no threshold.
@@ -108,8 +117,12 @@ def fit_ensemble(
     rule = next((rule for rule in rules if rule != "fixed"), "fixed")
     count = gold.shape[0]
 
+    def fits(members: list[Candidate]) -> bool:
+        cost = sum(one.cost for one in members)
+        return cost <= cost_limit and sum(one.size for one in members) <= size_limit
+
     def fit(rows: NDArray) -> tuple[list[Candidate], Decoder]:
-        chosen = _select(candidates, rows, gold, task.take(rows), cost_limit)
+        chosen = _select(candidates, rows, gold, task.take(rows), fits)
         mean = _mean(chosen, rows, task)
         return chosen, fit_decoder(mean, gold[rows], task.take(rows), metric, rule)
 
@@ -119,13 +132,17 @@ def fit_ensemble(
         chosen, decoder = fitted_without[part.tobytes()]
         return decoder.decode(_mean(chosen, part, task), task.take(part))
 
-    def rank(part: NDArray) -> Top:
+    def calibrated(part: NDArray) -> Scores:
         chosen, decoder = fitted_without[part.tobytes()]
-        probabilities = decoder.probabilities(_mean(chosen, part, task), task.take(part))
-        return top_ends(probabilities, task, max(metric.k, *REPORTED_RANKS))[0]
+        return decoder.probabilities(_mean(chosen, part, task), task.take(part))
+
+    def rank(part: NDArray) -> Top:
+        return top_ends(calibrated(part), task, max(metric.k, *REPORTED_RANKS))[0]
 
     labels = by_parts(count, task, decode)
     predictions = Predictions(task.taxonomy, gold, labels, task.groups, by_parts(count, task, rank))
+    if metric.is_users:
+        predictions = replace(predictions, probabilities=by_parts(count, task, calibrated))
     chosen, decoder = fit(np.ones(count, bool))
     return Ensemble(chosen, decoder, predictions, predictions.score(metric))
 
@@ -136,7 +153,11 @@ def _mean(candidates: Sequence[Candidate], rows: NDArray, task: Task) -> Scores:
 
 
 def _select(
-    candidates: Sequence[Candidate], rows: NDArray, gold: LabelMatrix, task: Task, cost_limit: float
+    candidates: Sequence[Candidate],
+    rows: NDArray,
+    gold: LabelMatrix,
+    task: Task,
+    fits: Callable[[list[Candidate]], bool],
 ) -> list[Candidate]:
     """By squared error, which few rows pin down far better than they do the metric."""
     calibrations = [
@@ -156,7 +177,7 @@ def _select(
     kept = {0: 1.0}
     for _ in range(_MOST_MEMBERS - 1):
         options = [with_one_more(kept, new) for new in range(len(candidates)) if new not in kept]
-        options = [o for o in options if sum(candidates[i].cost for i in o) <= cost_limit]
+        options = [o for o in options if fits([candidates[index] for index in o])]
         before = loss_by_row(kept)
         gains = [before - loss_by_row(option) for option in options]
         sure = [g.mean() - _STANDARD_ERRORS * g.std() / math.sqrt(len(g)) for g in gains]

@@ -1,8 +1,10 @@
 """An experiment: settings, rows, folds and encoders. Whatever trains or ships a model asks it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,22 +12,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.classifiers.families import BUILT_IN, Family, baseline_of, family_named
+from taxotune.classifiers.families import (
+    BUILT_IN,
+    Family,
+    baseline_of,
+    family_named,
+    name_of_family,
+)
 from taxotune.classifiers.learner import Context, Learner
 from taxotune.classifiers.texts import Cache
 from taxotune.datasets.options import FOR_LEARNERS, names_with
+from taxotune.datasets.reading import Source
 from taxotune.datasets.splits import Split
+from taxotune.errors import Note
 from taxotune.experiment.cross_validation import CrossValidation
 from taxotune.experiment.dataset import read_dataset, with_checked_vectors
-from taxotune.experiment.family_selection import choose_encoders, skip_notes, wanted_families
+from taxotune.experiment.family_selection import (
+    choose_encoders,
+    find_encoders,
+    skip_notes,
+    wanted_families,
+)
+from taxotune.experiment.own_code import check_metric
 from taxotune.experiment.problem import Problem, PseudoLabels
+from taxotune.experiment.settings_files import gathered, sources_of, validated
+from taxotune.inference.abstaining import with_abstention
+from taxotune.inference.model import Model
 from taxotune.inference.predictor import Predictor
 from taxotune.metrics.decoding import Decoder
 from taxotune.metrics.predictions import Predictions
-from taxotune.search_spaces.encoders import Encoder
+from taxotune.search_spaces.encoders import Encoder, find_encoder
 from taxotune.search_spaces.portfolio import with_portfolio
 from taxotune.search_spaces.ranges import Choice, Params
 from taxotune.search_spaces.space import Profile, Space
+from taxotune.storage.folder import Location
 from taxotune.storage.model_folder import Manifest, Member
 from taxotune.storage.records import BASELINE, Dataset, Trial
 from taxotune.storage.settings import SweepSettings
@@ -34,11 +54,13 @@ from taxotune.storage.sweep_folder import SweepFolder
 _TEXTS_PROFILED = 2000
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """Wherever a method takes a `family`, that may also name a system, or the baseline.
+_PARTS = ("settings", "data", "encoders", "gpu", "threads", "pseudo_labels", "cache")
 
-    Keywords named `context` change fields of the learner's `Context`, such as its `deadline`.
+
+class Experiment:
+    """Labelled rows, their folds and a metric: all that is needed to train and judge a config.
+
+    A `family` is a family's name, a subclass of `Classifier`, or the name of a system.
     """
 
     settings: SweepSettings
@@ -46,9 +68,42 @@ class Experiment:
     encoders: Sequence[Encoder] = ()
     gpu: bool = False
     threads: int = 1
-    pseudo_labels: PseudoLabels = field(default_factory=PseudoLabels)
+    pseudo_labels: PseudoLabels = PseudoLabels()
     cache: Cache | None = None
-    """For features and vectors, where several processes or experiments share them."""
+    """For features and vectors, where several processes share them."""
+
+    def __init__(self, data: Source, **options: Any) -> None:
+        """`data` and the keywords are those of `taxotune.sweep`. `gpus=1` plans for a GPU."""
+        given, sources, files = gathered(data, options)
+        self.settings = with_checked_vectors(validated(SweepSettings, given, files))
+        self.data, notes = read_dataset(
+            self.settings, *sources_of(self.settings, sources), test_share=self.settings.test_share
+        )
+        self.gpu = bool(self.settings.gpus)
+        self.threads = self.settings.cpus_per_trial or os.cpu_count() or 1
+        check_metric(self.problem)
+        for note in notes:
+            warnings.warn(note, Note, stacklevel=2)
+
+    def __repr__(self) -> str:
+        data = self.data
+        return (
+            f"<taxotune.Experiment: {len(data.rows):,} rows, {len(data.task.taxonomy):,} labels, "
+            f"{data.split.folds} folds scored by {self.settings.metric}>"
+        )
+
+    @classmethod
+    def of(
+        cls, settings: SweepSettings, data: Dataset, encoders: Sequence[Encoder] = (), **parts: Any
+    ) -> "Experiment":
+        """From rows that have been read already."""
+        experiment = cls.__new__(cls)
+        vars(experiment).update(parts, settings=settings, data=data, encoders=encoders)
+        return experiment
+
+    def changed(self, **parts: Any) -> "Experiment":
+        """A copy with other parts, and without what this one has worked out from its own."""
+        return self.of(**{name: getattr(self, name) for name in _PARTS} | parts)
 
     @classmethod
     def read(
@@ -66,11 +121,13 @@ class Experiment:
         )
         notes += skip_notes(settings, data)
         encoders, left_out = choose_encoders(settings, data, gpu=gpu)
-        return cls(settings, data, encoders, gpu), notes + left_out
+        return cls.of(settings, data, encoders, gpu=gpu), notes + left_out
 
     @classmethod
-    def open(cls, sweep: SweepFolder) -> "Experiment":
-        return cls(sweep.settings, sweep.data, [Encoder(**one) for one in sweep.encoders])
+    def open(cls, sweep: SweepFolder | Location) -> "Experiment":
+        """That of a sweep, with the same rows, folds and encoders."""
+        sweep = sweep if isinstance(sweep, SweepFolder) else SweepFolder.open(sweep)
+        return cls.of(sweep.settings, sweep.data, [Encoder(**one) for one in sweep.encoders])
 
     @cached_property
     def problem(self) -> Problem:
@@ -116,11 +173,17 @@ class Experiment:
     def family(self, family: str) -> Family:
         return family_named(self._family_name(family))
 
-    def space(self, family: str) -> Space:
-        """The ranges and the starting configs."""
+    def space(self, family: str | type) -> Space:
+        """The ranges and the starting configs, as they suit this data."""
+        family = name_of_family(family)
         if family == BASELINE:
             _, untuned = baseline_of(self.data.task)
             return Space({name: Choice((value,)) for name, value in untuned.items()}, untuned)
+        if self.family(family).needs_encoder(self.settings.word_vectors) and not self.encoders:
+            encoders, notes = find_encoders(self.settings, self.data, gpu=self.gpu)
+            self._add_encoders(encoders)
+            for note in notes:
+                warnings.warn(note, Note, stacklevel=2)
         space = self.family(family).space(self.profile)
         # What a system leaves unsaid must not move when the portfolio is learnt anew.
         if family not in self.settings.systems:
@@ -134,6 +197,40 @@ class Experiment:
             space = space.starting_at(system.start, f"systems.{family}.start")
         return space.overridden(given, f"space.{family}")
 
+    def completed(self, family: str | type, params: Mapping[str, Any] | None) -> Params:
+        """`params`, checked, with the first starting config for whatever they leave out."""
+        family = name_of_family(family)
+        given = dict(params or {})
+        start = self.space(family).starts[0]
+        if "encoder" in start and "encoder" in given:
+            if all(encoder.name != given["encoder"] for encoder in self.encoders):
+                self._add_encoders([find_encoder(str(given["encoder"]))])
+                given["encoder"] = self.encoders[-1].name
+            # Its learning rate and lengths follow from the encoder.
+            own = [encoder for encoder in self.encoders if encoder.name == given["encoder"]]
+            alone = self.changed(encoders=own, settings=replace(self.settings, space={}))
+            start = start if self.settings.space.get(family) else alone.space(family).starts[0]
+        return start | self.family(family).space(self.profile).checked(given, "params")
+
+    def cross_validate(
+        self,
+        family: str | type,
+        params: Mapping[str, Any] | None = None,
+        split: Split | None = None,
+    ) -> Predictions:
+        """Out-of-fold predictions, on the experiment's own folds unless `split` gives others."""
+        params = self.completed(family, params)
+        return self.cross_validation(name_of_family(family), params, split).out_of_fold()
+
+    def fit(self, family: str | type, params: Mapping[str, Any] | None = None) -> Model:
+        """A model of all rows. It is cross-validated first, for its calibration and thresholds."""
+        params = self.completed(family, params)
+        validation = self.cross_validation(name_of_family(family), params)
+        scores = validation.out_of_fold().scores
+        predictor = self.train(name_of_family(family), params)
+        manifest = replace(predictor.manifest, decoder=validation.decoder())
+        return Model(replace(predictor, manifest=with_abstention(manifest, scores, self.data)))
+
     def cross_validation(
         self,
         family: str,
@@ -142,21 +239,15 @@ class Experiment:
         at_safe_point: Callable[[CrossValidation], None] = lambda _: None,
         **context: Any,
     ) -> CrossValidation:
-        """One that runs a rung at a time, so that a scheduler can stop it."""
+        """One that runs a rung at a time, so that a scheduler can stop it.
+
+        `context` changes fields of the learner's `Context`, such as its `deadline`.
+        """
         problem = replace(self.problem, split=split or self.data.split)
         changed = replace(self.context, **context)
         return CrossValidation(problem, self.family(family), params, changed, at_safe_point)
 
-    def cross_validate(
-        self, family: str, params: Params, split: Split | None = None, **context: Any
-    ) -> Predictions:
-        """Out-of-fold predictions, on the experiment's own folds unless `split` gives others."""
-        validation = self.cross_validation(family, params, split, **context)
-        del validation.rungs[:-1]
-        validation.run()
-        return validation.predictions
-
-    def fit(
+    def train(
         self,
         family: str,
         params: Params,
@@ -199,27 +290,40 @@ class Experiment:
         """The most seconds that a shipped model may take for one text."""
         return self.settings.max_predict_time or math.inf
 
+    @property
+    def size_limit(self) -> float:
+        return self.settings.max_size or math.inf
+
+    def excess(self, trial: Trial) -> float:
+        """By what share its model misses the limit that it misses most; 0 if it keeps to all."""
+        return max(1, trial.seconds_per_text / self.time_limit, trial.size / self.size_limit) - 1
+
     def predicts_every_label(self, family: str) -> bool:
         """Only some families can give a label that has a description and no row."""
         built_in = BUILT_IN.get(self._family_name(family))
         return 0 not in self.data.task.counts or bool(built_in and built_in.reads_descriptions)
 
-    def may_ship(self, family: str, seconds_per_text: float) -> bool:
-        return seconds_per_text <= self.time_limit and self.predicts_every_label(family)
+    def may_ship(self, trial: Trial) -> bool:
+        return not self.excess(trial) and self.predicts_every_label(trial.family)
 
     def ranked(self, trials: Iterable[Trial]) -> list[Trial]:
         """Complete trials, the one to ship first. The planner and the shipping step both ask this.
 
-        Those that may ship come first, then the others that are quick enough, each by score.
-        The rest follow by their speed. Of equals, the first to end stays.
+        Those that may ship come first, then the others within the limits, each by score. The
+        rest follow by how far they miss the limits. Of equals, the first to end stays.
         """
 
         def place(trial: Trial) -> tuple[float, ...]:
-            excess = max(0, trial.seconds_per_text - self.time_limit)
-            is_barred = not self.may_ship(trial.family, trial.seconds_per_text)
-            return excess, is_barred, -trial.score, trial.is_baseline, trial.ended, trial.trial
+            fitness = self.excess(trial), not self.may_ship(trial)
+            return *fitness, -trial.score, trial.is_baseline, trial.ended, trial.trial
 
         return sorted(trials, key=place)
+
+    def _add_encoders(self, encoders: list[Encoder]) -> None:
+        """A script's experiment finds them only once a family needs them."""
+        self.encoders = [*self.encoders, *encoders]
+        for stale in ("profile", "context"):
+            vars(self).pop(stale, None)
 
     def _family_name(self, family: str) -> str:
         if family == BASELINE:

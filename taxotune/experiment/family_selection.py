@@ -45,12 +45,24 @@ def wanted_families(settings: SweepSettings, data: Dataset) -> dict[str, bool]:
 def choose_encoders(
     settings: SweepSettings, data: Dataset, *, gpu: bool
 ) -> tuple[list[Encoder], list[str]]:
-    """Default encoders that cannot be fetched are left out with a note; named ones must exist."""
+    """For a sweep, with notes. Where none can be fetched, its default families do without."""
     wanting = [name for name, needs in wanted_families(settings, data).items() if needs]
-    if settings.systems and not wanting:
+    if not wanting and (settings.systems or not settings.encoder):
         # A preset's encoder is not fetched for a run of only its other systems.
         return [], []
-    if settings.encoder or not wanting:
+    try:
+        return find_encoders(settings, data, gpu=gpu)
+    except InputError as error:
+        if settings.named or settings.encoder:
+            raise
+        return [], [f"Skipped {', '.join(wanting)}. {error}"]
+
+
+def find_encoders(
+    settings: SweepSettings, data: Dataset, *, gpu: bool
+) -> tuple[list[Encoder], list[str]]:
+    """Named ones must exist. Of the default ones, one is enough, and notes tell of the others."""
+    if settings.encoder:
         return [find_encoder(name) for name in dict.fromkeys(settings.encoder)], []
     found = []
     errors = []
@@ -59,8 +71,6 @@ def choose_encoders(
             found.append(find_encoder(name))
         except InputError as error:
             errors.append(error)
-    if found:
-        return found, [f"One encoder is left out. {error}" for error in errors]
-    if settings.named:
+    if not found:
         raise errors[0]
-    return [], [f"Skipped {', '.join(wanting)}. {errors[0]}"]
+    return found, [f"One encoder is left out. {error}" for error in errors]

@@ -5,16 +5,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from taxotune.analysis.attention_percentile import measure_model
+from taxotune.analysis.percentile import measure_model
 from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.learning_curve import learning_curve
 from taxotune.inference.predictor import Predictor, save_member
 from taxotune.inference.timing import seconds_a_text
 from taxotune.storage.model_folder import Member
 from taxotune.storage.records import ROW_SHARE, FinalizeRecord
+from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 
-FRESH_SEEDS = 2
+_USUAL_SEEDS = 3
+
+
+def fresh_seeds(settings: SweepSettings) -> range:
+    """Those on which a best config runs again."""
+    return range(settings.seed + 1, settings.seed + (settings.seeds or _USUAL_SEEDS))
 
 
 @dataclass(kw_only=True)
@@ -45,7 +51,7 @@ class Finalizer:
     def refit(self, _: float) -> None:
         if not self.member.is_refitted:
             params = {name: one for name, one in self.member.params.items() if name != ROW_SHARE}
-            model = self.experiment.fit(self.family, params, deadline=self.deadline)
+            model = self.experiment.train(self.family, params, deadline=self.deadline)
             member = replace(
                 model.manifest.members[0],
                 folder=self.refit_folder,
@@ -73,13 +79,12 @@ class Finalizer:
         self.note(learning_curve=curve)
 
     def seeds(self, _: float) -> None:
-        scores = []
-        for offset in range(1, FRESH_SEEDS + 1):
-            seed = self.experiment.settings.seed + offset
-            predictions = self.experiment.cross_validate(
+        scores = [
+            self.experiment.cross_validation(
                 self.family, self.member.params, seed=seed, deadline=self.deadline
-            )
-            scores.append(predictions.score(self.experiment.problem.metric))
+            ).run()
+            for seed in fresh_seeds(self.experiment.settings)
+        ]
         self.note(seed_scores=scores)
 
 

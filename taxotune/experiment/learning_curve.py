@@ -66,7 +66,7 @@ def _scores_by_share(
         if time.monotonic() > deadline:
             raise OutOfTime(time.monotonic() - deadline)
         rows = np.sort(training[: round(share * len(training))])
-        (learner,) = experiment.fit(family, params, rows, deadline=deadline).learners
+        (learner,) = experiment.train(family, params, rows, deadline=deadline).learners
         found.append(in_form_of(problem.task, learner.score(held_out)))
     return found
 

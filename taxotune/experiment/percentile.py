@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from taxotune.analysis.attention_percentile import measure_model
 from taxotune.analysis.family_models import ready_models
+from taxotune.analysis.percentile import measure_model
 from taxotune.classifiers.families import BUILT_IN
 from taxotune.errors import InputError
 from taxotune.experiment.shipping import ship_single

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from taxotune.classifiers.learner import Learner
 from taxotune.classifiers.texts import Cache, Texts
-from taxotune.datasets.duplicates import groups_of
+from taxotune.datasets.groups import row_groups
 from taxotune.datasets.matrices import dense, stack
 from taxotune.datasets.normalising import Alignment
 from taxotune.datasets.rows import Row, Span
@@ -36,6 +36,7 @@ class PseudoLabels:
 
 @dataclass(frozen=True)
 class Problem:
+    rows: list[Row]
     task: Task
     split: Split
     metric: Metric
@@ -62,13 +63,20 @@ class Problem:
             if row.rationale
         }
         return cls(
-            data.task, data.split, Metric.parse(metric), texts, targets, marks, pseudo_labels
+            data.rows,
+            data.task,
+            data.split,
+            Metric.parse(metric),
+            texts,
+            targets,
+            marks,
+            pseudo_labels,
         )
 
     def held_out_task(self, folds: int) -> HeldOutTask:
         """For the validation rows of the first `folds` folds."""
         rows = self.split.validation_rows(folds)
-        groups = groups_of(tuple(self.texts.take(rows).strings))
+        groups = row_groups([self.rows[row] for row in rows])
         return self.task.held_out(self.targets[rows], self.split.validation_folds(folds), groups)
 
     def task_without(self, fold: int | None) -> Task:

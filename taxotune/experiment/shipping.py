@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from taxotune.analysis.best_configs import config_of
+from taxotune.analysis.configs import config_of
 from taxotune.analysis.family_models import FamilyModels, ready_models, trial_predictions
 from taxotune.experiment.ensemble import Candidate, Ensemble, ensemble_that_wins
 from taxotune.experiment.experiment import Experiment
@@ -32,7 +32,7 @@ def ship_best(sweep: SweepFolder, experiment: Experiment) -> None:
             sweep.put_best_config(name, config_of(sweep, manifest, trial.score, ".."))
     ranked = experiment.ranked(trial for trial, _ in models.values())
     leader = ranked[0]
-    too_slow = leader.seconds_per_text > experiment.time_limit
+    too_slow = experiment.excess(leader) > 0
     reasons = _why_left_out(ranked, experiment)
     if not any(trial.counts for trial in trials):
         reasons.append("No trial ran to its end, so this is the untuned baseline.")
@@ -60,9 +60,16 @@ def _why_left_out(ranked: list[Trial], experiment: Experiment) -> list[str]:
             f"No model keeps to --max-predict-time, {1000 * limit:.3g} ms a text. The quickest is "
             f"{leader.family}, at {1000 * leader.seconds_per_text:.3g} ms."
         ]
+    if leader.size > experiment.size_limit:
+        return [
+            f"No model keeps to --max-size, {experiment.size_limit / 1e6:.3g} MB. The nearest is "
+            f"{leader.family}, at {leader.size / 1e6:.3g} MB."
+        ]
     reasons = []
-    if ranked[-1].seconds_per_text > limit:
+    if any(trial.seconds_per_text > limit for trial in ranked):
         reasons.append("Models over the prediction time limit are left out.")
+    if any(trial.size > experiment.size_limit for trial in ranked):
+        reasons.append("Models over the size limit are left out.")
     able = [experiment.predicts_every_label(trial.family) for trial in ranked]
     if able[0] and not all(able):
         reasons.append("Models that cannot predict a label from its description are left out.")
@@ -79,16 +86,16 @@ def _ensemble(
         speed = records[trial.trial].texts_per_second if trial.trial in records else 0
         (member,) = models[trial.family][1].members
         scores, _ = sweep.validation(trial.trial)
-        return Candidate(trial.family, member, scores, 1 / speed if speed else 0)
+        return Candidate(trial.family, member, scores, 1 / speed if speed else 0, trial.size)
 
     leader = ranked[0]
-    is_strict = experiment.may_ship(leader.family, leader.seconds_per_text)
+    is_strict = experiment.may_ship(leader)
     # Where the leader has no test score either, the ensemble loses nothing by lacking one.
     needs_test = leader.trial in records and records[leader.trial].is_tested
     candidates = []
     unfinished = []
     for trial in ranked:
-        if is_strict and not experiment.may_ship(trial.family, trial.seconds_per_text):
+        if is_strict and not experiment.may_ship(trial):
             continue
         record = records.get(trial.trial)
         is_timed = record is not None and record.refitted and record.texts_per_second > 0

@@ -75,7 +75,7 @@ def _trained(config: Config, location: Location, source: Source | None) -> Train
         if reason := family.skip_reason(data.task, len(data.split.training_rows(0)), named=True):
             raise InputError(f"{name} cannot be trained: {reason}. Try the family shortlist.")
     encoders = [_encoder(one, config, data, sweep) for one in config.members]
-    experiment = Experiment(config.settings, data, list(filter(None, encoders)))
+    experiment = Experiment.of(config.settings, data, list(filter(None, encoders)))
     same_rows = source is None and config.label_map is None
     members = [
         _member(experiment, one, encoder, same_rows=same_rows)
@@ -95,7 +95,7 @@ def _member(
     experiment: Experiment, one: MemberConfig, encoder: Encoder | None, *, same_rows: bool
 ) -> Member:
     # What a config leaves out follows from its own encoder, and not from another member's.
-    space = replace(experiment, encoders=[encoder] if encoder else []).space(one.family)
+    space = experiment.changed(encoders=[encoder] if encoder else []).space(one.family)
     params = space.completed(one.params | ({"encoder": encoder.name} if encoder else {}), "params")
     return replace(
         experiment.member(one.family, params, one.held_out_fold if same_rows else None),
@@ -112,7 +112,7 @@ def _cross_validated(experiment: Experiment, members: list[Member]) -> _Validate
     candidates = []
     for member in members:
         with limited_threads(member.threads):
-            predictions = experiment.cross_validate(member.family, member.params)
+            predictions = experiment.cross_validation(member.family, member.params).out_of_fold()
         candidates.append(Candidate(member.family, member, predictions.scores))
     if len(members) == 1:
         decoder = problem.decoder(predictions, member.params)
@@ -148,7 +148,9 @@ def _fitted(experiment: Experiment, validated: _Validated) -> Predictor:
     members = []
     for number, member in enumerate(validated.members, start=1):
         with limited_threads(member.threads):
-            model = experiment.fit(member.family, member.params, held_out_fold=member.held_out_fold)
+            model = experiment.train(
+                member.family, member.params, held_out_fold=member.held_out_fold
+            )
         learners += model.learners
         members.append(
             member if number == 1 else replace(member, folder=f"{member.family}-{number}")

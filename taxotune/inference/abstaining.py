@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from taxotune.datasets.duplicates import first_of_each_group
+from taxotune.datasets.duplicates import duplicate_groups, first_of_each_group
 from taxotune.errors import InputError
 from taxotune.inference.predictor import Predictor, Scored
 from taxotune.metrics import novelty
@@ -26,7 +26,7 @@ def with_abstention(manifest: Manifest, held_out_scores: Scores, data: Dataset) 
     rows = [data.rows[row] for row in data.split.validation_rows()]
     # Near-duplicates are right or wrong together, so they are no further evidence.
     shuffled = np.random.default_rng(0).permutation(len(rows))
-    kept = shuffled[first_of_each_group(data.validation_task.groups[shuffled])][:_MOST_ROWS]
+    kept = shuffled[first_of_each_group(duplicate_groups(rows)[shuffled])][:_MOST_ROWS]
     if not len(kept):
         return replace(manifest, abstention=None)
     task = data.validation_task.take(kept)

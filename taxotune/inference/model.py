@@ -17,9 +17,11 @@ from taxotune.inference.predict import (
     predictions,
     warn_if_out_of_reach,
 )
-from taxotune.inference.predictor import TEXTS_AT_ONCE, Predictor
+from taxotune.inference.predictor import TEXTS_AT_ONCE, Predictor, saved
 from taxotune.inference.reader import Reader, TextSource
 from taxotune.inference.records import Explanation, Prediction
+from taxotune.storage.claims import claimed_folder, write_model
+from taxotune.storage.folder import Location
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +80,11 @@ class Model:
         method = checked_method(self.predictor, method)
         amount = amount_to_mark(self.predictor, percentile, top_words)
         return explanations(self.predictor, self.reader.rows(texts, options), method, amount)
+
+    def save(self, folder: Location) -> None:
+        """Write it to a new folder, which `taxotune.load` and every command open."""
+        with claimed_folder(folder, "model", []) as claimed:
+            write_model(claimed, *saved(self.predictor))
 
     def _batches(self, texts: Any, data_options: dict[str, Any]) -> Iterator[list[Row]]:
         has_metadata = bool(self.predictor.manifest.options.metadata)

@@ -67,12 +67,14 @@ def run_model(
             probabilities.append(scored.probabilities)
     seconds = time.perf_counter() - started
     top = stack(tops) if ranks else None
+    stacked = stack(probabilities) if with_probabilities else None
+    by_label = None if task.wide else stacked
     return ModelRun(
         rows=rows,
-        predictions=Predictions.of(task, rows, stack(chosen), top, label_map),
+        predictions=Predictions.of(task, rows, stack(chosen), top, label_map, by_label),
         known_labels=label_map.applied_to(task.taxonomy),
         seconds=seconds,
         accepted=np.array(accepted, dtype=bool),
         confidence=np.array(confidence),
-        probabilities=stack(probabilities) if with_probabilities else None,
+        probabilities=stacked,
     )

@@ -25,7 +25,8 @@ class Reader:
     def options(self, keywords: dict[str, Any]) -> DataOptions:
         remembered = self.manifest.options
         # These describe one file, so the next is looked at afresh. Unicode ignores the encoding.
-        usual = replace(remembered, delimiter=None, quote=None, sheet=None, rationale=None)
+        usual = replace(remembered, delimiter=None, quote=None, sheet=None)
+        usual = replace(usual, rationale=None, group=None)
         # The manifest holds what these files held.
         usual = replace(usual, hierarchy=None, label_map=None)
         options = options_with(keywords, usual)

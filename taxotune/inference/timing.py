@@ -18,7 +18,7 @@ def seconds_alone(predictor: Predictor, rows: Sequence[Row]) -> float:
     return median(_seconds(predictor, [row]) for row in rows[:FEWEST_TEXTS_TIMED])
 
 
-def seconds_a_text(predictor: Predictor, rows: Sequence[Row]) -> float:
+def seconds_a_text(predictor: Predictor, rows: Sequence[Row], *, roughly: bool = False) -> float:
     """In a batch, as a sweep's `--max-predict-time` counts it. A slow model gets a small one."""
     # The first text pays for what a model prepares once.
     predictor.probabilities(rows[:1])
@@ -28,7 +28,7 @@ def seconds_a_text(predictor: Predictor, rows: Sequence[Row]) -> float:
     few = sorted(many, key=lambda row: abs(len(row.text) - usual))[:FEWEST_TEXTS_TIMED]
     seconds = _seconds(predictor, few) / len(few)
     turns = min(_TURNS, int(SECONDS_TIMED / (seconds * len(many))))
-    if not turns:
+    if roughly or not turns:
         return seconds
     return median(_seconds(predictor, many) for _ in range(turns)) / len(many)
 

@@ -118,9 +118,10 @@ class _NeverHeldOut:
         if scores is None:
             # Only the scores are wanted, so no decoder is fitted.
             params = candidate.member.params | {"decoding": "fixed"}
-            scores = self.experiment.cross_validate(
+            validation = self.experiment.cross_validation(
                 candidate.name, params, self.split, deadline=time.monotonic() + seconds
-            ).scores
+            )
+            scores = validation.out_of_fold().scores
             with suppress(StorageError):
                 self.kept.put_scores(trial, scores)
         return scores

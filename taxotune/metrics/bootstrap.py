@@ -1,7 +1,9 @@
 """Bootstrap intervals: a score's uncertainty, by resampling the rows it was measured on."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from taxotune.metrics.ranking import Top, mean_figure, ranking_figures
 from taxotune.metrics.scores import Metric, exactly_right, ratio
 
 _RESAMPLES = 1000
+_RESAMPLES_OF_A_FUNCTION = 200
 _DRAWS_AT_ONCE = 2_000_000
 _TAIL = 0.025
 # Two models that agree on all of n texts may still differ on 3 in n: the rule of three.
@@ -27,12 +30,17 @@ class Estimate:
     texts: float
     """How many independent texts the rows are worth. Duplicates make it less than their number."""
     is_difference: bool = False
+    is_a_share: bool = True
+    """Whether the metric lies between 0 and 1."""
 
     @property
     def interval(self) -> tuple[float, float]:
         """95%, from the resamples' spread alone: they miss rare labels, so their mean is off."""
-        variance = float(self.resampled.var(axis=1).max())
+        variance = float(np.nanvar(self.resampled, axis=1).max())
         value = self.value
+        if not self.is_a_share:
+            half = float(stdtrit(max(self.texts - 1, 1), 1 - _TAIL) * variance**0.5)
+            return value - half, value + half
         if self.is_difference:
             reach = stdtrit(max(self.texts - 1, 1), 1 - _TAIL)
             half = max(reach * variance**0.5, _UNSEEN_DIFFERENCES / self.texts)
@@ -51,7 +59,7 @@ class Estimate:
     def minus(self, other: "Estimate") -> "Estimate":
         gap = self.value - other.value
         resampled = self.resampled - other.resampled
-        return Estimate(gap, resampled, self.texts, is_difference=True)
+        return Estimate(gap, resampled, self.texts, is_difference=True, is_a_share=self.is_a_share)
 
     def ties_with(self, other: "Estimate") -> bool:
         low, high = self.minus(other).interval
@@ -65,10 +73,19 @@ def estimate(
     metric: Metric,
     groups: NDArray[np.intp] | None = None,
     top: Top | None = None,
+    probabilities: Any = None,
 ) -> Estimate:
-    """`groups` numbers the rows as `duplicate_groups` does. By default all texts differ."""
+    """`groups` numbers the rows as `row_groups` does. By default all texts differ."""
     groups = np.arange(gold.shape[0]) if groups is None else groups
-    value = metric.against(gold, taxonomy)(predicted, top)
+    value = metric.against(gold, taxonomy, probabilities)(predicted, top)
+    if metric.is_function:
+
+        def score(rows: NDArray) -> float:
+            own = None if probabilities is None else probabilities[rows]
+            return metric.against(gold[rows], taxonomy, own)(predicted[rows])
+
+        resampled = _resample_rows(score, groups)
+        return Estimate(value, resampled, _worth(groups), is_a_share=metric.is_a_share)
     if metric.ranks and top is not None:
         return mean_estimate(ranking_figures(metric.name, metric.k, top, gold, taxonomy), groups)
     columns = metric.columns(taxonomy)
@@ -112,6 +129,31 @@ def _resample(score: Callable[[NDArray], NDArray], groups: NDArray[np.intp]) -> 
             kinds.append(copies.reshape(draws.shape) / sizes)
         found.append([score(times[:, groups].astype(np.float32)) for times in kinds])
     return np.hstack(found).astype(float)
+
+
+def _resample_rows(score: Callable[[NDArray], float], groups: NDArray[np.intp]) -> NDArray:
+    """For a metric that must be called anew on each resample's rows."""
+    random = np.random.default_rng(0)
+    count = groups.max() + 1
+    found = np.full(_RESAMPLES_OF_A_FUNCTION, np.nan)
+    for index in range(len(found)):
+        times = np.bincount(random.integers(count, size=count), minlength=count)
+        # A resample may lack a class without which the metric is undefined.
+        with suppress(ArithmeticError, ValueError):
+            found[index] = score(np.repeat(np.arange(len(groups)), times[groups]))
+    return found[None]
+
+
+def f1_intervals(
+    hits: NDArray, predicted: NDArray, support: NDArray, groups: NDArray[np.intp]
+) -> tuple[NDArray, NDArray]:
+    """For each label, from the exact interval of its hits among the rows where it is in play."""
+    independent = _worth(groups) / len(groups)
+    right = independent * hits
+    wrong = independent * (predicted + support - 2 * hits)
+    low = np.where(right > 0, betaincinv(np.maximum(right, 1e-9), wrong + 1, _TAIL), 0)
+    high = np.where(wrong > 0, betaincinv(right + 1, np.maximum(wrong, 1e-9), 1 - _TAIL), 1)
+    return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
 def _worth(groups: NDArray[np.intp]) -> float:

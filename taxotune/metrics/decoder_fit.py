@@ -19,6 +19,8 @@ _THRESHOLDS = (0.03, 0.06, 0.1, 0.14, 0.18, 0.22, 0.26, 0.3, 0.35, 0.4, 0.45, 0.
 _RARITIES = (0.1, 0.2, 0.35, 0.5, 0.75)
 _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD = 15
 _CROSS_FIT_PARTS = 3
+_WEIGHTS = (0.03, 0.1, 0.3, 3, 10, 30)
+_MOST_WEIGHED_LABELS = 20
 
 
 def cross_fit_parts(rows: int, task: Task) -> list[np.ndarray]:
@@ -51,11 +53,23 @@ def cross_fitted_top(scores: Scores, gold: LabelMatrix, task: Task, rule: str, k
     """Each row's `k` likeliest path ends, under a calibration fitted on other rows."""
 
     def rank(part: NDArray) -> Top:
-        others = scores[~part], gold[~part], task.take(~part)
-        calibration = fit_calibration(*others) if rule != "fixed" and not part.all() else []
-        return top_ends(calibrate(scores[part], calibration, task.take(part)), task, k)[0]
+        return top_ends(_calibrated_by_the_rest(part, scores, gold, task, rule), task, k)[0]
 
     return by_parts(gold.shape[0], task, rank)
+
+
+def cross_fitted_probabilities(scores: Scores, gold: LabelMatrix, task: Task, rule: str) -> Scores:
+    return by_parts(
+        gold.shape[0], task, lambda part: _calibrated_by_the_rest(part, scores, gold, task, rule)
+    )
+
+
+def _calibrated_by_the_rest(
+    part: NDArray, scores: Scores, gold: LabelMatrix, task: Task, rule: str
+) -> Scores:
+    others = scores[~part], gold[~part], task.take(~part)
+    calibration = fit_calibration(*others) if rule != "fixed" and not part.all() else []
+    return calibrate(scores[part], calibration, task.take(part))
 
 
 def fit_decoder(
@@ -77,7 +91,7 @@ class _Search:
         self.gold = gold
         self.metric = metric
         self.levels = len(candidates.task.tree.levels)
-        self.score = metric.against(gold, candidates.task.taxonomy)
+        self.score = metric.against(gold, candidates.task.taxonomy, candidates.probabilities)
         # A change must gain about two labels' worth. Smaller gains are mostly fitted noise.
         self.least_gain = 1 / max(gold.sum(), 1)
 
@@ -88,16 +102,34 @@ class _Search:
         return options[gains.argmax()]
 
     def with_rarity(self, decoder: Decoder) -> Decoder:
-        return self.improve(decoder, ({"rarity": rarity} for rarity in _RARITIES))
+        # Dividing by a label's whole frequency is what recall by class calls for.
+        rarities = (*_RARITIES, 1.0) if self.metric.is_function else _RARITIES
+        return self.improve(decoder, ({"rarity": rarity} for rarity in rarities))
 
     def fit_path(self, decoder: Decoder) -> Decoder:
         """On calibrated scores the best path follows from the metric, with nothing to search."""
         if self.metric.level is not None:
             weights = [float(level == self.metric.level - 1) for level in range(self.levels)]
         else:
-            weights = [] if self.metric.name == "accuracy" else [1.0] * self.levels
+            weights = (
+                []
+                if self.metric.name in ("accuracy", "balanced_accuracy", "mcc")
+                else [1.0] * self.levels
+            )
         decoder = replace(decoder, level_weights=weights)
-        return self.with_rarity(decoder) if self.metric.name == "macro_f1" else decoder
+        weighs_labels = self.metric.name == "macro_f1" or self.metric.is_function
+        decoder = self.with_rarity(decoder) if weighs_labels else decoder
+        return self.with_label_weights(decoder) if self.metric.is_users else decoder
+
+    def with_label_weights(self, decoder: Decoder) -> Decoder:
+        """A function may price errors in any way, so each common class is favoured or held back."""
+        task = self.candidates.task
+        counts = np.array(task.counts)[task.tree.leaves]
+        common = task.tree.leaves[counts >= _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD]
+        for column in common[:_MOST_WEIGHED_LABELS].tolist():
+            changes = [{"label_weights": decoder.label_weights | {column: w}} for w in _WEIGHTS]
+            decoder = self.improve(decoder, changes)
+        return decoder
 
     def fit_sets(self, decoder: Decoder, rule: str) -> Decoder:
         if rule == "cardinality":
@@ -134,7 +166,7 @@ class _Search:
         shared = self.candidates.level_thresholds(decoder) * rarity
         support = gold.sum(axis=0)
         # A label adds to micro F1 when it is right at least half F1 of the time.
-        price = self.score(self.candidates.choose(decoder)) / 2
+        price = self.score(self.candidates.choose(decoder)) / 2 if self.metric.is_a_share else 0.3
         own = {}
         for column in np.flatnonzero(support >= _FEWEST_EXAMPLES_FOR_OWN_THRESHOLD).tolist():
             thresholds = np.array([shared[column], *_THRESHOLDS])

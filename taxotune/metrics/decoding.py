@@ -23,6 +23,8 @@ class Decoder:
     """Probabilities are scaled by label frequency to the power of minus this."""
     level_weights: list[float] = field(default_factory=list)
     """One path a text: what a right node at each level is worth. Empty: only the leaf counts."""
+    label_weights: dict[int, float] = field(default_factory=dict)
+    """One path a text: by column, a factor for the leaves that a metric favours or holds back."""
     thresholds: list[float] = field(default_factory=lambda: [0.5])
     """One for each level, or one for all."""
     label_thresholds: dict[int, float] = field(default_factory=dict)
@@ -92,6 +94,10 @@ class LabelCandidates:
             above = tree.lineage[self.columns, level]
             own = at(self.probabilities, self._rows[:, None], above)
             gain += weight * (own / self._factor_at(above, decoder))
+        if decoder.label_weights:
+            factors = np.ones(len(tree), dtype=np.float32)
+            factors[list(decoder.label_weights)] = list(decoder.label_weights.values())
+            gain = gain * factors[self.columns]
         gain = np.where(tree.is_leaf[self.columns] & (self.columns >= 0), gain, -1)
         return self._column_at[self._rows, gain.argmax(axis=1)]
 

@@ -10,12 +10,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from taxotune.datasets.matrices import at, cells
-from taxotune.datasets.taxonomy import ROOT, LabelMatrix, Taxonomy
+from taxotune.datasets.matrices import at, cells, dense
+from taxotune.datasets.taxonomy import ROOT, LabelMatrix, Taxonomy, display
 from taxotune.errors import unknown_name
+from taxotune.metrics import functions
 from taxotune.metrics.ranking import RANKING_NAMES, Top, mean_figure, ranking_figures
 
-METRIC_NAMES = ("micro_f1", "macro_f1", "weighted_f1", "accuracy")
+METRIC_NAMES = ("micro_f1", "macro_f1", "weighted_f1", "accuracy", *functions.BUILT_IN_FUNCTIONS)
 Figures = NDArray[np.float64]
 
 
@@ -34,13 +35,19 @@ class Metric:
 
     @classmethod
     def parse(cls, text: str) -> "Metric":
+        if ":" in text:
+            return cls(text)
         if match := re.fullmatch(rf"({'|'.join(RANKING_NAMES)})@([1-9]\d{{0,2}})", text.lower()):
             return cls(match[1], k=int(match[2]))
         match = re.fullmatch(r"level([1-9]\d*)\.(.*)", text)
         name = match[2] if match else text
         level = int(match[1]) if match else None
         if name not in METRIC_NAMES:
-            examples = ["level1.micro_f1", *(f"{name}@5" for name in RANKING_NAMES)]
+            examples = [
+                "level1.micro_f1",
+                *(f"{name}@5" for name in RANKING_NAMES),
+                "MODULE:FUNCTION",
+            ]
             raise unknown_name("metric", text, [*METRIC_NAMES, *examples])
         return cls(name, level)
 
@@ -48,11 +55,30 @@ class Metric:
     def ranks(self) -> bool:
         return self.k > 0
 
+    @property
+    def is_users(self) -> bool:
+        return ":" in self.name
+
+    @property
+    def is_function(self) -> bool:
+        """Such a one takes whole matrices, where the others go by counts."""
+        return self.is_users or self.name in functions.BUILT_IN_FUNCTIONS
+
+    @property
+    def is_a_share(self) -> bool:
+        """Whether it is known to lie between 0 and 1."""
+        return not (self.is_users or self.name == "mcc")
+
     def columns(self, taxonomy: Taxonomy) -> NDArray[np.intp]:
         return np.arange(len(taxonomy)) if self.level is None else taxonomy.levels[self.level - 1]
 
-    def against(self, gold: LabelMatrix, taxonomy: Taxonomy) -> Scorer:
-        """A scorer that touches only the predicted cells, as threshold searches call it often."""
+    def against(self, gold: LabelMatrix, taxonomy: Taxonomy, probabilities: Any = None) -> Scorer:
+        """A scorer that touches only the predicted cells, as threshold searches call it often.
+
+        Only a function of the user's needs `probabilities`.
+        """
+        if self.is_function:
+            return lambda predicted, top=None: self._call(gold, predicted, taxonomy, probabilities)
         texts, width = gold.shape
         counted = np.zeros(gold.shape[1], dtype=bool)
         counted[self.columns(taxonomy)] = True
@@ -74,6 +100,27 @@ class Metric:
             return float(self.f1(hits, np.bincount(columns, minlength=width), support))
 
         return score
+
+    def _call(
+        self, gold: LabelMatrix, predicted: LabelMatrix, taxonomy: Taxonomy, probabilities: Any
+    ) -> float:
+        width = len(taxonomy)
+        matrices = [dense(matrix[:, :width]) for matrix in (gold, predicted)]
+        if self.is_users:
+            return functions.call(
+                self.name,
+                # Copies, since the function may write to them.
+                gold=matrices[0].copy(),
+                predicted=matrices[1].copy(),
+                scores=np.array(dense(probabilities[:, :width])),
+                labels=list(map(display, taxonomy.nodes)),
+            )
+        if self.level is not None:
+            matrices = [matrix[:, self.columns(taxonomy)] for matrix in matrices]
+        elif self.name != "macro_recall":
+            # A text's class is where its path ends.
+            matrices = [taxonomy.ends(matrix) for matrix in matrices]
+        return functions.BUILT_IN_FUNCTIONS[self.name](*matrices)
 
     def f1(self, hits: NDArray, predicted: NDArray, support: NDArray) -> Figures:
         """This F1 from counts whose last axis is the labels."""

@@ -7,10 +7,15 @@ from typing import Any
 from taxotune.errors import InputError
 
 Params = dict[str, Any]
+# Sums of steps are rounded, so that 0.1 + 0.2 is 0.3.
+_DIGITS = 12
+_MOST_STEPS = 10_000
 
 
 @dataclass(frozen=True)
 class Choice:
+    """One of some values."""
+
     values: tuple[Any, ...]
     others: "tuple[Any, ...] | Interval" = ()
     """What a user may ask for beyond `values`."""
@@ -40,6 +45,8 @@ class Choice:
 
 @dataclass(frozen=True)
 class Interval:
+    """A number from `low` to `high`, both included."""
+
     low: float
     high: float
     log: bool = False
@@ -48,14 +55,26 @@ class Interval:
     """How far a user may move `low` and `high`."""
     zero_turns_off: bool = False
     """Then 0 may be given even on a log scale."""
+    step: float | None = None
+    """If given, only `low`, `low + step` and so on, of which `high` is the last."""
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        """Of one that has a step, or whole numbers."""
+        step = self.step or 1
+        points = (self.low + step * i for i in range(round((self.high - self.low) / step) + 1))
+        return tuple(int(point) if self.whole else round(point, _DIGITS) for point in points)
 
     def __contains__(self, value: Any) -> bool:
-        return self.low <= value <= self.high
+        return value in self.values if self.step else self.low <= value <= self.high
 
     def nearest(self, value: Any) -> Any:
-        return min(max(value, self.low), self.high)
+        within = min(max(value, self.low), self.high)
+        return min(self.values, key=lambda point: abs(point - within)) if self.step else within
 
     def with_value(self, value: Any) -> "Interval | Choice":
+        if self.step and value not in self:
+            return Choice((*self.values, value), replace(self, step=None))
         if self.log and not value:
             return Choice((value,), self)
         return replace(self, low=min(self.low, value), high=max(self.high, value))
@@ -108,11 +127,12 @@ def given_range(given: Any, name: str) -> Range:
             raise InputError(f"{name} must list strings, numbers, booleans or None.")
         return Choice(values)
     is_whole = all(isinstance(given.get(end), int) for end in ("low", "high"))
+    is_whole &= isinstance(given.get("step", 1), int)
     return overridden(Interval(0, 0, whole=is_whole, limits=(-math.inf, math.inf)), given, name)
 
 
 def overridden(default: Range, given: Any, name: str) -> Range:
-    """Read a sweep file's range: one value, a list of values, or `{low, high, log}`."""
+    """Read a sweep file's range: one value, a list of values, or `{low, high, log, step}`."""
     if not isinstance(given, dict):
         values = given if isinstance(given, list) else [given]
         if not values:
@@ -120,11 +140,22 @@ def overridden(default: Range, given: Any, name: str) -> Range:
         return Choice(tuple(dict.fromkeys(default.checked(value, name) for value in values)))
     if isinstance(default, Choice):
         raise InputError(f"{name} takes a value or a list, such as {list(default.values)}.")
-    if not {"low", "high"} <= set(given) <= {"low", "high", "log"}:
-        raise InputError(f"{name} takes the keys low, high and log, not {list(given)}.")
+    if not {"low", "high"} <= set(given) <= {"low", "high", "log", "step"}:
+        raise InputError(f"{name} takes the keys low, high, log and step, not {list(given)}.")
     low = default.checked(given["low"], f"{name}.low")
     high = default.checked(given["high"], f"{name}.high")
-    log = given.get("log", default.log)
+    log = given.get("log", default.log and "step" not in given)
     if low > high or not isinstance(log, bool) or (log and low <= 0):
         raise InputError(f"{name} needs low <= high, log true or false, and low > 0 with log.")
-    return replace(default, low=low, high=high, log=log)
+    found = replace(default, low=low, high=high, log=log, step=None)
+    return _with_step(found, given["step"], name) if "step" in given else found
+
+
+def _with_step(interval: Interval, given: Any, name: str) -> Interval:
+    step = Interval(0, 0, log=True, whole=interval.whole).checked(given, f"{name}.step")
+    if interval.log:
+        raise InputError(f"{name} cannot have both step and log. List the values instead.")
+    steps = math.floor(round((interval.high - interval.low) / step, 9))
+    if steps >= _MOST_STEPS:
+        raise InputError(f"{name} has over {_MOST_STEPS:,} steps. Give a larger step.")
+    return replace(interval, high=round(interval.low + steps * step, _DIGITS), step=step)

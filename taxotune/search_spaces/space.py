@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from taxotune.metrics.decoding import RULES
 from taxotune.search_spaces.encoders import Encoder
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, overridden, searched_if
 from taxotune.search_spaces.tokens import token_counts
+
+if TYPE_CHECKING:
+    import optuna
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class Space:
+    """What may be tried of one family: a range for each parameter, and configs to start from."""
+
     ranges: dict[str, Range]
     default: Params
     """It takes a range's first or lowest value where this is silent."""
@@ -75,8 +80,21 @@ class Space:
 
     @property
     def starts(self) -> list[Params]:
+        """The configs to try first, the most promising first."""
         starts = [self.nearest(change) for change in [{}, *self.variations]]
-        return [start for index, start in enumerate(starts) if start not in starts[:index]]
+        return list({tuple(start.values()): start for start in starts}.values())
+
+    def to_tune(self) -> dict[str, Any]:
+        """As the `param_space` of a Ray Tune `Tuner`."""
+        from taxotune.search_spaces.adapters import tune_domain
+
+        return {name: tune_domain(values) for name, values in self.ranges.items()}
+
+    def suggest(self, trial: "optuna.Trial") -> Params:
+        """A config, drawn by an Optuna trial."""
+        from taxotune.search_spaces.adapters import suggested
+
+        return {name: suggested(trial, name, values) for name, values in self.ranges.items()}
 
     def allowed_cheaper_variants(self) -> Iterator[Params]:
         for change in self.cheaper_variants:
@@ -101,7 +119,10 @@ class Space:
 
     def completed(self, given: Mapping[str, Any], place: str) -> Params:
         """A user's config, checked, with the first starting config for whatever it leaves out."""
-        return self.starts[0] | {
+        return self.starts[0] | self.checked(given, place)
+
+    def checked(self, given: Mapping[str, Any], place: str) -> Params:
+        return {
             name: self._range(name, place).checked(value, f"{place}.{name}")
             for name, value in given.items()
         }

@@ -115,10 +115,13 @@ def _check_file(command: str, out: Location, inputs: Sequence[Location], force: 
 
 
 @contextmanager
-def claimed_folder(out: Location, what: str, texts: Iterable[object]) -> Iterator[Folder]:
+def claimed_folder(
+    out: Location, what: str, texts: Iterable[object], *, reopens: str = ""
+) -> Iterator[Folder]:
     """An empty folder that no other process writes to. Call `announce` before writing in it.
 
     `texts` are the command's sources of rows. A folder of texts would take `out` for a label.
+    One that has the file `reopens` is the command's own, and is taken as it is.
     """
     folder = Folder.at(out)
     for source in texts:
@@ -127,10 +130,10 @@ def claimed_folder(out: Location, what: str, texts: Iterable[object]) -> Iterato
             raise InputError(f"--out {out} would lie in the input {source}. Give it another place.")
     with _reaching(out):
         _refuse_a_place_in_a_model(_real_place(out)[0], out)
-        _check_vacant(folder, what)
+        _check_vacant(folder, what, reopens)
     with _held(folder, LEASE, out) as held:
         # Another command may have filled it and left since the first look.
-        _check_vacant(held, what)
+        _check_vacant(held, what, reopens)
         _clear(held)
         try:
             yield held
@@ -149,6 +152,11 @@ def announce(folder: Folder, names: Iterable[str]) -> None:
 def keep_contents(folder: Folder) -> None:
     if folder.has(_UNFINISHED):
         folder.remove_file(_UNFINISHED)
+
+
+def holds(folder: Folder, name: str) -> bool:
+    """Whether that file is there to stay, and is not the leftover of a command that was killed."""
+    return folder.has(name) and name not in _unfinished(folder)
 
 
 def write_model(folder: Folder, manifest: Manifest, files: Iterable[Files]) -> None:
@@ -173,9 +181,11 @@ def _clear(folder: Folder) -> None:
     keep_contents(folder)
 
 
-def _check_vacant(folder: Folder, what: str) -> None:
+def _check_vacant(folder: Folder, what: str, reopens: str) -> None:
     present = {name.partition("/")[0] for name in folder.sizes()}
     others = present - {LEASE, _UNFINISHED, *_unfinished(folder)}
+    if reopens in others:
+        return
     if SWEEP in others:
         raise InputError(
             f"--out {folder} already holds a sweep. Go on with `taxotune resume`, "

@@ -109,7 +109,8 @@ class Manifest:
 
 def decoder_from_json(saved: dict[str, Any]) -> Decoder:
     by_column = {int(column): cut for column, cut in saved.get("label_thresholds", {}).items()}
-    return replace(Decoder(**saved), label_thresholds=by_column)
+    weights = {int(column): weight for column, weight in saved.get("label_weights", {}).items()}
+    return replace(Decoder(**saved), label_thresholds=by_column, label_weights=weights)
 
 
 def read_manifest(folder: Folder) -> Manifest:

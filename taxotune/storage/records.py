@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from taxotune.datasets.duplicates import duplicate_groups
+from taxotune.datasets.groups import row_groups
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.rows import Row
@@ -46,7 +46,7 @@ class Dataset:
     @cached_property
     def validation_task(self) -> HeldOutTask:
         """What calibrating and decoding take for scores of `validation_rows`."""
-        groups = duplicate_groups(self.validation_rows)
+        groups = row_groups(self.validation_rows)
         return self.task.held_out(self.validation_gold, self.split.validation_folds(), groups)
 
     @cached_property
@@ -78,7 +78,8 @@ class Trial:
     gpu_share: float = 0.0
     """The most of its card's memory that it took."""
     seconds_per_text: float = 0.0
-    """Its model's time to predict. Under `--max-predict-time`, every model that is kept has one."""
+    size: int = 0
+    """Its model's time to predict, and its bytes; 0 where they were not measured."""
     host: str = ""
     error: str = ""
 
@@ -155,7 +156,7 @@ class Shipment:
     labels: str = ENSEMBLE
     """The file in `scores/` with an ensemble's cross-fitted labels."""
     too_slow: bool = False
-    """Whether even this model, the quickest, misses `--max-predict-time`."""
+    """Whether even this model misses `--max-predict-time` or `--max-size`."""
 
 
 def best_trials(trials: list[Trial]) -> dict[str, Trial]:

@@ -18,6 +18,7 @@ from taxotune.errors import InputError
 DEFAULT_BUDGET = 600.0
 VECTOR_FILES = ("word_vectors", "metadata_vectors")
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SIZE_UNITS = {None: 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d)\s*"
 
 
@@ -44,6 +45,17 @@ def parse_duration(given: object) -> float:
     if not seconds:
         raise InputError(f"{given!r} is no length of time. Write it like 90s, 10m or 1h30m.")
     return seconds
+
+
+def parse_size(given: object) -> int:
+    """In bytes."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmg]i?)?b?", str(given).strip().lower())
+    size = int(float(found[1]) * _SIZE_UNITS[found[2]]) if found else 0
+    if not size:
+        raise InputError(f"{given!r} is no size. Write it like 500kB, 50MB or 1.5GB.")
+    if isinstance(given, str) and given.strip().isdigit():
+        raise InputError(f"The size {given} needs a unit, as in {given}MB.")
+    return size
 
 
 def listed(given: object) -> object:
@@ -76,14 +88,20 @@ def _system_name(name: str) -> str:
     return name
 
 
-def _known_metric(name: str) -> str:
+def known_metric(given: Any) -> str:
+    from taxotune.metrics.functions import name_of_function
     from taxotune.metrics.scores import Metric
 
-    Metric.parse(name.casefold())
-    return name.casefold()
+    if callable(given):
+        return name_of_function(given)
+    name = str(given) if ":" in str(given) else str(given).casefold()
+    Metric.parse(name)
+    return name
 
 
 Duration = Annotated[float, Check(parse_duration, "before")]
+Size = Annotated[int, Check(parse_size, "before")]
+LowerCase = Check(lambda given: given.casefold() if isinstance(given, str) else given, "before")
 Repeatable = Annotated[tuple[str, ...], Check(listed, "before")]
 FamilyName = Annotated[str, Check(lambda name: name.casefold())]
 Count = Annotated[int, Ge(1)]
@@ -127,11 +145,11 @@ class SharedSettings(DataOptions):
     ] = None
     metric: Annotated[
         str,
-        Check(_known_metric),
+        Check(known_metric, "before"),
         _judging(
             "NAME",
-            "micro_f1 (default), macro_f1, weighted_f1, accuracy, level1.micro_f1, "
-            "ndcg@5, precision@1, recall@5.",
+            "micro_f1 (default), macro_f1, weighted_f1, accuracy, balanced_accuracy, macro_recall, "
+            "mcc, level1.micro_f1, ndcg@5, precision@1, recall@5, or MODULE:FUNCTION.",
         ),
         INHERITED,
     ] = "micro_f1"
@@ -163,6 +181,20 @@ class System:
 class SweepSettings(SharedSettings):
     budget: Annotated[Duration | None, _search("TIME", "Wall time in all. Default: 10m.")] = None
     trials: Annotated[Count | None, _search("N", "Stop after this many trials.")] = None
+    trials_per_family: Annotated[Count | None, _search("N", "Give each family this many.")] = None
+    sampler: Annotated[
+        Literal["tpe", "random", "grid"],
+        LowerCase,
+        _search("NAME", "tpe (default), random or grid."),
+    ] = "tpe"
+    scheduler: Annotated[
+        Literal["asha", "none"],
+        LowerCase,
+        _search("NAME", "asha (default), or none to stop no trial."),
+    ] = "asha"
+    seeds: Annotated[
+        int | None, Interval(ge=1, le=100), _search("N", "Run each best config on this many seeds.")
+    ] = None
     use_whole_budget: Annotated[bool, _search("", "Go on when nothing seems left to gain.")] = False
     from_: Annotated[str | None, _search("DIR", "Start from this sweep's best configs."), PATH] = (
         None
@@ -189,6 +221,7 @@ class SweepSettings(SharedSettings):
     max_predict_time: Annotated[
         Duration | None, _judging("TIME", "For one text, as 5ms."), INHERITED
     ] = None
+    max_size: Annotated[Size | None, _judging("SIZE", "Of the model, as 50MB."), INHERITED] = None
     address: Annotated[
         str | None,
         Check(_cluster_address),
@@ -208,9 +241,15 @@ class SweepSettings(SharedSettings):
         return super().from_json(saved | {"systems": systems})
 
     @property
+    def has_limits(self) -> bool:
+        """On what may ship."""
+        return bool(self.max_predict_time or self.max_size)
+
+    @property
     def named(self) -> tuple[str, ...]:
         """The families or systems that the user asked for."""
-        return tuple(dict.fromkeys(self.families or self.systems))
+        of_the_grid = self.space if self.sampler == "grid" else ()
+        return tuple(dict.fromkeys(self.families or self.systems or of_the_grid))
 
     def system(self, name: str) -> System:
         return self.systems.get(name) or System(family=name)

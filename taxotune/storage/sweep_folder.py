@@ -262,12 +262,12 @@ class SweepFolder:
     def put_test_scores(self, trial: int, scores: Scores) -> None:
         self._put_arrays(f"scores/{trial}-test.npz", scores=scores)
 
-    def ensemble_answers(self) -> tuple[LabelMatrix, Top | None]:
-        """Its cross-fitted labels and, where it is stored, its cross-fitted ranking."""
+    def ensemble_answers(self) -> tuple[LabelMatrix, Top | None, Scores | None]:
+        """Its cross-fitted labels and, where they are stored, its ranking and probabilities."""
         shipment = self.shipment()
         assert shipment is not None
         arrays = self._arrays(f"scores/{shipment.labels}.npz")
-        return arrays["labels"], arrays.get("top")
+        return arrays["labels"], arrays.get("top"), arrays.get("probabilities")
 
     def shipment(self) -> Shipment | None:
         manifest = manifest_in(self.shipped_model)
@@ -288,6 +288,8 @@ class SweepFolder:
         if answers is not None:
             # Under a name of their own, since the old model needs its labels until it is replaced.
             arrays = {"labels": answers.predicted, "top": answers.top}
+            if answers.probabilities is not None:
+                arrays["probabilities"] = answers.probabilities
             shipment = replace(shipment, labels=f"{ENSEMBLE}-{checksum(pack_arrays(arrays))}")
             self._put_arrays(f"scores/{shipment.labels}.npz", **arrays)
         sources = [self.family_model(family) for family in shipment.families]

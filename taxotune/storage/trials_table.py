@@ -8,7 +8,19 @@ from typing import Any
 from taxotune.storage.records import Trial
 from taxotune.storage.tables import csv_bytes
 
-_FIELDS = ("trial", "family", "status", "score", "seconds", "host", "params", "rungs", "error")
+_FIELDS = (
+    "trial",
+    "family",
+    "status",
+    "score",
+    "seconds",
+    "host",
+    "params",
+    "rungs",
+    "error",
+    "predict_ms",
+    "megabytes",
+)
 
 
 def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]:
@@ -23,6 +35,8 @@ def trials_table(trials: list[Trial]) -> tuple[tuple[str, ...], list[list[Any]]]
             json.dumps(trial.params),
             len(trial.curve),
             trial.error,
+            float(f"{1000 * trial.seconds_per_text:.4g}") or None,
+            trial.size / 1e6 or None,
         ]
         for trial in trials
         if trial.status != "running" and not trial.is_baseline
@@ -52,6 +66,8 @@ def trials_in_table(content: bytes) -> list[Trial]:
             params=json.loads(row["params"]),
             curve=[float(row["score"])] * int(row["rungs"]) if row["score"] else [],
             seconds=float(row["seconds"]),
+            seconds_per_text=float(row.get("predict_ms") or 0) / 1000,
+            size=round(1e6 * float(row.get("megabytes") or 0)),
         )
         for row in rows
     ]

@@ -20,6 +20,8 @@ class Workload:
     experiment: Experiment
     deadline: float
     """The `time.time()` at which the workers stop."""
+    own_code: bytes = b""
+    """The user's families and metric, for a worker that cannot import them."""
 
 
 class _Unchanging:
@@ -107,6 +109,7 @@ class JobResult(_Unchanging):
     curve: list[float] = field(default_factory=list)
     resumed: bool = False
     seconds_per_text: float = 0.0
+    size: int = 0
     record: FinalizeRecord | None = None
     member: str = ""
     """The folder, among the family's models, of one that it has just saved."""
@@ -117,7 +120,10 @@ class JobResult(_Unchanging):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """What a scheduler judges a trial by."""
+        """What a scheduler judges a trial by, and what loggers show."""
         if not self.curve:
             return {}
-        return {"score": self.curve[-1], "rung": REDUCTION ** (len(self.curve) - 1)}
+        found = {"score": self.curve[-1], "rung": REDUCTION ** (len(self.curve) - 1)}
+        if self.size:
+            found |= {"predict_ms": 1000 * self.seconds_per_text, "megabytes": self.size / 1e6}
+        return found

@@ -1,4 +1,4 @@
-"""The one Tune trainable. A reused actor keeps its imports, its data and its cache."""
+"""A sweep's trainable. It takes any job, so a reused actor keeps its imports, data and cache."""
 
 import os
 import socket
@@ -9,6 +9,7 @@ import ray
 from ray import tune
 
 from taxotune.trainables.jobs import Job, JobResult, TrialJob
+from taxotune.trainables.own_code import unpack
 from taxotune.trainables.shared_cache import SharedCache
 from taxotune.trainables.worker import Worker
 
@@ -27,6 +28,12 @@ class JobTrainable(tune.Trainable):
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._cache_actor = ray.get_actor(config["cache_actor"])
         workload: Any = ray.get(ray.get(self._cache_actor.workload.remote())[0])
+        self._own_code_error: str = ""
+        try:
+            unpack(workload.own_code)
+        except Exception as error:
+            # Raised here, it would look like the death of the process.
+            self._own_code_error = f"{type(error).__name__}: {error}. Install it on every node."
         self._cache: SharedCache = SharedCache(self._cache_actor)
         self._worker: Worker = Worker(workload, self._cache)
         self.reset_config(config)
@@ -44,6 +51,8 @@ class JobTrainable(tune.Trainable):
 
     def _watched_step(self) -> JobResult:
         """A hung step cannot be stopped from inside, so its process ends, and the retry reports."""
+        if self._own_code_error:
+            return JobResult(status="failed", error=self._own_code_error, host=socket.gethostname())
         limit = max(_SHORTEST_TIMEOUT, _TIMEOUT_FACTOR * self._job.estimate)
         if isinstance(self._job, TrialJob):
             limit = self._worker.experiment.settings.trial_timeout or limit

@@ -18,14 +18,14 @@ from taxotune.errors import Note
 from taxotune.experiment.cross_validation import CrossValidation
 from taxotune.experiment.finalize import STEPS, Finalizer
 from taxotune.experiment.shipping import ship_best
-from taxotune.inference.predictor import Predictor, save_member
-from taxotune.inference.timing import seconds_a_text
+from taxotune.inference.predictor import Predictor, described_by
 from taxotune.storage.folder import StorageError
 from taxotune.storage.model_folder import write_manifest
 from taxotune.storage.records import ROW_SHARE, FinalizeRecord, Trial
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.trainables import gpu_memory
 from taxotune.trainables.jobs import EnsembleJob, FinalizeJob, Job, JobResult, TrialJob, Workload
+from taxotune.trainables.trial_run import TrialRun
 
 _MOST_USEFUL_THREADS = 8
 # Quicker jobs take little memory, and would spend much of their time fetching it anew.
@@ -34,7 +34,7 @@ _QUICK_SECONDS = 1.0
 
 class Worker:
     def __init__(self, workload: Workload, cache: Cache) -> None:
-        self.experiment = replace(workload.experiment, cache=cache)
+        self.experiment = workload.experiment.changed(cache=cache)
         self._deadline = workload.deadline
         self._sweep = SweepFolder(workload.folder)
         # A worker need not read what it was sent.
@@ -118,48 +118,43 @@ class Worker:
                 last_saved = time.monotonic()
 
         deadline = self._monotonic_deadline() - job.reserve_seconds
-        validation = self.experiment.cross_validation(
-            job.family, job.params, at_safe_point=save_now_and_then, deadline=deadline
+        run = TrialRun(
+            self.experiment, job.family, job.params, save_now_and_then, deadline=deadline
         )
         checkpoint = sweep.checkpoint(job.trial) if resumable else {}
         resumed = bool(checkpoint)
         if resumed:
-            validation.restore_progress(checkpoint)
+            run.validation.restore_progress(checkpoint)
         while True:
-            validation.run_next_rung()
-            result = JobResult(curve=list(validation.curve), resumed=resumed)
-            if validation.complete:
+            result = replace(run.run_next_rung(), resumed=resumed)
+            if result.status == "complete":
                 break
             yield result
-        predictions = validation.predictions
+        predictions = run.validation.predictions
         sweep.put_validation(job.trial, predictions.scores, predictions.predicted)
-        yield self._kept_if_better(job, validation, replace(result, status="complete"))
+        if self._beats(result, job.to_beat):
+            result = replace(result, member=self._save(run, job))
+        yield result
 
-    def _kept_if_better(
-        self, job: TrialJob, validation: CrossValidation, result: JobResult
-    ) -> JobResult:
-        experiment = self.experiment
+    def _beats(self, result: JobResult, best: Trial | None) -> bool:
+        if best is None:
+            return True
+        own = replace(
+            best, curve=result.curve, seconds_per_text=result.seconds_per_text, size=result.size
+        )
+        return self.experiment.ranked([best, own])[0] is own
 
-        def wins(seconds_per_text: float) -> bool:
-            if job.to_beat is None:
-                return True
-            own = replace(job.to_beat, curve=result.curve, seconds_per_text=seconds_per_text)
-            return experiment.ranked([job.to_beat, own])[0] is own
-
-        if not wins(seconds_per_text=0):
-            return result
-        model = experiment.model_of(job.family, validation.learner, experiment.data.split.folds - 1)
-        model = replace(model, manifest=replace(model.manifest, decoder=validation.decoder()))
-        if experiment.settings.max_predict_time:
-            result = replace(result, seconds_per_text=seconds_a_text(model, experiment.data.rows))
-            if not wins(result.seconds_per_text):
-                return result
-        models = self._sweep.family_model(job.family)
-        member = replace(model.manifest.members[0], folder=job.member_folder, trial=job.trial)
-        member = save_member(validation.learner, member, models)
-        # The sweep's own process decides whether this becomes the family's model.
-        write_manifest(models / member.folder, replace(model.manifest, members=[member]))
-        return replace(result, member=member.folder)
+    def _save(self, run: TrialRun, job: TrialJob) -> str:
+        """The sweep's own process decides whether this becomes the family's model."""
+        folder = self._sweep.family_model(job.family) / job.member_folder
+        folder.write_all(run.files)
+        manifest = run.model.manifest
+        member = replace(manifest.members[0], folder=job.member_folder, trial=job.trial)
+        member = described_by(run.validation.learner, member, run.files)
+        write_manifest(
+            folder, replace(manifest, members=[member], decoder=run.validation.decoder())
+        )
+        return member.folder
 
     def _finalize(self, job: FinalizeJob) -> Iterator[JobResult]:
         finalizer = self._finalizer(job)
@@ -219,7 +214,7 @@ class Worker:
 
 def _why_not(seconds: float) -> str:
     if math.isinf(seconds):
-        return "only a sweep with a --budget spends time on that"
+        return "only a sweep with a --budget or --seeds spends time on that"
     return f"the budget lacked the {seconds:.0f} s or more that it takes"
 
 

@@ -18,8 +18,9 @@ _SECONDS_FOR_A_WORKER_TO_START = 30
 
 
 class FamilyAsha(FIFOScheduler):
-    def __init__(self, earlier: list[Trial]) -> None:
+    def __init__(self, earlier: list[Trial], *, is_on: bool = True) -> None:
         super().__init__()
+        self._is_on = is_on
         self._by_family: dict[str, ASHAScheduler] = {}
         self._waiting: dict[Any, float] = {}
         for trial in earlier:
@@ -46,7 +47,7 @@ class FamilyAsha(FIFOScheduler):
         return self.STOP if self.stops(trial.config["job"], result["job_result"]) else self.CONTINUE
 
     def stops(self, job: Job, result: JobResult) -> bool:
-        if not (isinstance(job, TrialJob) and result.curve):
+        if not (self._is_on and isinstance(job, TrialJob) and result.curve):
             return False
         decision = self._judge(job.family, job.trial, result)
         return decision == self.STOP and not job.first

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from taxotune.analysis.status import Status, status_of
 from taxotune.experiment.experiment import Experiment
@@ -17,19 +17,22 @@ from taxotune.storage.records import Progress
 from taxotune.storage.repair import repair
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.trainables.jobs import Job, JobResult, TrialJob, Workload
+from taxotune.trainables.own_code import packed
 from taxotune.tuning.asha import FamilyAsha
 from taxotune.tuning.budget.costs import CostContext
 from taxotune.tuning.budget.family_state import FamilyState
 from taxotune.tuning.budget.planner import Planner
 from taxotune.tuning.budget.schedule import Schedule, Slots
+from taxotune.tuning.journal import Journal
 from taxotune.tuning.recorder import SweepRecorder
-from taxotune.tuning.sampler import Study, studies_journal
+from taxotune.tuning.sampler import Study, quiet_optuna
 from taxotune.tuning.searched_families import SearchedFamily
 
 _SECONDS_BETWEEN_UPDATES = 0.5
 # The status is worked out from all trials, so with many it is updated less often.
 _SHARE_FOR_UPDATES = 0.02
 _SECONDS_BETWEEN_SAVES = 3.0
+_SECONDS_BETWEEN_JOURNALS = 10.0
 _ENSEMBLE_SECONDS_PER_SCORE = 1e-6
 _REPORT_SECONDS_PER_SCORE = 1e-7
 
@@ -54,42 +57,52 @@ class Driver:
         started: float,
         machine_time_factor: float = 1.0,
         watch: Callable[[Status], None] = lambda _: None,
+        sampler: Any = None,
     ) -> None:
-        """`started` is the `time.monotonic()` at which the sweep's clock stood at 0."""
+        """`started` is the `time.monotonic()` at which the sweep's clock stood at 0.
+
+        `sampler` is an Optuna sampler of the user's, in place of the one that the settings name.
+        """
+        settings = experiment.settings
         self.sweep = sweep
         self.experiment = experiment
         self.progress = progress
         self._spaces = {one.name: one.space for one in families if not one.is_baseline}
         self._started = started
         self._watch = watch
-        self._update_due = self._saved = -math.inf
+        self._update_due = self._saved = self._journal_saved = -math.inf
         self._signalled = threading.Event()
         repair(sweep)
         sweep.put_ranges({name: space.described() for name, space in self._spaces.items()})
         trials = sweep.trials()
         context = CostContext(experiment, machine_time_factor)
-        states = _states(families, context, len(trials))
+        with quiet_optuna():
+            states = _states(families, context, len(trials), sampler or settings.sampler)
+            self._journal = Journal(sweep, self._spaces)
         self.schedule = Schedule(states, self.clock, *_deadline(progress, context, len(states)))
         self.recorder = SweepRecorder(sweep, trials, self.schedule, progress.notes)
-        self.asha = FamilyAsha([trial for trial in trials if trial.counts])
+        stops_trials = settings.scheduler == "asha" and settings.sampler != "grid"
+        self.asha = FamilyAsha([trial for trial in trials if trial.counts], is_on=stops_trials)
+        runs_to_its_limit = (
+            settings.use_whole_budget or progress.trials or settings.trials_per_family
+        )
         self._planner = Planner(
             self.schedule,
             progress.trials,
             self.recorder.note,
             sweep.next_trial_number(),
-            ends_early=not (experiment.settings.use_whole_budget or progress.trials),
+            ends_early=settings.sampler == "tpe" and not runs_to_its_limit,
+            trials_per_family=settings.trials_per_family,
         )
 
     def run(self, executor: Executor) -> bool:
         """Search until the limits are reached; false if a signal cut it short."""
-        with _stop_signals() as self._signalled:
+        with _stop_signals() as self._signalled, quiet_optuna():
             executor.run(self)
         finished = not self._signalled.is_set()
         if finished:
             self.recorder.note(self._planner.ending())
         self._update(force=True)
-        journal = studies_journal(self._spaces, list(self.recorder.trials.values()))
-        self.sweep.put_results({"studies.log": journal})
         return finished
 
     def close(self, *, finished: bool) -> None:
@@ -104,8 +117,9 @@ class Driver:
 
     def workload(self) -> Workload:
         # A copy, without all that this process has worked out from the experiment.
-        experiment = replace(self.experiment)
-        return Workload(self.sweep.folder, experiment, time.time() + self.schedule.left)
+        experiment = self.experiment.changed()
+        deadline = time.time() + self.schedule.left
+        return Workload(self.sweep.folder, experiment, deadline, packed(experiment, self._spaces))
 
     def next_job(self, slots: Slots) -> Job | None:
         job = self._planner.next_job(slots)
@@ -142,20 +156,30 @@ class Driver:
             pause = (time.thread_time() - began) / _SHARE_FOR_UPDATES
             self._update_due = now + max(_SECONDS_BETWEEN_UPDATES, pause)
             self._watch(status)
+        if force or now - self._journal_saved >= _SECONDS_BETWEEN_JOURNALS:
+            self._journal_saved = now
+            self._journal.write(self.recorder.trials.values())
         if force or now - self._saved >= _SECONDS_BETWEEN_SAVES:
             self._saved = now
             self.sweep.put_progress(self.progress)
 
 
 def _states(
-    families: list[SearchedFamily], context: CostContext, trials_so_far: int
+    families: list[SearchedFamily], context: CostContext, trials_so_far: int, sampler: Any
 ) -> dict[str, FamilyState]:
     states = {}
     for index, searched in enumerate(families):
         # The same seed after a resume would propose the same configs again.
         seed = (context.experiment.settings.seed + 7919 * trials_so_far + 104729 * index) % 2**32
         by_chance = 2 if searched.family.slow else 6
-        study = Study(searched.space, seed=seed, random_trials=by_chance, first=searched.inherited)
+        study = Study(
+            searched.space,
+            seed=seed,
+            random_trials=by_chance,
+            first=searched.inherited,
+            sampler=sampler,
+            excess=context.experiment.excess,
+        )
         states[searched.name] = FamilyState(searched, study, context)
     return states
 

@@ -32,7 +32,9 @@ class MlflowLog:
         self._is_off = False
         self._attempt(_SHORT_WAITS, self._start, settings, name)
 
-    def trial_ended(self, trial: Trial) -> None:
+    def trial_reported(self, trial: Trial) -> None:
+        if trial.status == "running":
+            return
         self._attempt(_SHORT_WAITS, self._log_trial, trial)
 
     def sweep_ended(self, results: Results) -> None:
@@ -57,7 +59,7 @@ class MlflowLog:
         import mlflow
 
         self._client = mlflow.MlflowClient()
-        self._metric = settings.metric.replace("@", "_at_")
+        self._metric = settings.metric.replace("@", "_at_").rpartition(":")[2]
         known = self._client.get_experiment_by_name(_EXPERIMENT)
         self._experiment = (
             known.experiment_id if known else self._client.create_experiment(_EXPERIMENT)

@@ -35,7 +35,7 @@ class SweepRecorder:
         self.trials = {trial.trial: trial for trial in trials}
         self.shipped_the_best = False
         self.listeners: list[Callable[[Trial], None]] = []
-        """Each is told of every trial that ends."""
+        """Each is told of a trial after every rung, and when it ends."""
         self._table_is_behind = True
         self._table_due = 0.0
         for trial in trials:
@@ -98,19 +98,22 @@ class SweepRecorder:
                 is_staged = folder in staged and models.has(f"{folder}/{MANIFEST}")
                 state.remember(trial, has_model=is_staged or trial.trial in in_place)
         self._adopt_best(state)
-        if state.best and state.experiment.settings.max_predict_time:
+        if state.best and state.experiment.settings.has_limits and not state.best.size:
             rows = state.experiment.data.rows
-            seconds = state.best.seconds_per_text or seconds_a_text(Predictor.load(models), rows)
-            self._put_speed(state, seconds)
+            self._put_measurements(state, seconds_a_text(Predictor.load(models), rows))
+        elif state.best:
+            state.costs.add_speed(state.best)
 
     def _put(self, trial: Trial) -> None:
         self.sweep.put_trial(trial)
         self.trials[trial.trial] = trial
 
-    def _put_speed(self, state: FamilyState, seconds_per_text: float) -> None:
+    def _put_measurements(self, state: FamilyState, seconds_per_text: float) -> None:
         """The trial's record is the one place where the planner and the shipping step look."""
         assert state.best is not None
-        state.best = replace(state.best, seconds_per_text=seconds_per_text)
+        models = self.sweep.family_model(state.name)
+        size = sum(sum((models / one.folder).sizes().values()) for one in members_in(models))
+        state.best = replace(state.best, seconds_per_text=seconds_per_text, size=size)
         state.costs.add_speed(state.best)
         self._put(state.best)
 
@@ -128,6 +131,8 @@ class SweepRecorder:
     def _trial_reported(self, job: TrialJob, result: JobResult, *, last: bool) -> None:
         if not last:
             self.trials[job.trial] = _as_reported(job, result)
+            for tell in self.listeners:
+                tell(self.trials[job.trial])
             return
         state = self.schedule.states[job.family]
         trial = self._ended(job, result)
@@ -161,9 +166,9 @@ class SweepRecorder:
         state.finalized = record or FinalizeRecord(
             trial=job.trial, refitted=False, texts_per_second=0
         )
-        if state.finalized.texts_per_second and state.experiment.settings.max_predict_time:
-            # A refit on more rows may be slower than the trial's model was.
-            self._put_speed(state, 1 / state.finalized.texts_per_second)
+        if state.finalized.texts_per_second and state.experiment.settings.has_limits:
+            # A refit on more rows may be slower and larger than the trial's model was.
+            self._put_measurements(state, 1 / state.finalized.texts_per_second)
             self._ship_the_leader()
 
     def _adopt_best(self, state: FamilyState) -> None:
@@ -204,6 +209,7 @@ def _as_reported(job: TrialJob, result: JobResult) -> Trial:
         seconds=result.seconds,
         seconds_short=result.seconds_short,
         seconds_per_text=result.seconds_per_text,
+        size=result.size,
         resumed=result.resumed,
         gpu_share=result.gpu_share,
         host=result.host,

@@ -1,15 +1,20 @@
 """The families of a sweep, each with its space and its warm start."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from taxotune.classifiers.families import Family
+from taxotune.errors import InputError
 from taxotune.experiment.dataset import check_rationales_are_read
 from taxotune.experiment.experiment import Experiment
-from taxotune.search_spaces.ranges import Params
+from taxotune.search_spaces.ranges import Interval, Params
 from taxotune.search_spaces.space import Space
 from taxotune.storage.records import BASELINE
 from taxotune.tuning.warm_start import WarmStart
+
+_LARGEST_GRID = 2000
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,9 @@ def searched_families(
         if name in warm_start.best:
             best = space.nearest(warm_start.best[name])
             space = replace(space, default=best, variations=space.starts)
+        if experiment.settings.sampler == "grid":
+            space = _as_a_grid(name, experiment)
+            inherited = []
         searched = SearchedFamily(
             name,
             experiment.family(name),
@@ -53,6 +61,24 @@ def searched_families(
         )
         found.append(searched)
     return found
+
+
+def _as_a_grid(name: str, experiment: Experiment) -> Space:
+    """Its starting configs are every combination of what the sweep's `space` lists."""
+    space = experiment.space(name)
+    axes = {key: space.ranges[key] for key in experiment.settings.space.get(name, {})}
+    for key, axis in axes.items():
+        if isinstance(axis, Interval) and not (axis.step or (axis.whole and not axis.log)):
+            raise InputError(f"--sampler grid needs a list or a step for space.{name}.{key}.")
+    count = math.prod(len(axis.values) for axis in axes.values())
+    if count > _LARGEST_GRID:
+        raise InputError(
+            f"The grid of {name} has {count:,} configs, and the limit is {_LARGEST_GRID:,}. "
+            "List fewer values, or leave out --sampler grid."
+        )
+    combinations = product(*(axis.values for axis in axes.values()))
+    first, *others = (dict(zip(axes, values, strict=True)) for values in combinations)
+    return replace(space, default=space.starts[0] | first, variations=others)
 
 
 def notes_on_unused_settings(experiment: Experiment, searched: list[SearchedFamily]) -> list[str]:

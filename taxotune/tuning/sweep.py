@@ -2,36 +2,49 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from taxotune.analysis.report.writing import write_report
 from taxotune.analysis.results import Results
 from taxotune.analysis.status import Status, status_of
 from taxotune.classifiers.memory import give_back_memory
-from taxotune.errors import InputError, SweepError
+from taxotune.errors import SweepError
 from taxotune.experiment.dataset import with_checked_vectors
 from taxotune.experiment.experiment import Experiment
+from taxotune.experiment.own_code import check_metric
 from taxotune.experiment.settings_files import check_names
+from taxotune.metrics.scores import Metric
 from taxotune.storage.claims import announce, claimed_folder, keep_contents
 from taxotune.storage.folder import Folder, Location
 from taxotune.storage.records import Progress, Trial
-from taxotune.storage.settings import DEFAULT_BUDGET, SweepSettings
+from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import FIRST_FILES, SweepFolder
-from taxotune.tuning.executors.hardware import Hardware, expects_gpu, machine_time_factor
+from taxotune.tuning.executors.hardware import Hardware, machine_time_factor
 from taxotune.tuning.executors.ray_start import running_ray
 from taxotune.tuning.mlflow_log import MlflowLog, check_installed
+from taxotune.tuning.preparing import prepared
 from taxotune.tuning.searched_families import (
     SearchedFamily,
-    notes_on_unused_settings,
     searched_families,
 )
-from taxotune.tuning.warm_start import WarmStart, earlier_sweep, notes_on_what_is_left_out
+from taxotune.tuning.tensorboard_log import TensorBoardLog
+from taxotune.tuning.warm_start import (
+    WarmStart,
+    earlier_sweep,
+)
 
 if TYPE_CHECKING:
     from taxotune.tuning.driver import Executor
 
-Watcher = Callable[[Status], None]
+
+@dataclass(frozen=True)
+class Hooks:
+    """The objects that a program hands to one run of a sweep. They are not stored."""
+
+    watch: Callable[[Status], None] = lambda _: None
+    sampler: Any = None
+    callbacks: Sequence[Any] = ()
 
 
 class Interrupted(KeyboardInterrupt):
@@ -43,16 +56,16 @@ class Interrupted(KeyboardInterrupt):
 
 
 def start_sweep(
-    settings: SweepSettings, sources: Sequence[Any], out: Location, watch: Watcher, started: float
+    settings: SweepSettings, sources: Sequence[Any], out: Location, hooks: Hooks, started: float
 ) -> Results:
     """`sources` are those of `read_dataset`; `started` is a `time.monotonic()`."""
     check_installed(settings)
     with claimed_folder(out, "sweep", [*sources, settings.unlabelled]) as folder:
         sweep = SweepFolder(folder)
         experiment, progress = create_sweep(sweep, settings, sources)
-        watch(status_of([], progress, settings.metric))
+        hooks.watch(status_of([], progress, settings.metric))
         try:
-            return _run(sweep, experiment, progress, watch, started)
+            return _run(sweep, experiment, progress, hooks, started)
         finally:
             # The results outlive the lease.
             sweep.folder = Folder.at(out)
@@ -61,49 +74,30 @@ def start_sweep(
 def create_sweep(
     sweep: SweepFolder, settings: SweepSettings, sources: Sequence[Any]
 ) -> tuple[Experiment, Progress]:
-    """Read and check all that a new sweep needs, and then write its first files."""
-    earlier = earlier_sweep(settings.from_) if settings.from_ else None
-    warm_start = WarmStart.of(earlier) if earlier else WarmStart()
-    if earlier:
-        if not warm_start.best:
-            raise InputError(f"--from: no trial in {earlier.folder} has run to its end yet.")
-        settings = replace(settings, from_=str(earlier.folder))
-    experiment, notes = Experiment.read(
-        settings, sources, gpu=expects_gpu(settings), earlier=earlier.data if earlier else None
-    )
-    families = searched_families(experiment, experiment.families, warm_start)
-    notes += notes_on_unused_settings(experiment, families)
-    if earlier:
-        notes += notes_on_what_is_left_out(earlier.settings, settings)
-    trials = settings.trials
-    if settings.systems and not (settings.budget or trials):
-        # Each runs once, as published.
-        trials = len(experiment.families)
-    budget = settings.budget or (None if trials else DEFAULT_BUDGET)
-    progress = Progress(budget=budget, trials=trials, notes=notes, notes_on_data=len(notes))
+    experiment, progress = prepared(settings, sources)
     announce(sweep.folder, FIRST_FILES)
     sweep.create(experiment.settings, experiment.encoders, experiment.data, progress)
     return experiment, progress
 
 
-def resume_sweep(
-    sweep: SweepFolder, more: SweepSettings, watch: Watcher, started: float
-) -> Results:
+def resume_sweep(sweep: SweepFolder, more: SweepSettings, hooks: Hooks, started: float) -> Results:
     """`more` holds what to add, and where to run."""
     before = sweep.progress()
     trials = sweep.trials()
-    if before.state == "finished" and not (more.budget or more.trials or _all_failed(trials)):
+    if before.state == "finished" and not (more.budget or more.trials or all_failed(trials)):
         # The last run may have been cut short while it wrote the report.
         results = Results(sweep)
         write_report(results)
-        return _if_quick_enough(results)
+        return _if_within_the_limits(results)
     progress = before.extended(more.budget, more.trials, sum(trial.counts for trial in trials))
     settings = with_checked_vectors(replace(sweep.settings, address=more.address))
     check_installed(settings)
     check_names(settings, f"{sweep.folder}: ")
-    experiment = replace(Experiment.open(sweep), settings=settings)
+    experiment = Experiment.open(sweep).changed(settings=settings)
+    if Metric.parse(settings.metric).is_users:
+        check_metric(experiment.problem)
     with sweep.leased():
-        return _run(sweep, experiment, progress, watch, started - before.elapsed)
+        return _run(sweep, experiment, progress, hooks, started - before.elapsed)
 
 
 def families_of(sweep: SweepFolder, experiment: Experiment) -> list[SearchedFamily]:
@@ -116,26 +110,28 @@ def families_of(sweep: SweepFolder, experiment: Experiment) -> list[SearchedFami
 
 
 @contextmanager
-def _executor(settings: SweepSettings, note: Callable[[str], None]) -> Iterator["Executor"]:
+def executor_for(
+    settings: SweepSettings, hooks: Hooks, note: Callable[[str], None]
+) -> Iterator["Executor"]:
     with running_ray(settings.address, settings.cpus):
         from taxotune.tuning.executors.ray_tune import RayTuneExecutor
 
-        yield RayTuneExecutor(Hardware.of_running_ray(settings, note))
+        yield RayTuneExecutor(Hardware.of_running_ray(settings, note), hooks.callbacks)
 
 
 def _run(
-    sweep: SweepFolder, experiment: Experiment, progress: Progress, watch: Watcher, started: float
+    sweep: SweepFolder, experiment: Experiment, progress: Progress, hooks: Hooks, started: float
 ) -> Results:
     settings = experiment.settings
     time_factor = machine_time_factor()
     log = MlflowLog(settings, str(sweep.folder)) if "mlflow" in settings.loggers else None
-    with _executor(settings, progress.notes.append) as executor:
+    with executor_for(settings, hooks, progress.notes.append) as executor:
         # It imports Ray Tune and Optuna, for which bad input should not have to wait.
         from taxotune.tuning.driver import Driver
 
         # Until Ray is up nothing has run, and the same command starts afresh.
         keep_contents(sweep.folder)
-        experiment = replace(experiment, gpu=executor.gpu, threads=executor.threads)
+        experiment = experiment.changed(gpu=executor.gpu, threads=executor.threads)
         driver = Driver(
             sweep,
             experiment,
@@ -143,10 +139,13 @@ def _run(
             progress,
             started=started,
             machine_time_factor=time_factor,
-            watch=watch,
+            watch=hooks.watch,
+            sampler=hooks.sampler,
         )
         if log:
-            driver.recorder.listeners.append(log.trial_ended)
+            driver.recorder.listeners.append(log.trial_reported)
+        if "tensorboard" in settings.loggers:
+            driver.recorder.listeners.append(TensorBoardLog(sweep.logs).trial_reported)
         give_back_memory()
         finished = driver.run(executor)
     driver.close(finished=finished)
@@ -156,24 +155,24 @@ def _run(
         log.sweep_ended(results)
     if not finished:
         raise Interrupted(results)
-    if _all_failed(results.trials) or results.shipped is None:
+    if all_failed(results.trials) or results.shipped is None:
         cause = next((t.error for t in reversed(results.trials) if t.error), "no cause is known")
         raise SweepError(
             f"Every trial failed. The last error: {cause}\nSee {sweep.folder}/trials.csv."
         )
-    return _if_quick_enough(results)
+    return _if_within_the_limits(results)
 
 
-def _if_quick_enough(results: Results) -> Results:
+def _if_within_the_limits(results: Results) -> Results:
     shipment = results.leaderboard.shipment
     if shipment and shipment.too_slow:
         raise SweepError(
-            f"{shipment.reason} It is in {results.sweep.shipped_model}. Allow more time, search "
-            "quicker families, or try `taxotune distill`."
+            f"{shipment.reason} It is in {results.sweep.shipped_model}. Allow more, search "
+            "lighter families, or try `taxotune distill`."
         )
     return results
 
 
-def _all_failed(trials: list[Trial]) -> bool:
+def all_failed(trials: list[Trial]) -> bool:
     failed = any(trial.status == "failed" and not trial.is_baseline for trial in trials)
     return failed and not any(trial.counts for trial in trials)

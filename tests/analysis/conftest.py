@@ -21,7 +21,7 @@ def stored_sweep(tmp_path):
     def store(file, seconds=None, validation=None, **options):
         settings = SweepSettings(data=str(file), **options)
         data, _ = read_dataset(settings, file, validation)
-        experiment = Experiment(settings, data)
+        experiment = Experiment.of(settings, data)
         sweep = SweepFolder(Folder.at(tmp_path / "sweep"))
         sweep.create(settings, [], data, Progress(state="finished"))
         for number, (name, cost) in enumerate((seconds or {"ridge": 0.1}).items(), start=1):

@@ -10,7 +10,7 @@ import yaml
 from scipy.special import expit
 
 import taxotune
-from taxotune.analysis.attention_percentile import choose, study_highlights
+from taxotune.analysis.percentile import choose, study_highlights
 from taxotune.classifiers.bert.attention import AttentionMaps
 from taxotune.classifiers.bert.fine_tuned import attention_weights
 from taxotune.datasets.rows import Row

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from taxotune.analysis import per_category, per_level, tables
+from taxotune.analysis import by_category, by_level, tables
 from taxotune.analysis.confusions import confusions
 from taxotune.analysis.leaderboard import RankedModel
 from taxotune.datasets.rows import Row
@@ -60,16 +60,16 @@ def test_the_leaderboard(leaderboard):
 
 
 def test_categories_levels_and_branches(leaderboard):
-    found = per_category.categories(leaderboard, TASK)
+    found = by_category.categories(leaderboard, TASK)
     assert found["category"].tolist() == ["a", "a > x", "a > y", "b"]
     assert found["support"].tolist() == found["examples"].tolist() == [4, 3, 1, 2]
     assert found["svm precision"].tolist() == pytest.approx([4 / 5, 2 / 3, 1 / 2, 1])
     assert found["svm recall"].tolist() == pytest.approx([1, 2 / 3, 1, 1 / 2])
     assert found["baseline f1"].tolist() == pytest.approx([8 / 10, 6 / 9, 0, 0])
-    levels = per_level.levels(leaderboard).query("model == 'svm'")
+    levels = by_level.levels(leaderboard).query("model == 'svm'")
     assert levels["micro_f1"].tolist() == pytest.approx([16 / 21, 5 / 6, 6 / 9])
     assert levels["accuracy"].tolist() == pytest.approx([4 / 6, 5 / 6, 4 / 6])
-    branches = per_category.branches(leaderboard, TASK.taxonomy)
+    branches = by_category.branches(leaderboard, TASK.taxonomy)
     assert branches[["branch", "labels", "support"]].values.tolist() == [["a", 3, 4], ["b", 1, 2]]
     assert branches["svm"].tolist() == pytest.approx([14 / 18, 2 / 3])
 
@@ -90,7 +90,7 @@ def test_confusions_and_confident_errors(leaderboard):
 def test_results_by_label_frequency(leaderboard):
     task = replace(TASK, counts=(9, 0, 7, 2))
     assert [node[-1] for node in task.tree.nodes] == ["a", "b", "x", "y"]
-    assert per_category.frequencies(leaderboard.shipped, task).round(2).values.tolist() == [
+    assert by_category.frequencies(leaderboard.shipped, task).round(2).values.tolist() == [
         ["0", 1, 2, 1.0, 0.5, 0.67],
         ["2 to 4", 1, 1, 0.5, 1.0, 0.67],
         ["5 to 19", 1, 3, 0.67, 0.67, 0.67],

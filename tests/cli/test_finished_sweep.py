@@ -160,6 +160,10 @@ def test_a_loaded_model_takes_lists_and_frames(swept):
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
+        (
+            "[getattr(taxotune.analysis, n)('.') for n in ('trials', 'best_configs', 'per_level')]",
+            ["ray", "optuna", "torch"],
+        ),
         ("import taxotune.cli.main", ["numpy", "pydantic", "ray", "torch"]),
         ("taxotune.predict('models/svm', ['a'])", ["ray", "optuna", "torch"]),
         ("taxotune.predict('models/bert', ['a'])", ["ray", "optuna"]),

@@ -1,4 +1,4 @@
-"""Every command that writes keeps the one rule of `store/claims.py`."""
+"""Every command that writes keeps the one rule of `storage/claims.py`."""
 
 import errno
 import os
@@ -26,6 +26,7 @@ TO_A_FILE = {
 }
 TO_A_FOLDER = {
     "sweep": ("sweep train.csv --families ridge --trials 1 --folds 2", "out"),
+    "benchmark": ("benchmark suite.yaml", "out"),
     "train": ("train run/best/ridge.yaml", "out"),
     "export": ("export run/model", "out"),
     "distill": ("distill run --max-predict-time 1s --budget 1ms", "out"),
@@ -42,6 +43,9 @@ def made(tmp_path_factory):
     home = tmp_path_factory.mktemp("outputs")
     for name, seed in {"train": 0, "reviews-validation": 1, "test": 2}.items():
         toy.write_csv(home / f"{name}.csv", toy.rows(40, seed=seed))
+    (home / "suite.yaml").write_text(
+        "{datasets: {a: train.csv}, families: ridge, trials: 1, folds: 2}"
+    )
     (home / "new.csv").write_text("\n".join(["text", *(r.text for r in toy.rows(5, seed=3))]))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)

@@ -83,7 +83,7 @@ def test_overrides_bind_the_starting_configs_and_the_economies(spaces):
         ({"head": "flatt"}, "must be one of"),
         ({"head": {"low": 1, "high": 2}}, "takes a value or a list"),
         ({"epochs": {"low": 5, "high": 2}}, "low <= high"),
-        ({"epochs": {"min": 1, "max": 2}}, "low, high and log"),
+        ({"epochs": {"min": 1, "max": 2}}, "low, high, log and step"),
         ({"epochs": []}, "empty list"),
         ({"max_length": 4096}, "from 8 to 128"),
     ],

@@ -37,7 +37,7 @@ def ship(sweep, families, labels=None):
     members = [manifest.members[0] for manifest in manifests]
     reason = " and ".join(families)
     shipment = Shipment(families=families, reason=reason)
-    answers = SimpleNamespace(predicted=labels, top=labels.argsort(axis=1))
+    answers = SimpleNamespace(predicted=labels, top=labels.argsort(axis=1), probabilities=None)
     sweep.ship(replace(manifests[0], members=members), shipment, answers)
 
 

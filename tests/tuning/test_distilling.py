@@ -60,7 +60,7 @@ def test_pseudo_labels_teach_words_that_the_labelled_rows_lack(multi):
     foreign = [row._replace(text=row.text[::-1]) for row in taught]
     answers = dict.fromkeys([None, 0, 1], data.task.targets(taught[:70]))
     experiment = toy.experiment(data, ensemble=False, max_predict_time=1)
-    experiment = replace(experiment, pseudo_labels=PseudoLabels(foreign[:70], answers))
+    experiment = experiment.changed(pseudo_labels=PseudoLabels(foreign[:70], answers))
     student = distill._search(experiment, WarmStart(), seconds=600, limit=1)[0].predictor
     chosen = student.decode(student.probabilities(foreign[70:]))
     assert (chosen == data.task.targets(taught[70:])).all(axis=1).mean() > 0.6

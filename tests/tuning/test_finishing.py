@@ -111,7 +111,7 @@ def test_mlflow_gets_plain_parameters_the_report_and_a_model_that_loads(
 
     home, results = mixed
     log = MlflowLog(SweepSettings(trials=2), "run")
-    log.trial_ended(results.trials[1])
+    log.trial_reported(results.trials[1])
     log.sweep_ended(results)
     client = mlflow.MlflowClient()
     experiment = client.get_experiment_by_name("taxotune").experiment_id
@@ -225,10 +225,10 @@ def test_train_starts_where_a_sweep_would_and_its_model_is_no_sweep(files, tmp_p
 
 
 def test_under_a_speed_limit_a_family_keeps_its_best_quick_model(files, tmp_path, monkeypatch):
-    def seconds_a_text(model, _):
+    def seconds_a_text(model, *_, **__):
         return 1 if model.learners[0].params["char_weight"] else 1e-6
 
-    for module in ("trainables.worker", "experiment.finalize"):
+    for module in ("trainables.trial_run", "experiment.finalize"):
         monkeypatch.setattr(f"taxotune.{module}.seconds_a_text", seconds_a_text)
     settings = {"families": "ridge", "trials": 4, "max_predict_time": "100ms", "ensemble": False}
     results = in_process.run(in_process.create(files[0], tmp_path / "run", **settings))

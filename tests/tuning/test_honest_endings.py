@@ -95,7 +95,7 @@ def test_mlflow_that_refuses_warns_once_and_is_asked_no_more(monkeypatch):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:pass@127.0.0.1:{server.server_port}")
         with pytest.warns(Note, match="MLflow failed") as warned:
             log = MlflowLog(SweepSettings(), "run")
-            log.trial_ended(Trial(trial=1, family="svm", params={}))
+            log.trial_reported(Trial(trial=1, family="svm", params={}, status="failed"))
             log.sweep_ended(None)
         server.shutdown()
     assert len(asked) == len([one for one in warned if one.category is Note]) == 1

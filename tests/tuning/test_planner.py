@@ -39,7 +39,7 @@ def state_of(name, family, context, space=SPACE, **details):
 
 def context_of(rows=30, test_rows=0, gpu=False, **settings):
     experiment = toy.experiment(replace(DATA, test_rows=DATA.rows[:1] * test_rows), **settings)
-    experiment = replace(experiment, gpu=gpu)
+    experiment = experiment.changed(gpu=gpu)
     vars(experiment)["profile"] = replace(experiment.profile, rows=rows)
     context = CostContext(experiment)
     context.validation_rows = 1000

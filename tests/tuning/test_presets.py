@@ -2,7 +2,6 @@
 
 import json
 from contextlib import chdir
-from dataclasses import replace
 from pathlib import Path
 
 import in_process
@@ -105,7 +104,7 @@ def test_a_best_config_finds_its_word_vectors_again(compared, tmp_path):
 
 def test_the_search_moves_a_systems_start_and_never_what_makes_it(encoder):
     settings = validated(SweepSettings, read_settings(LUO) | {"space": {"bert": {"epochs": 2}}})
-    experiment = replace(toy.experiment(toy.dataset(toy.rows()), encoder), settings=settings)
+    experiment = toy.experiment(toy.dataset(toy.rows()), encoder).changed(settings=settings)
     spaces = {name: experiment.space(name) for name in experiment.families}
     paper = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5, "head_learning_rate": 2e-5}
     assert len(spaces) == 7

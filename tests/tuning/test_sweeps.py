@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import boto3
+import in_process
 import pandas as pd
 import psutil
 import pytest
@@ -79,7 +80,8 @@ def test_each_kind_of_fault_fails_one_trial_alone(home, shared_ray, with_plugins
     assert [trial["status"] for trial in trials].count("failed") == 4
 
 
-def test_when_every_trial_fails_it_exits_1_with_the_cause(home, shared_ray, with_plugins):
+def test_when_every_trial_fails_it_exits_1_with_the_cause(home, monkeypatch, with_plugins):
+    in_process.use(monkeypatch)
     settings = sweep_file(families=["failing"], space={"failing": {"fault": "memory"}}, trials=9)
     done = toy.call("sweep", settings, "--out", "run", "--cpus", 1, expect=1)
     assert "MemoryError: injected" in done.stderr
@@ -93,6 +95,7 @@ def test_a_budget_alone_ends_a_sweep_and_leaves_a_model(home, shared_ray):
     assert taxotune.evaluate("run/model", "fresh.csv")["micro_f1"] > 0.7
 
 
+@pytest.mark.slow
 def test_one_reused_actor_keeps_its_memory_flat(home, shared_ray, with_plugins):
     toy.call("sweep", sweep_file(families=["noting"], cpus=1, trials=20), "--out", "run")
     notes = pd.read_csv(

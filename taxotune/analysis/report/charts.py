@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from taxotune.storage.records import BASELINE, Trial, best_trials
 
@@ -82,7 +83,7 @@ def best_over_time(trials: list[Trial], metric: str) -> Markup:
                 *([*times, end], [*record, record[-1]]),
                 where="post",
                 marker=_MARKERS[index % len(_MARKERS)],
-                markevery=np.flatnonzero(np.diff(record, prepend=-1)).tolist(),
+                markevery=np.flatnonzero(np.diff(record, prepend=-np.inf)).tolist(),
                 ms=4,
                 label=family,
             )
@@ -161,4 +162,16 @@ def amount_curve(curve: pd.DataFrame, amount: str, chosen: float) -> Markup:
             axes.axvline(chosen, color=_ORANGE, lw=1)
             axes.set_xlabel(f"{amount} (chosen: {chosen:g})")
             axes.legend()
+        return finish()
+
+
+def expected_best(table: pd.DataFrame, metric: str) -> Markup:
+    with _drawing(7, 3) as (figure, finish):
+        axes = figure.subplots()
+        for index, (family, own) in enumerate(table.groupby("family", sort=False)):
+            marker = _MARKERS[index % len(_MARKERS)]
+            axes.plot(own["trials"], own["expected_best"], marker=marker, ms=3, label=family)
+        axes.set(xlabel="trials", ylabel=f"expected best validation {metric}")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        figure.legend(loc="outside right upper")
         return finish()

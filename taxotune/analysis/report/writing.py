@@ -1,38 +1,25 @@
 """`report.html` and `tables/`."""
 
-import re
-
 import pandas as pd
 
 from taxotune.analysis.report import charts
 from taxotune.analysis.report.abstention_chart import abstention_chart
 from taxotune.analysis.report.learning_chart import learning_chart
+from taxotune.analysis.report.text_tables import as_csv, as_latex, as_markdown
 from taxotune.analysis.results import Results
 from taxotune.analysis.status import status_of
 from taxotune.inference.pages import cell_text, render
-from taxotune.storage.tables import csv_bytes
 
 _MOST_BRANCHES = 40
 _MOST_CATEGORIES = 1000
-_IN_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "–": "--",
-}
 
 
 def write_report(results: Results) -> None:
-    files = {
-        f"tables/{name}.csv": csv_bytes(
-            table.columns, table.astype(object).where(table.notna(), None).values
-        )
-        for name, table in results.tables.items()
-    }
+    files = {f"tables/{name}.csv": as_csv(table) for name, table in results.tables.items()}
     if results.shipped:
         board = readable_leaderboard(results.tables["leaderboard"])
-        files["tables/leaderboard.md"] = _markdown(board).encode()
-        files["tables/leaderboard.tex"] = _latex(board).encode()
+        files["tables/leaderboard.md"] = as_markdown(board).encode()
+        files["tables/leaderboard.tex"] = as_latex(board).encode()
     results.sweep.put_results(files | {"report.html": _page(results).encode()})
 
 
@@ -99,22 +86,3 @@ def _excerpts(tables: dict[str, pd.DataFrame], model: str) -> dict[str, pd.DataF
         branches = larger.nsmallest(_MOST_BRANCHES, model)
     categories = tables["categories"].nlargest(_MOST_CATEGORIES, "support").sort_index()
     return {"branches": branches, "categories": categories}
-
-
-def _markdown(table: pd.DataFrame) -> str:
-    lines = [list(table.columns), *table.values.tolist()]
-    lines = [[re.sub(r"([|\\<*_`\[])", r"\\\1", cell) for cell in line] for line in lines]
-    lines.insert(1, ["---"] * table.shape[1])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def _latex(table: pd.DataFrame) -> str:
-    def line(cells: list[str]) -> str:
-        escaped = (
-            re.sub(r"[\\~^–&%$#_{}]", lambda m: _IN_LATEX.get(m[0], f"\\{m[0]}"), c) for c in cells
-        )
-        return " & ".join(escaped) + r" \\"
-
-    start = rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}"
-    body = map(line, table.values.tolist())
-    return "\n".join([start, line(list(table.columns)), r"\hline", *body, r"\end{tabular}", ""])

@@ -20,6 +20,9 @@ def expected_improvement(state: FamilyState, params: Params, leader: FamilyState
     headroom = _HEADROOM
     if state.best and params not in state.starts:
         headroom /= 1 + state.trials_without_gain / _TRIALS_THAT_HALVE_IT
+    if state.best and state.is_too_large and len(state.trials) > 1:
+        # Its cheapest variant has been tried by now, and was still too large.
+        headroom *= (state.experiment.size_limit / state.best.size) ** 2
     if state.searched.is_system:
         return headroom
     return headroom * _chance(state, leader, headroom)

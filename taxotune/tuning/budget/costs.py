@@ -55,7 +55,7 @@ class CostContext:
 
     def noise(self, score: float) -> float:
         """About the standard error of a validation score."""
-        return max(0.01, math.sqrt(score * (1 - score) / self.validation_rows))
+        return max(0.01, math.sqrt(max(0, score * (1 - score)) / self.validation_rows))
 
 
 class FamilyCosts:
@@ -143,11 +143,11 @@ class FamilyCosts:
         rows = len(self._context.experiment.data.test_rows)
         if not rows:
             return 0.0
-        a_text = self.cost(params).scoring
+        a_text = self.seconds_per_text(params)
         vectors = self.test_vectors(params)
         if vectors and vectors <= self._context.cached:
-            a_text = min(1e-3, a_text)
-        return 0.1 + rows * self.time_factor * a_text
+            a_text = min(1e-3 * self.time_factor, a_text)
+        return 0.1 + rows * a_text
 
     def test_vectors(self, params: Params) -> set[str]:
         """Keys for the shared work that scoring the test texts leaves in the cache."""

@@ -1,5 +1,6 @@
 """One family as the planner sees it: its study, its trials and its costs."""
 
+import math
 from dataclasses import dataclass, field
 
 from taxotune.search_spaces.ranges import Params
@@ -33,7 +34,7 @@ class FamilyState:
     """Set when none of several configs fitted the limits: proposing more costs time too."""
     trials_without_gain: int = 0
     _failures_in_a_row: int = 0
-    _score_at_last_gain: float = -1.0
+    _score_at_last_gain: float = -math.inf
     _proposed: Params | None = None
 
     def __post_init__(self) -> None:
@@ -52,13 +53,16 @@ class FamilyState:
 
     @property
     def may_ship(self) -> bool:
-        seconds_per_text = self.best.seconds_per_text if self.best else 0.0
-        return self.experiment.may_ship(self.name, seconds_per_text)
+        return self.best is not None and self.experiment.may_ship(self.best)
+
+    @property
+    def is_too_large(self) -> bool:
+        return self.best is not None and self.best.size > self.experiment.size_limit
 
     @property
     def keeps_failing(self) -> bool:
         allowed = _FAILURES_AFTER_A_SUCCESS if self.best else _FAILURES_AT_FIRST
-        return self._failures_in_a_row >= allowed
+        return self._failures_in_a_row >= allowed and self.experiment.settings.sampler != "grid"
 
     def next_config(self) -> Params | None:
         """That of a cut trial, or else a new one. It stays the same until it is dropped."""

@@ -33,7 +33,7 @@ class BudgetFitter:
         if self._is_last_resort:
             allowance = max(_EXPENSIVE_TRIAL * left, _SECONDS_FOR_A_LAST_RESORT)
             return self._on_fewer_rows(self.made_cheaper(proposed, allowance), allowance)
-        if state.to_rerun:
+        if state.to_rerun or state.experiment.settings.sampler == "grid":
             return proposed if costs.trial_seconds(proposed) <= left else None
         insist = self._is_first and state.searched.asked_for
         quick = self._made_quicker(proposed)
@@ -83,7 +83,7 @@ class BudgetFitter:
 
     def note_on_skipping(self, cheapest: float) -> str:
         state = self.state
-        start = state.starts[0]
+        start = state.searched.space.starts[0]
         quickest = self._made_quicker(start)
         if self._is_too_slow(quickest) and not state.searched.asked_for:
             milliseconds = 1000 * state.costs.seconds_per_text(quickest)
@@ -104,7 +104,9 @@ class BudgetFitter:
         return self.state.costs.trial_seconds(params) + self.state.costs.refit_seconds(params)
 
     def _made_quicker(self, params: Params) -> Params:
-        return self._cut_down(params, self.state.costs.seconds_per_text, self._speed_allowance)
+        """The variants that are quicker are smaller too, and no size can be told beforehand."""
+        allowance = 0 if self.state.is_too_large else self._speed_allowance
+        return self._cut_down(params, self.state.costs.seconds_per_text, allowance)
 
     def _is_too_slow(self, params: Params) -> bool:
         return self.state.costs.seconds_per_text(params) > self._speed_allowance
@@ -157,7 +159,7 @@ class BudgetFitter:
 
     def _is_worth_its_vectors(self, params: Params, proposed: Params) -> bool:
         """Embedding the texts anew is expensive, so it is left to the starting configs."""
-        if proposed in self.state.starts:
+        if proposed in self.state.starts or self._is_first:
             return True
         costs = self.state.costs
         vectors = costs.cost(params).shared_setup

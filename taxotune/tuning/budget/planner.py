@@ -1,6 +1,7 @@
 """Which job runs next, so that the budget is kept and goes where most is expected of it."""
 
 import math
+import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -26,6 +27,8 @@ class Planner:
     next_number: int = 0
     ends_early: bool = False
     """Whether families that have converged stop, and the sweep with the last of them."""
+    trials_per_family: int | None = None
+    """If given, the families take turns, and none gets more than its share of `trials`."""
 
     def next_job(self, slots: Slots) -> Job | None:
         schedule = self.schedule
@@ -46,6 +49,8 @@ class Planner:
         left = self.schedule.left
         if self._trials_left() <= 0:
             return f"The search ended at its limit of trials, {self.trials}."
+        if going and min(map(self._trials_begun, going)) >= self._most_trials_of_a_family:
+            return f"The search ended at its limit of trials a family, {self.trials_per_family}."
         if not going:
             return "The search ended since no family has a config left that it could try."
         if left > 0.1 * self.schedule.deadline and any(map(self._has_converged, going)):
@@ -66,9 +71,19 @@ class Planner:
     def _trials_left(self) -> float:
         if self.trials is None:
             return math.inf
-        jobs = [job for state in self._searched for job in self.schedule.jobs(state)]
-        running = sum(isinstance(job, TrialJob) for job in jobs)
-        return self.trials - running - sum(state.trials_counted for state in self._searched)
+        return self.trials - sum(map(self._trials_begun, self._searched))
+
+    def _trials_begun(self, state: FamilyState) -> int:
+        return state.trials_counted + sum(
+            isinstance(j, TrialJob) for j in self.schedule.jobs(state)
+        )
+
+    @property
+    def _most_trials_of_a_family(self) -> float:
+        """A resume that adds trials or time raises it."""
+        if not (self.trials_per_family and self.trials):
+            return math.inf
+        return max(self.trials_per_family, math.ceil(self.trials / len(self._searched)))
 
     def _next_trial(self, states: list[FamilyState], slots: Slots) -> Job | None:
         # A family that waits for a GPU, or has only failed, must not lose its trial to the others.
@@ -78,6 +93,8 @@ class Planner:
         def may_take_a_trial(state: FamilyState) -> bool:
             if state.searched.is_baseline:
                 return True
+            if self._trials_begun(state) >= self._most_trials_of_a_family:
+                return False
             return trials_left > (0 if state.name in owed else len(owed))
 
         fitters = [
@@ -160,6 +177,11 @@ class Planner:
             return 0, 1
         if params in state.searched.inherited:
             return 1, -state.costs.work(params)
+        settings = state.experiment.settings
+        if self.trials_per_family or settings.sampler == "grid":
+            return 2, self._trials_begun(state)
+        if settings.sampler == "random":
+            return 2, random.Random(f"{settings.seed} {self.next_number} {state.name}").random()
         jobs = self.schedule.jobs(state)
         improvement = self._expected_improvement(state, params)
         if self.schedule.deadline == math.inf:

@@ -4,8 +4,9 @@ import heapq
 import math
 from collections.abc import Iterable
 
-from taxotune.experiment.finalize import FRESH_SEEDS
+from taxotune.experiment.finalize import fresh_seeds
 from taxotune.inference.timing import FEWEST_TEXTS_TIMED, SECONDS_TIMED, TEXTS_TIMED
+from taxotune.metrics.scores import Metric
 from taxotune.search_spaces.ranges import Params
 from taxotune.storage.records import ROW_SHARE
 from taxotune.trainables.jobs import FinalizeJob
@@ -38,20 +39,22 @@ def finalize_job(
     steps: dict[str, float] = {}
     unaffordable: dict[str, float] = {}
     for name, cost in costs.items():
+        is_asked_for = name == "seeds" and bool(state.experiment.settings.seeds)
+        are_spare_seeds = name == "seeds" and not is_asked_for
         allowance = min(left, spare)
         if name == "percentile":
             allowance = min(left, 2 * spare)
-        elif name in _NEEDED_TO_SHIP and may_be_shipped:
+        elif is_asked_for or (name in _NEEDED_TO_SHIP and may_be_shipped):
             allowance = left
         if name == "learning curve" and not (draws_curve and cost <= allowance):
             continue
-        if name == "seeds" and budget == math.inf:
+        if are_spare_seeds and budget == math.inf:
             # Without a budget there is no saying what time they are worth.
             unaffordable[name] = math.inf
         elif name == "test" and not ahead and steps and cost > left > 0:
             # The estimate may be wrong, and no later step is worth more to the leader.
             steps[name] = left
-        elif cost > allowance or (name == "seeds" and not may_be_shipped):
+        elif cost > allowance or (are_spare_seeds and not may_be_shipped):
             unaffordable[name] = cost
         else:
             steps[name] = max(cost, min(allowance, _MOST_SECONDS.get(name, 0)))
@@ -80,10 +83,12 @@ def step_costs(state: FamilyState, params: Params) -> dict[str, float]:
     if state.family.has_attention:
         found["percentile"] = costs.scoring_seconds(params, _FEWEST_VARIANTS)
     # Fewer rows would give a network fewer updates too, and too steep a curve.
-    if not (state.family.slow or ROW_SHARE in params):
+    is_a_share = Metric.parse(state.experiment.settings.metric).is_a_share
+    if is_a_share and not (state.family.slow or ROW_SHARE in params):
         found["learning curve"] = 1.5 * found["refit"]
-    if state.family.seeded:
-        found["seeds"] = FRESH_SEEDS * costs.trial_seconds(params)
+    settings = state.experiment.settings
+    if fresh_seeds(settings) and (state.family.seeded or settings.seeds):
+        found["seeds"] = len(fresh_seeds(settings)) * costs.trial_seconds(params)
     return found
 
 

@@ -59,7 +59,7 @@ def distill_sweep(
     trials: list[Trial] = []
     if _students(experiment):
         labels = pseudo_labels(sweep, teacher, offered, started + _SHARE_FOR_LABELLING * budget)
-        experiment = replace(experiment, pseudo_labels=labels)
+        experiment = experiment.changed(pseudo_labels=labels)
         seconds_left = started + budget - time.monotonic()
         if seconds_left > 0:
             student, trials = _search(experiment, WarmStart.of(sweep), seconds_left, limit)
@@ -96,11 +96,15 @@ def _experiment_for_students(sweep: SweepFolder, limit: float) -> Experiment:
         space={},
         word_vectors=None,
         ensemble=False,
+        sampler="tpe",
+        trials_per_family=None,
+        seeds=None,
+        max_size=None,
         max_predict_time=_SHARE_OF_THE_LIMIT * limit,
     )
     data = replace(sweep.data, test_rows=[], seen_test_rows=frozenset(), unlabelled=[])
     threads = os.cpu_count() or 1
-    return replace(Experiment.open(sweep), settings=settings, data=data, threads=threads)
+    return Experiment.open(sweep).changed(settings=settings, data=data, threads=threads)
 
 
 def _students(experiment: Experiment) -> list[str]:
@@ -168,7 +172,12 @@ def _why_none(trials: list[Trial]) -> str:
 
 
 def _test_score(student: Predictor, sweep: SweepFolder, shipped: RankedModel) -> float:
-    run = run_model(student, sweep.data.unseen_test_rows, ranks=shipped.metric.k)
+    run = run_model(
+        student,
+        sweep.data.unseen_test_rows,
+        ranks=shipped.metric.k,
+        with_probabilities=shipped.metric.is_users,
+    )
     return run.predictions.score(shipped.metric)
 
 

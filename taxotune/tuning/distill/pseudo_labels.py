@@ -64,7 +64,7 @@ def _answers(teacher: Predictor, texts: Texts) -> LabelMatrix:
 def _stand_ins(sweep: SweepFolder, deadline: float) -> list[Predictor]:
     """For each fold, the best model of the sweep that can be trained without it in time."""
     # Label propagation would spend the students' time on every fold.
-    experiment = replace(Experiment.open(sweep), data=replace(sweep.data, unlabelled=[]))
+    experiment = Experiment.open(sweep).changed(data=replace(sweep.data, unlabelled=[]))
     folds = sweep.data.split.folds
     models = ready_models(sweep, sweep.trials())
     # One that cannot give a label would teach the students that no text has it.
@@ -79,7 +79,7 @@ def _stand_ins(sweep: SweepFolder, deadline: float) -> list[Predictor]:
             for fold in range(folds):
                 if time.monotonic() > deadline:
                     raise OutOfTime(0)
-                (learner,) = experiment.fit(
+                (learner,) = experiment.train(
                     name,
                     trial.params,
                     held_out_fold=fold,

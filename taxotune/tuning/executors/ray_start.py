@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from subprocess import DEVNULL, PIPE
 from unittest.mock import patch
 
@@ -72,6 +72,11 @@ def running_ray(address: str | None, cpus: int | None = None) -> Iterator[None]:
                 yield
             finally:
                 ray.shutdown()
+
+
+def local_ray(cpus: int | None = None) -> AbstractContextManager[None]:
+    """A Ray of your own for the `with` block, which binds and connects to loopback only."""
+    return running_ray(None, cpus)
 
 
 def _local_settings() -> dict[str, str]:

@@ -5,7 +5,7 @@ import os
 import tempfile
 import uuid
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -15,7 +15,7 @@ from ray import tune
 from ray.util.annotations import RayDeprecationWarning
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from taxotune.storage.folder import Folder
+from taxotune.errors import InputError
 from taxotune.trainables.shared_cache import SharedCacheActor, shared_cache_bytes
 from taxotune.trainables.tune_trainable import JobTrainable
 from taxotune.tuning.driver import Driver
@@ -36,8 +36,9 @@ _TUNE_SETTINGS = {
 
 
 class RayTuneExecutor:
-    def __init__(self, hardware: Hardware) -> None:
+    def __init__(self, hardware: Hardware, callbacks: Sequence[Any] = ()) -> None:
         self._hardware = hardware
+        self._callbacks = list(callbacks)
         self.threads = hardware.threads
         self.gpu = hardware.gpu
 
@@ -52,7 +53,7 @@ class RayTuneExecutor:
             return True
 
         try:
-            _run_tuner(searcher, driver, should_stop)
+            _run_tuner(searcher, driver, should_stop, self._callbacks)
             searcher.abandon()
         finally:
             ray.kill(cache_actor)
@@ -68,8 +69,9 @@ class RayTuneExecutor:
         return placed.remote([ray.put(driver.workload())], capacity)
 
 
-def _run_tuner(searcher: PlannedSearcher, driver: Driver, should_stop: Callable[[], bool]) -> None:
-    tensorboard = "tensorboard" in driver.experiment.settings.loggers
+def _run_tuner(
+    searcher: PlannedSearcher, driver: Driver, should_stop: Callable[[], bool], callbacks: list[Any]
+) -> None:
     with tempfile.TemporaryDirectory(prefix="taxotune-") as scratch, _quietly():
         tune.Tuner(
             JobTrainable,
@@ -88,14 +90,11 @@ def _run_tuner(searcher: PlannedSearcher, driver: Driver, should_stop: Callable[
                 verbose=0,
                 # A notebook would otherwise get Tune's own status table.
                 progress_reporter=tune.CLIReporter(),
-                callbacks=[tune.logger.TBXLoggerCallback()] if tensorboard else [],
+                callbacks=callbacks,
                 failure_config=tune.FailureConfig(max_failures=_RETRIES_AFTER_A_LOST_WORKER),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-        written = Folder.at(scratch) / "tune"
-        events = [name for name in written.sizes() if "tfevents" in name]
-        driver.sweep.logs.write_all({name: written.read(name) for name in events})
 
 
 def _trial_name(trial: Any) -> str:
@@ -115,3 +114,9 @@ def _quietly() -> Iterator[None]:
             yield
     finally:
         logger.setLevel(previous)
+
+
+def check_callbacks(callbacks: object) -> None:
+    given = callbacks if isinstance(callbacks, list | tuple) else [None]
+    if not all(isinstance(one, tune.Callback) for one in given):
+        raise InputError("callbacks must be a list of ray.tune.Callback objects.")

@@ -3,12 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
+from taxotune.analysis.family_models import ready_models
 from taxotune.classifiers.families import BUILT_IN
 from taxotune.datasets.options import FOR_LEARNERS, DataOptions, names_with
+from taxotune.metrics.decoding import Decoder
 from taxotune.storage.files import checksum
-from taxotune.storage.folder import FORMAT
+from taxotune.storage.folder import FORMAT, Location
 from taxotune.storage.model_folder import Manifest, Member
-from taxotune.storage.records import ROW_SHARE
+from taxotune.storage.records import ROW_SHARE, Trial
 from taxotune.storage.settings import VECTOR_FILES, SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.storage.yaml_files import yaml_text
@@ -19,9 +21,47 @@ def decoder_checksum(params: list[dict[str, Any]], metric: str) -> int:
     return checksum(repr((*(sorted(own.items()) for own in params), metric)).encode())
 
 
+def best_configs(run: Location) -> dict[str, dict[str, Any]]:
+    """By family, best first, its best config: a dict that `taxotune.train` takes."""
+    sweep = SweepFolder.open(run)
+    models = ready_models(sweep, sweep.trials()).items()
+    return {
+        family: _config(sweep, manifest, trial.score, str(sweep.folder))
+        for family, (trial, manifest) in models
+        if not trial.is_baseline
+    }
+
+
 def config_of(
     sweep: SweepFolder, manifest: Manifest, score: float | None, sweep_location: str
 ) -> str:
+    text = yaml_text(_config(sweep, manifest, score, sweep_location))
+    if len(manifest.members) == 1:
+        return text
+    names = ", ".join(member.family for member in manifest.members)
+    return f"# An ensemble of {names}: this member, and those under other_members.\n{text}"
+
+
+def config_of_trial(sweep: SweepFolder, trial: Trial) -> str:
+    """For one whose model was not kept. It has no decoder, so `train` cross-validates it."""
+    encoder = trial.params.get("encoder")
+    member = Member(
+        folder=trial.family,
+        family=sweep.settings.system(trial.family).family,
+        params=trial.params,
+        seed=sweep.settings.seed,
+        threads=sweep.settings.cpus_per_trial or 1,
+        revision=next((one["revision"] for one in sweep.encoders if one["name"] == encoder), None),
+    )
+    config = _config(
+        sweep, Manifest.of(sweep.data, member, Decoder()), trial.score, str(sweep.folder)
+    )
+    return yaml_text({key: one for key, one in config.items() if not key.startswith("decoder")})
+
+
+def _config(
+    sweep: SweepFolder, manifest: Manifest, score: float | None, sweep_location: str
+) -> dict[str, Any]:
     members = manifest.members
     metric = sweep.settings.metric
     first, *others = (_described(member, weighted=len(members) > 1) for member in members)
@@ -39,11 +79,7 @@ def config_of(
         "decoder": asdict(manifest.decoder),
         "decoder_fitted_for": decoder_checksum([member.params for member in members], metric),
     }
-    text = yaml_text(_without_blanks(config))
-    if not others:
-        return text
-    names = ", ".join(member.family for member in members)
-    return f"# An ensemble of {names}: this member, and those under other_members.\n{text}"
+    return _without_blanks(config)
 
 
 def _for_learners(settings: SweepSettings, members: list[Member]) -> dict[str, Any]:

@@ -1,19 +1,26 @@
 """Choosing how many words to mark, by measuring what the marked words do to the prediction."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.datasets.rows import Row
-from taxotune.inference.attribution import Amount, Attribution, methods_of
+from taxotune.errors import InputError
+from taxotune.inference.attribution import Amount, Attribution, checked_method, methods_of
+from taxotune.inference.model import Model
 from taxotune.inference.predictor import Predictor
+from taxotune.inference.reader import TextSource
 from taxotune.inference.records import explanation_record, top_terms, with_gold
 from taxotune.metrics.words import Marks, agreement
+from taxotune.storage.folder import Folder, Location
 from taxotune.storage.records import Dataset
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CUTS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 PERCENTILES = (2, 5, 10, 15, 20, 25, 30, 40, 50, 70)
@@ -27,6 +34,53 @@ _END_OF_N = 0.55
 _END_OF_M = 0.75
 
 Point = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PercentileChoice:
+    n: float
+    criterion: str
+    """"rationale_f1" where people marked words in the texts, and else "faithfulness"."""
+    beats_random: bool
+    """Whether the words marked at n move the prediction more than as many random ones."""
+    curve: "pd.DataFrame"
+    """A row for each n of the grid."""
+
+
+def attention_percentile(
+    model: "Model | Location",
+    texts: TextSource,
+    grid: Iterable[float] = PERCENTILES,
+    *,
+    seconds: float = 60,
+    **options: Any,
+) -> PercentileChoice:
+    """Choose n, the percentage of a text's words that attention marks, on texts that took no part.
+
+    As many of the texts as `seconds` allow are used, up to 1,000. The keywords are data options;
+    with `rationale=COLUMN`, n is chosen by agreement with people's marks.
+    """
+    import pandas as pd
+
+    model = model if isinstance(model, Model) else Model(Predictor.load(Folder.at(model)))
+    checked_method(model.predictor, "attention")
+    percentiles = sorted(set(grid))
+    if not percentiles or not 0 <= percentiles[0] <= percentiles[-1] <= 100:
+        raise InputError(f"grid is {percentiles}, but must hold numbers from 0 to 100.")
+    with_marks = bool(options.get("rationale"))
+    if with_marks:
+        rows = [row for row in model.reader.corpus(texts, options).rows if row.rationale]
+    else:
+        rows = [row for row in model.reader.rows(texts, options) if row.text.strip()]
+    if not rows:
+        raise InputError(f"There is no text {'with marks ' if with_marks else ''}to choose n on.")
+    shuffled = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
+    amounts = [("attention", Amount(percentile=n)) for n in percentiles]
+    points = _Sample(model.predictor, shuffled).measure(amounts, time.monotonic() + seconds)
+    criterion = "rationale_f1" if with_marks else "faithfulness"
+    best = choose(points, criterion)
+    curve = pd.DataFrame([{"n": n, **one} for n, one in zip(percentiles, points, strict=True)])
+    return PercentileChoice(percentiles[best], criterion, beats_random(points[best]), curve)
 
 
 def study_highlights(predictor: Predictor, rows: Sequence[Row], seconds: float) -> dict[str, Any]:

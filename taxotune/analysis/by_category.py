@@ -1,4 +1,4 @@
-"""Results by category, by top-level branch and by a label's frequency, on validation rows."""
+"""Results by category, by top-level branch and by a label's frequency."""
 
 from itertools import pairwise
 from typing import Any
@@ -10,9 +10,36 @@ from taxotune.analysis.leaderboard import Leaderboard, RankedModel
 from taxotune.datasets.matrices import cells
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import Taxonomy, display
+from taxotune.metrics.bootstrap import f1_intervals
+from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import label_counts, precision_recall_f1
+from taxotune.storage.folder import Location
 
+_COLUMNS = ["family", "category", "level", "precision", "recall", "f1", "support", "low", "high"]
 _FREQUENCY_BANDS = (1, 2, 5, 20, 100)
+
+
+def per_category(run: Location, rows: str = "validation") -> pd.DataFrame:
+    """Each family's best model on each category, on the "validation" or the "test" rows.
+
+    `low` and `high` are the 95% interval of `f1`. A category that is neither given nor predicted
+    has no figures.
+    """
+    tables = [_of_one_model(*found) for found in Leaderboard.open(run).on(rows).items()]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS)
+
+
+def _of_one_model(family: str, predictions: Predictions) -> pd.DataFrame:
+    taxonomy = predictions.taxonomy
+    hits, predicted, support = label_counts(predictions.gold, predictions.predicted)
+    figures = precision_recall_f1(hits, predicted, support)
+    interval = f1_intervals(hits, predicted, support, predictions.groups)
+    precision, recall, f1, low, high = np.where(
+        predicted + support > 0, [*figures, *interval], np.nan
+    )
+    names = list(map(display, taxonomy.nodes))
+    columns = family, names, taxonomy.depths, precision, recall, f1, support, low, high
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))).iloc[taxonomy.depth_first]
 
 
 def categories(leaderboard: Leaderboard, task: Task) -> pd.DataFrame:
