@@ -255,6 +255,9 @@ def installed_families() -> dict[str, EntryPoint]:
 
 
 def _own_class(name: str) -> Any:
+    if name not in (*installed_families(), *plugins.defined_classes):
+        # A notebook may have installed its package since the last look.
+        installed_families.cache_clear()
     if name in installed_families():
         return installed_families()[name].load()
     if name not in plugins.defined_classes:

@@ -68,11 +68,7 @@ def test_every_kind_of_record_is_read_and_outlasts_a_resume(name, tmp_path):
     assert taxotune.predict(folder / "model", ["refund my money"])[0]["labels"]
 
 
-def test_a_model_in_mlflow_opens(tmp_path, monkeypatch):
-    import mlflow.pyfunc
-
-    # MLflow makes a database in the working folder.
-    monkeypatch.chdir(tmp_path)
+def test_a_model_in_mlflow_opens(mlflow):
     home = FORMAT_2 / "sweeps"
     texts = [row["text"] for row in toy.read_csv(home / "texts.csv")]
     then = json.loads((home / "predictions.json").read_text())["mlflow/data/data"]

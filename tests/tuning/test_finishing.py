@@ -101,14 +101,7 @@ def test_a_sweep_from_an_earlier_one_starts_with_what_shipped_and_takes_new_labe
     assert taxotune.predict(tmp_path / "run/model", ["novel thing"])[0]["labels"] == [["t"]]
 
 
-def test_mlflow_gets_plain_parameters_the_report_and_a_model_that_loads(
-    mixed, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
-    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    import mlflow.pyfunc
-
+def test_mlflow_gets_plain_parameters_the_report_and_a_model_that_loads(mixed, mlflow):
     home, results = mixed
     log = MlflowLog(SweepSettings(trials=2), "run")
     log.trial_reported(results.trials[1])
