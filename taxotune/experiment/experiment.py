@@ -47,7 +47,7 @@ from taxotune.search_spaces.ranges import Choice, Params
 from taxotune.search_spaces.space import Profile, Space
 from taxotune.storage.folder import Location
 from taxotune.storage.model_folder import Manifest, Member
-from taxotune.storage.records import BASELINE, Dataset, Trial
+from taxotune.storage.records import BASELINE, Dataset, Measured, Trial
 from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 
@@ -294,7 +294,7 @@ class Experiment:
     def size_limit(self) -> float:
         return self.settings.max_size or math.inf
 
-    def excess(self, trial: Trial) -> float:
+    def excess(self, trial: Measured) -> float:
         """By what share its model misses the limit that it misses most; 0 if it keeps to all."""
         return max(1, trial.seconds_per_text / self.time_limit, trial.size / self.size_limit) - 1
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from taxotune.datasets.groups import row_groups
 from taxotune.datasets.label_map import LabelMap
@@ -56,6 +56,16 @@ class Dataset:
     @property
     def unseen_test_rows(self) -> list[Row]:
         return [self.test_rows[place] for place in self.unseen_test_places]
+
+
+class Measured(Protocol):
+    """What the limits on speed and size apply to."""
+
+    @property
+    def seconds_per_text(self) -> float: ...
+
+    @property
+    def size(self) -> int: ...
 
 
 @dataclass(frozen=True, kw_only=True)

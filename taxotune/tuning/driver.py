@@ -82,7 +82,8 @@ class Driver:
         self.schedule = Schedule(states, self.clock, *_deadline(progress, context, len(states)))
         self.recorder = SweepRecorder(sweep, trials, self.schedule, progress.notes)
         stops_trials = settings.scheduler == "asha" and settings.sampler != "grid"
-        self.asha = FamilyAsha([trial for trial in trials if trial.counts], is_on=stops_trials)
+        counted = [trial for trial in trials if trial.counts]
+        self.asha = FamilyAsha(counted, is_on=stops_trials, excess=experiment.excess)
         runs_to_its_limit = (
             settings.use_whole_budget or progress.trials or settings.trials_per_family
         )

@@ -308,3 +308,16 @@ def test_under_a_speed_limit_the_budget_goes_to_models_that_may_ship():
 def test_a_system_that_is_behind_gets_as_many_trials_as_the_leader():
     done, _ = simulate({"a": (0.9, 1), "b": (0.4, 1)}, math.inf, trials=12, systems=True)
     assert Counter(job.family for job in trials_of(done)) == {"a": 6, "b": 6}
+
+
+@pytest.mark.parametrize("size_at_first", [5, 50])
+def test_a_trial_over_a_limit_stops_none_that_keeps_to_it(size_at_first):
+    scheduler = FamilyAsha([], excess=lambda one: max(0, one.size - 10))
+
+    def stops(number, curve, size):
+        job = TrialJob(family="svm", trial=number, params={})
+        return scheduler.stops(job, JobResult(curve=curve, size=size))
+
+    assert not stops(1, [0.9], size_at_first) and not stops(1, [0.9, 0.95], 50)
+    assert not stops(2, [0.5], 5) and not stops(2, [0.5, 0.6], 5)
+    assert stops(3, [0.4], 5) and stops(4, [0.8], 50)
