@@ -18,6 +18,8 @@ available_node_types:
       # Made once, from examples/cluster/node-policy.json. It names your bucket.
       IamInstanceProfile: &profile {Name: taxotune-node}
       InstanceType: m6i.xlarge
+      # `ray exec --stop` shuts it down, and `ray down` does not find one that is only stopped.
+      InstanceInitiatedShutdownBehavior: terminate
       BlockDeviceMappings: &disk [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}]
     # Two of its four CPUs run sparse trials; the others are for the sweep itself.
     resources: {CPU: 2}
@@ -39,10 +41,13 @@ idle_timeout_minutes: 5
 auth: {ssh_user: ubuntu}
 auth_mode: token
 
+# Only these, since `ray up` reads every file of a mount, a .venv too, to see what has changed.
 file_mounts:
-  ~/taxotune: .
-rsync_exclude: ["**/.git", "**/.venv"]
-rsync_filter: [.gitignore]
+  ~/taxotune/taxotune: taxotune
+  ~/taxotune/pyproject.toml: pyproject.toml
+  ~/taxotune/README.md: README.md
+  ~/taxotune/versions.txt: examples/cluster/versions.txt
+rsync_exclude: ["**/__pycache__"]
 # The head writes down its versions, and every worker installs exactly those.
 cluster_synced_files: [~/taxotune-versions.txt]
 
@@ -52,7 +57,7 @@ setup_commands:
   - test -d ~/venv || ~/.local/bin/uv venv --managed-python --python 3.11.13 ~/venv
   - grep -q venv/bin ~/.bashrc || echo 'export PATH=$HOME/venv/bin:$PATH RAY_USAGE_STATS_ENABLED=0' >> ~/.bashrc
 head_setup_commands:
-  - ~/.local/bin/uv pip install --python ~/venv --reinstall-package taxotune "$HOME/taxotune[cluster]"
+  - ~/.local/bin/uv pip install --python ~/venv --reinstall-package taxotune -c ~/taxotune/versions.txt "$HOME/taxotune[cluster]"
   - ~/.local/bin/uv pip freeze --python ~/venv | grep -v '^taxotune' > ~/taxotune-versions.txt
 worker_setup_commands:
   - ~/.local/bin/uv pip install --python ~/venv -c ~/taxotune-versions.txt "$HOME/taxotune[cluster]"
@@ -60,7 +65,8 @@ worker_setup_commands:
 # `ray up` overrides the usage setting of .bashrc. Workers would otherwise run at a niceness of 15.
 head_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; RAY_worker_niceness=0 ray start --head --disable-usage-stats --port=6379 --object-manager-port=8076 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+  # The autoscaler that the tests run.
+  - ulimit -n 65536; RAY_enable_autoscaler_v2=0 RAY_worker_niceness=0 ray start --head --disable-usage-stats --port=6379 --object-manager-port=8076 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - ulimit -n 65536; RAY_worker_niceness=0 ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076

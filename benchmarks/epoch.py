@@ -21,7 +21,8 @@ from torch.nn import functional as F
 from benchmarks.common import MINILM, data, read_csv
 from taxotune.classifiers.bert import freezing
 from taxotune.classifiers.bert.dropout import use_quick_dropout
-from taxotune.classifiers.bert.loop import Loop, best_device, plan_batches
+from taxotune.classifiers.bert.loop import Loop, plan_batches
+from taxotune.classifiers.devices import best_device
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.tokenizing import PADDING, Windower
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from taxotune.api.labelling import audit, suggest
     from taxotune.api.predicting import explain, load, predict
     from taxotune.api.results import SweepResult, best, percentile, report, status
-    from taxotune.api.searching import resume, sweep, train
+    from taxotune.api.searching import fetch, resume, sweep, train
     from taxotune.api.serving import serve
     from taxotune.classifiers.plugins import Classifier
     from taxotune.experiment.experiment import Experiment
@@ -30,7 +30,7 @@ _MODULES = {
     "api.labelling": ("audit", "suggest"),
     "api.predicting": ("explain", "load", "predict"),
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
-    "api.searching": ("resume", "sweep", "train"),
+    "api.searching": ("fetch", "resume", "sweep", "train"),
     "api.serving": ("serve",),
     "api.deploying": ("distill", "export"),
     "api.inspecting": ("inspect",),
@@ -49,8 +49,9 @@ _MODULES = {
 __all__ = [
     "Audit", "Classifier", "Experiment", "InputError", "Model", "Note", "Status", "SweepError",
     "SweepResult", "TaxotuneClassifier", "WorseModel", "audit", "benchmark", "best", "compare",
-    "distill", "evaluate", "explain", "export", "inspect", "load", "local_ray", "percentile",
-    "predict", "report", "resume", "score", "serve", "status", "suggest", "sweep", "train",
+    "distill", "evaluate", "explain", "export", "fetch", "inspect", "load", "local_ray",
+    "percentile", "predict", "report", "resume", "score", "serve", "status", "suggest", "sweep",
+    "train",
 ]  # fmt: skip
 
 

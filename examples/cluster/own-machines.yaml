@@ -14,17 +14,20 @@ auth:
 
 # ---- Nothing below needs editing ---------------------------------------------------------------
 auth_mode: token
+# Only these, since `ray up` reads every file of a mount, a .venv too, to see what has changed.
 file_mounts:
-  ~/taxotune: .
-rsync_exclude: ["**/.git", "**/.venv"]
-rsync_filter: [.gitignore]
+  ~/taxotune/taxotune: taxotune
+  ~/taxotune/pyproject.toml: pyproject.toml
+  ~/taxotune/README.md: README.md
+  ~/taxotune/versions.txt: examples/cluster/versions.txt
+rsync_exclude: ["**/__pycache__"]
 cluster_synced_files: [~/taxotune-versions.txt]
 
 setup_commands:
   - test -d ~/taxotune-venv || python3.11 -m venv ~/taxotune-venv
   - grep -q taxotune-venv ~/.bashrc || echo 'export PATH=$HOME/taxotune-venv/bin:$PATH RAY_USAGE_STATS_ENABLED=0' >> ~/.bashrc
 head_setup_commands:
-  - pip install "$HOME/taxotune[cluster]"
+  - pip install -c ~/taxotune/versions.txt "$HOME/taxotune[cluster]"
   - pip freeze --exclude taxotune > ~/taxotune-versions.txt
 worker_setup_commands:
   - pip install -c ~/taxotune-versions.txt "$HOME/taxotune[cluster]"

@@ -17,7 +17,7 @@ from taxotune.datasets.rows import Row
 from taxotune.metrics.predictions import Predictions
 from taxotune.storage.audit_folder import AuditFolder
 from taxotune.storage.model_card import sharing_notes
-from taxotune.storage.records import BASELINE, ENSEMBLE, best_trials
+from taxotune.storage.records import BASELINE, ENSEMBLE, Progress, best_trials
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.storage.trials_table import trials_table
 
@@ -25,10 +25,10 @@ _FEW_EXAMPLES = 10
 
 
 class Results:
-    def __init__(self, sweep: SweepFolder) -> None:
+    def __init__(self, sweep: SweepFolder, progress: Progress | None = None) -> None:
         self.sweep = sweep
         self.metric = sweep.settings.metric
-        self.progress = sweep.progress()
+        self.progress = progress or sweep.progress()
         self.trials = sweep.trials()
         self.leaderboard = Leaderboard(sweep, self.trials)
         self.shipped = self.leaderboard.shipped
@@ -159,6 +159,8 @@ class Results:
             )
         if seen := len(self.sweep.data.seen_test_rows):
             lines.append(f"Test rows that repeat a training text are not scored: {seen:,}.")
+        if any(record.timed_on_gpu for record in shipped.finalize_records):
+            lines.append("Its time to predict was measured on a GPU. A CPU takes longer.")
         lines += sharing_notes(shipped.manifest)
         lines += unlabelled_verdict(self.sweep, self.trials, shipped.trials)
         if self.leaderboard.shipment.reason:

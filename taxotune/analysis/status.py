@@ -1,5 +1,6 @@
 """Where a sweep stands, from its records alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,6 +33,13 @@ class Status:
     finishing: list[str]
     """Families whose best config is being refitted, timed and tested."""
     notes: list[str]
+    gpu_hours: float = 0.0
+    gpu_busy: float = 0.0
+    """The share of those in which the cards had a job at work."""
+
+    @property
+    def gpu_use(self) -> str:
+        return f"{self.gpu_hours:.2f} GPU-hours, {self.gpu_busy:.0%} busy" if self.gpu_hours else ""
 
 
 def status_of(
@@ -65,4 +73,6 @@ def status_of(
         families=families,
         finishing=[family for family in finishing if family in searched_names],
         notes=list(progress.notes),
+        gpu_hours=progress.gpu_seconds / 3600,
+        gpu_busy=min(1, progress.busy_gpu_seconds / (progress.gpu_seconds or math.inf)),
     )

@@ -11,10 +11,12 @@ from taxotune.datasets.reading import Source
 from taxotune.experiment.settings_files import validated
 from taxotune.experiment.train import train_config
 from taxotune.inference.model import Model
-from taxotune.storage.folder import Location
+from taxotune.search_spaces.encoders import DEFAULT_ENCODERS
+from taxotune.storage.claims import holds
+from taxotune.storage.folder import Folder, Location
 from taxotune.storage.settings import SweepSettings
-from taxotune.storage.sweep_folder import SweepFolder
-from taxotune.tuning.preparing import sweep_settings
+from taxotune.storage.sweep_folder import SWEEP, SweepFolder
+from taxotune.tuning.preparing import check_is_the_same, sweep_settings
 from taxotune.tuning.sweep import Hooks, resume_sweep, start_sweep
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ def sweep(
     sampler: "str | BaseSampler | None" = None,
     callbacks: "Sequence[Callback] | None" = None,
     on_progress: Callable[[Status], None] | None = None,
+    resume: bool = False,
     **keywords: Any,
 ) -> SweepResult:
     """Search for the best model, and keep everything in the new folder `out`.
@@ -41,6 +44,7 @@ def sweep(
     `data` is a labelled file, a DataFrame, or a sweep file whose settings the arguments override.
     `preset` is a sweep file that both override, or several, of which later ones win.
     `sampler` may also be one of Optuna's, and `callbacks` are Ray Tune's.
+    With `resume`, a sweep that `out` already holds is finished, so the call can be repeated.
     """
     started = time.monotonic()
     is_named = isinstance(sampler, str)
@@ -51,6 +55,10 @@ def sweep(
     keywords |= {"unlabelled": unlabelled, "descriptions": descriptions}
     presets = [preset] if isinstance(preset, str | PathLike) else preset or []
     settings, sources = sweep_settings(data, keywords, presets)
+    if resume and holds(Folder.at(out), SWEEP):
+        begun = SweepFolder.open(out)
+        check_is_the_same(begun, settings)
+        return SweepResult(resume_sweep(begun, settings.hardware, hooks, started))
     return SweepResult(start_sweep(settings, sources, out, hooks, started))
 
 
@@ -60,6 +68,8 @@ def resume(
     budget: str | float | None = None,
     trials: int | None = None,
     address: str | None = None,
+    cpus: int | None = None,
+    gpus: int | None = None,
     sampler: "BaseSampler | None" = None,
     callbacks: "Sequence[Callback] | None" = None,
     on_progress: Callable[[Status], None] | None = None,
@@ -67,9 +77,11 @@ def resume(
     """Finish a sweep that was cut short. `budget` and `trials` add that much to it.
 
     A sweep does not store an Optuna `sampler` or `callbacks`, so give those again.
+    It runs on the hardware that it finds, unless `cpus` or `gpus` say otherwise.
     """
     started = time.monotonic()
-    more = validated(SweepSettings, {"budget": budget, "trials": trials, "address": address})
+    given = {"budget": budget, "trials": trials, "address": address, "cpus": cpus, "gpus": gpus}
+    more = validated(SweepSettings, given)
     hooks = _hooks(on_progress, sampler, callbacks)
     return SweepResult(resume_sweep(SweepFolder.open(folder), more, hooks, started))
 
@@ -83,6 +95,16 @@ def train(
 ) -> Model:
     """Train a config, from a YAML file or a dict, on its own data or `data`, into a new folder."""
     return Model(train_config(config, out, data, label_map).predictor)
+
+
+def fetch(encoder: str | Sequence[str] | None = None) -> list[str]:
+    """Download these encoders, or all the default ones, into the Hugging Face cache."""
+    from taxotune.classifiers.encoders.fetching import fetch_encoder
+
+    names = [encoder] if isinstance(encoder, str) else list(encoder or DEFAULT_ENCODERS)
+    for name in names:
+        fetch_encoder(name)
+    return names
 
 
 def _hooks(

@@ -40,6 +40,8 @@ class Family:
     has_rungs: bool = True
     embeds: bool = False
     """Whether it runs an encoder's layers without training in steps. That too wants a GPU."""
+    only_embeds: bool = False
+    """Whether a GPU does nothing for it but make the vectors that its trials share."""
     reads_descriptions: bool = False
     """Whether it can predict a label that has a description and no row."""
     exports: bool = False
@@ -147,6 +149,7 @@ BUILT_IN = {
         kernel.kernel_cost,
         seeded=False,
         embeds=True,
+        only_embeds=True,
         **_ON_A_KERNEL,
     ),
     "prototype": Family(
@@ -245,6 +248,7 @@ def family_named(name: str) -> Family:
         space,
         cost,
         searched_by_default=False,
+        embeds=kind.uses_gpu,
         is_own=name not in installed_families(),
     )
 

@@ -29,6 +29,8 @@ class Classifier(ABC):
     """The config to try first. It takes a range's first or lowest value where this is silent."""
     seconds_per_1000_texts: ClassVar[float] = 0.1
     """A rough cost of `fit`, which the sweep corrects by what it measures."""
+    uses_gpu: ClassVar[bool] = False
+    """Whether its trials get a card, where the sweep has any. Other trials see none."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)

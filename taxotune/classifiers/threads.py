@@ -1,10 +1,18 @@
 """Keeping numeric libraries to the CPUs that the work was given."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from threadpoolctl import threadpool_limits
+
+
+def usable_cpus() -> int:
+    """Those that this job was given. `os.cpu_count` counts the whole machine's."""
+    bound = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # Some Slurm sites count a job's cores without binding it to them.
+    return min(bound, int(os.environ.get("SLURM_CPUS_ON_NODE") or bound))
 
 
 @contextmanager

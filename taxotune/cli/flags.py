@@ -2,9 +2,11 @@
 
 import inspect
 import json
+import os
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Annotated, Any
+from unittest.mock import patch
 
 from rich.console import Console
 from typer import Argument, Option
@@ -74,14 +76,34 @@ def with_flags(
             command(**given | switched)
 
         own = list(inspect.signature(command).parameters.values())[:-1]
-        signature = inspect.Signature(own + added)
-        with_switches_set.__signature__ = signature  # type: ignore[attr-defined]
-        with_switches_set.__annotations__ = {
-            name: parameter.annotation for name, parameter in signature.parameters.items()
-        }
-        return with_switches_set
+        return _showing(with_switches_set, own + added)
 
     return decorate
+
+
+def with_device(command: Command) -> Command:
+    """For a command that runs a model."""
+    flag = Flag(
+        "auto|cpu|cuda", "Where neural models run. Default: a GPU that works.", panel="Hardware"
+    )
+
+    @wraps(command)
+    def on_device(device: str | None, **given: Any) -> None:
+        from taxotune.classifiers.devices import chosen_device
+
+        with patch.dict(os.environ, {"TAXOTUNE_DEVICE": device} if device else {}):
+            chosen_device()
+            command(**given)
+
+    own = inspect.signature(command).parameters.values()
+    return _showing(on_device, [*own, _parameter("device", flag, None, None)])
+
+
+def _showing(command: Command, parameters: list[inspect.Parameter]) -> Command:
+    """Typer reads both the signature and the annotations."""
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
 def _parameter(name: str, flag: Flag, default: Any, kind: Any) -> inspect.Parameter:

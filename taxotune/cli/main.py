@@ -21,7 +21,7 @@ from taxotune.cli import (
     searching,
     serving,
 )
-from taxotune.cli.flags import Command
+from taxotune.cli.flags import Command, with_device
 from taxotune.errors import naming_missing_packages, without_keys
 
 
@@ -81,6 +81,7 @@ _PANELS: dict[str, list[Command]] = {
         searching.train,
         results.percentile,
         benchmarking.benchmark,
+        searching.fetch,
     ],
     "Use a model": [predicting.predict, predicting.explain, evaluating.evaluate, evaluating.score],
     "Ship a model": [deploying.export, deploying.distill, serving.serve],
@@ -91,9 +92,11 @@ _PANELS: dict[str, list[Command]] = {
         evaluating.compare,
     ],
 }
+_RUN_NO_MODEL = ("status", "report", "best", "score", "inspect", "fetch")
 for _task, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(cls=_Command, rich_help_panel=_task)(_command)
+        _shown = _command if _command.__name__ in _RUN_NO_MODEL else with_device(_command)
+        app.command(cls=_Command, rich_help_panel=_task)(_shown)
 
 
 def run() -> None:

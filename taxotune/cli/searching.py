@@ -31,18 +31,19 @@ def sweep(
     preset: Annotated[
         list[str] | None, Option(metavar="SWEEP.yaml", help="Settings to run on FILE; repeatable.")
     ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="If --out holds this sweep already, finish it.")
+    ] = False,
     **settings: Any,
 ) -> None:
     """Search for the best model within a budget."""
     from taxotune.cli.views.sweep import follow
 
-    follow(
-        lambda watch: taxotune.sweep(file, out, preset=preset, on_progress=watch, **settings),
-        console(),
-    )
+    settings |= {"preset": preset, "resume": resume}
+    follow(lambda watch: taxotune.sweep(file, out, on_progress=watch, **settings), console())
 
 
-@with_flags({"address": _SETTINGS["address"]})
+@with_flags({name: _SETTINGS[name] for name in ("address", "cpus", "gpus")})
 def resume(
     folder: Dir,
     budget: Annotated[str | None, Option(metavar="TIME", help="Add this much time.")] = None,
@@ -71,3 +72,13 @@ def train(
     if trained.validation_score is not None:
         print(f"Validation {trained.metric}: {trained.validation_score:.3f}")
     say(f"Wrote the model to {out}")
+
+
+def fetch(
+    encoder: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeatable. Default: all default ones.")
+    ] = None,
+) -> None:
+    """Download encoders beforehand, for nodes with no network."""
+    for name in taxotune.fetch(encoder):
+        print(f"Ready: {name}")

@@ -1,7 +1,6 @@
 """An experiment: settings, rows, folds and encoders. Whatever trains or ships a model asks it."""
 
 import math
-import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +20,7 @@ from taxotune.classifiers.families import (
 )
 from taxotune.classifiers.learner import Context, Learner
 from taxotune.classifiers.texts import Cache
+from taxotune.classifiers.threads import usable_cpus
 from taxotune.datasets.options import FOR_LEARNERS, names_with
 from taxotune.datasets.reading import Source
 from taxotune.datasets.splits import Split
@@ -80,7 +80,7 @@ class Experiment:
             self.settings, *sources_of(self.settings, sources), test_share=self.settings.test_share
         )
         self.gpu = bool(self.settings.gpus)
-        self.threads = self.settings.cpus_per_trial or os.cpu_count() or 1
+        self.threads = self.settings.cpus_per_trial or usable_cpus()
         check_metric(self.problem)
         for note in notes:
             warnings.warn(note, Note, stacklevel=2)

@@ -1,13 +1,12 @@
 """Training the model of one config, without a search and without Ray."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from taxotune.classifiers.families import family_named
-from taxotune.classifiers.threads import limited_threads
+from taxotune.classifiers.threads import limited_threads, usable_cpus
 from taxotune.datasets.reading import Source
 from taxotune.errors import InputError, Note
 from taxotune.experiment.configs import Config, MemberConfig, dataset_of, read_config
@@ -99,7 +98,7 @@ def _member(
     params = space.completed(one.params | ({"encoder": encoder.name} if encoder else {}), "params")
     return replace(
         experiment.member(one.family, params, one.held_out_fold if same_rows else None),
-        threads=one.threads or os.cpu_count() or 1,
+        threads=one.threads or usable_cpus(),
         highlights=one.highlights,
         weight=one.weight,
         calibration=one.calibration,

@@ -89,8 +89,12 @@ def embedding_space(profile: Profile) -> Space:
 
 
 def bert_attention_space(profile: Profile) -> Space:
+    starting = encoding_costs.likeliest_encoders(profile)
+    if profile.gpu:
+        # A card fine-tunes the larger of the two in good time, and then the rest.
+        starting = list(dict.fromkeys([*reversed(starting), *profile.encoders]))
     # `benchmarks.table` holds narrow encoders only. They learn next to nothing at BERT's rates.
-    narrow = profile.encoders[0].width <= _NARROW
+    narrow = starting[0].width <= _NARROW
     rates = {e.name: 5e-4 * min(1, _NARROW / e.width) ** 2.5 for e in profile.encoders}
     ranges: dict[str, Range] = {
         "head": head_range(profile),
@@ -113,9 +117,7 @@ def bert_attention_space(profile: Profile) -> Space:
             "learning_rate": rates[encoder.name],
             "train_word_vectors": encoder.width <= 256 or profile.gpu,
         }
-        for encoder in (
-            profile.encoders if profile.gpu else encoding_costs.likeliest_encoders(profile)
-        )
+        for encoder in starting
     ]
     longer = [one | {"epochs": 2 * epochs, "trained_layers": 1.0} for one in by_encoder]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)

@@ -10,17 +10,11 @@ from typing import Any
 
 from taxotune.errors import InputError
 
-_ON_CPU = (
-    "sentence-transformers/all-MiniLM-L6-v2",
-    "sentence-transformers/all-mpnet-base-v2",
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-)
-_ON_GPU = (
-    "sentence-transformers/all-mpnet-base-v2",
-    "google-bert/bert-base-uncased",
-    "FacebookAI/xlm-roberta-base",
-)
-_DEFAULTS = _ON_CPU + _ON_GPU
+_FOR_ENGLISH = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
+_MULTILINGUAL = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",)
+_FOR_ENGLISH_ON_A_GPU = (*_FOR_ENGLISH, "google-bert/bert-base-uncased")
+_MULTILINGUAL_ON_A_GPU = (*_MULTILINGUAL, "FacebookAI/xlm-roberta-base")
+DEFAULT_ENCODERS = _FOR_ENGLISH_ON_A_GPU + _MULTILINGUAL_ON_A_GPU
 _ENGLISH_WORDS = frozenset(
     ["the", "of", "and", "to", "is", "you", "it", "for", "with", "what", "my", "how"]
 )
@@ -45,11 +39,12 @@ class Encoder:
 
 
 def default_encoders(texts: Sequence[str], *, gpu: bool) -> list[str]:
-    """The multilingual one goes first unless the texts seem English. Validation decides."""
+    """The multilingual ones go first unless the texts seem English. Validation decides."""
     words = " ".join(texts[:: 1 + len(texts) // 2000]).lower().split()
     english = sum(word in _ENGLISH_WORDS for word in words) >= _SEEMS_ENGLISH * len(words)
-    *for_english, multilingual = _ON_GPU if gpu else _ON_CPU
-    return [*for_english, multilingual] if english else [multilingual, *for_english]
+    for_english = _FOR_ENGLISH_ON_A_GPU if gpu else _FOR_ENGLISH
+    multilingual = _MULTILINGUAL_ON_A_GPU if gpu else _MULTILINGUAL
+    return [*for_english, *multilingual] if english else [*multilingual, *for_english]
 
 
 def find_encoder(name: str, revision: str | None = None) -> Encoder:
@@ -74,7 +69,7 @@ def find_encoder(name: str, revision: str | None = None) -> Encoder:
             f"The encoder {name!r} has no config.json of a text encoder. "
             "Give --encoder a BERT-like model: a hub name, or a folder from save_pretrained."
         )
-    fault = None if name in _DEFAULTS else _fault_of(name, revision, config)
+    fault = None if name in DEFAULT_ENCODERS else _fault_of(name, revision, config)
     if fault:
         raise InputError(f"The encoder {name!r} {fault}")
     inner = config.get("intermediate_size") or 4 * width
@@ -152,13 +147,14 @@ def _fetch_config(name: str, revision: str | None) -> Path:
         return _download(name, "config.json", revision)
     # The hub client raises its own errors, its HTTP library's, and ValueError for a bad name.
     except Exception as error:
-        if name in _DEFAULTS:
+        if name in DEFAULT_ENCODERS:
             raise InputError(
                 f"The encoder {name} has not been downloaded, and the Hugging Face hub cannot be "
-                f"reached ({type(error).__name__}). Go online once, or give --encoder a folder."
+                f"reached ({type(error).__name__}). Run `taxotune fetch` where it can, "
+                "or give --encoder a folder."
             ) from error
         raise InputError(
             f"The encoder {name!r} is neither a folder nor a model that the Hugging Face hub "
             f"serves here ({type(error).__name__}). Check the spelling and the network; "
-            f"a name looks like {_ON_CPU[0]}."
+            f"a name looks like {_FOR_ENGLISH[0]}."
         ) from error

@@ -188,8 +188,8 @@ def _check_vacant(folder: Folder, what: str, reopens: str) -> None:
         return
     if SWEEP in others:
         raise InputError(
-            f"--out {folder} already holds a sweep. Go on with `taxotune resume`, "
-            "or give a new folder."
+            f"--out {folder} already holds a sweep. Go on with `taxotune resume` "
+            "or --resume, or give a new folder."
         )
     if others or folder.is_file():
         raise InputError(f"--out {folder} exists and is not empty. Give the {what} a new folder.")

@@ -63,7 +63,8 @@ class Disk:
         with open(source, "rb") as file:
             self.write(path, file, check)
 
-    def remove(self, path: str) -> None:
+    def remove(self, path: str, check: Callable[[], None]) -> None:
+        check()
         with suppress(FileNotFoundError):
             (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
 

@@ -86,6 +86,11 @@ class Folder:
     def _path(self, name: str = "") -> str:
         return f"{self._opened()[1].rstrip('/')}{self.inner}/{name}".rstrip("/") or "/"
 
+    def wait_out_outages(self) -> None:
+        """From the first request on, in a process that knows the address to be right."""
+        if not isinstance(storage := self._storage, Disk):
+            storage.is_known_to_work = True
+
     def has(self, name: str = "") -> bool:
         return self._storage.has(self._path(name))
 
@@ -162,14 +167,12 @@ class Folder:
     def remove(self, name: str) -> None:
         """A file or a folder, if it is there."""
         with self._changing():
-            self.check()
-            self._storage.remove(self._path(name))
+            self._storage.remove(self._path(name), self.check)
 
     def remove_file(self, name: str) -> None:
         """One that is there. In a bucket, this lists nothing around it."""
         with self._changing():
-            self.check()
-            self._storage.remove_file(self._path(name))
+            self._storage.remove_file(self._path(name), self.check)
 
     def remove_partial_files(self, name: str = "") -> None:
         """Those that a killed writer left behind: of one file, or of all below."""

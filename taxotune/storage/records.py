@@ -115,6 +115,7 @@ class FinalizeRecord:
     refitted: bool
     texts_per_second: float
     seconds: float = 0.0
+    timed_on_gpu: bool = False
     seed_scores: list[float] = field(default_factory=list)
     highlights: dict[str, Any] | None = None
     learning_curve: dict[str, Any] | None = None
@@ -138,6 +139,10 @@ class Progress:
     notes: list[str] = field(default_factory=list)
     notes_on_data: int = 0
     """So many come first, and outlast a resume. The rest are about the latest run."""
+    gpu_seconds: float = 0.0
+    """Summed over the cards that were up for the sweep."""
+    busy_gpu_seconds: float = 0.0
+    """Those in which a job worked, each by its share of the card."""
 
     def extended(self, budget: float | None, trials: int | None, done: int) -> "Progress":
         """For a further run that adds `budget` and `trials`, after `done` trials."""

@@ -233,12 +233,18 @@ class SweepSettings(SharedSettings):
     trials_per_gpu: Count | None = None
     checkpoint_every: Duration = 60.0
     trial_timeout: Duration | None = None
+    worker_timeout: Duration = 1800.0
     loggers: Annotated[tuple[Literal["tensorboard", "mlflow"], ...], Check(listed, "before")] = ()
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         systems = {name: System(**one) for name, one in saved.get("systems", {}).items()}
         return super().from_json(saved | {"systems": systems})
+
+    @property
+    def hardware(self) -> "SweepSettings":
+        """Only where to run, which each run of a sweep says anew."""
+        return SweepSettings(address=self.address, cpus=self.cpus, gpus=self.gpus)
 
     @property
     def has_limits(self) -> bool:

@@ -27,7 +27,7 @@ class FamilyTrainable(tune.Trainable):
         resources = self.trial_resources.required_resources if self.trial_resources else {}
         if "GPU" not in resources:
             # Ray leaves every card visible to an actor that asked for none.
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+            os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TAXOTUNE_DEVICE": "cpu"}
         unpack(given["own_code"])
         self._threads = max(1, int(resources.get("CPU", 1)))
         self._experiment: Experiment = given["experiment"]

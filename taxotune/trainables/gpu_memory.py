@@ -3,6 +3,8 @@
 import socket
 from collections.abc import Sequence
 
+from taxotune.classifiers.devices import cuda_fault
+
 # The process's CUDA context, which torch does not count.
 _CONTEXT_BYTES = 700e6
 # The rest is for configs with larger batches or encoders than those tried so far.
@@ -18,15 +20,16 @@ def take_card() -> list[str]:
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-    if torch.cuda.is_available():
+    if not (fault := cuda_fault()):
         return []
-    return [f"torch cannot use the GPU on {socket.gethostname()}, so its trials run on the CPU."]
+    host = socket.gethostname()
+    return [f"torch cannot use a GPU on {host} ({fault}), so it runs on the CPU."]
 
 
 def peak_share() -> float:
     import torch
 
-    if not torch.cuda.is_initialized():
+    if cuda_fault():
         return 0.0
     total = torch.cuda.get_device_properties().total_memory
     return (torch.cuda.max_memory_reserved() + _CONTEXT_BYTES) / total

@@ -26,6 +26,8 @@ class JobTrainable(tune.Trainable):
         if "GPU" not in config["resources"]:
             # Ray leaves every card visible to an actor that asked for none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        # The sweep has chosen, by the resources of the job.
+        os.environ["TAXOTUNE_DEVICE"] = "auto"
         self._cache_actor = ray.get_actor(config["cache_actor"])
         workload: Any = ray.get(ray.get(self._cache_actor.workload.remote())[0])
         self._own_code_error: str = ""

@@ -1,7 +1,6 @@
 """Carries out jobs, a step at a time. It knows the store and the learners, and nothing of Ray."""
 
 import math
-import os
 import socket
 import time
 import warnings
@@ -13,7 +12,7 @@ from taxotune.analysis.family_models import as_trained
 from taxotune.classifiers.deadline import OutOfTime
 from taxotune.classifiers.memory import give_back_memory
 from taxotune.classifiers.texts import Cache
-from taxotune.classifiers.threads import limited_threads
+from taxotune.classifiers.threads import limited_threads, usable_cpus
 from taxotune.errors import Note
 from taxotune.experiment.cross_validation import CrossValidation
 from taxotune.experiment.finalize import STEPS, Finalizer
@@ -28,6 +27,7 @@ from taxotune.trainables.jobs import EnsembleJob, FinalizeJob, Job, JobResult, T
 from taxotune.trainables.trial_run import TrialRun
 
 _MOST_USEFUL_THREADS = 8
+_MOST_THREADS_BESIDE_A_CARD = 4
 # Quicker jobs take little memory, and would spend much of their time fetching it anew.
 _QUICK_SECONDS = 1.0
 
@@ -37,6 +37,7 @@ class Worker:
         self.experiment = workload.experiment.changed(cache=cache)
         self._deadline = workload.deadline
         self._sweep = SweepFolder(workload.folder)
+        workload.folder.wait_out_outages()
         # A worker need not read what it was sent.
         self._sweep.settings = self.experiment.settings
         self._sweep.data = self.experiment.data
@@ -92,9 +93,12 @@ class Worker:
 
     def _threads(self, job: Job) -> int:
         own = self.experiment.threads
+        if job.on_gpu:
+            # By this node's cores, since the head that set `own` may be a small one.
+            return max(own, min(usable_cpus() // 4, _MOST_THREADS_BESIDE_A_CARD))
         slots = job.slots if isinstance(job, FinalizeJob) else 1
         # On a cluster most of the idle slots are on other nodes.
-        return max(own, min(own * slots, os.cpu_count() or 1, _MOST_USEFUL_THREADS))
+        return max(own, min(own * slots, usable_cpus(), _MOST_USEFUL_THREADS))
 
     def _monotonic_deadline(self) -> float:
         return time.monotonic() + self._deadline - time.time()

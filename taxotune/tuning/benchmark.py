@@ -10,7 +10,6 @@ from taxotune.analysis.status import Status
 from taxotune.errors import InputError, SweepError
 from taxotune.storage.claims import announce, claimed_folder, holds, keep_contents
 from taxotune.storage.folder import Folder, Location
-from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SWEEP, SweepFolder
 from taxotune.tuning import sweep as sweeps
 from taxotune.tuning.preparing import prepared
@@ -87,8 +86,9 @@ def _run_one(
     settings = suite.of(name, seed)
     hooks = sweeps.Hooks(on_progress)
     if holds(place, SWEEP):
-        more = SweepSettings(address=settings.address)
-        sweeps.resume_sweep(SweepFolder.open(str(place)), more, hooks, time.monotonic())
+        sweeps.resume_sweep(
+            SweepFolder.open(str(place)), settings.hardware, hooks, time.monotonic()
+        )
     else:
         sweeps.start_sweep(settings, suite.sources[name], str(place), hooks, time.monotonic())
 

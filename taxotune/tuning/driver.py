@@ -1,11 +1,9 @@
 """One run of a search, new or resumed. An executor carries out the jobs that the driver gives."""
 
 import math
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -96,22 +94,31 @@ class Driver:
             trials_per_family=settings.trials_per_family,
         )
 
-    def run(self, executor: Executor) -> bool:
-        """Search until the limits are reached; false if a signal cut it short."""
-        with _stop_signals() as self._signalled, quiet_optuna():
+    def run(self, executor: Executor, signalled: threading.Event) -> bool:
+        """Search until the limits are reached; false if `signalled` cut it short."""
+        self._signalled = signalled
+        with quiet_optuna():
             executor.run(self)
-        finished = not self._signalled.is_set()
+        finished = not signalled.is_set()
         if finished:
             self.recorder.note(self._planner.ending())
         self._update(force=True)
         return finished
 
-    def close(self, *, finished: bool) -> None:
-        """Ship, unless a job has done so, and write down how the run ended."""
+    def close(self, *, finished: bool) -> Progress:
+        """Ship, unless a job has done so. Returns how the run ended, which is yet to be stored."""
         if self.sweep.shipment() and not self.recorder.shipped_the_best:
             ship_best(self.sweep, self.experiment)
         ended = replace(self.progress, state="finished" if finished else "interrupted")
-        self.sweep.put_progress(replace(ended, elapsed=self.clock()))
+        return replace(ended, elapsed=self.clock())
+
+    def count_gpu_seconds(self, *, held: float = 0.0, busy: float = 0.0) -> None:
+        so_far = self.progress
+        self.progress = replace(
+            so_far,
+            gpu_seconds=so_far.gpu_seconds + held,
+            busy_gpu_seconds=so_far.busy_gpu_seconds + busy,
+        )
 
     def clock(self) -> float:
         return time.monotonic() - self._started
@@ -203,23 +210,3 @@ def _deadline(
     if ensemble:
         ensemble = min(0.15 * this_run, ensemble + 0.01 * this_run)
     return progress.budget - min(0.25 * this_run, closing) - (ensemble or 0), ensemble
-
-
-@contextmanager
-def _stop_signals() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C or SIGTERM into an orderly stop. A second Ctrl-C acts at once."""
-    signalled = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield signalled
-        return
-
-    def stop(*_: object) -> None:
-        signalled.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield signalled
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)

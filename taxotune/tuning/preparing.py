@@ -1,19 +1,22 @@
 """Reading and checking all that a new sweep needs, before anything is written or started."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
+from taxotune.datasets.options import PATH, names_with
 from taxotune.datasets.reading import Source
 from taxotune.errors import InputError
 from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.own_code import check_family, check_metric
 from taxotune.experiment.settings_files import gathered, sources_of, validated
 from taxotune.metrics.scores import Metric
-from taxotune.storage.folder import Location
+from taxotune.storage.folder import Location, folder_and_name
 from taxotune.storage.keywords import overruled
 from taxotune.storage.records import Progress
 from taxotune.storage.settings import DEFAULT_BUDGET, SweepSettings
+from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.tuning.executors.hardware import expects_gpu
 from taxotune.tuning.searched_families import (
     SearchedFamily,
@@ -27,6 +30,8 @@ from taxotune.tuning.warm_start import (
     notes_on_what_is_left_out,
 )
 
+_MAY_CHANGE = ("address", "cpus", "gpus")
+
 
 def sweep_settings(
     data: Source, keywords: Mapping[str, Any], presets: Sequence[Location] = ()
@@ -37,6 +42,29 @@ def sweep_settings(
         given = overruled(inherited_settings(earlier), given)
     settings = validated(SweepSettings, given, files)
     return settings, sources_of(settings, sources)
+
+
+def check_is_the_same(begun: SweepFolder, given: SweepSettings) -> None:
+    """`--resume` must not pass off the results of other settings as those of the given ones."""
+    stored, asked = (json.loads(json.dumps(asdict(one))) for one in (begun.settings, given))
+    changed = [
+        name
+        for name in asked
+        if name not in _MAY_CHANGE and not _is_the_same(name, stored[name], asked[name])
+    ]
+    if changed:
+        raise InputError(
+            f"{begun.folder} holds a sweep with another {', '.join(changed)}. Give the same "
+            "settings, or a new --out. To add time or trials to it, run `taxotune resume`."
+        )
+
+
+def _is_the_same(name: str, stored: Any, asked: Any) -> bool:
+    if stored and asked and name in names_with(PATH, SweepSettings):
+        # A job may find its files in another folder each time. The sweep has its own copy.
+        return folder_and_name(stored)[1] == folder_and_name(asked)[1]
+    # A function that has no name of its own gets another one in each program.
+    return stored == asked or (name == "metric" and ":" in stored and ":" in asked)
 
 
 def prepared(settings: SweepSettings, sources: Sequence[Any]) -> tuple[Experiment, Progress]:

@@ -160,7 +160,8 @@ class SweepRecorder:
             self._adopt(state, result.member)
             self._ship_the_leader(state)
         if record and result.status in ("running", "complete"):
-            self.sweep.put_finalize_record(job.family, replace(record, seconds=result.seconds))
+            stored = replace(record, seconds=result.seconds, timed_on_gpu=result.gpu_share > 0)
+            self.sweep.put_finalize_record(job.family, stored)
         if not last:
             return
         state.finalized = record or FinalizeRecord(

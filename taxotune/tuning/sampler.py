@@ -62,6 +62,9 @@ class Study:
         self._chance = random.Random(seed)
         self._history: list[Trial] = []
         self._told = 0
+        self._running: dict[str, Params] = {}
+        self._told_as_running: dict[str, int] = {}
+        """By config, its number in the study."""
         self._samplers_notes: dict[str, dict[str, Any]] = {}
         """By config, what a sampler of the user's wrote on its draft, such as a generation."""
         self._is_users = isinstance(sampler, BaseSampler)
@@ -70,7 +73,7 @@ class Study:
         elif sampler == "random":
             sampler = RandomSampler(seed)
         else:
-            sampler = TPESampler(seed=seed, n_startup_trials=random_trials)
+            sampler = TPESampler(seed=seed, n_startup_trials=random_trials, constant_liar=True)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
         self._blind = optuna.create_study(sampler=RandomSampler(seed))
 
@@ -89,7 +92,7 @@ class Study:
         for study in tries + [self._blind] * _RANDOM_DRAWS_BEFORE_GIVING_UP:
             draft = study.ask(self._distributions)
             # A draft may yet be cut down or dropped, and this is the one state that TPE ignores.
-            # `record` adds what really ran.
+            # `take` and `record` add what really runs.
             told = study.tell(draft, state=TrialState.FAIL)
             params = self._space.nearest(draft.params)
             if self.is_new(params) and doomed.isdisjoint(params.items()):
@@ -102,10 +105,16 @@ class Study:
         return self._key(params) not in self._taken
 
     def take(self, params: Params) -> None:
+        """For a trial that starts. Until it ends, TPE counts it as bad and looks elsewhere."""
         self._taken.add(self._key(params))
+        self._running[self._key(params)] = params
 
     def record(self, trial: Trial) -> None:
-        self.take(trial.params)
+        key = self._key(trial.params)
+        self._taken.add(key)
+        self._running.pop(key, None)
+        if key in self._told_as_running:
+            self._study.tell(self._told_as_running.pop(key), state=TrialState.FAIL)
         if trial.status in (*_STATES, "failed"):
             self._history.append(trial)
 
@@ -133,8 +142,14 @@ class Study:
             self._history = ranked[:best] + self._chance.sample(ranked[best:], 9 * best)
             self._study = optuna.create_study(direction="maximize", sampler=self._study.sampler)
             self._told = 0
+            self._told_as_running.clear()
         self._study.add_trials(map(self._as_told, self._history[self._told :]))
         self._told = len(self._history)
+        for key, params in self._running.items():
+            if self._is_tpe and key not in self._told_as_running:
+                self._told_as_running[key] = len(self._study.get_trials(deepcopy=False))
+                running = Trial(trial=0, family="", params=params)
+                self._study.add_trial(frozen_trial(running, self._space, state=TrialState.RUNNING))
 
     def _rank(self, trial: Trial) -> tuple[float, ...]:
         score = trial.score if trial.curve else 0.0

@@ -28,6 +28,7 @@ from taxotune.tuning.searched_families import (
     SearchedFamily,
     searched_families,
 )
+from taxotune.tuning.stopping import stop_signals
 from taxotune.tuning.tensorboard_log import TensorBoardLog
 from taxotune.tuning.warm_start import (
     WarmStart,
@@ -85,12 +86,13 @@ def resume_sweep(sweep: SweepFolder, more: SweepSettings, hooks: Hooks, started:
     before = sweep.progress()
     trials = sweep.trials()
     if before.state == "finished" and not (more.budget or more.trials or all_failed(trials)):
-        # The last run may have been cut short while it wrote the report.
+        # An earlier release wrote the report after it had marked the sweep as finished.
         results = Results(sweep)
         write_report(results)
         return _if_within_the_limits(results)
     progress = before.extended(more.budget, more.trials, sum(trial.counts for trial in trials))
-    settings = with_checked_vectors(replace(sweep.settings, address=more.address))
+    settings = replace(sweep.settings, address=more.address, cpus=more.cpus, gpus=more.gpus)
+    settings = with_checked_vectors(settings)
     check_installed(settings)
     check_names(settings, f"{sweep.folder}: ")
     experiment = Experiment.open(sweep).changed(settings=settings)
@@ -125,32 +127,37 @@ def _run(
     settings = experiment.settings
     time_factor = machine_time_factor()
     log = MlflowLog(settings, str(sweep.folder)) if "mlflow" in settings.loggers else None
-    with executor_for(settings, hooks, progress.notes.append) as executor:
-        # It imports Ray Tune and Optuna, for which bad input should not have to wait.
-        from taxotune.tuning.driver import Driver
+    with stop_signals() as signalled:
+        with executor_for(settings, hooks, progress.notes.append) as executor:
+            # It imports Ray Tune and Optuna, for which bad input should not have to wait.
+            from taxotune.tuning.driver import Driver
 
-        # Until Ray is up nothing has run, and the same command starts afresh.
-        keep_contents(sweep.folder)
-        experiment = experiment.changed(gpu=executor.gpu, threads=executor.threads)
-        driver = Driver(
-            sweep,
-            experiment,
-            families_of(sweep, experiment),
-            progress,
-            started=started,
-            machine_time_factor=time_factor,
-            watch=hooks.watch,
-            sampler=hooks.sampler,
-        )
-        if log:
-            driver.recorder.listeners.append(log.trial_reported)
-        if "tensorboard" in settings.loggers:
-            driver.recorder.listeners.append(TensorBoardLog(sweep.logs).trial_reported)
-        give_back_memory()
-        finished = driver.run(executor)
-    driver.close(finished=finished)
-    results = Results(sweep)
-    write_report(results)
+            if signalled.is_set():
+                raise KeyboardInterrupt
+            # Until Ray is up nothing has run, and the same command starts afresh.
+            keep_contents(sweep.folder)
+            experiment = experiment.changed(gpu=executor.gpu, threads=executor.threads)
+            driver = Driver(
+                sweep,
+                experiment,
+                families_of(sweep, experiment),
+                progress,
+                started=started,
+                machine_time_factor=time_factor,
+                watch=hooks.watch,
+                sampler=hooks.sampler,
+            )
+            if log:
+                driver.recorder.listeners.append(log.trial_reported)
+            if "tensorboard" in settings.loggers:
+                driver.recorder.listeners.append(TensorBoardLog(sweep.logs).trial_reported)
+            give_back_memory()
+            finished = driver.run(executor, signalled)
+        ended = driver.close(finished=finished)
+        results = Results(sweep, ended)
+        write_report(results)
+        # Last, so that a finished sweep always has its report.
+        sweep.put_progress(ended)
     if log:
         log.sweep_ended(results)
     if not finished:

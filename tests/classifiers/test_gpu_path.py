@@ -14,7 +14,8 @@ import torch
 import transformers
 
 from taxotune.classifiers.bert import freezing
-from taxotune.classifiers.bert.loop import Loop, best_device, mixed_precision, plan_batches
+from taxotune.classifiers.bert.loop import Loop, mixed_precision, plan_batches
+from taxotune.classifiers.devices import best_device
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.tokenizing import PADDING
 from taxotune.classifiers.heads import HEADS
@@ -38,6 +39,7 @@ every_stack = pytest.mark.parametrize("kind", list(transformer._PLAIN_STACKS))
 
 @pytest.fixture(autouse=True)
 def graphs(monkeypatch):
+    monkeypatch.setenv("TAXOTUNE_CUDA_GRAPHS", "1")
     if DEVICE.type != "cuda":
         cpu_graphs.install(monkeypatch)
 

@@ -53,4 +53,8 @@ class Failing(Faulty):
 
 
 class Noting(Faulty):
-    space: ClassVar = Faulty.space | {"notes": "pids"}
+    space: ClassVar = Faulty.space | {"notes": ["pids", "late", "idle"]}
+
+
+class OnACard(Noting):
+    uses_gpu = True

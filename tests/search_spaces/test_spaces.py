@@ -96,6 +96,9 @@ def test_a_bad_override_is_named(spaces, given, message):
 def test_the_multilingual_encoder_goes_first_for_other_languages():
     assert "multilingual" in default_encoders(["Der Hund ist im Garten"], gpu=False)[0]
     assert "multilingual" in default_encoders(["The dog is in the garden"], gpu=False)[-1]
+    for texts in (["Der Hund ist im Garten"], ["The dog is in the garden"]):
+        on_a_cpu, on_a_gpu = (default_encoders(texts, gpu=gpu) for gpu in (False, True))
+        assert set(on_a_cpu) < set(on_a_gpu) and on_a_cpu[0] == on_a_gpu[0]
 
 
 def test_lengths_and_costs_come_from_the_tokenizer(encoder):

@@ -1,11 +1,16 @@
 """One contract, on a disk, on an S3 server and on a stand-in for Google Cloud Storage."""
 
 import io
+import math
 import os
+import signal
+import threading
+import time
 from types import SimpleNamespace
 
 import boto3
 import pytest
+import toy
 from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
@@ -91,7 +96,9 @@ def s3(s3_server, tmp_path, monkeypatch):
 @pytest.fixture
 def gcs(tmp_path, monkeypatch):
     fake, uri = FakeGcs(), f"gs://sweeps/{tmp_path.name}"
-    arrow = vars(fs) | {"FileSystem": SimpleNamespace(from_uri=lambda uri: (fake, uri[5:]))}
+    arrow = vars(fs) | {
+        "FileSystem": SimpleNamespace(from_uri=lambda uri: (fake, uri[5:].partition("?")[0]))
+    }
     monkeypatch.setattr(bucket, "fs", SimpleNamespace(**arrow))
     monkeypatch.setattr(
         bucket, "time", SimpleNamespace(sleep=fake.sleep, monotonic=lambda: fake.now)
@@ -159,6 +166,83 @@ def test_on_s3_a_small_write_is_one_request_and_a_copy_may_take_minutes(s3, monk
     assert requests == ["PUT", "GET"]
     options = bucket.open_bucket(s3.uri)[0].system.__reduce__()[1][0]
     assert options["request_timeout"] >= 120
+
+
+class Outage:
+    """The S3 server answers `status` until the clock, which only sleeping moves, reaches `end`."""
+
+    def __init__(self, monkeypatch):
+        from moto.moto_server.werkzeug_app import DomainDispatcherApplication as Server
+
+        self.now, self.end, self.status, serve = (
+            0.0,
+            0.0,
+            "503 Service Unavailable",
+            Server.__call__,
+        )
+        self.meanwhile = lambda: None
+
+        def answer(server, environ, respond):
+            if self.now >= self.end:
+                return serve(server, environ, respond)
+            environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
+            respond(self.status, [])
+            return []
+
+        monkeypatch.setattr(Server, "__call__", answer)
+        monkeypatch.setattr(bucket, "time", self)
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        # Each try takes its time too, and few are needed that way.
+        self.now += 70 if seconds else 0
+        if seconds and self.now >= self.end:
+            self.meanwhile()
+
+
+@pytest.mark.slow
+def test_an_outage_is_waited_out_and_a_refusal_is_not(s3, monkeypatch):
+    outage = Outage(monkeypatch)
+    s3.write("a", b"old")
+    outage.end = 120
+    s3.write("a", b"new")
+    assert (outage.now, s3.read("a")) == (140, b"new")
+    outage.end, outage.status = math.inf, "403 Forbidden"
+    with pytest.raises(StorageError, match="ACCESS_DENIED"):
+        s3.write("a", b"newer")
+    assert outage.now == 140
+    outage.status = "500 Internal Server Error"
+    with pytest.raises(StorageError):
+        s3.write("a", b"newer")
+    assert outage.now > 140 + 300
+
+
+@pytest.mark.slow
+def test_a_lease_that_is_lost_during_an_outage_forbids_the_write(s3, monkeypatch):
+    outage = Outage(monkeypatch)
+    monkeypatch.setattr("taxotune.storage.lease._TRUSTED_SECONDS", 0)
+    with leased(s3) as held:
+        outage.end = 60
+        outage.meanwhile = lambda: s3.remove_file("lease.json")
+        with pytest.raises(StorageError, match="no longer holds"):
+            held.write("a", b"late")
+    assert s3.is_vacant()
+
+
+def test_ctrl_c_in_the_middle_of_an_upload_leaves_no_cut_object(s3):
+    class Interrupting(io.BytesIO):
+        def read(self, _):
+            if self.tell() == 2:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                time.sleep(0.05)
+            return super().read(2)
+
+    with pytest.raises(KeyboardInterrupt):
+        s3.write("a", Interrupting(b"whole"))
+    toy.wait_for(lambda: s3.has("a"), 20)
+    assert s3.read("a") == b"whole"
 
 
 def test_on_disk_a_file_is_synced_before_it_takes_its_name(disk, monkeypatch):

@@ -1,15 +1,16 @@
 """The cluster files, and a real `ray up` between hosts in network namespaces."""
 
 import json
+import re
 import shutil
 import subprocess
-import sys
+from importlib.metadata import version
 from pathlib import Path
 
-import psutil
 import pytest
 import toy
 import yaml
+from hosts import HEAD, WORKER, ray_processes
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from taxotune.storage.settings import SweepSettings
@@ -18,29 +19,6 @@ from taxotune.tuning.executors.hardware import planned_gpus
 
 ROOT = Path(__file__).parents[2]
 OWN_MACHINES = ROOT / "examples/cluster/own-machines.yaml"
-HEAD, WORKER = "10.77.0.10", "10.77.0.11"
-PROFILE = f"""
-export PATH={Path(sys.executable).parent}:/usr/sbin:/usr/bin:/sbin:/bin
-export TMPDIR=/var/tmp PYTHONPATH=/mnt/site
-export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
-export HF_HUB_OFFLINE=1 TTY_COMPATIBLE=0
-export AUTOSCALER_UPDATE_INTERVAL_S=2 AUTOSCALER_HEARTBEAT_TIMEOUT_S=15
-"""
-# Ray finds a node's address by way of a public one, unless it is given another.
-SITECUSTOMIZE = f"""
-import importlib.util, sys
-
-class AimAtTheHead:
-    def find_spec(self, name, *_):
-        if name != "ray._private.services":
-            return None
-        sys.meta_path.remove(self)
-        network = importlib.import_module("ray._common.network_utils")
-        original = network.node_ip_address_from_perspective
-        network.node_ip_address_from_perspective = lambda at=None: original(at or "{HEAD}:6379")
-
-sys.meta_path.insert(0, AimAtTheHead())
-"""
 
 
 @pytest.mark.parametrize("path", [ROOT / "cluster.yaml", OWN_MACHINES])
@@ -50,7 +28,15 @@ def test_ray_accepts_the_file_and_adds_no_unsafe_default(path):
     assert config["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
     assert "--disable-usage-stats" in config["head_start_ray_commands"][-1]
+    assert "RAY_enable_autoscaler_v2=0" in config["head_start_ray_commands"][-1]
+    assert all((ROOT / source).exists() for source in config["file_mounts"].values())
+    assert any("-c ~/taxotune/versions.txt" in line for line in config["head_setup_commands"])
     assert not any(unsafe in json.dumps(config) for unsafe in ("0.0.0.0", "ray-wheels"))
+
+
+def test_the_nodes_install_the_versions_that_the_tests_run_on():
+    pins = re.findall(r"(\w+)==(\d+\.\d+)", (ROOT / "examples/cluster/versions.txt").read_text())
+    assert pins == [(name, ".".join(version(name).split(".")[:2])) for name in ("torch", "ray")]
 
 
 def test_a_sweep_on_the_head_plans_for_gpu_workers_yet_to_start(tmp_path, monkeypatch):
@@ -60,45 +46,6 @@ def test_a_sweep_on_the_head_plans_for_gpu_workers_yet_to_start(tmp_path, monkey
     assert config["available_node_types"]["gpu"]["min_workers"] == 0
     assert planned_gpus(SweepSettings(address="auto")) == 4
     assert planned_gpus(SweepSettings()) is None
-
-
-@pytest.fixture
-def laptop(tmp_path):
-    """Gives the command line that runs a shell command on the laptop, and the hosts' process."""
-    for key in ("host_key", "key"):
-        subprocess.run(
-            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key], check=True
-        )
-    others = [
-        line
-        for line in Path("/etc/passwd").read_text().splitlines()
-        if not line.startswith("root:")
-    ]
-    files = {
-        "sshd_config": "HostKey /mnt/host_key\nAuthorizedKeysFile /mnt/key.pub\n"
-        "StrictModes no\nPidFile none\n",
-        "hosts": f"127.0.0.1 localhost\n{HEAD} head\n{WORKER} worker\n",
-        "site/sitecustomize.py": SITECUSTOMIZE,
-    }
-    for host in ("laptop", "head", "worker"):
-        files[f"{host}/passwd"] = "\n".join([f"root:*:0:0::/mnt/{host}:/bin/bash", *others, ""])
-        files[f"{host}/.bashrc"] = files[f"{host}/.bash_profile"] = PROFILE
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(content)
-    isolated = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    hosts = subprocess.Popen([*isolated, "bash", Path(__file__).with_name("hosts.sh"), tmp_path])
-    try:
-        toy.wait_for((tmp_path / "ready").exists, 20)
-        (inside,) = psutil.Process(hosts.pid).children()
-        enter = ["nsenter", "--target", str(inside.pid), "--net", "--pid", "--mount", "env", "-i"]
-        yield (
-            lambda line: [*enter, "HOME=/mnt/laptop", "/bin/bash", "-lc", f"cd /mnt && {line}"],
-            inside,
-        )
-    finally:
-        hosts.kill()
-        hosts.wait()
 
 
 @pytest.mark.root
@@ -137,8 +84,7 @@ def test_a_sweep_spans_the_cluster_and_survives_the_loss_of_its_worker(laptop, t
         on_head("sweep /mnt/s.yaml --out /mnt/run"), stdin=subprocess.DEVNULL
     )
     toy.wait_for(lambda: any(tmp_path.glob("run/checkpoints/*.zip")), 200)
-    (worker,) = (host for host in hosts.children() if "hostname worker" in host.cmdline()[-1])
-    lost = [p for p in worker.children(recursive=True) if p.name().startswith("ray")]
+    lost = ray_processes(hosts, "worker")
     assert len(lost) >= 2
     for process in lost:
         process.kill()

@@ -36,12 +36,12 @@ class Power:
             self._spend()
             write(*given)
 
-        def remove_or_die(disk, path):
+        def remove_or_die(disk, path, check):
             for file in sorted(Path(path).glob("*.*")):
                 self._spend()
-                remove(disk, str(file))
+                remove(disk, str(file), check)
             self._spend()
-            remove(disk, path)
+            remove(disk, path, check)
 
         monkeypatch.setattr(Disk, "write", write_or_die)
         monkeypatch.setattr(Disk, "remove", remove_or_die)

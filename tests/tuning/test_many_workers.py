@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import toy
+from scipy.spatial.distance import pdist
 
 import taxotune
 from taxotune.search_spaces.ranges import Interval
@@ -74,3 +75,24 @@ def test_on_ray_workers_share_out_their_work(shared_ray, tmp_path, monkeypatch):
     sweep = SweepFolder.open(tmp_path / "run")
     assert sum(trial.counts for trial in sweep.trials()) == 30
     assert "pruned" in {trial.status for trial in sweep.trials()}
+
+
+def test_trials_that_run_at_once_are_spread_out():
+    def spread(seed, is_taken):
+        space = Space({"x": Interval(0, 1), "y": Interval(0, 1)}, {"x": 0, "y": 0})
+        study, proposed = Study(space, seed=seed, random_trials=2), []
+        for x, y in np.random.default_rng(seed).random((20, 2)).tolist():
+            trial = Trial(trial=0, family="a", params={"x": x, "y": y}, curve=[-abs(x - y) - x])
+            study.record(replace(trial, status="complete"))
+        study.starts.clear()
+        for _ in range(12):
+            proposed.append(study.propose())
+            if is_taken:
+                study.take(proposed[-1])
+        for params in proposed:
+            study.record(Trial(trial=0, family="a", params=params, status="interrupted"))
+        assert study.propose()
+        return pdist([list(params.values()) for params in proposed]).mean()
+
+    running, unseen = (np.mean([spread(seed, on) for seed in range(4)]) for on in (True, False))
+    assert running > 1.15 * unseen

@@ -321,3 +321,19 @@ def test_a_trial_over_a_limit_stops_none_that_keeps_to_it(size_at_first):
     assert not stops(1, [0.9], size_at_first) and not stops(1, [0.9, 0.95], 50)
     assert not stops(2, [0.5], 5) and not stops(2, [0.5, 0.6], 5)
     assert stops(3, [0.4], 5) and stops(4, [0.8], 50)
+
+
+def test_trials_that_find_their_vectors_made_leave_the_card_free():
+    def cost(*_):
+        return Cost(1, shared_setup={"vectors": 5})
+
+    family = Family("", None, cost, pretrained="encoder", embeds=True, only_embeds=True)
+    state = state_of("kernel", family, context_of(gpu=True))
+    planner = Planner(Schedule({"kernel": state}, lambda: 0, math.inf), 9, print)
+    (first,) = iter(lambda: planner.next_job(Slots(3, on_gpus=1)), None)
+    planner.schedule.ended(first)
+    ended = Trial(trial=0, family="kernel", params=first.params, status="complete", curve=[0.5])
+    state.record(ended, has_model=True)
+    later = list(iter(lambda: planner.next_job(Slots(3, on_gpus=1)), None))
+    trials = [job for job in [first, *later] if isinstance(job, TrialJob)]
+    assert [job.on_gpu for job in trials] == [True, False, False, False]

@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import boto3
 import in_process
@@ -17,6 +19,7 @@ from moto.server import ThreadedMotoServer
 
 import taxotune
 from taxotune.storage.sweep_folder import SweepFolder
+from taxotune.tuning import sweep as sweeping
 
 WITH_FAULTY = {"PYTHONPATH": str(Path(__file__).parents[1] / "plugin")}
 
@@ -41,7 +44,8 @@ def start():
 
     def start(*arguments):
         command = toy.command(*arguments)
-        started.append(subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True))
+        pipes = {"stdout": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(command, env=env, start_new_session=True, **pipes))
         return started[-1]
 
     yield start
@@ -97,7 +101,9 @@ def test_a_budget_alone_ends_a_sweep_and_leaves_a_model(home, shared_ray):
 
 @pytest.mark.slow
 def test_one_reused_actor_keeps_its_memory_flat(home, shared_ray, with_plugins):
-    toy.call("sweep", sweep_file(families=["noting"], cpus=1, trials=20), "--out", "run")
+    space = {"noting": {"notes": "pids"}}
+    settings = sweep_file(families=["noting"], space=space, cpus=1, trials=20)
+    toy.call("sweep", settings, "--out", "run")
     notes = pd.read_csv(
         Path(os.environ["XDG_STATE_HOME"], "pids"), sep=" ", names=["process", "bytes"]
     )
@@ -156,6 +162,68 @@ def test_signals_leave_a_model_and_the_cut_trial_goes_on_from_its_checkpoint(hom
         ("complete", True),
     ]
     assert not list(Path("run/checkpoints").iterdir())
+
+
+@pytest.mark.slow
+def test_a_batch_system_stops_it_in_any_way_and_the_same_command_finishes_it(home, start):
+    settings = sweep_file(families=["faulty"], space={"faulty": {"seconds": 0.2}}, trials=16)
+    command = "sweep", settings, "--out", "run", "--resume"
+
+    def to_every_process(pid, how):
+        for one in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                one.send_signal(how)
+
+    kept = {}
+    for send, how in [
+        (os.killpg, signal.SIGTERM),
+        (os.killpg, signal.SIGUSR1),
+        (to_every_process, signal.SIGTERM),
+    ]:
+        Path("run/report.html").unlink(missing_ok=True)
+        process = start(*command)
+        toy.wait_for(lambda kept=kept: len(finished()) > len(kept))
+        children = psutil.Process(process.pid).children(recursive=True)
+        send(process.pid, how)
+        # Without an end of its own, the last way would take over a minute.
+        assert process.wait(timeout=45) == 130
+        toy.wait_for(lambda children=children: not any(map(toy.is_alive, children)), seconds=20)
+        assert taxotune.status("run").state == "interrupted"
+        assert send is to_every_process or "was interrupted" in Path("run/report.html").read_text()
+        assert kept.items() <= finished().items()
+        kept = finished()
+    assert start(*command).wait(timeout=300) == 0
+    assert len(toy.read_csv("run/trials.csv")) == len(finished()) == 16
+
+
+def test_a_signal_after_the_search_leaves_a_finished_sweep_with_its_report(home, monkeypatch):
+    in_process.use(monkeypatch)
+    states = []
+
+    def write_report(results):
+        os.kill(os.getpid(), signal.SIGTERM)
+        states.append((results.progress.state, SweepFolder.open("run").progress().state))
+
+    monkeypatch.setattr("taxotune.tuning.sweep.write_report", write_report)
+    taxotune.sweep("d.csv", "run", families="ridge", trials=1, folds=2)
+    assert (states, taxotune.status("run").state) == ([("finished", "running")], "finished")
+
+
+def test_resuming_takes_other_hardware_and_refuses_other_settings(home, monkeypatch):
+    in_process.use(monkeypatch)
+    command = "sweep", sweep_file(families=["ridge"], trials=2), "--out", "run", "--resume"
+    toy.call(*command, "--cpus", 7, "--gpus", 0)
+    before = finished()
+    assert "Winner" in toy.call(*command, "--cpus", 1).stdout
+    assert finished() == before
+    assert "another seed, trials" in toy.call(*command, "--seed", 1, "--trials", 3, expect=2).stderr
+    assert "another data" in toy.call("sweep", "fresh.csv", *command[2:], expect=2).stderr
+    executor_for = Mock(wraps=sweeping.executor_for)
+    monkeypatch.setattr(sweeping, "executor_for", executor_for)
+    toy.call("resume", "run", "--trials", 1)
+    toy.call("resume", "run", "--trials", 1, "--cpus", 3)
+    used = [(call.args[0].cpus, call.args[0].gpus) for call in executor_for.call_args_list]
+    assert used == [(None, None), (3, None)]
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """Leaving parts of an encoder as they are, and spending no time on them in a step."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from taxotune.classifiers.bert.loop import batches_by_length, mixed_precision
 from taxotune.classifiers.deadline import DeadlineGuard
+from taxotune.classifiers.devices import within_memory
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.tokenizing import PADDING, token_counts
 
@@ -25,17 +26,6 @@ def freeze(model: Any, lowest_layers: int, *, train_word_vectors: bool) -> None:
     model.get_input_embeddings().requires_grad_(train_word_vectors)
 
 
-def _batches_within_deadline(
-    tokens: NDArray, device: torch.device, deadline: float
-) -> Iterator[tuple[NDArray, Tensor]]:
-    """Rows and their tokens, for one pass of a frozen encoder."""
-    lengths = token_counts(tokens)
-    guard = DeadlineGuard(lengths.sum(), deadline)
-    for rows in batches_by_length(lengths):
-        yield rows, torch.tensor(tokens[rows, : lengths[rows].max()], device=device)
-        guard.step(lengths[rows].sum())
-
-
 def states_below(
     model: Any, tokens: NDArray, layers: int, deadline: float
 ) -> tuple[NDArray, NDArray]:
@@ -44,11 +34,19 @@ def states_below(
     starts = np.cumsum(lengths) - lengths
     states = np.empty((lengths.sum(), model.config.hidden_size), dtype=np.float16)
     model.eval()
-    with torch.no_grad(), mixed_precision(model.device):
-        for rows, batch in _batches_within_deadline(tokens, model.device, deadline):
-            found = transformer.hidden_states(model, batch, slice(layers)).half().cpu().numpy()
+
+    @torch.no_grad()
+    def states_of(rows: NDArray) -> NDArray:
+        batch = torch.tensor(tokens[rows, : lengths[rows].max()], device=model.device)
+        with mixed_precision(model.device):
+            return transformer.hidden_states(model, batch, slice(layers)).half().cpu().numpy()
+
+    guard = DeadlineGuard(lengths.sum(), deadline)
+    for batch in batches_by_length(lengths):
+        for rows, found in within_memory(batch, states_of):
             for start, length, own in zip(starts[rows], lengths[rows], found, strict=True):
                 states[start : start + length] = own[:length]
+        guard.step(lengths[batch].sum())
     return states, starts
 
 

@@ -17,6 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from taxotune.classifiers.batching import similar_lengths
 from taxotune.classifiers.bert.graphs import Graphs, RecordingFailed
 from taxotune.classifiers.deadline import DeadlineGuard
+from taxotune.classifiers.devices import best_device
 from taxotune.errors import Note
 
 _WARM_UP_SHARE = 0.1
@@ -30,12 +31,9 @@ _TOKENS_SCORED_AT_ONCE = 2048
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def has_graphs(device: torch.device) -> bool:
-    return device.type == "cuda" and os.environ.get("TAXOTUNE_CUDA_GRAPHS") != "0"
+    """Off unless asked for, since they have never been measured on a GPU."""
+    return device.type == "cuda" and os.environ.get("TAXOTUNE_CUDA_GRAPHS") == "1"
 
 
 @contextmanager
@@ -144,7 +142,7 @@ class Loop:
                 self.graphs = None
                 warnings.warn(
                     f"A CUDA graph could not be recorded ({error}), so training went on in plain "
-                    "steps, which are slower. TAXOTUNE_CUDA_GRAPHS=0 skips the attempt.",
+                    "steps, which are slower. Unset TAXOTUNE_CUDA_GRAPHS to skip the attempt.",
                     Note,
                     stacklevel=1,
                 )

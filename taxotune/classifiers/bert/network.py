@@ -15,11 +15,11 @@ from taxotune.classifiers.bert.dropout import use_quick_dropout
 from taxotune.classifiers.bert.loop import (
     Loop,
     batches_by_length,
-    best_device,
     mixed_precision,
     plan_batches,
 )
 from taxotune.classifiers.bert.metadata_layer import MetadataLayer
+from taxotune.classifiers.devices import best_device, within_memory
 from taxotune.classifiers.heads import HEADS
 from taxotune.classifiers.learner import Learner
 from taxotune.classifiers.metadata_reader import MetadataReader
@@ -107,10 +107,18 @@ class NeuralLearner(Learner):
         vectors = self._vectors_of(inputs, texts)
         log_scores = np.empty((len(texts), len(self.task.tree)), dtype=np.float32)
         self.network.eval()
-        with torch.inference_mode(), mixed_precision(self.device):
-            for rows in batches_by_length(inputs.lengths):
-                batch = vectors(torch.tensor(rows, device=self.device), inputs.lengths[rows].max())
-                log_scores[rows] = self.head.predict(batch).float().cpu().numpy()
+        device = self.device
+
+        @torch.inference_mode()
+        def scores_of(rows: NDArray) -> NDArray:
+            with mixed_precision(device):
+                batch = vectors(torch.tensor(rows, device=device), inputs.lengths[rows].max())
+            # In bf16 the head would round close scores to ties, and answer unlike a CPU.
+            return self.head.predict(batch.float()).cpu().numpy()
+
+        for batch in batches_by_length(inputs.lengths):
+            for rows, found in within_memory(batch, scores_of):
+                log_scores[rows] = found
         return blend_down(log_scores, self.task, 0)
 
     def save(self) -> Files:

@@ -7,8 +7,9 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from taxotune.classifiers.bert.loop import best_device, mixed_precision
+from taxotune.classifiers.bert.loop import mixed_precision
 from taxotune.classifiers.bert.network import pack_tensors
+from taxotune.classifiers.devices import best_device, within_memory
 from taxotune.classifiers.encoders import transformer
 from taxotune.storage.files import Files
 
@@ -32,6 +33,10 @@ class TorchBackend:
     def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
         # Some encoders number the positions by where their own padding token stands.
         ids = np.where(mask, ids, getattr(self.model.config, "pad_token_id", 0) or 0)
+        parts = within_memory(np.arange(len(ids)), lambda rows: self._run(ids[rows], mask[rows]))
+        return np.concatenate([states for _, states in parts])
+
+    def _run(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
         tokens = torch.tensor(ids, device=self.device)
         present = torch.tensor(mask, device=self.device)
         with torch.inference_mode(), mixed_precision(self.device):

@@ -3,7 +3,6 @@
 It retrieves candidate labels for a text, and then reranks them.
 """
 
-import os
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -20,6 +19,7 @@ from taxotune.classifiers.extreme.reranker import Reranker
 from taxotune.classifiers.extreme.views import View, ViewInputs, label_texts, view_names
 from taxotune.classifiers.learner import OneShotLearner
 from taxotune.classifiers.texts import Texts
+from taxotune.classifiers.threads import usable_cpus
 from taxotune.datasets.matrices import at, scaled_rows, stack, stored_rows, with_values
 from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.metrics.tree_scores import Scores, in_form_of
@@ -90,7 +90,7 @@ class Shortlist(OneShotLearner):
         self.indexes = [unpack_arrays(files[f"{name}-index.safetensors"]) for name in names]
         self.counts = unpack_arrays(files["counts.safetensors"])["counts"]
         self.reranker = Reranker(unpack_arrays(saved)) if saved else None
-        self._threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        self._threads = min(usable_cpus(), _MOST_THREADS)
 
     def _index(
         self, inputs: list[csr_array], kinds: dict[str, csr_array], guard: DeadlineGuard

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from taxotune.classifiers.bert import freezing
 from taxotune.classifiers.bert.dropout import use_quick_dropout
-from taxotune.classifiers.bert.loop import Loop, best_device, plan_batches
+from taxotune.classifiers.bert.loop import Loop, plan_batches
+from taxotune.classifiers.devices import best_device
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.pooling import Pooling, position_weights
 from taxotune.classifiers.encoders.pretrained import source_of

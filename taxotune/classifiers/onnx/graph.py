@@ -1,12 +1,13 @@
 """Running ONNX graphs. Nothing here needs torch."""
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import onnxruntime
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
+
+from taxotune.classifiers.threads import usable_cpus
 
 _ERRORS_ONLY = 3
 
@@ -20,7 +21,7 @@ class Graph:
 
     def __init__(self, content: bytes, threads: int | None = None) -> None:
         allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-        self.threads = threads or min(allowed, default=os.cpu_count() or 1)
+        self.threads = threads or min(allowed, default=usable_cpus())
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = _ERRORS_ONLY

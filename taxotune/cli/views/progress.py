@@ -30,6 +30,8 @@ def headline(status: Status) -> str:
     parts = [f"{status.trials_done}{wanted} trials in {clock_text(status.elapsed)}"]
     if status.budget and status.state == "running":
         parts.append(f"{clock_text(status.budget - status.elapsed)} left")
+    if status.gpu_use:
+        parts.append(status.gpu_use)
     if status.finishing:
         parts.append(f"finalizing {', '.join(status.finishing)}")
     return f"{status.state.capitalize()}: {', '.join(parts)}"

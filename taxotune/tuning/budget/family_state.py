@@ -73,6 +73,17 @@ class FamilyState:
             self.retired = self._proposed is None
         return None if self.retired else self._proposed
 
+    def trial_needs_a_card(self, params: Params | None = None) -> bool:
+        """By default for its next config. Under a speed limit, all are timed on one device."""
+        if (
+            not (self.on_gpu and self.family.only_embeds)
+            or self.experiment.settings.max_predict_time
+        ):
+            return self.on_gpu
+        params = params or self.next_config()
+        vectors = self.costs.cost(params).shared_setup.keys() if params else set()
+        return not vectors <= self.context.cached
+
     def drop_config(self) -> None:
         if self.to_rerun:
             self.to_rerun.pop(0)

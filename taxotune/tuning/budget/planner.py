@@ -33,11 +33,16 @@ class Planner:
     def next_job(self, slots: Slots) -> Job | None:
         schedule = self.schedule
         states = [one for one in schedule.states.values() if schedule.has_room(one.on_gpu, slots)]
+        may_try = [
+            one
+            for one in schedule.states.values()
+            if schedule.has_room(one.trial_needs_a_card(), slots)
+        ]
         # The baseline has one config, so it need not wait for the end to be finalized.
         baseline = [state for state in states if state.searched.is_baseline]
         job = (
             schedule.next_finalize_job(baseline, slots)
-            or self._next_trial(states, slots)
+            or self._next_trial(may_try, slots)
             or schedule.next_finalize_job(states, slots)
             or schedule.ensemble_job()
         )
@@ -214,7 +219,7 @@ class Planner:
             family=state.name,
             trial=number,
             params=params,
-            on_gpu=state.on_gpu,
+            on_gpu=state.trial_needs_a_card(params),
             estimate=seconds,
             reserve_seconds=fitter.reserve_seconds(seconds),
             to_beat=state.best,

@@ -1,7 +1,6 @@
 """Distillation: a sweep of the quick families on pseudo-labelled rows, under a speed limit."""
 
 import math
-import os
 import tempfile
 import time
 import warnings
@@ -10,6 +9,7 @@ from typing import Any
 
 from taxotune.analysis.leaderboard import Leaderboard, RankedModel
 from taxotune.classifiers.families import BUILT_IN
+from taxotune.classifiers.threads import usable_cpus
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError, Note
 from taxotune.experiment.experiment import Experiment
@@ -26,6 +26,7 @@ from taxotune.tuning.driver import Driver
 from taxotune.tuning.executors.hardware import machine_time_factor
 from taxotune.tuning.executors.in_process import InProcessExecutor
 from taxotune.tuning.searched_families import searched_families
+from taxotune.tuning.stopping import stop_signals
 from taxotune.tuning.warm_start import WarmStart
 
 _SHARE_FOR_LABELLING = 0.6
@@ -103,7 +104,7 @@ def _experiment_for_students(sweep: SweepFolder, limit: float) -> Experiment:
         max_predict_time=_SHARE_OF_THE_LIMIT * limit,
     )
     data = replace(sweep.data, test_rows=[], seen_test_rows=frozenset(), unlabelled=[])
-    threads = os.cpu_count() or 1
+    threads = usable_cpus()
     return Experiment.open(sweep).changed(settings=settings, data=data, threads=threads)
 
 
@@ -124,8 +125,9 @@ def _search(
         driver = Driver(
             sweep, experiment, families, progress, started=started, machine_time_factor=time_factor
         )
-        if not driver.run(InProcessExecutor(experiment.threads)):
-            raise KeyboardInterrupt
+        with stop_signals() as signalled:
+            if not driver.run(InProcessExecutor(experiment.threads), signalled):
+                raise KeyboardInterrupt
         driver.close(finished=True)
         leader = driver.schedule.leader
         if not (leader and leader.best and leader.best.seconds_per_text <= limit):

@@ -13,8 +13,11 @@ import numpy as np
 import yaml
 from threadpoolctl import threadpool_limits
 
+from taxotune.classifiers.devices import chosen_device
+from taxotune.errors import InputError
 from taxotune.storage.settings import SweepSettings
 from taxotune.tuning.budget.schedule import Slots
+from taxotune.tuning.executors.ray_internals import cards_on_this_node
 
 _REFERENCE_GFLOPS = 80
 _SECONDS_FOR_A_PROBE = 60
@@ -22,6 +25,8 @@ _SECONDS_FOR_A_PROBE = 60
 
 def planned_gpus(settings: SweepSettings) -> int | None:
     """GPU workers may have yet to start. On a `ray up` head, its config says how many can."""
+    if chosen_device() == "cpu":
+        return 0
     config = Path.home() / "ray_bootstrap_config.yaml"
     if settings.gpus is not None or not settings.address or not config.exists():
         return settings.gpus
@@ -31,28 +36,26 @@ def planned_gpus(settings: SweepSettings) -> int | None:
 @cache
 def _gpus_in_cluster_config(path: Path) -> int:
     config = yaml.safe_load(path.read_bytes())
-    return sum(
-        int(kind["resources"].get("GPU", 0))
-        * (kind.get("max_workers", 0) + (name == config["head_node_type"]))
-        for name, kind in config["available_node_types"].items()
-    )
+    kinds = config["available_node_types"]
+    cards = {name: int(kind["resources"].get("GPU", 0)) for name, kind in kinds.items()}
+    workers = [cards[name] for name in kinds for _ in range(kinds[name].get("max_workers", 0))]
+    allowed = sorted(workers, reverse=True)[: config.get("max_workers")]
+    return cards[config["head_node_type"]] + sum(allowed)
 
 
 def expects_gpu(settings: SweepSettings) -> bool:
     """Asked before Ray starts, to choose the default encoders."""
-    from ray._private.accelerators import NvidiaGPUAcceleratorManager as cards
-
     planned = planned_gpus(settings)
     if planned == 0 or (planned and settings.address):
         return planned > 0
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return not hidden and cards.get_current_node_num_accelerators() > 0 and _torch_has_a_card()
+    return not hidden and cards_on_this_node() > 0 and _torch_has_a_card()
 
 
 @cache
 def _torch_has_a_card() -> bool:
     """In a process of its own, so that this one holds neither torch nor the card's memory."""
-    probe = "import torch; torch.ones(1, device='cuda').add(1).item()"
+    probe = "from taxotune.classifiers.devices import cuda_fault; exit(bool(cuda_fault()))"
     return not subprocess.run([sys.executable, "-P", "-c", probe], capture_output=True).returncode
 
 
@@ -113,6 +116,11 @@ class Hardware:
         if gpu and not _gpus_are_usable(settings):
             gpu = False
             note("Ray finds a GPU that torch cannot use through CUDA, so all trials run on CPUs.")
+        if not gpu and chosen_device() == "cuda":
+            raise InputError(
+                "--device cuda: Ray has no GPU that torch can use. For GPU workers that have yet "
+                "to start, give --gpus N. To run on CPUs, leave --device out."
+            )
         if gpu and "GPU" not in ray.cluster_resources():
             note("Trials with an encoder wait for a GPU worker; --gpus 0 runs them on CPUs.")
         return cls(settings, threads, gpu)
@@ -129,6 +137,13 @@ class Hardware:
             0 if self.settings.address else on_gpus
         )
         return Slots(max(1, int(cpus // self.threads)), on_gpus)
+
+    def cards_held(self) -> int:
+        """Those that are up and that the sweep may use."""
+        import ray
+
+        present = ray.cluster_resources()
+        return min(_gpus(self.settings, present), int(present.get("GPU", 0))) if self.gpu else 0
 
     def resources(self, trials_a_card: int, *, on_gpu: bool) -> dict[str, float]:
         # Rounded down to Ray's precision, so that the shares of one card add up to at most 1.

@@ -11,7 +11,9 @@ from unittest.mock import patch
 
 import psutil
 
+from taxotune.classifiers.threads import usable_cpus
 from taxotune.errors import InputError, SweepError
+from taxotune.tuning.executors import ray_internals
 
 _NO_USAGE_REPORTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -20,6 +22,8 @@ _NO_USAGE_REPORTS = {
 }
 # Without this Ray finds its address by way of a public one, and opens its ports on the LAN.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray would try an address at which nothing answers 20 times, for minutes in all.
+_FEW_TRIES_TO_JOIN = {"RAY_gcs_server_port_wait_time_s": "2"}
 # Ray's sockets lie 68 bytes below its temporary folder, and a socket's path may have 103.
 _LONGEST_TEMPORARY_FOLDER = 35
 # psutil checks a process's start time before it kills, so a reused number is safe.
@@ -48,27 +52,23 @@ def running_ray(address: str | None, cpus: int | None = None) -> Iterator[None]:
 
     A Ray that the calling program has started is used as it is, and left running.
     """
-    with patch.dict(os.environ, _NO_USAGE_REPORTS | ({} if address else _local_settings())):
+    with patch.dict(
+        os.environ, _NO_USAGE_REPORTS | (_FEW_TRIES_TO_JOIN if address else _local_settings())
+    ):
         import ray
-        from ray._private import node, ray_constants, worker
 
         if ray.is_initialized():
             yield
             return
         with ExitStack() as stack:
-            # Ray reads the loopback variable once, on import, which may have happened already.
-            stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", bool(address)))
+            stack.enter_context(ray_internals.on_loopback(address is None))
             earlier = set(psutil.Process().children(recursive=True))
             try:
-                # The API server asks the cloud metadata addresses which provider it runs on,
-                # even with the dashboard and usage reports off, and no setting stops it.
-                with patch.object(node.Node, "start_api_server", lambda *_, **__: None):
+                with ray_internals.starting_ray():
                     _connect(address, cpus)
                 if address is None:
                     started = set(psutil.Process().children(recursive=True)) - earlier
-                    stack.enter_context(
-                        _guard(started, worker.global_worker.node.raylet_socket_name)
-                    )
+                    stack.enter_context(_guard(started, ray_internals.raylet_socket()))
                 yield
             finally:
                 ray.shutdown()
@@ -123,16 +123,35 @@ def _connect(address: str | None, cpus: int | None) -> None:
         return
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
-    except ConnectionError as error:
-        raise InputError(
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(_why_not_joined(address, error)) from error
+
+
+def _why_not_joined(address: str, error: Exception) -> str:
+    from ray.exceptions import AuthenticationError
+
+    cause = " ".join(str(error).split())[:400]
+    if isinstance(error, AuthenticationError) or "token" in cause.lower():
+        return (
+            f"The Ray cluster at --address {address} wants its token. Set RAY_AUTH_MODE=token, "
+            "and RAY_AUTH_TOKEN to the cluster's, which is in ~/.ray/auth_token on its head."
+        )
+    if "version mismatch" in cause.lower():
+        return f"{cause} Run the sweep with the cluster's own versions of Ray and Python."
+    if isinstance(error, ConnectionError):
+        return (
             f"No Ray cluster answers at --address {address}. "
             "Start one with `ray up`, or leave --address out to run on this machine."
-        ) from error
+        )
+    return f"The Ray cluster at --address {address} cannot be joined: {cause}"
 
 
 def _start_locally(cpus: int | None) -> None:
     import ray
 
+    if cpus is None and usable_cpus() < (os.cpu_count() or 1):
+        # Ray heeds a container's limit, but not the cores that a batch system has given.
+        cpus = usable_cpus()
     for attempts_left in reversed(range(_ATTEMPTS)):
         earlier = set(psutil.Process().children())
         try:

@@ -5,7 +5,7 @@ import os
 import tempfile
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -20,12 +20,11 @@ from taxotune.trainables.shared_cache import SharedCacheActor, shared_cache_byte
 from taxotune.trainables.tune_trainable import JobTrainable
 from taxotune.tuning.driver import Driver
 from taxotune.tuning.executors.hardware import Hardware
-from taxotune.tuning.executors.searcher import PlannedSearcher, Watch
+from taxotune.tuning.executors.ray_internals import running_tune
+from taxotune.tuning.executors.searcher import PlannedSearcher, Watch, WorkerEvents
 
-_RETRIES_AFTER_A_LOST_WORKER = 2
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
     # Snapshots take longer as trials add up, and nothing reads them.
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
@@ -46,14 +45,8 @@ class RayTuneExecutor:
         name = f"taxotune-{uuid.uuid4().hex}"
         cache_actor = self._start_cache_actor(name, driver)
         searcher = PlannedSearcher(driver, self._hardware, name)
-
-        def should_stop() -> bool:
-            with searcher.keeping_failure():
-                return driver.should_stop() or searcher.failure is not None
-            return True
-
         try:
-            _run_tuner(searcher, driver, should_stop, self._callbacks)
+            _run_tuner(searcher, driver, self._callbacks)
             searcher.abandon()
         finally:
             ray.kill(cache_actor)
@@ -69,10 +62,8 @@ class RayTuneExecutor:
         return placed.remote([ray.put(driver.workload())], capacity)
 
 
-def _run_tuner(
-    searcher: PlannedSearcher, driver: Driver, should_stop: Callable[[], bool], callbacks: list[Any]
-) -> None:
-    with tempfile.TemporaryDirectory(prefix="taxotune-") as scratch, _quietly():
+def _run_tuner(searcher: PlannedSearcher, driver: Driver, callbacks: list[Any]) -> None:
+    with tempfile.TemporaryDirectory(prefix="taxotune-") as scratch, _quietly(), running_tune():
         tune.Tuner(
             JobTrainable,
             tune_config=tune.TuneConfig(
@@ -86,12 +77,11 @@ def _run_tuner(
             run_config=tune.RunConfig(
                 name="tune",
                 storage_path=scratch,
-                stop=Watch(should_stop),
+                stop=Watch(searcher.should_stop),
                 verbose=0,
                 # A notebook would otherwise get Tune's own status table.
                 progress_reporter=tune.CLIReporter(),
-                callbacks=callbacks,
-                failure_config=tune.FailureConfig(max_failures=_RETRIES_AFTER_A_LOST_WORKER),
+                callbacks=[WorkerEvents(searcher), *callbacks],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Two SSH hosts on a bridge with no route out. Run it in new network, mount and PID namespaces:
+# Three SSH hosts on a bridge with no route out. Run it in new network, mount and PID namespaces:
 # its own is the laptop. $1 is a folder with the hosts' homes, seen by all of them as /mnt.
 set -e
 mount --bind "$1" /mnt
@@ -33,5 +33,6 @@ mount --bind /mnt/hosts /etc/hosts
 mount --bind /mnt/laptop/passwd /etc/passwd
 start_host head 10.77.0.10
 start_host worker 10.77.0.11
+start_host spare 10.77.0.12
 touch /mnt/ready
 wait

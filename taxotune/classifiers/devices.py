@@ -1,0 +1,73 @@
+"""Whether torch runs on the CPU or on a GPU. It imports torch only once that is asked."""
+
+import os
+import socket
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxotune.errors import InputError, Note, unknown_name
+
+if TYPE_CHECKING:
+    import torch
+
+T = TypeVar("T")
+_CHOICES = ("auto", "cpu", "cuda")
+
+
+def chosen_device() -> str:
+    """`--device` sets this variable, so that the processes of a command agree."""
+    given = os.environ.get("TAXOTUNE_DEVICE", "").strip().casefold() or "auto"
+    if given not in _CHOICES:
+        raise unknown_name("device", given, _CHOICES)
+    return given
+
+
+def best_device() -> "torch.device":
+    import torch
+
+    chosen = chosen_device()
+    if chosen == "cpu" or (chosen == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    fault = cuda_fault()
+    if not fault:
+        return torch.device("cuda")
+    cause = f"torch cannot use a GPU on {socket.gethostname()} ({fault})"
+    if chosen == "cuda":
+        raise InputError(f"{cause}. Install a torch that fits the card, or give --device cpu.")
+    warnings.warn(f"{cause}, so it runs on the CPU.", Note, stacklevel=1)
+    return torch.device("cpu")
+
+
+@cache
+def cuda_fault() -> str:
+    """Why no kernel runs; empty if one does. A card can be listed and still be too old."""
+    import torch
+
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    # A build without CUDA fails an assertion.
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().partition("\n")[0]
+    return ""
+
+
+def within_memory(rows: NDArray, work: Callable[[NDArray], T]) -> Iterator[tuple[NDArray, T]]:
+    """`work` on all of `rows`, or on ever smaller parts where the card's memory runs out."""
+    import torch
+
+    parts = [rows]
+    while parts:
+        part = parts.pop()
+        try:
+            found = work(part)
+        except torch.OutOfMemoryError:
+            if len(part) == 1:
+                raise
+            parts += reversed(np.array_split(part, 2))
+        else:
+            yield part, found
