@@ -6,8 +6,8 @@
 #SBATCH --gpus-per-node=1
 #SBATCH --mem=32G
 #SBATCH --time=04:00:00
-# A minute before the time limit, this script alone gets a signal.
-#SBATCH --signal=B:USR1@60
+# Two minutes before the time limit, this script alone gets a signal.
+#SBATCH --signal=B:USR1@120
 #SBATCH --requeue
 #SBATCH --open-mode=append
 

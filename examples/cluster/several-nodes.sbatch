@@ -9,8 +9,8 @@
 #SBATCH --exclusive
 #SBATCH --mem=0
 #SBATCH --time=04:00:00
-# A minute before the time limit, this script alone gets a signal.
-#SBATCH --signal=B:USR1@60
+# Two minutes before the time limit, this script alone gets a signal.
+#SBATCH --signal=B:USR1@120
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
@@ -24,12 +24,16 @@ export RAY_AUTH_MODE=token RAY_AUTH_TOKEN
 
 # This script runs on the first node, which is also Ray's head and runs the sweep.
 head=$SLURMD_NODENAME:6379
-SWEEP_PID_FILE=$(mktemp)
-export SWEEP_PID_FILE
+NOTES=$(mktemp -d)
+export NOTES
+trap 'rm -r "$NOTES"' EXIT
+sweep='taxotune sweep "$@" --resume --address auto & echo $! > "$NOTES/pid"
+       wait $!; echo $? > "$NOTES/status"'
 
-srun ray symmetric-run --address "$head" --min-nodes "$SLURM_JOB_NUM_NODES" -- \
-  sh -c 'echo $$ > "$SWEEP_PID_FILE"; exec taxotune sweep "$@" --resume --address auto' sh "$@" &
+# Without --wait, the other nodes would look for the head for a minute after it has stopped.
+srun --wait=1 ray symmetric-run --address "$head" --min-nodes "$SLURM_JOB_NUM_NODES" -- \
+  sh -c "$sweep" sh "$@" &
 nodes=$!
-trap 'kill -USR1 "$(cat "$SWEEP_PID_FILE")"; wait $nodes; scontrol requeue $SLURM_JOB_ID' USR1
-trap 'rm -f "$SWEEP_PID_FILE"' EXIT
+trap 'kill -USR1 "$(cat "$NOTES/pid")"; wait $nodes; scontrol requeue $SLURM_JOB_ID' USR1
 wait $nodes
+exit "$(cat "$NOTES/status" || echo 1)"
