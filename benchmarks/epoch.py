@@ -5,6 +5,7 @@ Usage: python -m benchmarks.epoch [--rows N]            MiniLM on GoEmotions
 
 The second form is meant for a GPU. It needs no network and no data, and of libraries only torch,
 transformers and the Trainer's own accelerate.
+On a GPU, run it again with TAXOTUNE_CUDA_GRAPHS=1 to see whether CUDA graphs pay.
 """
 
 import argparse

@@ -4,6 +4,7 @@ import os
 import socket
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,15 +17,30 @@ if TYPE_CHECKING:
     import torch
 
 T = TypeVar("T")
+# In the environment, so that the processes of a command agree.
+_VARIABLE = "TAXOTUNE_DEVICE"
 _CHOICES = ("auto", "cpu", "cuda")
 
 
 def chosen_device() -> str:
-    """`--device` sets this variable, so that the processes of a command agree."""
-    given = os.environ.get("TAXOTUNE_DEVICE", "").strip().casefold() or "auto"
+    given = os.environ.get(_VARIABLE, "").strip().casefold() or "auto"
     if given not in _CHOICES:
         raise unknown_name("device", given, _CHOICES)
     return given
+
+
+@contextmanager
+def running_on(device: str | None) -> Iterator[None]:
+    """`None` leaves the choice as it is."""
+    before = os.environ.get(_VARIABLE)
+    os.environ[_VARIABLE] = device or before or "auto"
+    try:
+        chosen_device()
+        yield
+    finally:
+        del os.environ[_VARIABLE]
+        if before is not None:
+            os.environ[_VARIABLE] = before
 
 
 def best_device() -> "torch.device":

@@ -2,11 +2,9 @@
 
 import inspect
 import json
-import os
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Annotated, Any
-from unittest.mock import patch
 
 from rich.console import Console
 from typer import Argument, Option
@@ -89,10 +87,9 @@ def with_device(command: Command) -> Command:
 
     @wraps(command)
     def on_device(device: str | None, **given: Any) -> None:
-        from taxotune.classifiers.devices import chosen_device
+        from taxotune.classifiers.devices import running_on
 
-        with patch.dict(os.environ, {"TAXOTUNE_DEVICE": device} if device else {}):
-            chosen_device()
+        with running_on(device):
             command(**given)
 
     own = inspect.signature(command).parameters.values()

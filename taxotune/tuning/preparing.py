@@ -12,7 +12,7 @@ from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.own_code import check_family, check_metric
 from taxotune.experiment.settings_files import gathered, sources_of, validated
 from taxotune.metrics.scores import Metric
-from taxotune.storage.folder import Location, folder_and_name
+from taxotune.storage.folder import Folder, Location
 from taxotune.storage.keywords import overruled
 from taxotune.storage.records import Progress
 from taxotune.storage.settings import DEFAULT_BUDGET, SweepSettings
@@ -50,7 +50,7 @@ def check_is_the_same(begun: SweepFolder, given: SweepSettings) -> None:
     changed = [
         name
         for name in asked
-        if name not in _MAY_CHANGE and not _is_the_same(name, stored[name], asked[name])
+        if name not in _MAY_CHANGE and not _is_the_same(begun, name, stored[name], asked[name])
     ]
     if changed:
         raise InputError(
@@ -59,12 +59,15 @@ def check_is_the_same(begun: SweepFolder, given: SweepSettings) -> None:
         )
 
 
-def _is_the_same(name: str, stored: Any, asked: Any) -> bool:
+def _is_the_same(begun: SweepFolder, name: str, stored: Any, asked: Any) -> bool:
     if stored and asked and name in names_with(PATH, SweepSettings):
-        # A job may find its files in another folder each time. The sweep has its own copy.
-        return folder_and_name(stored)[1] == folder_and_name(asked)[1]
-    # A function that has no name of its own gets another one in each program.
-    return stored == asked or (name == "metric" and ":" in stored and ":" in asked)
+        # Format 2 kept only the names as they were typed.
+        found_then = begun.description.get("inputs")
+        return str(Folder.at(asked)) in found_then if found_then else stored == asked
+    # A function that has no name of its own gets another suffix in each program.
+    if name == "metric":
+        return stored.partition("-")[0] == asked.partition("-")[0]
+    return stored == asked
 
 
 def prepared(settings: SweepSettings, sources: Sequence[Any]) -> tuple[Experiment, Progress]:

@@ -49,7 +49,7 @@ def _ending_in_time() -> Iterator[None]:
     def watch() -> None:
         while number := signals.recv(1):
             if number[0] in _OF_BATCH_SYSTEMS and not ended.wait(_SECONDS_TO_STOP):
-                os.write(2, b"Stopped before the report was written. To go on: taxotune resume\n")
+                os.write(2, b"An orderly stop took too long. A sweep can still be resumed.\n")
                 os._exit(_INTERRUPTED)
 
     watcher = threading.Thread(target=watch, daemon=True)

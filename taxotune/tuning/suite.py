@@ -95,13 +95,13 @@ def _of_one_set(
 
 
 def _seeds(given: Any, first: int, origin: str) -> list[int]:
-    numbers: Any = listed(given)
+    numbers: Any = [int(one) if str(one).isdecimal() else one for one in listed(given)]
     is_a_list = isinstance(given, list | tuple)
     if numbers and all(type(number) is int and 0 <= number < 2**31 for number in numbers):
         if is_a_list:
             return list(dict.fromkeys(numbers))
-        if 1 <= given <= _MOST_SEEDS:
-            return list(range(first, first + given))
+        if 1 <= numbers[0] <= _MOST_SEEDS:
+            return list(range(first, first + numbers[0]))
     raise InputError(
         f"{origin}: seeds is {given!r}, but must be a count from 1 to {_MOST_SEEDS}, or a list."
     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -217,7 +218,10 @@ def test_resuming_takes_other_hardware_and_refuses_other_settings(home, monkeypa
     assert "Winner" in toy.call(*command, "--cpus", 1).stdout
     assert finished() == before
     assert "another seed, trials" in toy.call(*command, "--seed", 1, "--trials", 3, expect=2).stderr
-    assert "another data" in toy.call("sweep", "fresh.csv", *command[2:], expect=2).stderr
+    os.mkdir("other")
+    shutil.copy("s.yaml", "other")
+    shutil.copy("fresh.csv", "other/d.csv")
+    assert "another data." in toy.call("sweep", "other/s.yaml", *command[2:], expect=2).stderr
     executor_for = Mock(wraps=sweeping.executor_for)
     monkeypatch.setattr(sweeping, "executor_for", executor_for)
     toy.call("resume", "run", "--trials", 1)
