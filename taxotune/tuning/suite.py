@@ -95,7 +95,8 @@ def _of_one_set(
 
 
 def _seeds(given: Any, first: int, origin: str) -> list[int]:
-    numbers: Any = [int(one) if str(one).isdecimal() else one for one in listed(given)]
+    written: Any = listed(given)
+    numbers = [int(one) if str(one).isdecimal() else one for one in written]
     is_a_list = isinstance(given, list | tuple)
     if numbers and all(type(number) is int and 0 <= number < 2**31 for number in numbers):
         if is_a_list:
