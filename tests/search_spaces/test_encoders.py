@@ -61,7 +61,7 @@ def test_an_unusual_fast_tokenizer_passes(encoder, tmp_path):
 
 def test_offline_a_default_encoder_is_not_called_misspelt(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(InputError, match=r"has not been downloaded.*Go online once") as refusal:
+    with pytest.raises(InputError, match=r"has not been downloaded.*taxotune fetch") as refusal:
         find_encoder(default_encoders(["what is it"], gpu=False)[0])
     assert "spelling" not in str(refusal.value)
 

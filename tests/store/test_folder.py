@@ -239,8 +239,13 @@ def test_ctrl_c_in_the_middle_of_an_upload_leaves_no_cut_object(s3):
                 time.sleep(0.05)
             return super().read(2)
 
-    with pytest.raises(KeyboardInterrupt):
-        s3.write("a", Interrupting(b"whole"))
+    # A shell starts its background jobs deaf to Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            s3.write("a", Interrupting(b"whole"))
+    finally:
+        signal.signal(signal.SIGINT, before)
     toy.wait_for(lambda: s3.has("a"), 20)
     assert s3.read("a") == b"whole"
 
