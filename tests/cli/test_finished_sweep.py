@@ -219,6 +219,7 @@ def test_a_damaged_or_newer_sweep_says_which(swept, tmp_path, name, content, mes
         taxotune.report(tmp_path / "s")
 
 
+@pytest.mark.slow
 def test_the_example_script_compares_sweeps(swept, tmp_path, pytestconfig):
     script = pytestconfig.rootpath / "examples/compare_sweeps.py"
     printed = subprocess.check_output([sys.executable, script, tmp_path, swept.folder], text=True)

@@ -38,6 +38,7 @@ def without_search(monkeypatch, tmp_path):
     monkeypatch.setattr("taxotune.api.searching.sweep", sweep)
 
 
+@pytest.mark.slow
 def test_a_real_sweep_in_a_pipeline_survives_clone_and_joblib(shared_ray, tmp_path):
     search = TaxotuneClassifier(families=["ridge"], trials=1, folds=2, cpus=1)
     pipeline = clone(make_pipeline(FunctionTransformer(np.char.lower), search))

@@ -53,7 +53,7 @@ def test_a_sweep_reports_and_resumes(stored, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["ensemble", "batches", "audited", "cut-short"])
-def test_every_kind_of_record_is_read_and_outlasts_a_resume(name, tmp_path):
+def test_every_kind_of_record_is_read_and_outlasts_a_resume(name, tmp_path, mlflow):
     folder = shutil.copytree(FORMAT_2 / "sweeps" / name, tmp_path / name)
     sweep = SweepFolder.open(folder)
     folds, before = sweep.data.split.fold_of_row.tolist(), taxotune.report(folder).trials

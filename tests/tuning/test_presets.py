@@ -143,6 +143,7 @@ def test_a_bad_setting_is_named_before_anything_runs(tmp_path, monkeypatch, sett
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_the_documented_family_of_ones_own_is_searched_and_makes_a_model(
     shared_ray, with_plugins, tmp_path
 ):

@@ -93,6 +93,7 @@ def test_when_every_trial_fails_it_exits_1_with_the_cause(home, monkeypatch, wit
     toy.call("resume", "run", expect=1)
 
 
+@pytest.mark.slow
 def test_a_budget_alone_ends_a_sweep_and_leaves_a_model(home, shared_ray):
     """On a slow machine that is the baseline. The planner's tests hold it to the second."""
     toy.call("sweep", sweep_file(families=["ridge"], cpus=1), "--out", "run", "--budget", "8s")
