@@ -52,11 +52,24 @@ def best_device() -> "torch.device":
     fault = cuda_fault()
     if not fault:
         return torch.device("cuda")
-    cause = f"torch cannot use a GPU on {socket.gethostname()} ({fault})"
     if chosen == "cuda":
-        raise InputError(f"{cause}. Install a torch that fits the card, or give --device cpu.")
-    warnings.warn(f"{cause}, so it runs on the CPU.", Note, stacklevel=1)
+        remedy = "Install a torch that fits the card, or give --device cpu."
+        raise InputError(f"{_no_gpu(fault)}. {remedy}")
+    warnings.warn(note_on_falling_back(fault), Note, stacklevel=1)
     return torch.device("cpu")
+
+
+def note_on_falling_back(fault: str) -> str:
+    return f"{_no_gpu(fault)}, so it runs on the CPU."
+
+
+def _no_gpu(fault: str) -> str:
+    return f"torch cannot use a GPU on {socket.gethostname()} ({fault})"
+
+
+def hide_cards() -> None:
+    """Ray leaves every card visible to an actor that asked for none."""
+    os.environ |= {"CUDA_VISIBLE_DEVICES": "", _VARIABLE: "cpu"}
 
 
 @cache

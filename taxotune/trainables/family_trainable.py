@@ -1,11 +1,11 @@
 """A family of an experiment as a Ray Tune trainable, for a `Tuner` of the user's own."""
 
 import json
-import os
 from typing import Any, ClassVar
 
 from ray import tune
 
+from taxotune.classifiers.devices import hide_cards
 from taxotune.classifiers.families import name_of_family
 from taxotune.classifiers.threads import limited_threads
 from taxotune.experiment.experiment import Experiment
@@ -26,8 +26,7 @@ class FamilyTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any], **given: Any) -> None:
         resources = self.trial_resources.required_resources if self.trial_resources else {}
         if "GPU" not in resources:
-            # Ray leaves every card visible to an actor that asked for none.
-            os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TAXOTUNE_DEVICE": "cpu"}
+            hide_cards()
         unpack(given["own_code"])
         self._threads = max(1, int(resources.get("CPU", 1)))
         self._experiment: Experiment = given["experiment"]

@@ -1,9 +1,8 @@
 """How many trials share a card, by the memory that they were measured to take."""
 
-import socket
 from collections.abc import Sequence
 
-from taxotune.classifiers.devices import cuda_fault
+from taxotune.classifiers.devices import cuda_fault, note_on_falling_back
 
 # The process's CUDA context, which torch does not count.
 _CONTEXT_BYTES = 700e6
@@ -20,10 +19,8 @@ def take_card() -> list[str]:
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-    if not (fault := cuda_fault()):
-        return []
-    host = socket.gethostname()
-    return [f"torch cannot use a GPU on {host} ({fault}), so it runs on the CPU."]
+    fault = cuda_fault()
+    return [note_on_falling_back(fault)] if fault else []
 
 
 def peak_share() -> float:

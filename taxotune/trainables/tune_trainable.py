@@ -8,6 +8,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from taxotune.classifiers.devices import hide_cards
 from taxotune.trainables.jobs import Job, JobResult, TrialJob
 from taxotune.trainables.own_code import unpack
 from taxotune.trainables.shared_cache import SharedCache
@@ -23,18 +24,18 @@ class JobTrainable(tune.Trainable):
         return tune.PlacementGroupFactory([config["resources"]])
 
     def setup(self, config: dict[str, Any]) -> None:
-        if "GPU" not in config["resources"]:
-            # Ray leaves every card visible to an actor that asked for none.
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        # The sweep has chosen, by the resources of the job.
-        os.environ["TAXOTUNE_DEVICE"] = "auto"
+        if "GPU" in config["resources"]:
+            # A node whose card runs no kernel says so in a note, and fails no trial.
+            os.environ["TAXOTUNE_DEVICE"] = "auto"
+        else:
+            hide_cards()
         self._cache_actor = ray.get_actor(config["cache_actor"])
         workload: Any = ray.get(ray.get(self._cache_actor.workload.remote())[0])
         self._own_code_error: str = ""
         try:
             unpack(workload.own_code)
         except Exception as error:
-            # Raised here, it would look like the death of the process.
+            # Raised here, it would cost a new process for each try of each trial.
             self._own_code_error = f"{type(error).__name__}: {error}. Install it on every node."
         self._cache: SharedCache = SharedCache(self._cache_actor)
         self._worker: Worker = Worker(workload, self._cache)

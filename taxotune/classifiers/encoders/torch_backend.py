@@ -34,7 +34,9 @@ class TorchBackend:
         # Some encoders number the positions by where their own padding token stands.
         ids = np.where(mask, ids, getattr(self.model.config, "pad_token_id", 0) or 0)
         parts = within_memory(np.arange(len(ids)), lambda rows: self._run(ids[rows], mask[rows]))
-        return np.concatenate([states for _, states in parts])
+        found = [states for _, states in parts]
+        # Joining would copy even a single part.
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
     def _run(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
         tokens = torch.tensor(ids, device=self.device)

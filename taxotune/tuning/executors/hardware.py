@@ -142,8 +142,10 @@ class Hardware:
         """Those that are up and that the sweep may use."""
         import ray
 
+        if not self.gpu:
+            return 0
         present = ray.cluster_resources()
-        return min(_gpus(self.settings, present), int(present.get("GPU", 0))) if self.gpu else 0
+        return min(_gpus(self.settings, present), int(present.get("GPU", 0)))
 
     def resources(self, trials_a_card: int, *, on_gpu: bool) -> dict[str, float]:
         # Rounded down to Ray's precision, so that the shares of one card add up to at most 1.
