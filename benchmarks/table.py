@@ -103,12 +103,15 @@ CONFIGS = {
 }
 
 
-def experiment_on(name, cache):
-    file, count, _ = SETS[name]
+def rows_of(name):
+    file = SETS[name][0]
     if file in FILES:
-        rows = split_file(file)[0]
-    else:
-        rows = read_corpus(data(file), OPTIONS.get(file, DataOptions())).rows
+        return split_file(file)[0]
+    return read_corpus(data(file), OPTIONS.get(file, DataOptions())).rows
+
+
+def experiment_on(name, cache):
+    rows, count = rows_of(name), SETS[name][1]
     rows = random.Random(0).sample(rows, min(len(rows), count + VALIDATION_ROWS))
     dataset, _ = read_dataset(SweepSettings(), frame(rows[:count]), frame(rows[count:]))
     encoders = [find_encoder(MINILM), find_encoder(MPNET)]

@@ -34,14 +34,15 @@ systems:
 
   bert:
     family: bert
-    space: {head: flat, pooling: cls}
+    space: {head: flat, head_start: zero, pooling: cls}
     start: &fine-tuning
       epochs: 5
       batch_size: 16
       learning_rate: 2e-5
       head_learning_rate: 2e-5
       train_word_vectors: true
+      trained_layers: 1.0
   bert-attention:
     family: bert-attention
-    space: {head: flat}
+    space: {head: flat, head_start: zero}
     start: *fine-tuning

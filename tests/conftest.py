@@ -28,7 +28,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
-SHARED = ("pair_sweep", "shared_ray", "benchmarked", "compared", "wide", "attention_model")
+SHARED = (
+    "pair_sweep",
+    "shared_ray",
+    "benchmarked",
+    "compared",
+    "wide",
+    "attention_model",
+    "ensemble",
+)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 from taxotune.analysis.family_models import as_trained, ready_models
 from taxotune.errors import InputError, unknown_name
 from taxotune.inference.predictor import combine
+from taxotune.inference.timing import seconds_together
 from taxotune.metrics.bootstrap import Estimate
 from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.ranking import REPORTED_RANKS, top_ends
@@ -31,7 +32,8 @@ class RankedModel:
     @property
     def seconds_per_text(self) -> float:
         """0 where it was not measured."""
-        return sum(1 / record.texts_per_second for record in self.finalize_records)
+        seconds = [1 / record.texts_per_second for record in self.finalize_records]
+        return seconds_together(self.manifest.members, seconds)
 
     @cached_property
     def score(self) -> Estimate:

@@ -17,6 +17,7 @@ from taxotune.inference.reader import TextSource
 from taxotune.inference.records import explanation_record, top_terms, with_gold
 from taxotune.metrics.words import Marks, agreement
 from taxotune.storage.folder import Folder, Location
+from taxotune.storage.model_folder import UNMEASURED_HIGHLIGHTS
 from taxotune.storage.records import Dataset
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ _FIGURES = ("share", "comprehensiveness", "sufficiency", "precision", "recall", 
 _MOST_TEXTS = 1000
 _FEWEST_TEXTS = 3
 _EXAMPLES = 40
+# A rule that marks more of the words than this has chosen nothing.
+_MOST_MARKED = 0.9
 # Shares of the time, counted from the start.
 _END_OF_N = 0.55
 _END_OF_M = 0.75
@@ -98,30 +101,43 @@ def study_highlights(predictor: Predictor, rows: Sequence[Row], seconds: float) 
     curve = points[len(CUTS) :]
     by_count = [("self-attention", Amount(top_words=m)) for m in TOP_WORDS]
     m_curve = texts.measure(by_count, started + _END_OF_M * seconds)
-    at_cut = int(np.argmax([point["f1" if with_marks else "gain"] for point in cut_curve]))
-    n = PERCENTILES[choose(curve, criterion)]
+    at_cut = choose(cut_curve, criterion)
+    at_n = choose(curve, criterion)
+    n = PERCENTILES[at_n]
     m = TOP_WORDS[choose(m_curve, criterion)]
-    amount = Amount(n, m, CUTS[at_cut])
-    compared = texts.measure([(method, amount) for method in methods], started + seconds)
+    by_cut = _is_worth_using(cut_curve[at_cut])
+    rule = cut_curve[at_cut] if by_cut else curve[at_n]
+    amount = Amount(n, m, CUTS[at_cut] if by_cut else None)
+    method = "attention"
+    if not _is_worth_using(rule):
+        method = "occlusion"
+        amount = replace(amount, **UNMEASURED_HIGHLIGHTS)
+    compared = texts.measure([(one, amount) for one in methods], started + seconds)
 
-    explained = [explanation_record(found, "attention", amount) for found in texts.seen]
+    # Only texts whose weights are at hand, since the time is up.
+    attends = method == "attention"
+    seen = texts.seen if attends else texts.seen[: compared[0]["texts"]]
+    explained = [explanation_record(found, method, amount) for found in seen]
     examples = [
-        with_gold(explanation_record(found, "combined", amount), found.row.labels)
-        for found in texts.seen[: min(_EXAMPLES, m_curve[0]["texts"])]
+        with_gold(
+            explanation_record(found, "combined" if attends else method, amount), found.row.labels
+        )
+        for found in seen[: min(_EXAMPLES, m_curve[0]["texts"])]
     ]
     return {
+        "method": method,
         "cut": amount.cut,
         "n": n,
         "m": m,
         "criterion": criterion,
-        "beats_random": beats_random(cut_curve[at_cut]),
-        "share": cut_curve[at_cut]["share"],
+        "beats_random": beats_random(rule),
+        "share": rule["share"],
         "cut_curve": [{"cut": cut, **point} for cut, point in zip(CUTS, cut_curve, strict=True)],
         "curve": [{"n": n, **point} for n, point in zip(PERCENTILES, curve, strict=True)],
         "m_curve": [{"m": m, **point} for m, point in zip(TOP_WORDS, m_curve, strict=True)],
         "methods": [
-            {"method": method, **point, "beats_random": beats_random(point)}
-            for method, point in zip(methods, compared, strict=True)
+            {"method": one, **point, "beats_random": beats_random(point)}
+            for one, point in zip(methods, compared, strict=True)
         ],
         "examples": examples,
         "top_terms": top_terms(explained),
@@ -129,17 +145,29 @@ def study_highlights(predictor: Predictor, rows: Sequence[Row], seconds: float) 
 
 
 def choose(curve: Sequence[Point], criterion: str) -> int:
-    """By people's marks, the best point; else the first within one standard error of the best."""
+    """The best point that leaves words unmarked: by people's marks, or else by its gain."""
     if criterion == "rationale_f1":
-        return int(np.argmax([point["f1"] for point in curve]))
-    best = max(curve, key=lambda point: point["gain"])
-    return next(
-        i for i, p in enumerate(curve) if p["gain"] >= best["gain"] - best["standard_error"]
-    )
+        values = np.array([point["f1"] for point in curve])
+    else:
+        # The true curve is smooth, so its neighbours halve the noise of a point.
+        gains = np.pad([point["gain"] for point in curve], 1, mode="edge")
+        values = np.convolve(gains, [0.25, 0.5, 0.25], "valid")
+    return int(np.argmax(np.where(list(map(_selects, curve)), values, -np.inf)))
 
 
 def beats_random(point: Point) -> bool:
-    return point["gain"] > 2 * point["standard_error"]
+    return _selects(point) and point["gain"] > 2 * point["standard_error"]
+
+
+def _selects(point: Point) -> bool:
+    return point["share"] <= _MOST_MARKED
+
+
+def _is_worth_using(point: Point) -> bool:
+    """Words may be those that people would mark, though the model could do without them."""
+    if "f1_gain" in point and _selects(point) and point["f1_gain"] > 2 * point["f1_standard_error"]:
+        return True
+    return beats_random(point)
 
 
 class _Sample:
@@ -180,17 +208,24 @@ def _summary(figures: NDArray) -> Point:
     """From texts x (marked, random) x `_FIGURES`."""
     faithfulness = figures[:, :, 1] - figures[:, :, 2]
     gains = faithfulness[:, 0] - faithfulness[:, 1]
+    f1_gains = figures[:, 0, -1] - figures[:, 1, -1]
     marked, control = figures.mean(axis=0).tolist()
     point = {
         "texts": len(figures),
         "gain": float(gains.mean()),
-        "standard_error": float(gains.std() / np.sqrt(max(1, len(gains) - 1))),
+        "standard_error": _standard_error(gains),
+        "f1_gain": float(f1_gains.mean()),
+        "f1_standard_error": _standard_error(f1_gains),
         "faithfulness": float(faithfulness[:, 0].mean()),
         "random_faithfulness": float(faithfulness[:, 1].mean()),
         **dict(zip(_FIGURES, marked, strict=True)),
         **{f"random_{name}": value for name, value in zip(_FIGURES[1:], control[1:], strict=True)},
     }
     return {name: value for name, value in point.items() if not np.isnan(value)}
+
+
+def _standard_error(values: NDArray) -> float:
+    return float(values.std() / np.sqrt(max(1, len(values) - 1)))
 
 
 def measure_model(
@@ -203,7 +238,8 @@ def measure_model(
         predictor, [data.rows[r] for r in data.split.held_out_rows(fold)], seconds
     )
     amount = Amount(found["n"], found["m"], found["cut"])
-    member = replace(member, highlights=asdict(amount))
+    fallback = {} if found["method"] == "attention" else {"method": found["method"]}
+    member = replace(member, highlights=asdict(amount) | fallback)
     manifest = replace(predictor.manifest, members=[member])
     return replace(predictor, manifest=manifest), found | {
         "held_out": member.held_out_fold is not None

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from taxotune.api.predicting import load
 from taxotune.inference.records import Prediction
 
@@ -10,8 +12,12 @@ class _Loaded:
     def __init__(self, folder: str) -> None:
         self._model = load(folder)
 
-    def predict(self, texts: Any, params: Any = None) -> list[Prediction]:
-        return self._model.predict(texts)
+    def predict(self, texts: Any, params: dict[str, Any] | None = None) -> list[Prediction]:
+        """MLflow's server hands over arrays. In `params`, 0 means that an option is not set."""
+        if isinstance(texts, np.ndarray):
+            texts = texts.tolist()
+        options = {name: value for name, value in (params or {}).items() if value}
+        return self._model.predict([texts] if isinstance(texts, str) else texts, **options)
 
 
 def _load_pyfunc(folder: str) -> _Loaded:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from taxotune.analysis.status import Status
@@ -53,8 +52,7 @@ def sweep(
         keywords["sampler"] = sampler if is_named else "tpe"
     keywords |= {"validation": validation, "test": test}
     keywords |= {"unlabelled": unlabelled, "descriptions": descriptions}
-    presets = [preset] if isinstance(preset, str | PathLike) else preset or []
-    settings, sources = sweep_settings(data, keywords, presets)
+    settings, sources = sweep_settings(data, keywords, preset)
     if resume and holds(Folder.at(out), SWEEP):
         begun = SweepFolder.open(out)
         check_is_the_same(begun, settings)

@@ -12,6 +12,7 @@ from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import ROOT
 
 _LEVEL_WIDTH = 256
+_LOGITS_PER_COSINE = 20.0
 _IMPOSSIBLE = -1e4
 _HEAVIEST_WEIGHT = 10.0
 
@@ -19,6 +20,21 @@ _HEAVIEST_WEIGHT = 10.0
 def label_weights(task: Task, *, weighted: bool) -> np.ndarray:
     rarity = np.exp(-0.5 * task.log_frequency).clip(max=_HEAVIEST_WEIGHT)
     return rarity if weighted else np.ones_like(rarity)
+
+
+class Centres(nn.Module):
+    """A logit for each node: a multiple of the cosine between a text and the node's centre."""
+
+    mean: Tensor
+
+    def __init__(self, width: int, nodes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(nodes, width))
+        # Some encoders put all texts close together, so angles are taken from their mean.
+        self.register_buffer("mean", torch.zeros(width))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return _LOGITS_PER_COSINE * F.normalize(vectors - self.mean, dim=-1) @ self.weight.T
 
 
 class Head(nn.Module):
@@ -30,11 +46,13 @@ class Head(nn.Module):
     on_path: Tensor
     label_weights: Tensor
 
-    def __init__(self, width: int, task: Task, *, weighted: bool) -> None:
+    def __init__(self, width: int, task: Task, *, weighted: bool, centred: bool = False) -> None:
+        """A `centred` head is meant for `start_at_centres`. Any other starts at zero."""
         super().__init__()
         self.task = task
         tree = task.tree
-        self.project = self._projection(width)
+        self.project = self._projection(width, centred=centred)
+        self.centres = Centres(width, len(tree)) if centred else None
         for name, array in {
             # The root is the column after the last, so that it can be scattered into.
             "parents": np.where(tree.parents == ROOT, len(tree), tree.parents),
@@ -52,7 +70,8 @@ class Head(nn.Module):
         return not self.task.single_path
 
     def forward(self, vectors: Tensor) -> Tensor:
-        return self.project(vectors).float() + self.bias
+        layers = (layer for layer in (self.project, self.centres) if layer is not None)
+        return sum((layer(vectors).float() for layer in layers), self.bias)
 
     def losses(self, vectors: Tensor, targets: Tensor) -> Tensor:
         # In training a body may give several views of each text, stacked in front.
@@ -72,8 +91,8 @@ class Head(nn.Module):
         """Log probabilities; for one path a text, only the leaves' count, up to a constant."""
         return logits if self.task.single_path else F.logsigmoid(logits)
 
-    def _projection(self, width: int) -> nn.Module:
-        return zero_linear(width, len(self.task.tree))
+    def _projection(self, width: int, *, centred: bool) -> nn.Module | None:
+        return None if centred else zero_linear(width, len(self.task.tree))
 
     def _base_logits(self) -> np.ndarray:
         counts = self.task.positive_counts.astype(float)
@@ -95,7 +114,7 @@ class Head(nn.Module):
 class LevelHead(Head):
     """One classifier for each level, with a hidden layer of its own."""
 
-    def _projection(self, width: int) -> nn.Module:
+    def _projection(self, width: int, *, centred: bool) -> nn.Module:
         return _PerLevel(width, self.task)
 
     def log_scores(self, logits: Tensor) -> Tensor:

@@ -89,6 +89,9 @@ class Texts:
     cache: Cache
     rationales: Mapping[int, Sequence[Span]] = field(default_factory=dict)
     """People's marks by row of the pool. Like labels, they come with training rows only."""
+    for_training: bool = False
+    """Whether an encoder may read them in bfloat16 on a CPU. A finished model never does, since
+    its answer for a text would then depend on the other texts of the batch."""
 
     @classmethod
     def of(
@@ -102,6 +105,10 @@ class Texts:
             metadata = [cells and tuple(map(normalised, cells)) for cells in metadata]
         digest = hashlib.sha256(json.dumps([texts, metadata]).encode()).hexdigest()
         return cls(texts, metadata, digest, np.arange(len(rows)), cache or Cache())
+
+    def others(self, rows: Sequence[Row]) -> "Texts":
+        """Further texts that serve the same end, such as the names of labels."""
+        return replace(self.of(rows, self.cache), for_training=self.for_training)
 
     def __len__(self) -> int:
         return len(self.rows)

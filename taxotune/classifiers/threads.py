@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 
 def usable_cpus() -> int:
@@ -13,6 +13,12 @@ def usable_cpus() -> int:
     bound = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     # Some Slurm sites count a job's cores without binding it to them.
     return min(bound, int(os.environ.get("SLURM_CPUS_ON_NODE") or bound))
+
+
+def allowed_threads() -> int:
+    """As many as NumPy may use now."""
+    allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return min(allowed, default=usable_cpus())
 
 
 @contextmanager

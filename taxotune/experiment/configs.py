@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Interval
 
@@ -19,6 +19,10 @@ from taxotune.storage.records import Dataset
 from taxotune.storage.settings import Count, FamilyName, SharedSettings, SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 
+_Highlighting = (
+    Annotated[int | float, Interval(ge=0, le=100)] | Literal["attention", "occlusion"] | None
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MemberConfig:
@@ -29,9 +33,7 @@ class MemberConfig:
     """The encoder that `revision` pins. One that is edited in is not pinned."""
     threads: Count | None = None
     held_out_fold: Annotated[int, Ge(0)] | None = None
-    highlights: dict[str, Annotated[int | float, Interval(ge=0, le=100)]] = field(
-        default_factory=UNMEASURED_HIGHLIGHTS.copy
-    )
+    highlights: dict[str, _Highlighting] = field(default_factory=UNMEASURED_HIGHLIGHTS.copy)
     weight: float = 1.0
     calibration: list[list[float]] = field(default_factory=list)
 

@@ -10,9 +10,8 @@ from scipy.optimize import nnls
 
 from taxotune.datasets.task import HeldOutTask, Task
 from taxotune.datasets.taxonomy import LabelMatrix
-from taxotune.experiment.experiment import Experiment
 from taxotune.inference.predictor import combine
-from taxotune.metrics.calibration import calibrate, fit_calibration
+from taxotune.metrics.calibration import Calibration, calibrate, fit_calibration
 from taxotune.metrics.decoder_fit import by_parts, cross_fit_parts, fit_decoder
 from taxotune.metrics.decoding import Decoder
 from taxotune.metrics.predictions import Predictions
@@ -21,13 +20,11 @@ from taxotune.metrics.scores import Metric
 from taxotune.metrics.tree_scores import Scores
 from taxotune.storage.model_folder import Member
 
-_FEWEST_ROWS = 30
 _MOST_MEMBERS = 4
 # A smaller member would cost its whole size and prediction time, and change next to nothing.
 _LEAST_WEIGHT = 0.08
 # By which a new member must lower the squared error. It keeps a few rows from choosing by noise.
 _STANDARD_ERRORS = 1.0
-_MUCH_SLOWER = 10
 
 
 @dataclass(frozen=True)
@@ -53,54 +50,6 @@ class Ensemble:
     @property
     def members(self) -> list[Member]:
         return [candidate.member for candidate in self.candidates]
-
-    @property
-    def cost(self) -> float:
-        return sum(candidate.cost for candidate in self.candidates)
-
-
-def ensemble_that_wins(
-    candidates: Sequence[Candidate], leader: Candidate, alone: Predictions, experiment: Experiment
-) -> tuple[Ensemble | None, list[str]]:
-    """One that beats the leader's predictions, and the reasons. A cost is the time for one text."""
-    data = experiment.data
-    if len(candidates) < 2 or len(data.validation_rows) < _FEWEST_ROWS:
-        return None, []
-    metric = Metric.parse(experiment.settings.metric)
-    to_beat = alone.estimate(metric)
-
-    def fitted(limit: float) -> Ensemble:
-        return fit_ensemble(
-            candidates,
-            data.validation_gold,
-            data.validation_task,
-            metric,
-            limit,
-            experiment.size_limit,
-        )
-
-    found = fitted(experiment.time_limit)
-    reasons = []
-    if found.cost > _MUCH_SLOWER * leader.cost > 0:
-        slow = found
-        found = fitted(_MUCH_SLOWER * leader.cost)
-        rival = found.predictions.estimate(metric) if found.score > to_beat.value else to_beat
-        if slow.predictions.estimate(metric).minus(rival).interval[0] > 0:
-            found = slow
-        elif slow.score > rival.value:
-            reasons.append(
-                f"An ensemble {slow.cost / leader.cost:,.0f} times as slow as {leader.name} was no "
-                f"better beyond noise ({slow.score:.3f})."
-            )
-    if len(found.candidates) < 2:
-        return None, reasons or [f"No other family adds enough to {leader.name} for an ensemble."]
-    if found.score <= to_beat.value:
-        return None, reasons or [f"An ensemble did no better ({found.score:.3f})."]
-    return found, [
-        f"On rows that did not choose it, the ensemble scores {found.score:.3f}, "
-        f"and {leader.name} alone {to_beat.value:.3f}.",
-        *reasons,
-    ]
 
 
 def fit_ensemble(
@@ -160,11 +109,8 @@ def _select(
     fits: Callable[[list[Candidate]], bool],
 ) -> list[Candidate]:
     """By squared error, which few rows pin down far better than they do the metric."""
-    calibrations = [
-        fit_calibration(candidate.scores[rows], gold[rows], task) for candidate in candidates
-    ]
-    pairs = zip(candidates, calibrations, strict=True)
-    errors = [calibrate(e.scores[rows], c, task) - gold[rows] for e, c in pairs]
+    found = [_errors(candidate.scores[rows], gold[rows], task) for candidate in candidates]
+    errors, calibrations = zip(*found, strict=True)
 
     def with_one_more(kept: dict[int, float], new: int) -> dict[int, float]:
         weights = _weights([errors[index] for index in [*kept, new]])
@@ -172,15 +118,14 @@ def _select(
 
     def loss_by_row(kept: dict[int, float]) -> NDArray:
         mean = sum(weight * errors[index] for index, weight in kept.items())
-        return np.asarray((mean * mean).sum(axis=1))  # type: ignore[union-attr]
+        return _squared(mean)
 
     kept = {0: 1.0}
     for _ in range(_MOST_MEMBERS - 1):
         options = [with_one_more(kept, new) for new in range(len(candidates)) if new not in kept]
         options = [o for o in options if fits([candidates[index] for index in o])]
         before = loss_by_row(kept)
-        gains = [before - loss_by_row(option) for option in options]
-        sure = [g.mean() - _STANDARD_ERRORS * g.std() / math.sqrt(len(g)) for g in gains]
+        sure = [_sure_part(before - loss_by_row(option)) for option in options]
         if max(sure, default=0) <= 0:
             break
         kept = options[int(np.argmax(sure))]
@@ -191,6 +136,25 @@ def _select(
         )
         for i, w in sorted(kept.items(), key=lambda pair: -pair[1])
     ]
+
+
+def is_surely_closer(one: Candidate, other: Candidate, gold: LabelMatrix, task: Task) -> bool:
+    """Whether its calibrated scores lie closer to the labels, by the rule that picks members."""
+    own, others = (_squared(_errors(each.scores, gold, task)[0]) for each in (one, other))
+    return _sure_part(others - own) > 0
+
+
+def _errors(scores: Scores, gold: LabelMatrix, task: Task) -> tuple[Scores, Calibration]:
+    calibration = fit_calibration(scores, gold, task)
+    return calibrate(scores, calibration, task) - gold, calibration
+
+
+def _squared(errors: Scores) -> NDArray:
+    return np.asarray((errors * errors).sum(axis=1))
+
+
+def _sure_part(gains: NDArray) -> float:
+    return gains.mean() - _STANDARD_ERRORS * gains.std() / math.sqrt(len(gains))
 
 
 def _weights(errors: list[Scores]) -> NDArray:

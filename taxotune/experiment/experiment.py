@@ -35,7 +35,7 @@ from taxotune.experiment.family_selection import (
 )
 from taxotune.experiment.own_code import check_metric
 from taxotune.experiment.problem import Problem, PseudoLabels
-from taxotune.experiment.settings_files import gathered, sources_of, validated
+from taxotune.experiment.settings_files import Presets, gathered, sources_of, validated
 from taxotune.inference.abstaining import with_abstention
 from taxotune.inference.model import Model
 from taxotune.inference.predictor import Predictor
@@ -72,9 +72,9 @@ class Experiment:
     cache: Cache | None = None
     """For features and vectors, where several processes share them."""
 
-    def __init__(self, data: Source, **options: Any) -> None:
+    def __init__(self, data: Source, *, preset: Presets = None, **options: Any) -> None:
         """`data` and the keywords are those of `taxotune.sweep`. `gpus=1` plans for a GPU."""
-        given, sources, files = gathered(data, options)
+        given, sources, files = gathered(data, options, preset)
         self.settings = with_checked_vectors(validated(SweepSettings, given, files))
         self.data, notes = read_dataset(
             self.settings, *sources_of(self.settings, sources), test_share=self.settings.test_share

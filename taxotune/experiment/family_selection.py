@@ -1,10 +1,13 @@
 """Which families an experiment searches, and on which encoders."""
 
+from taxotune.classifiers.encoders.pooling import Pooling
 from taxotune.classifiers.families import BUILT_IN, family_named
 from taxotune.errors import InputError
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
 from taxotune.storage.records import Dataset
 from taxotune.storage.settings import SweepSettings
+
+_POOL_AS_SAVED = frozenset(["kernel", "prototype", "embedding"])
 
 
 def _skip_reasons(settings: SweepSettings, data: Dataset) -> dict[str, str | None]:
@@ -63,7 +66,12 @@ def find_encoders(
 ) -> tuple[list[Encoder], list[str]]:
     """Named ones must exist. Of the default ones, one is enough, and notes tell of the others."""
     if settings.encoder:
-        return [find_encoder(name) for name in dict.fromkeys(settings.encoder)], []
+        named = [find_encoder(name) for name in dict.fromkeys(settings.encoder)]
+        families = [settings.system(name).family for name in wanted_families(settings, data)]
+        for encoder in named if _POOL_AS_SAVED.intersection(families) else []:
+            # What it refuses would fail every trial of theirs.
+            Pooling.of(encoder.name, encoder.revision)
+        return named, []
     found = []
     errors = []
     for name in default_encoders([row.text for row in data.rows], gpu=gpu):

@@ -55,7 +55,7 @@ class Problem:
         pseudo_labels: PseudoLabels | None = None,
     ) -> "Problem":
         pseudo_labels = pseudo_labels or PseudoLabels()
-        texts = Texts.of(data.rows + pseudo_labels.rows, cache)
+        texts = replace(Texts.of(data.rows + pseudo_labels.rows, cache), for_training=True)
         targets = data.task.targets(data.rows)
         marks = {
             index: tuple(map(Alignment(row.text).to_read, row.rationale))

@@ -87,14 +87,18 @@ def _with_classes_named(given: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
+Presets = Location | Sequence[Location] | None
+
+
 def gathered(
-    data: Source, keywords: Mapping[str, Any], presets: Sequence[Location] = ()
+    data: Source, keywords: Mapping[str, Any], preset: Presets = None
 ) -> tuple[dict[str, Any], dict[str, Any], str]:
     """The settings of files and keywords together, the sources that were given, and the files.
 
-    `data` is a source or a sweep file. Keywords win over that file, and it over `presets`.
+    `data` is a source or a sweep file. Keywords win over that file, and it over `preset`.
     """
     origin = data if is_settings_file(data) else None
+    presets = [preset] if isinstance(preset, str | PathLike) else preset or []
     files = [str(file) for file in (*presets, origin) if file]
     given: dict[str, Any] = reduce(overruled, map(read_settings, files), {})
     sources = {name: keywords.get(name) for name in SOURCES} | {"data": None if origin else data}

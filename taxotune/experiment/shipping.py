@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from taxotune.analysis.configs import config_of
 from taxotune.analysis.family_models import FamilyModels, ready_models, trial_predictions
-from taxotune.experiment.ensemble import Candidate, Ensemble, ensemble_that_wins
+from taxotune.experiment.ensemble import Candidate
 from taxotune.experiment.experiment import Experiment
+from taxotune.experiment.lightest import Option, lightest_that_ties
 from taxotune.inference.abstaining import with_abstention
 from taxotune.inference.predictor import combine
 from taxotune.storage.model_folder import Manifest, write_manifest
@@ -22,7 +23,7 @@ def ship_single(
 
 
 def ship_best(sweep: SweepFolder, experiment: Experiment) -> None:
-    """Ship the best single model, whatever made it, or an ensemble that beats it."""
+    """Ship the lightest model that ties with the best, which may be an ensemble."""
     trials = sweep.trials()
     models = ready_models(sweep, trials)
     for name, (trial, manifest) in models.items():
@@ -36,12 +37,15 @@ def ship_best(sweep: SweepFolder, experiment: Experiment) -> None:
     reasons = _why_left_out(ranked, experiment)
     if not any(trial.counts for trial in trials):
         reasons.append("No trial ran to its end, so this is the untuned baseline.")
+    family = leader.family
     ensemble = None
-    if experiment.settings.ensemble and not too_slow:
-        ensemble, why = _ensemble(sweep, experiment, ranked, models)
+    if not too_slow and len(ranked) > 1:
+        chosen, why = _lightest(sweep, experiment, ranked, models)
+        family = chosen.members[0].name
+        ensemble = chosen.ensemble
         reasons += why
     if ensemble is None:
-        ship_single(sweep, leader.family, " ".join(reasons), too_slow=too_slow)
+        ship_single(sweep, family, " ".join(reasons), too_slow=too_slow)
         sweep.remove_best_config(ENSEMBLE)
         return
     _, manifest = models[leader.family]
@@ -76,10 +80,10 @@ def _why_left_out(ranked: list[Trial], experiment: Experiment) -> list[str]:
     return reasons
 
 
-def _ensemble(
+def _lightest(
     sweep: SweepFolder, experiment: Experiment, ranked: list[Trial], models: FamilyModels
-) -> tuple[Ensemble | None, list[str]]:
-    """Its members are refitted, timed and tested, and as fit to ship as the leader."""
+) -> tuple[Option, list[str]]:
+    """The candidates are refitted, timed and tested, and as fit to ship as the leader."""
     records = {record.trial: record for record in sweep.finalize_records().values()}
 
     def candidate(trial: Trial) -> Candidate:
@@ -103,9 +107,13 @@ def _ensemble(
             candidates.append(candidate(trial))
         else:
             unfinished.append(trial.family)
-    alone = trial_predictions(sweep, leader)
-    found, reasons = ensemble_that_wins(candidates, candidate(leader), alone, experiment)
-    if unfinished and len(ranked) > 1:
+    found, reasons = lightest_that_ties(
+        candidate(leader),
+        candidates,
+        lambda one: trial_predictions(sweep, models[one.name][0]),
+        experiment,
+    )
+    if unfinished and experiment.settings.ensemble:
         reasons.append(
             f"Not refitted and measured, and so in no ensemble: {', '.join(unfinished)}."
         )

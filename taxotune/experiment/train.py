@@ -23,7 +23,7 @@ from taxotune.metrics.tree_scores import Scores
 from taxotune.search_spaces.encoders import Encoder, default_encoders, find_encoder
 from taxotune.storage.claims import claimed_folder, write_model
 from taxotune.storage.folder import Location
-from taxotune.storage.migrations import encoder_of_revision
+from taxotune.storage.migrations import encoder_of_revision, migrated_params
 from taxotune.storage.model_folder import (
     Member,
     decoder_from_json,
@@ -77,7 +77,13 @@ def _trained(config: Config, location: Location, source: Source | None) -> Train
     experiment = Experiment.of(config.settings, data, list(filter(None, encoders)))
     same_rows = source is None and config.label_map is None
     members = [
-        _member(experiment, one, encoder, same_rows=same_rows)
+        _member(
+            experiment,
+            one,
+            encoder,
+            same_rows=same_rows,
+            by_a_sweep=config.validation_score is not None,
+        )
         for one, encoder in zip(config.members, encoders, strict=True)
     ]
     for note in notes:
@@ -91,11 +97,17 @@ def _trained(config: Config, location: Location, source: Source | None) -> Train
 
 
 def _member(
-    experiment: Experiment, one: MemberConfig, encoder: Encoder | None, *, same_rows: bool
+    experiment: Experiment,
+    one: MemberConfig,
+    encoder: Encoder | None,
+    *,
+    same_rows: bool,
+    by_a_sweep: bool,
 ) -> Member:
     # What a config leaves out follows from its own encoder, and not from another member's.
     space = experiment.changed(encoders=[encoder] if encoder else []).space(one.family)
-    params = space.completed(one.params | ({"encoder": encoder.name} if encoder else {}), "params")
+    given = migrated_params(one.params) if by_a_sweep else one.params
+    params = space.completed(given | ({"encoder": encoder.name} if encoder else {}), "params")
     return replace(
         experiment.member(one.family, params, one.held_out_fold if same_rows else None),
         threads=one.threads or usable_cpus(),

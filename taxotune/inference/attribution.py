@@ -1,5 +1,6 @@
 """The words behind a prediction, by each method."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,20 +8,26 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from taxotune.classifiers.families import BUILT_IN, family_named
 from taxotune.datasets.matrices import dense
 from taxotune.datasets.normalising import Alignment
 from taxotune.datasets.rows import Row, Span
 from taxotune.datasets.taxonomy import LabelMatrix
-from taxotune.errors import InputError, unknown_name
+from taxotune.errors import InputError, Note, unknown_name
 from taxotune.inference.occlusion import occlusion_weights
 from taxotune.inference.predictor import Predictor
 from taxotune.metrics import words
 from taxotune.metrics.tree_scores import Scores
 from taxotune.metrics.words import Marks
+from taxotune.storage.model_folder import Member
 
 METHODS = ("attention", "self-attention", "combined", "occlusion")
+ATTENTION_IS_IDLE = (
+    "This model's attention has learnt nothing: on held-out texts its words did no better than "
+    "random ones. So the words are marked by occlusion."
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,10 @@ class Amount:
     top_words: int = 3
     cut: float | None = None
     """If given, it takes the place of the percentile."""
+
+    @classmethod
+    def stated_by(cls, member: Member) -> "Amount":
+        return cls(**{name: one for name, one in member.highlights.items() if name != "method"})
 
     def of(self, weights: NDArray) -> Marks:
         if self.cut is None:
@@ -52,7 +63,8 @@ def methods_of(predictor: Predictor) -> Sequence[str]:
     members = predictor.manifest.members
     if len({member.family for member in members}) > 1 or members[0].exported:
         return ("occlusion",)
-    return family_named(members[0].family).explains_by
+    measured = members[0].highlights.get("method")
+    return sorted(family_named(members[0].family).explains_by, key=lambda one: one != measured)
 
 
 def checked_method(predictor: Predictor, method: str | None) -> str:
@@ -71,6 +83,8 @@ def checked_method(predictor: Predictor, method: str | None) -> str:
             f"--method {method} needs a single {needs} model, and this one is {has}. "
             f"Use --method {supported[0]}, or that family's model in the sweep's models folder."
         )
+    if method is None and supported[0] == "occlusion" and "attention" in supported:
+        warnings.warn(ATTENTION_IS_IDLE, Note, stacklevel=3)
     return method or supported[0]
 
 
@@ -135,9 +149,11 @@ class Attribution:
     def _before(self, end: int) -> Marks:
         return np.array([start < end for start, _ in self.words], dtype=bool)
 
-    def _by_word(self, token_spans: list[Span], token_weights: NDArray) -> tuple[NDArray, Marks]:
+    def _by_word(
+        self, token_spans: list[Span], token_weights: NDArray
+    ) -> tuple[NDArray, csr_array]:
         """Eq. 4, and which tokens each word has. A token across two words is shared out."""
-        pieces = words.overlaps(self.words, token_spans)
+        pieces = words.pieces_of(self.words, token_spans)
         return pieces @ (token_weights / np.maximum(1, pieces.sum(axis=0))), pieces
 
     @cached_property
@@ -148,16 +164,19 @@ class Attribution:
         weights, pieces = self._by_word(list(map(self._form.to_given, spans)), token_weights)
 
         def select(amount: Amount) -> Marks:
-            return pieces @ amount.of(token_weights)
+            return pieces @ amount.of(token_weights) > 0
 
         return Weighing(weights, self.read, select)
 
     @cached_property
     def _self_attention(self) -> Weighing:
-        found = self.attention_maps()
+        from taxotune.classifiers.bert.attention import attention_received
+
+        spans, token_weights = attention_received(self._encoder, self._form.text)
+        spans = list(map(self._form.to_given, spans))
+        weights, _ = self._by_word(spans, token_weights)
         text = self.row.text
-        weights, _ = self._by_word(found.spans, words.attention_received(found.maps))
-        read = self._before(max((end for _, end in found.spans), default=0))
+        read = self._before(max((end for _, end in spans), default=0))
         is_word = [not words.is_punctuation(text[start:end]) for start, end in self.words]
         ranked = read & np.array(is_word, dtype=bool)
         return Weighing(

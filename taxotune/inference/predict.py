@@ -41,7 +41,7 @@ def amount_to_mark(predictor: Predictor, percentile: float | None, top_words: in
         raise InputError(f"--percentile is {percentile:g}, but must be from 0 to 100.")
     if top_words is not None and top_words < 1:
         raise InputError(f"--top-words is {top_words}, but must be at least 1.")
-    amount = Amount(**predictor.manifest.members[0].highlights)
+    amount = Amount.stated_by(predictor.manifest.members[0])
     if percentile is not None:
         amount = replace(amount, percentile=percentile, cut=None)
     return replace(amount, top_words=top_words or amount.top_words)

@@ -47,7 +47,8 @@ class Predictor:
     @classmethod
     def load(cls, folder: Folder) -> "Predictor":
         manifest = read_manifest(folder)
-        return cls.restore(manifest, (read_member(folder, member) for member in manifest.members))
+        members = manifest.members
+        return cls.restore(manifest, (read_member(folder, member, members) for member in members))
 
     @classmethod
     def restore(cls, manifest: Manifest, files: Iterable[Files]) -> "Predictor":

@@ -6,6 +6,7 @@ from statistics import fmean, median
 
 from taxotune.datasets.rows import Row
 from taxotune.inference.predictor import Predictor
+from taxotune.storage.model_folder import Member
 
 TEXTS_TIMED = 200
 FEWEST_TEXTS_TIMED = 24
@@ -31,6 +32,16 @@ def seconds_a_text(predictor: Predictor, rows: Sequence[Row], *, roughly: bool =
     if roughly or not turns:
         return seconds
     return median(_seconds(predictor, many) for _ in range(turns)) / len(many)
+
+
+def seconds_together(members: Sequence[Member], seconds: Sequence[float]) -> float:
+    """From each member's time alone. Of those that share an encoder's pass, the slowest counts."""
+    by_pass: dict[tuple[int, int | None], float] = {}
+    for member, own in zip(members, seconds, strict=False):
+        first = next(i for i, one in enumerate(members) if one is member or member.shares_with(one))
+        key = first, member.params.get("max_length")
+        by_pass[key] = max(own, by_pass.get(key, 0))
+    return sum(by_pass.values())
 
 
 def _seconds(predictor: Predictor, rows: Sequence[Row]) -> float:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, csr_matrix, triu
-from sparse_dot_topn import sp_matmul_topn
+from scipy.sparse import csr_array, triu
 
 from taxotune.analysis.confusions import written_labels
+from taxotune.classifiers.extreme.products import best_products
 from taxotune.datasets.matrices import at
 from taxotune.datasets.rows import Row
 from taxotune.datasets.spelling import match_key
@@ -60,8 +60,8 @@ def near_duplicates(rows: Sequence[Row], task: Task) -> pd.DataFrame:
 
 def _near_pairs(rows: Sequence[Row]) -> list[tuple[int, int, float]]:
     profiles = word_profiles(rows)
-    keys = csr_matrix(_heaviest_shared(profiles))
-    found = csr_array(sp_matmul_topn(keys, keys.T.tocsr(), top_n=_NEIGHBOURS + 1))
+    keys = _heaviest_shared(profiles)
+    found = best_products(keys, keys.T.tocsr(), _NEIGHBOURS + 1)
     left, right = triu(found + found.T, k=1).nonzero()
     pairs: list[tuple[int, int, float]] = []
     for start in range(0, len(left), _PAIRS_AT_ONCE):

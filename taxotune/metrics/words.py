@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 import regex
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from taxotune.datasets.rows import Span
 
@@ -36,6 +37,17 @@ def overlaps(spans: Sequence[Span], others: Sequence[Span]) -> Marks:
     """`spans` x `others`: whether the two share a character."""
     first, second = (np.array(s, dtype=int).reshape(-1, 2) for s in (spans, others))
     return np.maximum.outer(first[:, 0], second[:, 0]) < np.minimum.outer(first[:, 1], second[:, 1])
+
+
+def pieces_of(words: Sequence[Span], tokens: Sequence[Span]) -> csr_array:
+    """`overlaps` for a text of any length. The words are in order, and apart."""
+    word_spans, token_spans = (np.array(s, dtype=int).reshape(-1, 2) for s in (words, tokens))
+    starts, ends = token_spans.T
+    first = np.searchsorted(word_spans[:, 1], starts, side="right")
+    counts = (np.searchsorted(word_spans[:, 0], ends) - first) * (starts < ends)
+    columns = np.arange(len(tokens)).repeat(counts)
+    rows = (first - (np.cumsum(counts) - counts)).repeat(counts) + np.arange(len(columns))
+    return csr_array((np.ones(len(rows)), (rows, columns)), (len(words), len(tokens)))
 
 
 def within_percentile(weights: NDArray, n: float) -> Marks:

@@ -11,17 +11,11 @@ MLP_FEATURES_PER_BLOCK = 10_000
 HEAD_NAMES = ("flat", "level", "conditional", "max")
 _MOST_FROZEN_STATE_BYTES = 2**29
 _NARROW = 384
+TEXTS_FOR_CENTRES = 1000
 DEFAULTS: Params = COMMON_DEFAULTS | {"head": "conditional", "rare_labels": "none"}
 
-LUO_ET_AL: Params = {
-    "epochs": 5,
-    "batch_size": 16,
-    "learning_rate": 2e-5,
-    "head_learning_rate": 2e-5,
-    "train_word_vectors": True,
-    "pooling": "cls",
-    "head": "flat",
-}
+
+LUO_ET_AL: Params = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5, "trained_layers": 1.0}
 
 
 def head_range(profile: Profile) -> Range:
@@ -93,51 +87,54 @@ def bert_attention_space(profile: Profile) -> Space:
     if profile.gpu:
         # A card fine-tunes the larger of the two in good time, and then the rest.
         starting = list(dict.fromkeys([*reversed(starting), *profile.encoders]))
-    # `benchmarks.table` holds narrow encoders only. They learn next to nothing at BERT's rates.
-    narrow = starting[0].width <= _NARROW
-    rates = {e.name: 5e-4 * min(1, _NARROW / e.width) ** 2.5 for e in profile.encoders}
+    # Wider encoders need a lower rate, and more rows allow a higher one.
+    has_few_rows = profile.rows < 2000
+    narrow_rate = 2e-4 if has_few_rows else 3e-4
+    rates = {e.name: narrow_rate * min(1.5, (_NARROW / e.width) ** 1.5) for e in profile.encoders}
     ranges: dict[str, Range] = {
         "head": head_range(profile),
+        "head_start": Choice(("centres",), ("centres", "zero")),
+        "windows": Choice(encoding_costs.window_counts(profile, frozen=False)[::-1], whole(1, 1)),
         "epochs": whole(1, 10),
-        "learning_rate": Interval(min(rates.values()) if narrow else 1e-5, 8e-4, log=True),
-        "head_learning_rate": Interval(3e-3 if narrow else 2e-5, 2e-2, log=True),
+        "learning_rate": Interval(min(rates.values()) / 6, 2.5 * max(rates.values()), log=True),
+        "head_learning_rate": Interval(3e-4, 4e-3, log=True),
         "trained_layers": Choice((1.0, 0.5, 0.25), Interval(0.01, 1, log=True, limits=(0, 1))),
         "train_word_vectors": Choice((False, True)),
         "weight_decay": Choice((0.01,), Interval(0, 1)),
         "dropout": share(0, 0.3),
     }
-    batch_size = 16 if profile.rows < 2000 else 32
-    epochs = min(5, max(3, epochs_for(500, batch_size, profile)))
-    default = {"batch_size": batch_size, "epochs": epochs, "weight_decay": 0.01, "dropout": 0.1}
-    default |= {"head_learning_rate": 1e-2, "trained_layers": 1.0 if profile.gpu else 0.5}
+    default = {"batch_size": 16 if has_few_rows else 32, "epochs": 3}
+    default_rates = {"head_learning_rate": 1e-3, "weight_decay": 0.01, "dropout": 0.1}
     # The narrowest encoders have little capacity outside their word vectors.
     by_encoder: list[Params] = [
         {
             "encoder": encoder.name,
             "learning_rate": rates[encoder.name],
             "train_word_vectors": encoder.width <= 256 or profile.gpu,
+            "trained_layers": 1.0 if profile.gpu else 0.5,
         }
         for encoder in starting
     ]
-    longer = [one | {"epochs": 2 * epochs, "trained_layers": 1.0} for one in by_encoder]
+    longer = [one | {"epochs": 6, "trained_layers": 1.0} for one in by_encoder]
+    published = [] if starting[0].width <= _NARROW else [LUO_ET_AL]
     smallest = min(profile.encoders, key=lambda encoder: encoder.layers * encoder.layer_weights)
-    published = [] if narrow else [LUO_ET_AL]
     cheaper_variants: list[Params] = [
-        {"max_length": 128},
         {"train_word_vectors": False},
         {"trained_layers": 0.5},
         {"epochs": 3},
+        {"epochs": 2},
+        {"trained_layers": 0.25},
         {"encoder": smallest.name, "learning_rate": rates[smallest.name]},
         {"encoder": smallest.name},
-        {"epochs": 2},
+        *({"windows": count} for count in (8, 4, 2, 1)),
+        {"max_length": 128},
         {"max_length": 64},
-        {"trained_layers": 0.25},
     ]
     if profile.rows > 3000:
         cheaper_variants.append({"epochs": 1})
     return Space(
         training_ranges(profile, (16, 32, 64)) | encoding_costs.encoder_ranges(profile) | ranges,
-        DEFAULTS | default | by_encoder[0],
+        DEFAULTS | default | default_rates | by_encoder[0],
         by_encoder + published + longer,
         cheaper_variants,
     )
@@ -145,7 +142,10 @@ def bert_attention_space(profile: Profile) -> Space:
 
 def bert_space(profile: Profile) -> Space:
     space = bert_attention_space(profile)
-    ranges = space.ranges | {"pooling": Choice(("mean", "cls"))}
+    # A decoder's first token has seen no other.
+    has_decoder = any(encoder.is_decoder for encoder in profile.encoders)
+    poolings = ("mean", "cls")
+    ranges = space.ranges | {"pooling": searched_if(not has_decoder, Choice(poolings), "mean")}
     return Space(
         ranges, space.default | {"pooling": "mean"}, space.variations, space.cheaper_variants
     )
@@ -159,16 +159,23 @@ def frozen_layers(params: Params, depth: int) -> int:
     return depth - max(1, round(params["trained_layers"] * depth))
 
 
+def starts_at_centres(params: Params) -> bool:
+    """Models of formats 1 and 2 lack the parameter."""
+    return params.get("head_start") == "centres"
+
+
+def windows_read(params: Params) -> int | None:
+    """In predicting: all. Models of formats 1 and 2 lack `windows`, and keep their answers."""
+    return None if "windows" in params else 1
+
+
+def reading_of(params: Params) -> tuple[int, int | None]:
+    return params["max_length"], windows_read(params)
+
+
 def keeps_frozen_states(tokens: float, width: int) -> bool:
     """Whether what frozen layers make of a whole dataset is small enough to be kept."""
     return 2 * tokens * width <= _MOST_FROZEN_STATE_BYTES
-
-
-def _layer_seconds(params: Params, profile: Profile) -> float:
-    """One text through one layer, forwards."""
-    weights = profile.encoder(params["encoder"]).layer_weights
-    tokens = encoding_costs.tokens_read(params, profile)
-    return 2 * weights * tokens / encoding_costs.flops_per_second(profile)
 
 
 def mlp_cost(params: Params, profile: Profile) -> Cost:
@@ -189,11 +196,18 @@ def embedding_cost(params: Params, profile: Profile) -> Cost:
 
 def bert_cost(params: Params, profile: Profile) -> Cost:
     encoder = profile.encoder(params["encoder"])
-    layer = _layer_seconds(params, profile)
+    # One token through one layer, forwards.
+    a_token = encoding_costs.seconds_a_token(encoder, profile) / encoder.layers
+    in_training = a_token / encoding_costs.bfloat16_speed(encoder, profile)
+    length, read = reading_of(params)
+    lengths = profile.tokens(encoder.name)
+    tokens_trained = float(lengths.clip(max=length * params.get("windows", 1)).mean())
+    tokens_read = float(lengths.clip(max=length * (read or math.inf)).mean())
+    layer = tokens_trained * in_training
     frozen = frozen_layers(params, encoder.layers)
     word_vectors = params["train_word_vectors"]
     trained = encoder.layers - frozen
-    tokens = profile.rows * encoding_costs.tokens_read(params, profile)
+    tokens = profile.rows * tokens_trained
     is_kept = not word_vectors and keeps_frozen_states(1.25 * tokens, encoder.width)
     kept = frozen if is_kept else 0
     # Forwards through what is not kept, backwards to the lowest trained part, and once more there.
@@ -204,11 +218,13 @@ def bert_cost(params: Params, profile: Profile) -> Cost:
     if word_vectors:
         weights += 2 * used_words
     update = 6e-4 * encoder.layers if profile.gpu else 2e-3 * trained + weights * 2e-9
-    validating = profile.rows / 4 * (encoder.layers - kept) * layer
+    centres = min(profile.rows, TEXTS_FOR_CENTRES) * (encoder.layers - kept) * layer
+    layers_validated = encoder.layers - (kept if tokens_read == tokens_trained else 0)
+    validating = profile.rows / 4 * layers_validated * tokens_read * in_training
     return Cost(
-        0.5 + passes + updates(params, profile) * update + validating,
+        0.5 + centres + passes + updates(params, profile) * update + validating,
         1.25 * profile.rows * kept * layer,
-        f"{kept} layers of {encoder.name} at {params['max_length']}" if kept else "",
+        f"{kept} layers of {encoder.name} on {tokens_trained} tokens of {length}" if kept else "",
         setup_is_per_fold=False,
-        scoring=encoder.layers * layer,
+        scoring=encoder.layers * tokens_read * a_token,
     )

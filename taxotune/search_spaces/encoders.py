@@ -19,6 +19,11 @@ _ENGLISH_WORDS = frozenset(
     ["the", "of", "and", "to", "is", "you", "it", "for", "with", "what", "my", "how"]
 )
 _SEEMS_ENGLISH = 0.03
+_GATED_DECODERS = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text", "phi3")
+_DECODERS = (*_GATED_DECODERS, "gpt2", "gpt_neo", "gpt_neox", "opt", "bloom")
+# Their feed-forward part has three matrices, not two.
+_GATED = (*_GATED_DECODERS, "modernbert")
+_SENTENCEPIECE_FILES = ("spiece.model", "sentencepiece.bpe.model", "spm.model", "tokenizer.model")
 # By model type or by name. Asking transformers about any other tokenizer costs several seconds.
 _FAST_TOKENIZERS = re.compile(
     r"(?i)(bert|distilbert|roberta|xlm-?roberta|mpnet|pretrained(?=tokenizerfast))"
@@ -36,6 +41,9 @@ class Encoder:
     layer_weights: int
     word_weights: int
     positions: int
+    sentence_length: int | None = None
+    """The most tokens of which its makers meant one sentence vector to be made."""
+    is_decoder: bool = False
 
 
 def default_encoders(texts: Sequence[str], *, gpu: bool) -> list[str]:
@@ -75,13 +83,52 @@ def find_encoder(name: str, revision: str | None = None) -> Encoder:
     inner = config.get("intermediate_size") or 4 * width
     # RoBERTa's positions start at 2.
     positions = config.get("max_position_embeddings", 512) // 8 * 8
-    weights = 4 * width * width + 2 * width * inner
-    return Encoder(name, revision, layers, width, weights, config["vocab_size"] * width, positions)
+    is_decoder = config.get("is_decoder") or config.get("model_type") in _DECODERS
+    is_gated = config.get("model_type") in _GATED
+    return Encoder(
+        name,
+        revision,
+        layers,
+        width,
+        layer_weights=4 * width * width + (3 if is_gated else 2) * width * inner,
+        word_weights=config["vocab_size"] * width,
+        positions=positions,
+        sentence_length=sentence_settings(name, revision).get("max_seq_length"),
+        is_decoder=bool(is_decoder),
+    )
+
+
+def sentence_settings(name: str, revision: str | None) -> dict[str, Any]:
+    """How sentence-transformers hands a text to the encoder."""
+
+    def saved(path: str) -> dict[str, Any]:
+        # Most encoders lack the file, and offline that cannot be told from its not being fetched.
+        with suppress(InputError):
+            if file := encoder_file(name, revision, path):
+                return json.loads(file.read_bytes())
+        return {}
+
+    settings = saved("sentence_bert_config.json")
+    if settings and not settings.get("max_seq_length"):
+        # Its newer versions keep the length with the tokenizer.
+        settings["max_seq_length"] = saved("tokenizer_config.json").get("model_max_length")
+    return settings
+
+
+def _needs_its_own_code(config: dict[str, Any]) -> bool:
+    """Some name their code though it is built in by now. Others only borrow a built-in type."""
+    if not config.get("auto_map"):
+        return False
+    import transformers
+
+    classes = config.get("architectures")
+    is_built_in = classes and all(hasattr(transformers, name) for name in classes)
+    return not (is_built_in and config.get("model_type") in transformers.CONFIG_MAPPING)
 
 
 def _fault_of(name: str, revision: str | None, config: dict[str, Any]) -> str | None:
     """What would fail every trial or, worse, let it train on nonsense."""
-    if config.get("auto_map"):
+    if _needs_its_own_code(config):
         return (
             "needs code of its own (auto_map in its config.json), which taxotune never runs. "
             "Give --encoder a model that transformers has built in."
@@ -99,6 +146,11 @@ def _fault_of(name: str, revision: str | None, config: dict[str, Any]) -> str | 
             name, revision=revision, trust_remote_code=False
         )
     except Exception as error:
+        if any(encoder_file(name, revision, file) for file in _SENTENCEPIECE_FILES):
+            return (
+                "has only a SentencePiece tokenizer, which could not be converted. "
+                "That needs: pip install sentencepiece protobuf"
+            )
         cause = " ".join(str(error).split())[:200]
         return f"has no tokenizer that loads ({cause}). Save one with tokenizer.save_pretrained."
     if not tokenizer.is_fast:
@@ -158,3 +210,28 @@ def _fetch_config(name: str, revision: str | None) -> Path:
             f"serves here ({type(error).__name__}). Check the spelling and the network; "
             f"a name looks like {_FOR_ENGLISH[0]}."
         ) from error
+
+
+def encoder_file(name: str, revision: str | None, path: str) -> Path | None:
+    """One file of a folder or of a model on the hub; `None` if it has no such file."""
+    if Path(name).is_dir():
+        file = Path(name, path)
+        return file if file.is_file() else None
+    from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        return Path(hf_hub_download(name, path, revision=revision))
+    except errors.LocalEntryNotFoundError as error:
+        # A mirror says that a file is absent with a bare 404, which the client takes for no answer.
+        answer = getattr(error.__cause__, "response", None)
+        if answer is not None and answer.status_code == 404:
+            return None
+        # The hub did not answer. The cache may remember that it once said there is no such file.
+        if try_to_load_from_cache(name, path, revision=revision) is _CACHED_NO_EXIST:
+            return None
+        raise InputError(
+            f"The file {path} of the encoder {name} has not been downloaded, and the Hugging Face "
+            "hub cannot be reached. Go online once, or give --encoder a folder."
+        ) from error
+    except errors.EntryNotFoundError:
+        return None

@@ -3,6 +3,7 @@
 import numpy as np
 
 from taxotune.search_spaces.encoders import Encoder
+from taxotune.search_spaces.processor import gains_by_bfloat16
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, whole
 from taxotune.search_spaces.space import Cost, Profile
 
@@ -12,9 +13,9 @@ CHEAPER_VARIANTS: list[Params] = [
 ]
 _MOST_WINDOWS = (2, 4, 8, 16)
 _TOKENS_A_NAME = 8
-# In 8 bits an encoder runs twice as fast, but converting it takes as long as this many tokens.
-_INT8_SPEED = 2.0
-_TOKENS_TO_CONVERT = 8000
+_BFLOAT16_SPEED = 3.0
+_INT8_SPEED = 2.5
+_SECONDS_TO_CONVERT_A_LAYER = 1.6
 # It may cost half a point, so on middling data it is only a way to fit the budget.
 _TOKENS_TO_ALLOW_INT8 = 40_000
 _TOKENS_TO_PREFER_INT8 = 100_000
@@ -22,6 +23,18 @@ _TOKENS_TO_PREFER_INT8 = 100_000
 
 def flops_per_second(profile: Profile) -> float:
     return 2e13 if profile.gpu else 6e10 * profile.threads**0.8
+
+
+def seconds_a_token(encoder: Encoder, profile: Profile) -> float:
+    """Forwards through all layers, as a finished model runs them."""
+    return 2 * encoder.layers * encoder.layer_weights / flops_per_second(profile)
+
+
+def bfloat16_speed(encoder: Encoder, profile: Profile) -> float:
+    """How many times as fast training runs it. A wider one spends more of its time in products."""
+    if profile.gpu or not gains_by_bfloat16(encoder.width):
+        return 1.0
+    return min(_BFLOAT16_SPEED, (encoder.width / 96) ** 0.5)
 
 
 def likeliest_encoders(profile: Profile) -> list[Encoder]:
@@ -44,9 +57,12 @@ def encoder_ranges(profile: Profile) -> dict[str, Range]:
     }
 
 
-def window_counts(profile: Profile) -> tuple[int, ...]:
+def window_counts(profile: Profile, *, frozen: bool = True) -> tuple[int, ...]:
     """Doubling, for as long as more than a tenth of the texts would go on past the last."""
-    needed = np.quantile(_tokens(profile), 0.9) / _longest(profile)
+    length = _longest(profile)
+    if frozen:
+        length = min(length, profile.encoders[0].sentence_length or length)
+    needed = np.quantile(_tokens(profile), 0.9) / length
     return (1, *(count for count in _MOST_WINDOWS if count / 2 < needed))
 
 
@@ -63,31 +79,25 @@ def vector_ranges(profile: Profile) -> dict[str, Range]:
     }
 
 
-def tokens_read(params: Params, profile: Profile, window: int = 0) -> float:
-    """Of an average text, in one of its windows."""
-    length = params["max_length"]
-    return float((profile.tokens(params["encoder"]) - window * length).clip(0, length).mean())
-
-
 def vector_cost(params: Params, profile: Profile, unlabelled: int = 0) -> Cost:
     """Embedding every row, and so many unlabelled texts, once for all folds and families."""
     encoder = profile.encoder(params["encoder"])
     int8 = params.get("int8", False)
-    a_token = 2 * encoder.layers * encoder.layer_weights / flops_per_second(profile)
+    a_token = seconds_a_token(encoder, profile) / (_INT8_SPEED if int8 else 1)
+    in_training = a_token if int8 else a_token / bfloat16_speed(encoder, profile)
     name = f"{encoder.name} in int8" if int8 else encoder.name
+    length = min(params["max_length"], encoder.sentence_length or params["max_length"])
     shared_setup = {}
     a_text = 0.0
     for window in range(params.get("windows", 1)):
-        seconds = tokens_read(params, profile, window) * a_token / (_INT8_SPEED if int8 else 1)
-        key = f"vectors of {name}, window {window} of {params['max_length']} tokens"
-        shared_setup[key] = 1.25 * profile.rows * seconds
-        a_text = a_text + seconds
+        tokens = float((profile.tokens(encoder.name) - window * length).clip(0, length).mean())
+        key = f"vectors of {name}, window {window} of {length} tokens"
+        shared_setup[key] = 1.25 * profile.rows * tokens * in_training
+        a_text += tokens * a_token
         if unlabelled:
-            shared_setup[f"{unlabelled} unlabelled {key}"] = unlabelled * seconds
-    tokens_to_load = _TOKENS_A_NAME * profile.labels
-    if int8:
-        tokens_to_load += _TOKENS_TO_CONVERT
-    shared_setup[f"loading {name}"] = 2 + tokens_to_load * a_token
+            shared_setup[f"{unlabelled} unlabelled {key}"] = unlabelled * tokens * in_training
+    converting = _SECONDS_TO_CONVERT_A_LAYER * encoder.layers if int8 else 0
+    shared_setup[f"loading {name}"] = 2 + converting + _TOKENS_A_NAME * profile.labels * in_training
     return Cost(0, scoring=a_text, shared_setup=shared_setup)
 
 

@@ -119,15 +119,15 @@ def kernel_cost(params: Params, profile: Profile) -> Cost:
 
 def prototype_cost(params: Params, profile: Profile) -> Cost:
     frozen = kernel_cost(params, profile)
-    depth = profile.encoder(params["encoder"]).layers
+    encoder = profile.encoder(params["encoder"])
+    depth = encoder.layers
     vectors = encoding_costs.vector_cost(params, profile)
     extra = unlabelled_rows(params, profile.rows, profile.unlabelled)
     # Backwards, a trained layer takes twice as long as forwards.
     passes = params["epochs"] * (1 + 2 * (1 - bert.frozen_layers(params, depth) / depth))
     texts = (profile.rows + profile.labels) * 1.1 * passes + 1.25 * profile.rows + extra
-    return replace(
-        frozen, run=frozen.run + 1 + texts * vectors.scoring, shared_setup=vectors.shared_setup
-    )
+    tuning = texts * vectors.scoring / encoding_costs.bfloat16_speed(encoder, profile)
+    return replace(frozen, run=frozen.run + 1 + tuning, shared_setup=vectors.shared_setup)
 
 
 def _fitting_seconds(params: Params, profile: Profile, unlabelled: int) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from taxotune.storage.files import Files
 from taxotune.storage.folder import Folder, Location, StorageError, folder_and_name
 from taxotune.storage.lease import LEASE, leased
 from taxotune.storage.model_card import CARD, sharing_notes
-from taxotune.storage.model_folder import MANIFEST, Manifest, write_manifest
+from taxotune.storage.model_folder import MANIFEST, Manifest, sharing_encoders, write_manifest
 from taxotune.storage.sweep_folder import SWEEP
 
 _UNFINISHED = "unfinished.json"
@@ -162,8 +162,9 @@ def holds(folder: Folder, name: str) -> bool:
 def write_model(folder: Folder, manifest: Manifest, files: Iterable[Files]) -> None:
     """Into a claimed folder. `files` are those of each member."""
     announce(folder, [MANIFEST, CARD, *(member.folder for member in manifest.members)])
+    manifest = sharing_encoders(manifest)
     for member, own in zip(manifest.members, files, strict=True):
-        (folder / member.folder).write_all(own)
+        (folder / member.folder).write_all({name: own[name] for name in member.stored})
     write_manifest(folder, manifest)
     for note in sharing_notes(manifest):
         warnings.warn(note, Note, stacklevel=2)

@@ -85,3 +85,10 @@ def positions_in_file(rows: list[Row], file: str | None, options: DataOptions) -
     in_file = iter(read_inputs(file, options).rows)
     found = [next((one.position for one in in_file if one.text == row.text), None) for row in rows]
     return None if None in found else found
+
+
+def migrated_params(params: Json) -> Json:
+    """Those that a sweep chose. Before format 3, a fine-tuned head always started at zero."""
+    return (
+        {"head_start": "zero", "windows": 1} | params if "head_learning_rate" in params else params
+    )

@@ -19,7 +19,8 @@ from taxotune.storage.model_card import CARD, card_text
 from taxotune.storage.records import Dataset, Shipment
 
 MANIFEST = "model.json"
-UNMEASURED_HIGHLIGHTS = {"cut": 0.5}
+UNMEASURED_HIGHLIGHTS: dict[str, Any] = {"cut": 0.5}
+_ENCODER_WEIGHTS = ("encoder.safetensors", "encoder.onnx", "static.safetensors")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +36,16 @@ class Member:
     held_out_fold: int | None = None
     """The fold that it did not train on; `None` after a refit on all rows."""
     checksums: dict[str, int] = field(default_factory=dict)
+    borrowed: list[str] = field(default_factory=list)
+    """Those of its files that lie in the folder of the first member with the same checksum."""
     weight: float = 1.0
     calibration: Calibration = field(default_factory=list)
     """Puts an ensemble's members on one scale."""
     highlights: dict[str, Any] = field(default_factory=UNMEASURED_HIGHLIGHTS.copy)
-    """The `cut` and, where they were measured, `percentile` n and `top_words` m."""
+    """The `cut` and, where they were measured, `percentile` n and `top_words` m.
+
+    It has a `method` where the family's own first one was found to be of no use.
+    """
     exported: Literal["int8", "float32"] | None = None
     """What it computes in, if it comes from `export`."""
     normalises: bool = True
@@ -63,6 +69,16 @@ class Member:
         """A hub name, or the bare name of a local folder: a path tells of its machine and user."""
         name = self.params.get("encoder")
         return os.path.basename(name) if isinstance(name, str) and os.path.isabs(name) else name
+
+    @property
+    def stored(self) -> dict[str, int]:
+        """The checksums of the files in its own folder."""
+        return {name: one for name, one in self.checksums.items() if name not in self.borrowed}
+
+    def shares_with(self, other: "Member") -> list[str]:
+        """The file of its encoder's weights, if `other` has the same."""
+        own = self.checksums
+        return [n for n in _ENCODER_WEIGHTS if n in own and own[n] == other.checksums.get(n)]
 
     def to_json(self) -> dict[str, Any]:
         params = self.params | ({"encoder": self.encoder} if self.encoder else {})
@@ -152,17 +168,26 @@ def write_manifest(folder: Folder, manifest: Manifest) -> None:
         folder.write(CARD, card_text(manifest).encode())
 
 
+def sharing_encoders(manifest: Manifest) -> Manifest:
+    """So that an encoder which several members have is stored once."""
+    members: list[Member] = []
+    for member in manifest.members:
+        borrowed = {name for earlier in members for name in member.shares_with(earlier)}
+        members.append(replace(member, borrowed=sorted(borrowed)))
+    return replace(manifest, members=members)
+
+
 def replace_model(folder: Folder, manifest: Manifest, sources: list[Folder]) -> None:
     """Copy each member from its source model. A kill leaves the old model or the new one."""
-    present = {m.folder: m.checksums for m in members_in(folder)}
+    present = {m.folder: m.stored for m in members_in(folder)}
     members = []
-    for member, source in zip(manifest.members, sources, strict=True):
+    for member, source in zip(sharing_encoders(manifest).members, sources, strict=True):
         name = member.folder
-        while present.get(name, member.checksums) != member.checksums:
+        while present.get(name, member.stored) != member.stored:
             # The old model needs those files until the manifest is written.
             name += "-again"
         if name not in present:
-            (source / member.folder).copy_to(folder / name, member.checksums)
+            (source / member.folder).copy_to(folder / name, member.stored)
         members.append(replace(member, folder=name))
     write_manifest(folder, replace(manifest, members=members))
     remove_unused_members(folder)
@@ -173,11 +198,13 @@ def members_in(folder: Folder) -> list[Member]:
     return manifest.members if manifest else []
 
 
-def read_member(folder: Folder, member: Member) -> Files:
+def read_member(folder: Folder, member: Member, members: list[Member]) -> Files:
     files = {}
     for name, expected in member.checksums.items():
-        with folder.reading(f"{member.folder}/{name}"):
-            files[name] = (folder / member.folder).read(name)
+        lenders = (one for one in members if one.stored.get(name) == expected)
+        owner = next(lenders, member) if name in member.borrowed else member
+        with folder.reading(f"{owner.folder}/{name}"):
+            files[name] = (folder / owner.folder).read(name)
             if checksum(files[name]) != expected:
                 raise ValueError("it has changed since it was written")
     return files

@@ -56,13 +56,16 @@ class MlflowLog:
             warnings.warn(Note(f"MLflow failed, so nothing more is logged: {cause}"), stacklevel=1)
 
     def _start(self, settings: SweepSettings, name: str) -> None:
+        # MLflow reads this as it is imported.
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         import mlflow
 
         self._client = mlflow.MlflowClient()
         self._metric = settings.metric.replace("@", "_at_").rpartition(":")[2]
-        known = self._client.get_experiment_by_name(_EXPERIMENT)
+        experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or _EXPERIMENT
+        known = self._client.get_experiment_by_name(experiment)
         self._experiment = (
-            known.experiment_id if known else self._client.create_experiment(_EXPERIMENT)
+            known.experiment_id if known else self._client.create_experiment(experiment)
         )
         usual = asdict(SweepSettings())
         given = {name: value for name, value in asdict(settings).items() if value != usual[name]}
@@ -95,6 +98,7 @@ class MlflowLog:
                     data_path=f"{scratch}/data",
                     # Naming taxotune here would have MLflow install a stranger's package.
                     pip_requirements=[],
+                    signature=_signature(),
                 )
                 client.log_artifacts(self._run, f"{scratch}/model", "model")
         client.set_terminated(
@@ -114,3 +118,12 @@ class MlflowLog:
         now = int(1000 * time.time())
         points = [(name, *point) for name, values in series.items() for point in enumerate(values)]
         self._client.log_batch(run, [Metric(name, x, now, step) for name, step, x in points])
+
+
+def _signature() -> Any:
+    """Without one, MLflow drops a request's `params`. The inputs are left open."""
+    from mlflow.models import ModelSignature
+    from mlflow.types import ParamSchema, ParamSpec
+
+    options = [ParamSpec("top_k", "long", 0), ParamSpec("precision", "double", 0.0)]
+    return ModelSignature(params=ParamSchema(options))

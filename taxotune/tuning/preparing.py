@@ -10,9 +10,9 @@ from taxotune.datasets.reading import Source
 from taxotune.errors import InputError
 from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.own_code import check_family, check_metric
-from taxotune.experiment.settings_files import gathered, sources_of, validated
+from taxotune.experiment.settings_files import Presets, gathered, sources_of, validated
 from taxotune.metrics.scores import Metric
-from taxotune.storage.folder import Folder, Location
+from taxotune.storage.folder import Folder
 from taxotune.storage.keywords import overruled
 from taxotune.storage.records import Progress
 from taxotune.storage.settings import DEFAULT_BUDGET, SweepSettings
@@ -34,10 +34,10 @@ _MAY_CHANGE = ("address", "cpus", "gpus")
 
 
 def sweep_settings(
-    data: Source, keywords: Mapping[str, Any], presets: Sequence[Location] = ()
+    data: Source, keywords: Mapping[str, Any], preset: Presets = None
 ) -> tuple[SweepSettings, list[Any]]:
     """With what `--from` hands down; and the sources, for `start_sweep`."""
-    given, sources, files = gathered(data, keywords, presets)
+    given, sources, files = gathered(data, keywords, preset)
     if earlier := given.get("from_") or given.get("from"):
         given = overruled(inherited_settings(earlier), given)
     settings = validated(SweepSettings, given, files)

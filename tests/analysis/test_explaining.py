@@ -10,10 +10,11 @@ import yaml
 from scipy.special import expit
 
 import taxotune
-from taxotune.analysis.percentile import choose, study_highlights
+from taxotune.analysis.percentile import choose, measure_model, study_highlights
 from taxotune.classifiers.bert.attention import AttentionMaps
-from taxotune.classifiers.bert.fine_tuned import attention_weights
+from taxotune.classifiers.bert.poolers import of_own_tokens
 from taxotune.datasets.rows import Row
+from taxotune.errors import Note
 from taxotune.inference.attribution import METHODS, Amount, Attribution, methods_of
 from taxotune.inference.occlusion import occlusion_weights
 from taxotune.inference.predictor import Predictor
@@ -37,7 +38,7 @@ def test_equation_5_is_a_softmax_over_the_texts_own_tokens():
         [special, word, special, padding, padding],
         [special, special, padding, padding, padding],
     ]
-    weights = attention_weights(scores, torch.tensor(tokens))
+    weights = of_own_tokens(scores, torch.tensor(tokens)).softmax(dim=1)
     assert weights[:2].flatten().tolist() == pytest.approx([0, 0.25, 0.75, 0, 0, 0, 1, 0, 0, 0])
     assert weights[2].sum().item() == pytest.approx(1)
 
@@ -48,7 +49,7 @@ def test_equation_4_adds_pieces_and_copies_and_ranks_no_punctuation(predictor, m
     maps = AttentionMaps(
         received.reshape(1, 1, 1, -1), [(0, 0), *one_copy, (0, 0), *one_copy, (0, 0)], []
     )
-    monkeypatch.setattr(Attribution, "attention_maps", lambda _: maps)
+    monkeypatch.setattr("taxotune.classifiers.bert.attention.self_attention", lambda *_: maps)
     weighing = Attribution(predictor, Row("abcd ef?")).by("self-attention")
     assert weighing.weights.tolist() == [6, 5, 40]
     assert weighing.select(Amount(top_words=1)).tolist() == [True, False, False]
@@ -88,8 +89,8 @@ def test_every_method_copes_with_any_text_and_ignores_the_batch(attention_model,
     model, texts = taxotune.load(attention_model), ["refund", "", "my bug " * 40, AWKWARD]
     one_word, empty, long, awkward = model.explain(texts, method=method)
     assert (one_word["terms"], empty["words"]) == (["refund"], [])
-    assert [word["read"] for word in long["words"]] == [True] * 30 + [False] * 50
-    assert not any(word["selected"] or word["weight"] for word in long["words"][30:])
+    assert [word["read"] for word in long["words"]] == [True] * 80
+    assert any(word["weight"] for word in long["words"][60:])
     assert model.explain([AWKWARD], method=method) == [awkward]
 
 
@@ -142,10 +143,39 @@ def test_occlusion_reaches_the_end_of_a_long_text_in_few_steps_if_they_are_slow(
     assert len(scored) == (62 if slow else 401)
 
 
-def test_n_is_the_smallest_within_one_standard_error_of_the_best():
-    gains, f1 = [0.1, 0.27, 0.3, 0.29], [0.1, 0.2, 0.3, 0.4]
-    curve = [{"gain": g, "standard_error": 0.04, "f1": f} for g, f in zip(gains, f1, strict=True)]
-    assert (choose(curve, "faithfulness"), choose(curve, "rationale_f1")) == (1, 3)
+def test_n_is_the_peak_of_the_smoothed_gain_and_never_marks_every_word():
+    gains, shares = [0.1, 0.31, 0.1, 0.28, 0.3, 0.29, 0.5], [0.1, 0.2, 0.3, 0.4, 0.5, 0.95, 1]
+    curve = [{"gain": g, "share": s, "f1": g} for g, s in zip(gains, shares, strict=True)]
+    assert (choose(curve, "faithfulness"), choose(curve, "rationale_f1")) == (4, 1)
+
+
+def with_pooler_weights(monkeypatch, weights_of):
+    def weigh(_, text):
+        spans = find_words(text)
+        return spans, np.array([weights_of(text[start:end]) for start, end in spans])
+
+    monkeypatch.setattr("taxotune.classifiers.bert.attention.pooler_weights", weigh)
+
+
+def test_attention_that_has_learnt_nothing_gives_way_to_occlusion(predictor, monkeypatch, tmp_path):
+    with_pooler_weights(monkeypatch, lambda _: 1.0)
+    measured, found = measure_model(predictor, toy.dataset(toy.rows(45, seed=3)), seconds=600)
+    assert (found["method"], found["beats_random"]) == ("occlusion", False)
+    assert {example["method"] for example in found["examples"]} == {"occlusion"}
+    taxotune.Model(measured).save(tmp_path / "model")
+    model = taxotune.load(tmp_path / "model")
+    with pytest.warns(Note, match="has learnt nothing"):
+        (record,) = model.explain(["why is my refund not today"])
+    assert (record["method"], record["terms"]) == ("occlusion", ["refund"])
+    assert model.explain(["refund"], method="attention")[0]["method"] == "attention"
+
+
+def test_where_every_cut_marks_all_words_the_percentile_is_judged_too(predictor, monkeypatch):
+    with_pooler_weights(monkeypatch, lambda word: 1 + 0.01 * (word in CUES))
+    measured, found = measure_model(predictor, toy.dataset(toy.rows(45, seed=3)), seconds=600)
+    assert (found["method"], found["cut"], found["beats_random"]) == ("attention", None, True)
+    (record,) = taxotune.Model(measured).explain(["my refund and my money is not about today"])
+    assert record["terms"] == ["refund", "money"]
 
 
 def test_the_study_scores_marks_against_people_and_against_chance(predictor):
@@ -174,7 +204,7 @@ def test_a_sweep_stores_its_n_in_the_model_and_the_config(swept):
         "cut": found["cut"],
     }
     model, texts = taxotune.load(swept.folder / "models/bert-attention"), [" ".join(toy.VOCABULARY)]
-    assert found["cut"] == max(found["cut_curve"], key=lambda point: point["gain"])["cut"]
+    assert found["cut"] == found["cut_curve"][choose(found["cut_curve"], "faithfulness")]["cut"]
     words = model.explain(texts)[0]["words"]
     least = found["cut"] * max(word["weight"] for word in words)
     assert [word["selected"] for word in words] == [word["weight"] >= least for word in words]

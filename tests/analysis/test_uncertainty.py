@@ -10,7 +10,8 @@ from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import Split
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import Taxonomy
-from taxotune.experiment.ensemble import Candidate, ensemble_that_wins, fit_ensemble
+from taxotune.experiment.ensemble import Candidate, fit_ensemble
+from taxotune.experiment.lightest import lightest_that_ties
 from taxotune.metrics.bootstrap import estimate
 from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
@@ -122,21 +123,57 @@ def test_an_ensemble_keeps_to_the_time_limit():
     assert sorted(candidate.name for candidate in ensemble.candidates) == ["0", "2"]
 
 
-@pytest.mark.parametrize(("signal", "ships"), [(1.5, False), (2.0, True)])
-def test_a_member_ten_times_as_slow_must_win_beyond_noise(signal, ships):
-    candidates, gold, task = candidates_with([2.0, signal], seconds=(1, 50))
-    # On so few rows, a gain of one point is within the noise, and one of nine is not.
+def shipped_of(candidates, gold, task, **settings):
+    """On so few rows, a gain of one point is within the noise, and one of nine is not."""
     candidates, gold = [replace(one, scores=one.scores[:200]) for one in candidates], gold[:200]
     rows = [Row(str(n), (task.tree.nodes[column],)) for n, column in enumerate(gold.argmax(axis=1))]
     split = Split(np.zeros(len(rows), np.intp))
     data = Dataset(rows=rows, task=Task.of(rows), split=split, options=DataOptions())
-    alone = candidates[0].scores == candidates[0].scores.max(axis=1, keepdims=True)
-    quick = [replace(candidate, cost=1) for candidate in candidates]
-    alone, experiment = Predictions.of(data.task, rows, alone), toy.experiment(data)
-    assert ensemble_that_wins(quick, quick[0], alone, experiment)[0] is not None
-    assert (
-        ensemble_that_wins(candidates, candidates[0], alone, experiment)[0] is not None
-    ) == ships
+
+    def predictions_of(one):
+        return Predictions.of(data.task, rows, one.scores == one.scores.max(axis=1, keepdims=True))
+
+    experiment = toy.experiment(data, **settings)
+    chosen, reasons = lightest_that_ties(candidates[0], candidates, predictions_of, experiment)
+    return sorted(member.name for member in chosen.members), " ".join(reasons)
+
+
+@pytest.mark.parametrize(("signal", "ships"), [(1.5, ["0"]), (2.0, ["0", "1"])])
+def test_a_much_slower_member_must_win_beyond_noise(signal, ships):
+    candidates, gold, task = candidates_with([2.0, signal], seconds=(1, 50))
+    quick = [candidates[0], replace(candidates[1], cost=0.1)]
+    assert shipped_of(quick, gold, task)[0] == ["0", "1"]
+    names, reasons = shipped_of(candidates, gold, task)
+    assert names == ships
+    assert ("The ensemble of 0 + 1 scores +" in reasons) == (ships == ["0"])
+
+
+def test_a_light_member_joins_where_a_heavy_one_does_not_pay():
+    candidates, gold, task = candidates_with([2.0, 1.5, 1.5], seconds=(1, 50_000, 0.1))
+    assert shipped_of(candidates, gold, task)[0] == ["0", "2"]
+
+
+def test_of_two_that_tie_the_lighter_ships_and_the_gain_of_the_other_is_told():
+    (heavy,), gold, task = candidates_with([2.0], seconds=(0.03,))
+    scores = heavy.scores.copy()
+    # On two texts it is a little closer.
+    scores[:2] = 0.9 * scores[:2] + 0.1 * gold[:2]
+    # One text that the heavy model has right goes narrowly wrong.
+    margins = np.where(gold, scores, 0).max(axis=1) - np.where(gold, 0, scores).max(axis=1)
+    row = np.where(margins[:200] > 0, margins[:200], 1).argmin()
+    pair = scores[row].argsort()[-2:]
+    scores[row, pair] = scores[row, pair[::-1]]
+    light = replace(heavy, name="light", scores=scores, cost=0.005, size=90_000_000)
+    heavy = replace(heavy, size=440_000_000)
+    names, reasons = shipped_of([heavy, light], gold, task, ensemble=False)
+    assert names == ["light"]
+    assert reasons.startswith("0 scores +0.5 points (")
+    assert reasons.endswith("440 MB and 30 ms a text against 90 MB and 5 ms a text.")
+    # The same answers with blurred probabilities come from a worse model.
+    blurred = replace(light, scores=0.1 + 0.6 * (scores == scores.max(axis=1, keepdims=True)))
+    assert shipped_of([heavy, blurred], gold, task, ensemble=False)[0] == ["0"]
+    slight = [replace(heavy, cost=4e-4, size=4_000_000), replace(light, cost=1e-4, size=1_000_000)]
+    assert shipped_of(slight, gold, task, ensemble=False)[0] == ["0"]
 
 
 def test_the_review_finds_the_parameter_that_matters_and_its_edge():

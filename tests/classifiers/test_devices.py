@@ -72,9 +72,8 @@ def test_the_head_scores_in_float32_under_mixed_precision(attention_model, monke
     monkeypatch.setattr(
         network, "mixed_precision", lambda d: torch.autocast(d.type, torch.bfloat16)
     )
-    for layer in model.predictor.learners[0].head.modules():
-        if isinstance(layer, torch.nn.Linear):
-            layer.register_forward_hook(lambda _, __, output: kinds.append(output.dtype))
+    centres = model.predictor.learners[0].head.centres
+    centres.register_forward_hook(lambda _, __, output: kinds.append(output.dtype))
     model.predict(["refund my money"])
     assert set(kinds) == {torch.float32}
 

@@ -15,6 +15,7 @@ import transformers
 
 from taxotune.classifiers.bert import freezing
 from taxotune.classifiers.bert.loop import Loop, mixed_precision, plan_batches
+from taxotune.classifiers.bert.poolers import MeanPooler, TextBatch
 from taxotune.classifiers.devices import best_device
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.tokenizing import PADDING
@@ -65,7 +66,7 @@ def loop_of(model, head="flat", multi=False, *, replayable, in_step=lambda: None
     def losses(rows, width):
         in_step()
         batch = tokens[rows, :width]
-        pooled = transformer.mean_pool(transformer.hidden_states(model, batch), batch)
+        pooled = MeanPooler(model)(TextBatch(transformer.Batch(batch)))
         return network[1].losses(pooled, truth[rows].float())
 
     groups = [{"params": [p for p in network.parameters() if p.requires_grad], "lr": 0.01}]

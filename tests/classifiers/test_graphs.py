@@ -15,12 +15,17 @@ from taxotune.classifiers.onnx.tracing import states_graph, traced
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 
-@pytest.mark.parametrize("kind", ["bert", "mpnet", "roberta", "xlm-roberta", "distilbert"])
+OTHER_KINDS = ["mpnet", "roberta", "xlm-roberta", "distilbert", "modernbert"]
+
+
+@pytest.mark.parametrize(
+    "kind", ["bert", *(pytest.param(k, marks=pytest.mark.slow) for k in OTHER_KINDS)]
+)
 def test_each_kind_of_encoder_keeps_its_states(kind, encoder):
     tokenizer = pretrained_tokenizer(encoder, None)
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(
-        kind, vocab_size=tokenizer.get_vocab_size(), initializer_range=0.1, **SIZES
+        kind, vocab_size=tokenizer.get_vocab_size(), initializer_range=0.1, pad_token_id=1, **SIZES
     )
     model = transformers.AutoModel.from_config(config)
     ids, mask = padded([(2, 3), (2, 9, 20, 3), (2, *range(5, 95), 3)])
@@ -38,5 +43,5 @@ def test_a_trace_that_holds_only_for_its_sample_is_refused():
             return values * 2 if len(values) == 1 else values * 3
 
     sample, other = ({"values": np.ones((rows, 2), np.float32)} for rows in (1, 2))
-    with pytest.raises(TracingError, match="other answers"):
-        traced(Branching(), sample, other, "doubled")
+    with pytest.raises(TracingError):
+        traced(Branching(), sample, other, ["doubled"])

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import safetensors.numpy
+import safetensors.torch
 import torch
 import toy
 import transformers
@@ -117,3 +118,39 @@ def test_it_imports_no_heavy_library():
     heavy = "{'torch', 'transformers', 'sklearn'} & set(sys.modules)"
     code = f"import sys, taxotune.classifiers.encoders.sentence_encoder; assert not {heavy}"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_it_reads_as_much_and_in_the_case_that_the_encoder_says(tmp_path):
+    cased = toy.save_encoder(tmp_path / "cased", "bpe")
+    files = {"sentence_bert_config.json": {"max_seq_length": 6, "do_lower_case": True}}
+    encoder = frozen_encoder((with_modules(cased, tmp_path / "own", files), None))
+    text = "Please REFUND my Money again and again today"
+    expected = unit_length(states_of(cased, "please refund my money").mean(axis=0)[None])
+    for one in (encoder, SentenceEncoder.restore(encoder.save())):
+        np.testing.assert_allclose(one.vectors(texts_of([text]), 32), expected, atol=1e-5)
+        assert one.characters_read(text, 32) == len("Please REFUND my Money")
+
+
+def test_dense_weights_may_be_in_bfloat16(encoder, tmp_path):
+    files = {"2_Dense/config.json": {"activation_function": "torch.nn.Identity"}}
+    folder = with_modules(encoder, tmp_path / "own", files)
+    weights = {"linear.weight": torch.eye(64, dtype=torch.bfloat16)[:8].clone()}
+    safetensors.torch.save_file(weights, f"{folder}/2_Dense/model.safetensors")
+    assert_vectors(folder, [states_of(encoder, text).mean(axis=0)[:8] for text in SENTENCES])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["mean", "cls", "max", "weightedmean", "lasttoken"])
+def test_the_vectors_are_those_of_sentence_transformers(mode, tmp_path):
+    from sentence_transformers import SentenceTransformer, models
+
+    cased = toy.save_encoder(tmp_path / "cased", "bpe")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(cased, pad_token="[PAD]")
+    tokenizer.save_pretrained(cased)
+    first = models.Transformer(cased, max_seq_length=8, do_lower_case=True)
+    modules = [first, models.Pooling(64, mode), models.Dense(64, 16), models.Normalize()]
+    SentenceTransformer(modules=modules).float().save(str(tmp_path / "own"))
+    texts = [*SENTENCES, "Please REFUND it"]
+    expected = SentenceTransformer(str(tmp_path / "own")).encode(texts)
+    found = frozen_encoder((str(tmp_path / "own"), None)).vectors(texts_of(texts), 32)
+    np.testing.assert_allclose(found, expected, atol=1e-5)

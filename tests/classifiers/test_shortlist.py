@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 import toy
 from fastapi.testclient import TestClient
+from scipy.sparse import random_array
 
 import taxotune
 from taxotune.classifiers.deadline import OutOfTime
+from taxotune.classifiers.extreme import products
 from taxotune.classifiers.families import BUILT_IN, baseline_of
 from taxotune.classifiers.learner import Context
 from taxotune.errors import InputError
@@ -151,3 +153,14 @@ def test_it_gives_up_at_its_deadline():
     learner = family.learner_class()(params, Context(data.task, deadline=time.monotonic()))
     with pytest.raises(OutOfTime):
         Problem.of(data, "accuracy").train(learner, None)
+
+
+def test_the_best_products_are_the_same_without_the_library(monkeypatch):
+    left = random_array((150, 40), density=0.2, format="csr", dtype=np.float32, rng=0)
+    right = random_array((40, 30), density=0.3, format="csr", dtype=np.float32, rng=1)
+    expected = products.best_products(left, right, 5).toarray()
+    monkeypatch.setattr(products, "_HAS_LIBRARY", False)
+    np.testing.assert_allclose(
+        products.best_products(left, right, 5).toarray(), expected, rtol=1e-5
+    )
+    assert (expected > 0).sum(axis=1).max() == 5

@@ -20,6 +20,7 @@ from taxotune.classifiers.learner import Context
 from taxotune.classifiers.onnx import int8
 from taxotune.classifiers.texts import Texts
 from taxotune.datasets.task import Task
+from taxotune.errors import Note
 from taxotune.inference.export import quantization
 from taxotune.inference.export.conversion import likely_cost
 from taxotune.inference.export.networks import ExportedMlp
@@ -79,6 +80,7 @@ def test_float32_changes_nothing_and_attention_gives_way_to_occlusion(attention_
         after.explain(texts, method="attention")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labelled", [False, True])
 def test_int8_is_given_up_where_it_costs_too_much(labelled, attention_model, tmp_path, monkeypatch):
     def ruined(weights, *arguments, rounded=int8.rounded):
@@ -90,6 +92,21 @@ def test_int8_is_given_up_where_it_costs_too_much(labelled, attention_model, tmp
     assert figures["numbers"] == "float32"
     assert figures["int8_cost"] > quantization.MOST_COST
     assert not labelled or figures["check"]["original"] == figures["check"]["exported"] > 0.8
+
+
+@pytest.mark.slow
+def test_int8_is_kept_where_float32_is_too_large_for_a_graph(
+    attention_model, tmp_path, monkeypatch
+):
+    def only_in_int8(original, *, int8, exported=quantization.exported):
+        if not int8:
+            raise taxotune.InputError("it passes 2 GiB")
+        return exported(original, int8=True)
+
+    monkeypatch.setattr(quantization, "exported", only_in_int8)
+    monkeypatch.setattr(quantization, "MOST_COST", -1)
+    with pytest.warns(Note, match="stays in int8.*2 GiB"):
+        assert taxotune.export(attention_model, tmp_path / "out")["numbers"] == "int8"
 
 
 def test_the_likely_cost_is_near_the_cost_of_simulated_noise():

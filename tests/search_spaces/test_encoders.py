@@ -14,6 +14,7 @@ from taxotune.search_spaces.encoders import default_encoders, find_encoder
 from taxotune.storage.settings import SweepSettings
 
 VOCABULARY = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n" + "\n".join("abcdefghijkl")
+OWN_CODE = {"auto_map": {"AutoModel": "own.Model"}}
 NO_TOKENIZER = {"tokenizer.json": None, "tokenizer_config.json": None}
 
 
@@ -32,7 +33,9 @@ def changed(encoder, tmp_path, files):
         (NO_TOKENIZER, "no tokenizer files"),
         ({"tokenizer.json": None}, "no tokenizer that loads"),
         ({"model.safetensors": None}, "no weights"),
-        ({"config.json": {"auto_map": {"AutoModel": "own.Model"}}}, "code of its own"),
+        ({"config.json": OWN_CODE | {"architectures": ["OwnModel"]}}, "code of its own"),
+        ({"config.json": OWN_CODE | {"model_type": "own"}}, "code of its own"),
+        ({"tokenizer.json": None, "spiece.model": "damaged"}, "pip install sentencepiece"),
         (
             {
                 "tokenizer.json": None,
@@ -73,3 +76,27 @@ def test_offline_the_default_encoders_that_are_at_hand_are_used(encoder, monkeyp
     found, notes = choose_encoders(SweepSettings(), toy.dataset(toy.rows()), gpu=False)
     assert [one.name for one in found] == [encoder]
     assert len(notes) == 1 and "'a/b'" in notes[0]
+
+
+def test_a_built_in_type_passes_though_it_names_code_of_its_own(encoder, tmp_path):
+    assert find_encoder(changed(encoder, tmp_path, {"config.json": OWN_CODE})).layers == 2
+
+
+def test_a_module_that_would_be_skipped_is_refused_before_the_sweep(encoder, tmp_path):
+    modules = [{"path": "1_LayerNorm", "type": "sentence_transformers.models.LayerNorm"}]
+    folder = changed(encoder, tmp_path, {"modules.json": json.dumps(modules)})
+    data = toy.dataset(toy.rows())
+    with pytest.raises(InputError, match="LayerNorm module"):
+        choose_encoders(SweepSettings(encoder=(folder,)), data, gpu=False)
+    assert choose_encoders(SweepSettings(encoder=(folder,), families=("bert",)), data, gpu=False)[0]
+
+
+def test_a_decoder_is_not_pooled_by_its_first_token(encoder, tmp_path):
+    folder = changed(encoder, tmp_path, {"config.json": {"is_decoder": True}})
+    space = toy.experiment(toy.dataset(toy.rows()), folder).space("bert")
+    assert space.ranges["pooling"].values == ("mean",)
+
+
+def test_a_gated_layer_counts_its_third_matrix(encoder, tmp_path):
+    folder = changed(encoder, tmp_path, {"config.json": {"model_type": "modernbert"}})
+    assert find_encoder(folder).layer_weights == find_encoder(encoder).layer_weights + 64 * 64

@@ -35,8 +35,10 @@ def test_fine_tuning_moves_on_to_a_larger_encoder_and_then_to_longer_runs(profil
     large = replace(small, name="large", width=768, layers=12)
     space = BUILT_IN["bert"].space(replace(profile, encoders=(small, large)))
     runs = [(start["encoder"], start["epochs"]) for start in space.starts]
-    assert runs == [(small.name, 5), ("large", 5), (small.name, 10), ("large", 10)]
-    assert space.starts[0]["learning_rate"] > 4 * space.starts[1]["learning_rate"]
+    assert runs == [(small.name, 3), ("large", 3), (small.name, 6), ("large", 6)]
+    assert [start["learning_rate"] for start in space.starts[:2]] == pytest.approx(
+        [2e-4, 7e-5], 0.02
+    )
 
 
 def test_a_larger_encoder_reads_unlabelled_texts_in_int8_on_a_cpu(profile, encoder):

@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import in_process
+import numpy as np
 import pytest
 import toy
 import yaml
@@ -19,7 +20,7 @@ from taxotune.experiment.finalize import STEPS
 from taxotune.experiment.shipping import ship_best, ship_single
 from taxotune.search_spaces.encoders import find_encoder
 from taxotune.storage.audit_folder import AuditFolder
-from taxotune.storage.records import Progress
+from taxotune.storage.records import Progress, Trial
 from taxotune.storage.settings import SweepSettings
 from taxotune.storage.sweep_folder import SweepFolder
 from taxotune.tuning.budget.costs import FamilyCosts
@@ -117,6 +118,16 @@ def test_mlflow_gets_plain_parameters_the_report_and_a_model_that_loads(mixed, m
     assert [file.path for file in client.list_artifacts(parent)] == ["model", "report.html"]
     loaded, texts = mlflow.pyfunc.load_model(f"runs:/{parent}/model"), ["a b 7x", "1qqqq2 a"]
     assert loaded.predict(texts) == taxotune.predict(home / "run/model", texts)
+    # Its server makes an array with no axis of {"inputs": "one text"}.
+    asked = loaded.predict(np.array(texts[0]), params={"top_k": 2, "precision": 0.8})
+    assert asked == taxotune.load(home / "run/model").predict(texts[:1], top_k=2, precision=0.8)
+
+
+def test_mlflow_takes_the_experiment_from_the_environment(mlflow, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/Shared/tickets")
+    MlflowLog(SweepSettings(), "run").trial_reported(Trial(trial=1, family="svm", params={}))
+    client = mlflow.MlflowClient()
+    assert client.search_runs([client.get_experiment_by_name("/Shared/tickets").experiment_id])
 
 
 def test_the_baseline_ships_when_no_trial_beats_it(files, tmp_path):

@@ -17,7 +17,7 @@ from taxotune.errors import Note
 from taxotune.experiment.ensemble import Candidate, fit_ensemble
 from taxotune.metrics.decoder_fit import cross_fit_parts
 from taxotune.metrics.scores import Metric
-from taxotune.search_spaces.tokens import encoder_file
+from taxotune.search_spaces.encoders import encoder_file
 from taxotune.storage.folder import FORMAT
 from taxotune.storage.model_folder import Member
 from taxotune.storage.records import Trial

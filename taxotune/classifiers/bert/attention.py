@@ -9,12 +9,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import softmax
 from tokenizers import Encoding
 
-from taxotune.classifiers.bert.fine_tuned import Bert, attention_weights
+from taxotune.classifiers.bert.fine_tuned import Bert
+from taxotune.classifiers.bert.loop import batches_by_length
 from taxotune.classifiers.encoders import transformer
+from taxotune.classifiers.encoders.tokenizing import token_counts
 from taxotune.datasets.rows import Span
 from taxotune.errors import InputError
+from taxotune.metrics import words
+from taxotune.search_spaces.bert import reading_of, windows_read
 
 _TWINS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 _TWINS_LOCK = threading.Lock()
@@ -30,26 +35,47 @@ class AttentionMaps:
 
 
 def pooler_weights(learner: Bert, text: str) -> tuple[list[Span], NDArray]:
-    """The text's own tokens, and their weights by Eq. 5."""
-    longest = learner.params["max_length"]
-    matrix = learner.windower.token_matrix([text], longest)
-    tokens = torch.tensor(matrix, device=learner.device)
+    """The text's own tokens, and their weights by Eq. 5 over all its windows."""
+    reading = reading_of(learner.params)
+    matrix = learner.windower.cut([text], *reading).tokens
+    scores = np.empty(matrix.shape[:2])
     learner.network.eval()
-    with torch.inference_mode():
-        states = transformer.hidden_states(learner.body.encoder, tokens)
-        weights = attention_weights(learner.body.scorer(states)[:, :, 0], tokens)[0].cpu().numpy()
-    is_text = matrix[0, :, 1] == 1
-    return learner.windower.spans(text, longest), weights[is_text].astype(np.float64)
+    for rows in batches_by_length(token_counts(matrix)):
+        tokens = torch.tensor(matrix[rows], device=learner.device)
+        with torch.inference_mode():
+            states = transformer.hidden_states(learner.body.encoder, tokens)
+            scores[rows] = learner.body.token_scores(states, tokens).cpu().numpy()
+    return learner.windower.spans(text, *reading), softmax(scores)[matrix[:, :, 1] == 1]
+
+
+def attention_received(learner: Bert, text: str) -> tuple[list[Span], NDArray]:
+    """The tokens of every passage, and their weights by Eq. 3."""
+    spans: list[Span] = []
+    weights = []
+    for start, end in _passages(learner, text, windows_read(learner.params)):
+        found = self_attention(learner, text[start:end])
+        spans += [(start + a, start + b) if a < b else (0, 0) for a, b in found.spans]
+        weights.append(words.attention_received(found.maps))
+    return spans, np.concatenate(weights)
+
+
+def _passages(learner: Bert, text: str, most: int | None) -> list[Span]:
+    """Each is short enough to be paired with itself."""
+    each = min(learner.params["max_length"], _positions(learner) // 2)
+    return learner.windower.passages(text, each)[:most]
+
+
+def _positions(learner: Bert) -> int:
+    return getattr(learner.body.encoder.config, "max_position_embeddings", 512) // 8 * 8
 
 
 def self_attention(learner: Bert, text: str) -> AttentionMaps:
+    """Of the text's first passage."""
     model = learner.body.encoder
-    positions = getattr(model.config, "max_position_embeddings", 512) // 8 * 8
     # Cut beforehand, so that both copies hold the same tokens.
-    each = min(learner.params["max_length"], positions // 2)
-    read = text[: learner.windower.characters_read(text, each)]
+    read = text[slice(*_passages(learner, text, 1)[0])]
     encoding = learner.tokenizer.encode(read, read)
-    kept = _places_that_fit(encoding, positions)
+    kept = _places_that_fit(encoding, _positions(learner))
     inputs = {"input_ids": np.take(encoding.ids, kept).tolist()}
     if getattr(model.config, "type_vocab_size", 1) > 1:
         inputs["token_type_ids"] = np.take(encoding.type_ids, kept).tolist()

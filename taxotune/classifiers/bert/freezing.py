@@ -14,6 +14,7 @@ from taxotune.classifiers.deadline import DeadlineGuard
 from taxotune.classifiers.devices import within_memory
 from taxotune.classifiers.encoders import transformer
 from taxotune.classifiers.encoders.tokenizing import PADDING, token_counts
+from taxotune.search_spaces.processor import gains_by_bfloat16
 
 
 def freeze(model: Any, lowest_layers: int, *, train_word_vectors: bool) -> None:
@@ -38,7 +39,7 @@ def states_below(
     @torch.no_grad()
     def states_of(rows: NDArray) -> NDArray:
         batch = torch.tensor(tokens[rows, : lengths[rows].max()], device=model.device)
-        with mixed_precision(model.device):
+        with mixed_precision(model.device, on_cpu=gains_by_bfloat16(states.shape[1])):
             return transformer.hidden_states(model, batch, slice(layers)).half().cpu().numpy()
 
     guard = DeadlineGuard(lengths.sum(), deadline)

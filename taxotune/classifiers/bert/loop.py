@@ -27,6 +27,8 @@ _STEPS_BETWEEN_CHECKS = 200
 # Each width of batch needs a graph of its own, so widths are rounded up to a multiple of this.
 _WIDTH_STEP = 8
 _TOKENS_SCORED_AT_ONCE = 2048
+# A CPU gains nothing from more, and has no error to catch when its memory runs out.
+_TOKENS_TRAINED_AT_ONCE = 1536
 # Hopper cards prefer cuDNN's attention, which plans each new shape, and few batches share one.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -37,10 +39,12 @@ def has_graphs(device: torch.device) -> bool:
 
 
 @contextmanager
-def mixed_precision(device: torch.device) -> Iterator[None]:
-    fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    kernels = sdpa_kernel(_ATTENTION_KERNELS) if fast else nullcontext()
-    with torch.autocast(device.type, torch.bfloat16, enabled=fast), kernels:
+def mixed_precision(device: torch.device, *, on_cpu: bool = False) -> Iterator[None]:
+    """Products in bfloat16: on a card that has it and, if `on_cpu`, on a CPU."""
+    on_card = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    enabled = on_card or (on_cpu and device.type == "cpu")
+    kernels = sdpa_kernel(_ATTENTION_KERNELS) if on_card else nullcontext()
+    with torch.autocast(device.type, torch.bfloat16, enabled=enabled), kernels:
         yield
 
 
@@ -82,6 +86,7 @@ class Loop:
     clip_gradients: bool = False
     replayable: bool = False
     """Whether `losses` runs the same kernels for any rows, and never waits for the device."""
+    bfloat16_on_cpu: bool = False
     step: int = 0
     pieces: int = 1
     """How many parts a batch is cut into, after memory ran out."""
@@ -160,8 +165,10 @@ class Loop:
 
     def _update(self, rows: Tensor, width: int) -> None:
         self.loss.zero_()
-        for piece in rows.tensor_split(min(self.pieces, len(rows))):
-            with mixed_precision(self._device):
+        at_once = _TOKENS_TRAINED_AT_ONCE if self._device.type == "cpu" else math.inf
+        pieces = max(self.pieces, math.ceil(len(rows) * width / at_once))
+        for piece in rows.tensor_split(min(pieces, len(rows))):
+            with mixed_precision(self._device, on_cpu=self.bfloat16_on_cpu):
                 loss = self.losses(piece, width).sum() / len(rows)
             loss.backward()
             self.loss += loss.detach()

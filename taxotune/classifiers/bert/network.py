@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,25 @@ def pack_tensors(tensors: dict[str, Tensor]) -> bytes:
     )
 
 
+def for_every_row(
+    output: Callable[[Tensor, int], Tensor], lengths: NDArray, device: torch.device
+) -> NDArray[np.float32]:
+    """Without gradients, in batches of similar lengths that fit in memory."""
+
+    @torch.inference_mode()
+    def output_for(rows: NDArray) -> NDArray:
+        return output(torch.tensor(rows, device=device), lengths[rows].max()).float().cpu().numpy()
+
+    found = None
+    for batch in batches_by_length(lengths):
+        for rows, part in within_memory(batch, output_for):
+            if found is None:
+                found = np.empty((len(lengths), part.shape[1]), np.float32)
+            found[rows] = part
+    assert found is not None
+    return found
+
+
 class NeuralLearner(Learner):
     """A family fills in the four abstract methods, and gets heads, metadata and training."""
 
@@ -59,6 +78,7 @@ class NeuralLearner(Learner):
     clip_gradients = False
     replayable = False
     """See `Loop.replayable`."""
+    bfloat16_on_cpu = False
     loop: Loop | None = None
     _progress: Files | None = None
 
@@ -87,6 +107,9 @@ class NeuralLearner(Learner):
         """A module with the `losses` and `predict` of a `Head`."""
         return HEADS[self.params["head"]](width, self.task, weighted=weighted)
 
+    def start_head(self, texts: Texts, targets: LabelMatrix) -> None:
+        """Called before the first update."""
+
     def train(self, texts: Texts, targets: LabelMatrix, share: float = 1.0) -> None:
         if self.loop is None:
             torch.manual_seed(self.context.seed)
@@ -96,6 +119,8 @@ class NeuralLearner(Learner):
             if self._progress:
                 self._load_weights(self._progress)
                 self.loop.resume(safetensors.torch.load(self._progress.pop("loop.safetensors")))
+            else:
+                self.start_head(texts, targets)
         context = self.context
         self.loop.run(share, context.deadline, context.later_runs, context.after_update)
         if share >= 1:
@@ -103,23 +128,23 @@ class NeuralLearner(Learner):
             self._progress = None
 
     def score(self, texts: Texts) -> Scores:
-        inputs = self.inputs(texts)
-        vectors = self._vectors_of(inputs, texts)
-        log_scores = np.empty((len(texts), len(self.task.tree)), dtype=np.float32)
         self.network.eval()
+        outputs = self.body_outputs(texts)
+        with_metadata = self._with_metadata(texts)
         device = self.device
 
-        @torch.inference_mode()
-        def scores_of(rows: NDArray) -> NDArray:
+        def scores_of(rows: Tensor, width: int) -> Tensor:
             with mixed_precision(device):
-                batch = vectors(torch.tensor(rows, device=device), inputs.lengths[rows].max())
+                batch = with_metadata(outputs.batch(rows, width), rows)
             # In bf16 the head would round close scores to ties, and answer unlike a CPU.
-            return self.head.predict(batch.float()).cpu().numpy()
+            return self.head.predict(batch.float())
 
-        for batch in batches_by_length(inputs.lengths):
-            for rows, found in within_memory(batch, scores_of):
-                log_scores[rows] = found
-        return blend_down(log_scores, self.task, 0)
+        return blend_down(for_every_row(scores_of, outputs.lengths, device), self.task, 0)
+
+    def body_outputs(self, texts: Texts) -> NetworkInputs:
+        """For scoring: each batch is what the body gives."""
+        inputs = self.inputs(texts)
+        return replace(inputs, batch=lambda rows, width: self.body(inputs.batch(rows, width)))
 
     def save(self) -> Files:
         weights = {"network.safetensors": pack_tensors(self.network.state_dict())}
@@ -161,27 +186,27 @@ class NeuralLearner(Learner):
     def _load_weights(self, files: Files) -> None:
         self.network.load_state_dict(safetensors.torch.load(files["network.safetensors"]))
 
-    def _vectors_of(self, inputs: NetworkInputs, texts: Texts) -> Callable[[Tensor, int], Tensor]:
+    def _with_metadata(self, texts: Texts) -> Callable[[Tensor, Tensor], Tensor]:
+        """From the body's vectors and their rows to what the head takes."""
         metadata = [torch.tensor(part, device=self.device) for part in self.metadata.read(texts)]
-        # Bound here and not read from `self`, which would tie the learner and its loop in a
-        # cycle that keeps the weights in memory until the next full garbage collection.
-        body = self.body
         layer = self.network["metadata"]
         dropout = self.network["dropout"]
 
-        def vectors(rows: Tensor, width: int) -> Tensor:
-            found = body(inputs.batch(rows, width))
+        def added(vectors: Tensor, rows: Tensor) -> Tensor:
             if metadata:
-                found = found + layer(*(part[rows] for part in metadata))
-            return dropout(found)
+                vectors = vectors + layer(*(part[rows] for part in metadata))
+            return dropout(vectors)
 
-        return vectors
+        return added
 
     def _new_loop(self, texts: Texts, targets: LabelMatrix) -> Loop:
         params = self.params
         inputs = self.inputs(texts)
+        # Bound here and not read from `self`, which would tie the learner and its loop in a
+        # cycle that keeps the weights in memory until the next full garbage collection.
+        body = self.body
         head = self.head
-        vectors = self._vectors_of(inputs, texts)
+        with_metadata = self._with_metadata(texts)
         truth = torch.tensor(targets, device=self.device)
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, parameter in self.network.named_parameters():
@@ -190,7 +215,8 @@ class NeuralLearner(Learner):
                 groups.setdefault((self.rate_of(name), decay), []).append(parameter)
 
         def losses(rows: Tensor, width: int) -> Tensor:
-            return head.losses(vectors(rows, width), truth[rows].float())
+            vectors = with_metadata(body(inputs.batch(rows, width)), rows)
+            return head.losses(vectors, truth[rows].float())
 
         odds = None
         if params["rare_labels"] == "oversample":
@@ -206,4 +232,5 @@ class NeuralLearner(Learner):
             inputs.lengths,
             self.clip_gradients,
             self.replayable,
+            self.bfloat16_on_cpu,
         )

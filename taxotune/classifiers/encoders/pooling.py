@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from taxotune.errors import InputError
-from taxotune.search_spaces.tokens import encoder_file
+from taxotune.search_spaces.encoders import encoder_file, sentence_settings
 from taxotune.storage.files import Files, pack_arrays, unpack_arrays
 
 # The flags of a sentence-transformers Pooling module, in the order in which it joins their parts.
@@ -43,6 +42,8 @@ class Pooling:
     activations: list[str] = field(default_factory=list)
     """One for each dense layer."""
     dense: dict[str, NDArray] = field(default_factory=dict)
+    most_tokens: int | None = None
+    """In one window."""
 
     @classmethod
     def of(cls, name: str, revision: str | None) -> "Pooling":
@@ -55,9 +56,12 @@ class Pooling:
         pooler = {}
         activations: list[str] = []
         dense: dict[str, NDArray] = {}
-        for module in settings("modules.json"):
+        modules = list(settings("modules.json"))
+        for module in modules:
             kind = module["type"].rpartition(".")[2]
             folder = module["path"]
+            # Every vector is scaled to length 1 in the end.
+            is_needless = kind == "Transformer" or (kind == "Normalize" and module is modules[-1])
             if kind == "Pooling":
                 pooler = settings(f"{folder}/config.json")
             elif kind == "Dense":
@@ -65,6 +69,11 @@ class Pooling:
                 weights = _dense_weights(name, revision, folder)
                 dense |= {f"{len(activations)}.{key}": array for key, array in weights.items()}
                 activations.append(activation.rpartition(".")[2])
+            elif not is_needless:
+                raise InputError(
+                    f"The encoder {name!r} has a {kind} module that is not built in, so its "
+                    "vectors would not be those that its makers meant. Give another --encoder."
+                )
         modes = pooler.get("pooling_mode") or [m for f, m in _MODE_OF_FLAG.items() if pooler.get(f)]
         modes = [modes] if isinstance(modes, str) else modes or ["mean"]
         if unknown := {*modes, *activations} - {*_MODE_OF_FLAG.values(), *_ACTIVATIONS}:
@@ -72,7 +81,12 @@ class Pooling:
                 f"The encoder {name!r} pools by {min(unknown)}, which is not built in."
             )
         prompt = _prompt(name, settings("config_sentence_transformers.json"))
-        return cls(modes, prompt, pooler.get("include_prompt", True), activations, dense)
+        most_tokens = sentence_settings(name, revision).get("max_seq_length")
+        pools_prompt = pooler.get("include_prompt", True)
+        return cls(modes, prompt, pools_prompt, activations, dense, most_tokens)
+
+    def window(self, max_length: int) -> int:
+        return min(max_length, self.most_tokens or max_length)
 
     def __call__(self, states: NDArray, counted: NDArray) -> NDArray:
         """From texts x positions x width, and the positions that count, to a vector a text."""
@@ -120,12 +134,14 @@ def _prompt(name: str, settings: dict[str, Any]) -> str:
 
 
 def _dense_weights(name: str, revision: str | None, folder: str) -> dict[str, NDArray]:
-    if file := encoder_file(name, revision, f"{folder}/model.safetensors"):
-        return {key: a.astype(np.float32) for key, a in safetensors.numpy.load_file(file).items()}
+    """Read through torch, since NumPy has no bfloat16."""
+    import safetensors.torch
     import torch
 
-    file = encoder_file(name, revision, f"{folder}/pytorch_model.bin")
-    if not file:
+    if file := encoder_file(name, revision, f"{folder}/model.safetensors"):
+        tensors = safetensors.torch.load_file(file)
+    elif file := encoder_file(name, revision, f"{folder}/pytorch_model.bin"):
+        tensors = torch.load(file, map_location="cpu", weights_only=True)
+    else:
         raise InputError(f"The encoder {name!r} lacks the weights of its layer {folder}.")
-    tensors = torch.load(file, map_location="cpu", weights_only=True)
     return {key: tensor.float().numpy() for key, tensor in tensors.items()}

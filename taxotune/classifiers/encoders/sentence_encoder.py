@@ -6,15 +6,18 @@ from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol, runtime_checkable
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taxotune.classifiers.batching import similar_lengths
 from taxotune.classifiers.deadline import DeadlineGuard
+from taxotune.classifiers.devices import chosen_device
 from taxotune.classifiers.encoders.pooling import Pooling
 from taxotune.classifiers.encoders.tokenizing import TOKENIZER_FILE, Window, Windower, padded
 from taxotune.classifiers.texts import Texts
+from taxotune.classifiers.threads import allowed_threads
 from taxotune.storage.files import Files, checksum
 
 _BACKENDS = {
@@ -26,11 +29,16 @@ _BACKENDS = {
 Each has a class method `restore(files)`."""
 
 
+_restored: WeakValueDictionary[object, "SentenceEncoder"] = WeakValueDictionary()
+
+
 class Backend(Protocol):
     tokens_at_once: int
     needs_torch: bool
 
-    def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def states(
+        self, ids: NDArray[np.int64], mask: NDArray[np.bool_], for_training: bool = False
+    ) -> NDArray[np.float32]:
         """From texts x positions to texts x positions x width. Threads may call it at once."""
 
     def save(self) -> Files: ...
@@ -61,12 +69,18 @@ class SentenceEncoder:
 
     @classmethod
     def restore(cls, files: Files) -> "SentenceEncoder":
+        """Members that have the same encoder get one object, and so one pass over each text."""
         weights = next(name for name in _BACKENDS if name in files)
         pooling = Pooling.restore(files)
-        windower = Windower.restore(files, pooling.prompt)
-        parts = Parts(windower, resolve_name(_BACKENDS[weights]).restore(files), pooling)
         contents = (files[weights], files[TOKENIZER_FILE], *pooling.save().values())
-        return cls([checksum(content) for content in contents], lambda: parts)
+        identity = tuple(map(checksum, contents))
+        # The device and the threads are fixed as it is loaded.
+        key = identity, chosen_device(), allowed_threads()
+        if (found := _restored.get(key)) is None:
+            windower = Windower.restore(files, pooling.prompt)
+            parts = Parts(windower, resolve_name(_BACKENDS[weights]).restore(files), pooling)
+            found = _restored[key] = cls(identity, lambda: parts)
+        return found
 
     @cached_property
     def parts(self) -> Parts:
@@ -84,20 +98,24 @@ class SentenceEncoder:
         total = np.zeros((), np.float32)
         # Each window is cached apart, so that a trial with more pays only for those that it adds.
         for index in range(windows):
-            embed = partial(self._embed, max_length=max_length, index=index, deadline=deadline)
-            found = texts.per_text(("vectors", self.identity, max_length, index), embed)
+            settings = max_length, index, texts.for_training
+            embed = partial(self._embed, *settings, deadline)
+            found = texts.per_text(("vectors", self.identity, *settings), embed)
             if index and not found.any():
                 break
             total = total + found
         return unit_length(total)
 
     def characters_read(self, text: str, max_length: int, windows: int = 1) -> int:
-        return self.parts.windower.characters_read(text, max_length, windows)
+        windower, _, pooling = self.parts
+        return windower.characters_read(text, pooling.window(max_length), windows)
 
-    def _embed(self, texts: Sequence[str], max_length: int, index: int, deadline: float) -> NDArray:
+    def _embed(
+        self, max_length: int, index: int, for_training: bool, deadline: float, texts: Sequence[str]
+    ) -> NDArray:
         """The vector of each text's window, as long as the window has tokens."""
         windower, backend, pooling = self.parts
-        windows = windower.windows(texts, max_length, index)
+        windows = windower.windows(texts, pooling.window(max_length), index)
         distinct = list(dict.fromkeys(filter(None, windows)))
         if not distinct:
             return np.zeros((len(texts), 1), np.float32)
@@ -107,7 +125,7 @@ class SentenceEncoder:
         for rows in similar_lengths(lengths, backend.tokens_at_once):
             batch = [distinct[row] for row in rows]
             ids, mask = padded(batch)
-            pooled = pooling(backend.states(ids, mask), self.parts.counted(mask))
+            pooled = pooling(backend.states(ids, mask, for_training), self.parts.counted(mask))
             vectors |= zip(batch, unit_length(pooled) * lengths[rows, None], strict=True)
             guard.step(lengths[rows].sum())
         nothing = np.zeros(pooled.shape[1])

@@ -17,7 +17,9 @@ class StaticBackend:
     def restore(cls, files: Files) -> "StaticBackend":
         return cls(unpack_arrays(files["static.safetensors"])["table"])
 
-    def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def states(
+        self, ids: NDArray[np.int64], mask: NDArray[np.bool_], for_training: bool = False
+    ) -> NDArray[np.float32]:
         return self.table[ids].astype(np.float32)
 
     def save(self) -> Files:

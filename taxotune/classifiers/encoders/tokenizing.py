@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,38 @@ def tokenizer_from(tokenizer_json: str) -> Tokenizer:
     # A text that says "[SEP]" is just text.
     tokenizer.encode_special_tokens = True
     return tokenizer
+
+
+class Windows(NamedTuple):
+    """The windows of some texts, text after text."""
+
+    tokens: NDArray[np.int32]
+    """Windows x positions x (token id, whether it is part of the text).
+
+    Both are `PADDING` past the end of a window.
+    """
+    counts: NDArray[np.intp]
+    """How many each text has."""
+
+    @property
+    def firsts(self) -> NDArray[np.intp]:
+        return np.cumsum(self.counts) - self.counts
+
+    def places(self, texts: NDArray[np.intp], most: int | None = None) -> NDArray[np.intp]:
+        """Where the first `most` windows of these texts stand."""
+        counts = self.counts[texts].clip(1, most)
+        shifts = self.firsts[texts] - (np.cumsum(counts) - counts)
+        return shifts.repeat(counts) + np.arange(counts.sum())
+
+    def take(self, texts: NDArray[np.intp], most: int | None = None) -> "Windows":
+        return Windows(self.tokens[self.places(texts, most)], self.counts[texts].clip(1, most))
+
+    def joined(self, vectors: NDArray, log_weights: NDArray) -> NDArray:
+        """From a vector for each window to their weighted mean for each text."""
+        largest = np.maximum.reduceat(log_weights, self.firsts).repeat(self.counts)
+        weights = np.exp(log_weights - largest)[:, None]
+        totals = np.add.reduceat(weights, self.firsts)
+        return np.add.reduceat(weights * vectors, self.firsts) / totals
 
 
 class Windower:
@@ -55,11 +89,8 @@ class Windower:
     def token_ids(self, texts: Sequence[str], length: int, index: int = 0) -> Iterator[Window]:
         """Each text's window number `index`, even where the text has no token left for it."""
         room = self._room(length)
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = [self._gap + text for text in texts[start : start + _TEXTS_AT_ONCE]]
-            for encoding in self.tokenizer.encode_batch_fast(part, add_special_tokens=False):
-                own = encoding.ids[index * room : (index + 1) * room]
-                yield (*self.before, *own, *self.after)
+        for ids in self._own_ids(texts):
+            yield (*self.before, *ids[index * room : (index + 1) * room], *self.after)
 
     def windows(self, texts: Sequence[str], length: int, index: int) -> list[Window | None]:
         """What an encoder can take of `token_ids`: `None` where the text ends before the window."""
@@ -69,29 +100,42 @@ class Windower:
         added = len(self.before) + len(self.after)
         return [window if len(window) > added else None for window in found]
 
-    def token_matrix(self, texts: Sequence[str], length: int) -> NDArray[np.int32]:
-        """First windows, as texts x positions x (token id, whether it is part of the text).
+    def cut(self, texts: Sequence[str], length: int, most: int | None = None) -> Windows:
+        """Each text's first `most` windows, or all."""
+        room = self._room(length)
+        parts = []
+        counts = []
+        for ids in self._own_ids(texts):
+            starts = range(0, len(ids) or 1, room)[:most]
+            parts += [np.array(ids[start : start + room], np.int32) for start in starts]
+            counts.append(len(starts))
+        longest = max(1, len(self.before) + max(map(len, parts)) + len(self.after))
+        matrix = np.full((len(parts), longest, 2), PADDING, dtype=np.int32)
+        for row, own in zip(matrix, parts, strict=True):
+            window = (*self.before, *own.tolist(), *self.after) or _EMPTY_TEXT
+            row[: len(window), 0] = window
+            row[: len(window), 1] = 0
+            row[len(self.before) : len(self.before) + len(own), 1] = 1
+        return Windows(matrix, np.array(counts))
 
-        Both are `PADDING` past the end of a window.
-        """
-        windows = list(self.token_ids(texts, length))
-        longest = max(len(window or _EMPTY_TEXT) for window in windows)
-        matrix = np.full((len(windows), longest, 2), PADDING, dtype=np.int32)
-        for row, window in zip(matrix, windows, strict=True):
-            ids = window or _EMPTY_TEXT
-            row[: len(ids), 0] = ids
-            row[: len(ids), 1] = 0
-            row[len(self.before) : len(window) - len(self.after), 1] = 1
-        return matrix
+    def spans(self, text: str, length: int, windows: int | None = None) -> list[Span]:
+        """Where the own tokens of the first `windows` windows, or of all, stand in the text."""
+        return self._all_spans(text)[: windows and windows * self._room(length)]
 
-    def spans(self, text: str, length: int) -> list[Span]:
-        """Where the first window's own tokens stand in the text. They follow `before`."""
-        return self._all_spans(text)[: self._room(length)]
+    def passages(self, text: str, length: int) -> list[Span]:
+        """The part of the text that each window holds."""
+        room = self._room(length)
+        ends = [end for _, end in self._all_spans(text)[room - 1 : -1 : room]]
+        return list(pairwise([0, *ends, len(text)]))
 
-    def characters_read(self, text: str, length: int, windows: int = 1) -> int:
-        spans = self._all_spans(text)
-        read = self._room(length) * windows
-        return spans[read - 1][1] if len(spans) > read else len(text)
+    def characters_read(self, text: str, length: int, windows: int | None = 1) -> int:
+        return self.passages(text, length)[:windows][-1][1]
+
+    def _own_ids(self, texts: Sequence[str]) -> Iterator[list[int]]:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            part = [self._gap + text for text in texts[start : start + _TEXTS_AT_ONCE]]
+            for encoding in self.tokenizer.encode_batch_fast(part, add_special_tokens=False):
+                yield encoding.ids
 
     def _all_spans(self, text: str) -> list[Span]:
         offsets = self.tokenizer.encode(self._gap + text, add_special_tokens=False).offsets
@@ -103,12 +147,12 @@ class Windower:
 
 
 def token_counts(tokens: NDArray) -> NDArray:
-    """The length of each row of a `token_matrix`."""
+    """The length of each row of `Windows.tokens`."""
     return (tokens[:, :, 0] != PADDING).sum(axis=1)
 
 
 def named_inputs(tokens: NDArray) -> dict[str, NDArray[np.int64]]:
-    """A `token_matrix`, or one row of it, as Hugging Face's tokenizers give it in any language."""
+    """`Windows.tokens`, or one row of it, as Hugging Face's tokenizers give it in any language."""
     ids = tokens[..., 0].astype(np.int64)
     return {
         "input_ids": np.maximum(ids, 0),

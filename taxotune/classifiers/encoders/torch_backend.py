@@ -11,6 +11,7 @@ from taxotune.classifiers.bert.loop import mixed_precision
 from taxotune.classifiers.bert.network import pack_tensors
 from taxotune.classifiers.devices import best_device, within_memory
 from taxotune.classifiers.encoders import transformer
+from taxotune.search_spaces.processor import gains_by_bfloat16
 from taxotune.storage.files import Files
 
 _TOKENS_AT_ONCE = {"cpu": 2048, "cuda": 16_384}
@@ -30,18 +31,24 @@ class TorchBackend:
         model.load_state_dict(safetensors.torch.load(files["encoder.safetensors"]))
         return cls(model)
 
-    def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def states(
+        self, ids: NDArray[np.int64], mask: NDArray[np.bool_], for_training: bool = False
+    ) -> NDArray[np.float32]:
         # Some encoders number the positions by where their own padding token stands.
         ids = np.where(mask, ids, getattr(self.model.config, "pad_token_id", 0) or 0)
-        parts = within_memory(np.arange(len(ids)), lambda rows: self._run(ids[rows], mask[rows]))
-        found = [states for _, states in parts]
+        on_cpu = for_training and gains_by_bfloat16(self.model.config.hidden_size)
+        with mixed_precision(self.device, on_cpu=on_cpu):
+            parts = within_memory(
+                np.arange(len(ids)), lambda rows: self._run(ids[rows], mask[rows])
+            )
+            found = [states for _, states in parts]
         # Joining would copy even a single part.
         return found[0] if len(found) == 1 else np.concatenate(found)
 
     def _run(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
         tokens = torch.tensor(ids, device=self.device)
         present = torch.tensor(mask, device=self.device)
-        with torch.inference_mode(), mixed_precision(self.device):
+        with torch.inference_mode():
             found = self.model(input_ids=tokens, attention_mask=present).last_hidden_state
         return found.float().cpu().numpy()
 

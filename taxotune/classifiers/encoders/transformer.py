@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 
 from taxotune.classifiers.encoders.tokenizing import PADDING, tokenizer_from
+from taxotune.search_spaces.encoders import sentence_settings
 
 # Encoders that are embeddings and then a stack of like layers, with the stack's attribute.
 _PLAIN_STACKS = dict.fromkeys(["bert", "roberta", "xlm-roberta", "mpnet"], "encoder") | {
@@ -31,6 +32,9 @@ def _tokenizer_json(name: str, revision: str | None) -> str:
     loaded = transformers.AutoTokenizer.from_pretrained(
         name, revision=revision, trust_remote_code=False
     ).backend_tokenizer
+    if sentence_settings(name, revision).get("do_lower_case"):
+        steps = [normalizers.Lowercase(), *filter(None, [loaded.normalizer])]
+        loaded.normalizer = normalizers.Sequence(steps)
     loaded.no_padding()
     loaded.no_truncation()
     return loaded.to_str()
@@ -39,6 +43,8 @@ def _tokenizer_json(name: str, revision: str | None) -> str:
 def pretrained_model(name: str, revision: str | None) -> Any:
     # Loading can draw random numbers, and a trial that finds its work in the cache loads nothing.
     with torch.random.fork_rng(devices=[]):
+        # Weights that the checkpoint lacks are then the same each time, and can be stored once.
+        torch.default_generator.manual_seed(0)
         # A half-precision checkpoint would load as such, and train to NaN.
         return transformers.AutoModel.from_pretrained(
             name, revision=revision, dtype=torch.float32, trust_remote_code=False
@@ -88,9 +94,3 @@ def hidden_states(
         stack = copy.copy(stack)
         stack._modules = stack._modules | {"layer": stack.layer[layers]}
     return stack(states, attention_mask=mask)[0]
-
-
-def mean_pool(states: Tensor, tokens: Tensor) -> Tensor:
-    """For fine-tuning. `pooling.Pooling` must run without torch, and divides before it sums."""
-    present = tokens[:, :, :1] != PADDING
-    return (states * present).sum(dim=1) / present.sum(dim=1)

@@ -4,9 +4,9 @@ Each is features x rows or features x labels, and keeps only every feature's hea
 """
 
 import numpy as np
-from scipy.sparse import csr_array, csr_matrix
-from sparse_dot_topn import _has_openmp_support, sp_matmul_topn
+from scipy.sparse import csr_array
 
+from taxotune.classifiers.extreme.products import best_products
 from taxotune.datasets.matrices import keep_largest, row_max, scaled_rows, with_values
 
 _ENTRIES_OF_A_FEATURE = 300
@@ -65,20 +65,6 @@ def search_names(index: Index, inputs: csr_array, threads: int) -> Sources:
         name: best_products(queries[name], part, _LABELS_FOUND, threads)
         for name, part in index.items()
     }
-
-
-def best_products(left: csr_array, right: csr_array, count: int, threads: int = 1) -> csr_array:
-    """The `count` largest values in each row of `left @ right`."""
-    if left.shape[0] > 1 and count < right.shape[1] and left.nnz and right.nnz:
-        threads = threads if _has_openmp_support else 1
-        best = csr_array(
-            sp_matmul_topn(csr_matrix(left), csr_matrix(right), count, n_threads=threads)
-        )
-    else:
-        # The library copies the whole index for each call, which one text is not worth.
-        best = keep_largest(left @ right, count)
-    best.sort_indices()
-    return best
 
 
 def relative(scores: csr_array) -> csr_array:

@@ -47,7 +47,7 @@ class _LocalHead(ConditionalHead):
         self._filters = filters
         super().__init__(width, task, weighted=weighted)
 
-    def _projection(self, width: int) -> nn.Module:
+    def _projection(self, width: int, *, centred: bool) -> nn.Module:
         def network(children: int) -> nn.Module:
             convolutions = _Convolutions(width, self._filters)
             return nn.Sequential(convolutions, zero_linear(convolutions.width, children))

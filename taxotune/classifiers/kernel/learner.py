@@ -51,7 +51,7 @@ class Kernel(OneShotLearner):
         examples = _followed_by(texts, named, used)
         self.features = Features.fit(self.params, examples)
         all_targets = np.vstack([targets, self.task.targets(named)[used]]).astype(np.float32)
-        parts = [part for part in (texts, Texts.of(named, texts.cache).take(used)) if len(part)]
+        parts = [part for part in (texts, texts.others(named).take(used)) if len(part)]
         inputs = KernelInputs(
             np.vstack([self.vectors(part) for part in parts]), self.features.transform(examples)
         )
@@ -173,7 +173,7 @@ class Kernel(OneShotLearner):
             kernel = kernel_params.kernel(*inputs.cosines(inputs))
             return inputs, KernelRidge(kernel, kernel_params.penalty).weights(targets)
         offered = context.unlabelled
-        extra = Texts.of([offered[row] for row in _sample(len(offered), count)], texts.cache)
+        extra = texts.others([offered[row] for row in _sample(len(offered), count)])
         basis = KernelInputs.joined(
             [inputs, KernelInputs(self.vectors(extra), self.features.transform(extra))]
         )
@@ -214,7 +214,7 @@ def _followed_by(texts: Texts, named: list[Row], used: NDArray[np.intp]) -> Text
     """`texts`, and then the `used` rows of `named`, which have no metadata."""
     blank = ("",) * len(texts.pool_metadata[0])
     pool = [Row(t, metadata=m) for t, m in zip(texts.pool, texts.pool_metadata, strict=True)]
-    joined = Texts.of(pool + [row._replace(metadata=blank) for row in named], texts.cache)
+    joined = texts.others(pool + [row._replace(metadata=blank) for row in named])
     return joined.take(np.concatenate([texts.rows, len(pool) + used]))
 
 

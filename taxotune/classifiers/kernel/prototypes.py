@@ -1,5 +1,7 @@
 """Drawing each text's vector towards a vector for its label. Only training imports this."""
 
+from dataclasses import replace
+
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -9,7 +11,7 @@ from taxotune.classifiers.bert.dropout import use_quick_dropout
 from taxotune.classifiers.bert.loop import Loop, plan_batches
 from taxotune.classifiers.devices import best_device
 from taxotune.classifiers.encoders import transformer
-from taxotune.classifiers.encoders.pooling import Pooling, position_weights
+from taxotune.classifiers.encoders.pooling import position_weights
 from taxotune.classifiers.encoders.pretrained import source_of
 from taxotune.classifiers.encoders.sentence_encoder import Parts, SentenceEncoder, unit_length
 from taxotune.classifiers.encoders.tokenizing import PADDING
@@ -17,6 +19,7 @@ from taxotune.classifiers.encoders.torch_backend import TorchBackend
 from taxotune.classifiers.learner import Context
 from taxotune.classifiers.texts import Texts
 from taxotune.search_spaces.bert import frozen_layers
+from taxotune.search_spaces.processor import gains_by_bfloat16
 from taxotune.search_spaces.ranges import Params
 
 _LOGITS_PER_COSINE = 10.0
@@ -31,7 +34,7 @@ def tuned_encoder(
     mode = next((mode for mode in pooling.modes if mode != "max"), "mean")
     if pooling.dense or pooling.modes != [mode]:
         # Tuning does the work of dense layers, and follows one weighted sum of the tokens.
-        parts = parts._replace(pooling=Pooling([mode], pooling.prompt, pooling.pools_prompt))
+        parts = parts._replace(pooling=replace(pooling, modes=[mode], activations=[], dense={}))
         vectors = SentenceEncoder.of(parts).vectors(
             texts, params["max_length"], 1, context.deadline
         )
@@ -47,7 +50,7 @@ def tuned_encoder(
     )
     network = nn.ModuleList([model, prototypes]).to(device)
 
-    matrix = parts.windower.token_matrix(texts.strings, params["max_length"])
+    matrix = parts.windower.cut(texts.strings, pooling.window(params["max_length"]), 1).tokens
     mask = matrix[:, :, 0] != PADDING
     tokens = torch.tensor(matrix, device=device)
     weights = torch.tensor(position_weights(mode, parts.counted(mask)), device=device)
@@ -63,6 +66,14 @@ def tuned_encoder(
     group = {"params": trained, "lr": params["learning_rate"], "weight_decay": _WEIGHT_DECAY}
     lengths = mask.sum(axis=1)
     batches = plan_batches(lengths, params["epochs"], params["batch_size"], context.seed)
-    loop = Loop(network, [group], losses, batches, lengths, clip_gradients=True)
+    loop = Loop(
+        network,
+        [group],
+        losses,
+        batches,
+        lengths,
+        clip_gradients=True,
+        bfloat16_on_cpu=gains_by_bfloat16(model.config.hidden_size),
+    )
     loop.run(1.0, context.deadline, context.later_runs)
     return SentenceEncoder.of(parts._replace(backend=TorchBackend(model)))

@@ -22,13 +22,16 @@ class OnnxBackend:
     def restore(cls, files: Files) -> "OnnxBackend":
         return cls(files[ENCODER_GRAPH_FILE])
 
-    def states(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def states(
+        self, ids: NDArray[np.int64], mask: NDArray[np.bool_], for_training: bool = False
+    ) -> NDArray[np.float32]:
         unpadded = [own[present] for own, present in zip(ids, mask, strict=True)]
         found = self._graph.run_each(
             [{"input_ids": own, "attention_mask": np.ones_like(own)} for own in unpadded]
         )
-        states = np.zeros((*ids.shape, found[0].shape[1]), np.float32)
-        states[mask] = np.concatenate(found)
+        by_token = np.concatenate([own for (own,) in found])
+        states = np.zeros((*ids.shape, by_token.shape[1]), np.float32)
+        states[mask] = by_token
         return states
 
     def save(self) -> Files:

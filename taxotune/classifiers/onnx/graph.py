@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import onnxruntime
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_info
 
-from taxotune.classifiers.threads import usable_cpus
+from taxotune.classifiers.threads import allowed_threads
 
 _ERRORS_ONLY = 3
 
@@ -20,8 +19,7 @@ class Graph:
     """It keeps to as many threads as NumPy may use, unless it is given a number."""
 
     def __init__(self, content: bytes, threads: int | None = None) -> None:
-        allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-        self.threads = threads or min(allowed, default=usable_cpus())
+        self.threads = threads or allowed_threads()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = _ERRORS_ONLY
@@ -35,15 +33,16 @@ class Graph:
         """Inputs that the graph has no use for are ignored."""
         return self._session.run(None, {name: inputs[name] for name in self._input_names})
 
-    def run_each(self, texts: Sequence[Mapping[str, NDArray]]) -> list[NDArray]:
-        """The first output for each text, from inputs and to outputs that have no batch axis.
+    def run_each(self, texts: Sequence[Mapping[str, NDArray]]) -> list[list[NDArray]]:
+        """The outputs for each text, from inputs and to outputs that have no batch axis.
 
         An int8 graph scales by the largest value in its batch, so in a batch a text's answer
         would depend on the others. Alone it is as quick, since no time goes to padding.
         """
 
-        def alone(inputs: Mapping[str, NDArray]) -> NDArray:
-            return self.run({name: array[None] for name, array in inputs.items()})[0][0]
+        def alone(inputs: Mapping[str, NDArray]) -> list[NDArray]:
+            batch = {name: array[None] for name, array in inputs.items()}
+            return [output[0] for output in self.run(batch)]
 
         if self.threads == 1 or len(texts) == 1:
             return list(map(alone, texts))

@@ -1,14 +1,16 @@
 """Making an ONNX graph by following a torch module through one call."""
 
 import copy
-import io
+import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
@@ -25,18 +27,18 @@ TEXT_INPUTS = ["input_ids", "attention_mask", "special_tokens_mask"]
 
 def states_graph(model: Any, tokenizer: Tokenizer, *, int8: bool) -> bytes:
     """From a transformers encoder to a graph that gives the state of every token."""
-    return text_graph(_States(model), tokenizer, TEXT_INPUTS[:2], "states", int8=int8)
+    return text_graph(_States(model), tokenizer, TEXT_INPUTS[:2], ["states"], int8=int8)
 
 
 def text_graph(
-    module: nn.Module, tokenizer: Tokenizer, inputs: list[str], output: str, *, int8: bool
+    module: nn.Module, tokenizer: Tokenizer, inputs: list[str], outputs: list[str], *, int8: bool
 ) -> bytes:
     """From a module that takes a `Batch` to a graph that takes `inputs`, of `TEXT_INPUTS`."""
     sample = _sample(tokenizer, [14, 9, 12, 5, 14, 11], inputs)
     other = _sample(tokenizer, [2, 20], inputs)
     if not int8:
-        return traced(_FromNamedInputs(module), sample, other, output)
-    graph = traced(_FromNamedInputs(_with_rounded_words(module)), sample, other, output)
+        return traced(_FromNamedInputs(module), sample, other, outputs)
+    graph = traced(_FromNamedInputs(_with_rounded_words(module)), sample, other, outputs)
     return in_int8(graph, sample)
 
 
@@ -49,44 +51,63 @@ def _with_rounded_words(module: nn.Module) -> nn.Module:
 
 
 def traced(
-    module: nn.Module, sample: Mapping[str, NDArray], other: Mapping[str, NDArray], output: str
+    module: nn.Module,
+    sample: Mapping[str, NDArray],
+    other: Mapping[str, NDArray],
+    outputs: list[str],
 ) -> bytes:
     """`other` has another shape than `sample`. Axes in which they differ stay open."""
     module = module.cpu().eval()
-    written = io.BytesIO()
     with torch.no_grad():
-        first = module(*_tensors(sample)).numpy()
-        expected = module(*_tensors(other)).numpy()
-    open_axes = {name: _open_axes(sample[name], other[name]) for name in sample}
+        given = module(*_tensors(other))
+    expected = [one.numpy() for one in (given if isinstance(given, tuple) else [given])]
+    open_axes = torch.export.ShapesCollection()
+    arguments = _tensors(sample)
+    for name, tensor in zip(sample, arguments, strict=True):
+        pairs = enumerate(zip(tensor.shape, other[name].shape, strict=True))
+        open_axes[tensor] = {axis: torch.export.Dim.DYNAMIC for axis, (a, b) in pairs if a != b}
     try:
-        # The newer exporter needs one more package.
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            torch.onnx.export(
+        with _quietly(), torch.no_grad():
+            program = torch.onnx.export(
                 module,
-                _tensors(sample),
-                written,  # type: ignore[arg-type]
+                arguments,
                 input_names=list(sample),
-                output_names=[output],
-                dynamic_axes=open_axes | {output: _open_axes(first, expected)},
+                output_names=outputs,
+                dynamic_shapes=open_axes.dynamic_shapes(module, arguments),
                 opset_version=_OPSET,
-                dynamo=False,
+                verbose=False,
             )
-        (found,) = Graph(written.getvalue()).run(other)
+        assert program is not None
+        # They hold the stack of each call, with the paths of this machine.
+        ClearMetadataAndDocStringPass()(program.model)
+        graph = program.model_proto.SerializeToString()
+        del program
+        found = Graph(graph).run(other)
     # torch and ONNX Runtime each raise errors of several unrelated classes.
     except Exception as error:
-        raise TracingError(str(error).strip().partition("\n")[0]) from error
-    # A trace silently keeps whatever the module decided from the sample's shape or values.
-    if not np.allclose(found, expected, rtol=1e-2, atol=1e-3 * (1 + np.abs(expected).max())):
-        raise TracingError("its graph gives other answers than it does")
-    return written.getvalue()
+        raise TracingError(str(error.__cause__ or error).strip().partition("\n")[0]) from error
+    # A graph silently keeps whatever the module decided from the sample's values.
+    for own, wanted in zip(found, expected, strict=True):
+        if not np.allclose(own, wanted, rtol=1e-2, atol=1e-3 * (1 + np.abs(wanted).max())):
+            raise TracingError("its graph gives other answers than it does")
+    return graph
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter names each operator of torchvision that it lacks."""
+    log = logging.getLogger("torch.onnx")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        log.setLevel(level)
 
 
 def _tensors(inputs: Mapping[str, NDArray]) -> tuple[Tensor, ...]:
     return tuple(map(torch.tensor, inputs.values()))
-
-
-def _open_axes(one: NDArray, other: NDArray) -> dict[int, str]:
-    return {0: "texts"} | ({1: "positions"} if one.shape[1] != other.shape[1] else {})
 
 
 class _RoundedTable(nn.Module):
@@ -125,5 +146,5 @@ def _sample(tokenizer: Tokenizer, lengths: list[int], inputs: list[str]) -> dict
     random = np.random.default_rng(0)
     common = min(_COMMON_TOKENS, tokenizer.get_vocab_size())
     texts = [tokenizer.decode(random.integers(common // 4, common, n).tolist()) for n in lengths]
-    arrays = named_inputs(Windower(tokenizer).token_matrix(texts, max(lengths) + 2))
+    arrays = named_inputs(Windower(tokenizer).cut(texts, max(lengths) + 2, 1).tokens)
     return {name: arrays[name] for name in inputs}

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from taxotune.cli.views.progress import plain_table
+from taxotune.inference.attribution import ATTENTION_IS_IDLE
 from taxotune.inference.records import path_ends
 from taxotune.metrics.ranking import RANKING_NAMES
 from taxotune.metrics.words import terms
@@ -120,7 +121,9 @@ def show_percentile(found: dict[str, Any], console: Console) -> None:
         if not point["beats_random"]:
             console.print(f"{point['method']} is no better than random words here.")
     console.print(f"n = {found['n']} and m = {found['m']}, by {found['criterion']}.", style="bold")
-    if found.get("cut"):
+    if found.get("method") == "occlusion":
+        console.print(ATTENTION_IS_IDLE)
+    elif found.get("cut"):
         console.print(
             f"explain marks the words with at least {found['cut']:.0%} of a text's top weight. "
             f"For the paper's rule, give it --percentile {found['n']}."

@@ -11,6 +11,7 @@ from taxotune.analysis.status import Status, status_of
 from taxotune.api.results import SweepResult
 from taxotune.cli.views.figures import show_highlights
 from taxotune.cli.views.progress import plain_table, showing_progress, status_view
+from taxotune.inference.attribution import ATTENTION_IS_IDLE
 from taxotune.tuning.sweep import Interrupted
 
 
@@ -28,10 +29,7 @@ def _conclude(results: Results, console: Console) -> None:
     console.print(status_view(status_of(results.trials, results.progress, results.metric)))
     folder = str(results.sweep.folder).removeprefix(os.getcwd() + os.sep).partition("?")[0]
     if found := results.highlights:
-        verdict = "" if found["beats_random"] else ", which is no better than random words here"
-        amount = f"a cut of {found['cut']}" if found.get("cut") else f"n = {found['n']}"
-        console.print(f"\nbert-attention marks words at {amount}{verdict}:", style="bold")
-        show_highlights(found["examples"], console, by="attention")
+        _show_examples(found, console)
     if "systems" in results.tables:
         _show_systems(results.tables["systems"], console)
     if results.shipped:
@@ -41,6 +39,16 @@ def _conclude(results: Results, console: Console) -> None:
         console.print(f"Configs  {folder}/best\nTrials   {folder}/trials.csv")
     if results.progress.state == "interrupted":
         console.print(f"\nInterrupted. To go on: taxotune resume {folder}")
+
+
+def _show_examples(found: dict[str, Any], console: Console) -> None:
+    method = found.get("method", "attention")
+    amount = f"a cut of {found['cut']}" if found.get("cut") else f"n = {found['n']}"
+    heading = f"bert-attention marks words at {amount}:"
+    if method == "occlusion":
+        heading = f"bert-attention: {ATTENTION_IS_IDLE}"
+    console.print(f"\n{heading}", style="bold")
+    show_highlights(found["examples"], console, by=method)
 
 
 def _show_systems(systems: Any, console: Console) -> None:

@@ -64,7 +64,8 @@ def _member_files(member: Member, learner: Learner, int8: bool) -> Files:
     except TracingError as error:
         raise InputError(
             f"The encoder {member.encoder} of the {member.family} model cannot be "
-            f"exported: {error}. BERT, DistilBERT, MPNet, RoBERTa and XLM-R encoders can."
+            f"exported: {error}. BERT, DistilBERT, ModernBERT, MPNet, RoBERTa and XLM-R "
+            "encoders can."
         ) from error
 
 

@@ -17,6 +17,7 @@ from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.inference.export.encoders import without_torch
 from taxotune.inference.export.head import ExportedHead
 from taxotune.metrics.tree_scores import Scores, blend_down
+from taxotune.search_spaces.bert import reading_of
 from taxotune.storage.files import Files, pack_arrays, unpack_arrays
 
 
@@ -97,10 +98,12 @@ class ExportedBert(ExportedNetwork):
         self._encoder = Graph(files[ENCODER_GRAPH_FILE])
 
     def vectors(self, texts: Texts) -> NDArray[np.float32]:
-        tokens = self._windower.token_matrix(texts.strings, self.params["max_length"])
-        lengths = token_counts(tokens)
-        inputs = [named_inputs(row[:length]) for row, length in zip(tokens, lengths, strict=True)]
-        return np.array(self._encoder.run_each(inputs))
+        windows = self._windower.cut(texts.strings, *reading_of(self.params))
+        pairs = zip(windows.tokens, token_counts(windows.tokens), strict=True)
+        found = self._encoder.run_each([named_inputs(row[:length]) for row, length in pairs])
+        vectors, *log_weights = map(np.array, zip(*found, strict=True))
+        # A graph of format 2 gives no weights, and reads one window.
+        return windows.joined(vectors, *log_weights) if log_weights else vectors
 
     def characters_read(self, text: str) -> int:
-        return self._windower.characters_read(text, self.params["max_length"])
+        return self._windower.characters_read(text, *reading_of(self.params))

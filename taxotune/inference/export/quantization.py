@@ -1,8 +1,10 @@
 """Choosing between int8 and float32, and comparing an export with its original."""
 
+import warnings
 from typing import Any
 
 from taxotune.datasets.rows import Row
+from taxotune.errors import InputError, Note
 from taxotune.inference.export.conversion import exported, has_new_graph, likely_cost, made_up_rows
 from taxotune.inference.model_run import run_model
 from taxotune.inference.predictor import Predictor
@@ -27,7 +29,14 @@ def chosen_export(
     before = run_model(original, rows, with_probabilities=not labelled)
     cost = None
     for int8 in (False,) if float32 else (True, False):
-        manifest, files = exported(original, int8=int8)
+        try:
+            manifest, files = exported(original, int8=int8)
+        except InputError as error:
+            if cost is None:
+                raise
+            # A graph may hold 2 GiB, which a large encoder passes only in float32.
+            warnings.warn(f"The export stays in int8. In float32: {error}", Note, stacklevel=1)
+            break
         export = Predictor.restore(manifest, files)
         after = run_model(export, rows, with_probabilities=not labelled)
         if not (int8 and has_new_graph(original.manifest, manifest)):

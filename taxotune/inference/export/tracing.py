@@ -9,14 +9,27 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from taxotune.classifiers.bert.network import NeuralLearner
+from taxotune.classifiers.bert.poolers import Pooler
+from taxotune.classifiers.encoders.transformer import Batch
 from taxotune.classifiers.onnx.tracing import TEXT_INPUTS, text_graph, traced
 from taxotune.inference.export.head import HEAD_FILE, HEAD_INPUTS
 from taxotune.storage.files import Files
 
 
-def vectors_graph(body: nn.Module, tokenizer: Tokenizer, *, int8: bool) -> bytes:
-    """From a fine-tuned encoder under its pooler to a graph that gives one vector a text."""
-    return text_graph(body, tokenizer, TEXT_INPUTS, "vectors", int8=int8)
+def vectors_graph(body: Pooler, tokenizer: Tokenizer, *, int8: bool) -> bytes:
+    """From a fine-tuned encoder under its pooler to a graph that gives one vector a window."""
+    return text_graph(
+        _ByWindow(body), tokenizer, TEXT_INPUTS, ["vectors", "log_weights"], int8=int8
+    )
+
+
+class _ByWindow(nn.Module):
+    def __init__(self, body: Pooler) -> None:
+        super().__init__()
+        self.body = body
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.body.by_window(batch)
 
 
 def head_files(
@@ -36,7 +49,7 @@ def head_files(
         return dict(zip(HEAD_INPUTS, arrays, strict=False))
 
     head = _Head(body or nn.Identity(), trained.network["metadata"], trained.head)
-    return reader.save() | {HEAD_FILE: traced(head, sample(2, 3), sample(5, 4), "log_scores")}
+    return reader.save() | {HEAD_FILE: traced(head, sample(2, 3), sample(5, 4), ["log_scores"])}
 
 
 class Scaled(nn.Module):

@@ -1,0 +1,130 @@
+"""Among models that tie within noise, the smallest and quickest. It may be an ensemble."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from taxotune.experiment.ensemble import Candidate, Ensemble, fit_ensemble, is_surely_closer
+from taxotune.experiment.experiment import Experiment
+from taxotune.inference.timing import seconds_together
+from taxotune.metrics.bootstrap import Estimate
+from taxotune.metrics.predictions import Predictions
+from taxotune.metrics.scores import Metric
+
+_FEWEST_ROWS_FOR_AN_ENSEMBLE = 30
+# Below these, no one would give up any score for a smaller or a quicker model.
+_SLIGHT_BYTES = 20e6
+_SLIGHT_SECONDS = 0.002
+# Timings differ by about this factor from run to run.
+_AS_HEAVY = 1.25
+# What each doubling of size and time must gain, unless the gain is beyond noise.
+_PRICE_OF_DOUBLING = 0.01
+
+
+@dataclass(frozen=True)
+class Option:
+    members: list[Candidate]
+    score: Estimate
+    ensemble: Ensemble | None = None
+
+    @property
+    def name(self) -> str:
+        names = [member.name for member in self.members]
+        return f"The ensemble of {' + '.join(names)}" if self.ensemble else names[0]
+
+    @property
+    def seconds(self) -> float:
+        members = self.members
+        return seconds_together([one.member for one in members], [one.cost for one in members])
+
+    @property
+    def size(self) -> int:
+        """At most: an encoder that members share is counted for each."""
+        return sum(member.size for member in self.members)
+
+    @property
+    def burden(self) -> float:
+        return math.sqrt((self.size + _SLIGHT_BYTES) * (self.seconds + _SLIGHT_SECONDS))
+
+    def pays_beside(self, other: "Option") -> bool:
+        """Whether what it gains is worth its size and its time."""
+        gain = self.score.minus(other.score)
+        ratio = self.burden / other.burden
+        price = _PRICE_OF_DOUBLING * math.log2(ratio) if ratio > _AS_HEAVY else 0
+        return gain.value > price or gain.interval[0] > 0
+
+    def forgone_for(self, other: "Option") -> str:
+        gain = self.score.minus(other.score)
+        low, high = gain.interval
+        return (
+            f"{self.name} scores {100 * gain.value:+.1f} points ({100 * low:+.1f} to "
+            f"{100 * high:+.1f}), a tie, and would take {self._needs} against {other._needs}."
+        )
+
+    @property
+    def _needs(self) -> str:
+        return f"{self.size / 1e6:.0f} MB and {1000 * self.seconds:.3g} ms a text"
+
+
+def lightest_that_ties(
+    leader: Candidate,
+    candidates: Sequence[Candidate],
+    predictions_of: Callable[[Candidate], Predictions],
+    experiment: Experiment,
+) -> tuple[Option, list[str]]:
+    """What to ship, and the reasons. `candidates` are timed, best first, and may hold `leader`."""
+    metric = Metric.parse(experiment.settings.metric)
+    data = experiment.data
+    best = single = Option([leader], predictions_of(leader).estimate(metric))
+    for candidate in candidates if leader.cost else []:
+        lighter = Option([candidate], best.score)
+        if _AS_HEAVY * lighter.burden < single.burden:
+            lighter = Option([candidate], predictions_of(candidate).estimate(metric))
+            # The metric alone would often tie a better encoder with a worse one on few rows.
+            if not best.pays_beside(lighter) and not is_surely_closer(
+                leader, candidate, data.validation_gold, data.validation_task
+            ):
+                single = lighter
+    reasons = [] if single is best else [best.forgone_for(single)]
+    has_rows = len(data.validation_rows) >= _FEWEST_ROWS_FOR_AN_ENSEMBLE
+    if not (experiment.settings.ensemble and has_rows and len(candidates) > 1):
+        return single, reasons
+
+    found = _ensemble(candidates, experiment, experiment.time_limit, experiment.size_limit)
+    if not found.ensemble:
+        return single, [*reasons, f"No other family adds enough to {leader.name} for an ensemble."]
+    if found.score.value <= best.score.value:
+        return single, [*reasons, f"An ensemble did no better ({found.score.value:.3f})."]
+    # A leader whose last steps were cut has no time by which to call it lighter.
+    if not leader.cost or found.pays_beside(single):
+        return found, [_gain_of(found, best)]
+    heavy = found
+    found = _ensemble(
+        sorted(candidates, key=lambda one: one.name != single.name),
+        experiment,
+        min(experiment.time_limit, _AS_HEAVY * single.seconds + _SLIGHT_SECONDS),
+        min(experiment.size_limit, _AS_HEAVY * single.size + _SLIGHT_BYTES),
+    )
+    if found.ensemble and found.pays_beside(single):
+        return found, [_gain_of(found, single), heavy.forgone_for(found)]
+    return single, [*reasons, heavy.forgone_for(single)]
+
+
+def _ensemble(
+    candidates: Sequence[Candidate], experiment: Experiment, seconds: float, size: float
+) -> Option:
+    """It may come to a single member."""
+    data = experiment.data
+    metric = Metric.parse(experiment.settings.metric)
+    found = fit_ensemble(
+        candidates, data.validation_gold, data.validation_task, metric, seconds, size
+    )
+    score = found.predictions.estimate(metric)
+    return Option(found.candidates, score, found if len(found.candidates) > 1 else None)
+
+
+def _gain_of(ensemble: Option, single: Option) -> str:
+    return (
+        f"On rows that did not choose it, the ensemble scores {ensemble.score.value:.3f}, "
+        f"and {single.name} alone {single.score.value:.3f}."
+    )
