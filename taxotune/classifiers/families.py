@@ -185,19 +185,20 @@ BUILT_IN = {
         pretrained="encoder",
         **_exported_as("ExportedEmbedding"),
     ),
-    "bert": Family(
-        f"{_BERT}.fine_tuned:Bert",
-        bert.bert_space,
-        bert.bert_cost,
-        explains_by=("occlusion", "self-attention"),
-        **_FINE_TUNED,
-        **_exported_as("ExportedBert"),
-    ),
+    # It goes before `bert`, which scores alike, for where only one of them fits the budget.
     "bert-attention": Family(
         f"{_BERT}.fine_tuned:BertAttention",
         bert.bert_attention_space,
         bert.bert_cost,
         explains_by=("attention", "self-attention", "combined", "occlusion"),
+        **_FINE_TUNED,
+        **_exported_as("ExportedBert"),
+    ),
+    "bert": Family(
+        f"{_BERT}.fine_tuned:Bert",
+        bert.bert_space,
+        bert.bert_cost,
+        explains_by=("occlusion", "self-attention"),
         **_FINE_TUNED,
         **_exported_as("ExportedBert"),
     ),

@@ -158,6 +158,7 @@ class Experiment:
             encoders=tuple(self.encoders),
             word_vector_bytes=Path(word_vectors).stat().st_size if word_vectors else 0,
             unlabelled=len(data.unlabelled),
+            test_rows=len(data.test_rows),
             gpu=self.gpu,
             threads=self.threads,
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from taxotune.analysis.percentile import measure_model
+from taxotune.classifiers.memory import give_back_memory
 from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.learning_curve import learning_curve
 from taxotune.inference.predictor import Predictor, save_member
@@ -51,6 +52,7 @@ class Finalizer:
     def refit(self, _: float) -> None:
         if not self.member.is_refitted:
             params = {name: one for name, one in self.member.params.items() if name != ROW_SHARE}
+            give_back_memory()
             model = self.experiment.train(self.family, params, deadline=self.deadline)
             member = replace(
                 model.manifest.members[0],

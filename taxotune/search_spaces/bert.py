@@ -226,5 +226,8 @@ def bert_cost(params: Params, profile: Profile) -> Cost:
         1.25 * profile.rows * kept * layer,
         f"{kept} layers of {encoder.name} on {tokens_trained} tokens of {length}" if kept else "",
         setup_is_per_fold=False,
-        scoring=encoder.layers * tokens_read * a_token,
+        scoring=encoder.layers
+        * tokens_read
+        * a_token
+        / encoding_costs.predicting_speed(encoder, profile),
     )

@@ -18,6 +18,8 @@ DEFAULT_ENCODERS = _FOR_ENGLISH_ON_A_GPU + _MULTILINGUAL_ON_A_GPU
 _ENGLISH_WORDS = frozenset(
     ["the", "of", "and", "to", "is", "you", "it", "for", "with", "what", "my", "how"]
 )
+# Those words are about a fifth of English prose.
+_IS_ENGLISH = 0.15
 _SEEMS_ENGLISH = 0.03
 _GATED_DECODERS = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text", "phi3")
 _DECODERS = (*_GATED_DECODERS, "gpt2", "gpt_neo", "gpt_neox", "opt", "bloom")
@@ -47,12 +49,15 @@ class Encoder:
 
 
 def default_encoders(texts: Sequence[str], *, gpu: bool) -> list[str]:
-    """The multilingual ones go first unless the texts seem English. Validation decides."""
+    """The likelier language goes first, and validation decides unless the texts are English."""
     words = " ".join(texts[:: 1 + len(texts) // 2000]).lower().split()
-    english = sum(word in _ENGLISH_WORDS for word in words) >= _SEEMS_ENGLISH * len(words)
+    share = sum(word in _ENGLISH_WORDS for word in words) / max(1, len(words))
     for_english = _FOR_ENGLISH_ON_A_GPU if gpu else _FOR_ENGLISH
     multilingual = _MULTILINGUAL_ON_A_GPU if gpu else _MULTILINGUAL
-    return [*for_english, *multilingual] if english else [*multilingual, *for_english]
+    if share >= _IS_ENGLISH:
+        return list(for_english)
+    is_likely = share >= _SEEMS_ENGLISH or not words
+    return [*for_english, *multilingual] if is_likely else [*multilingual, *for_english]
 
 
 def find_encoder(name: str, revision: str | None = None) -> Encoder:

@@ -1,9 +1,11 @@
 """What an encoder reads of a text, and what that costs, for every family that has one."""
 
+import math
+
 import numpy as np
 
 from taxotune.search_spaces.encoders import Encoder
-from taxotune.search_spaces.processor import gains_by_bfloat16
+from taxotune.search_spaces.processor import gains_by_bfloat16, gains_by_onednn
 from taxotune.search_spaces.ranges import Choice, Interval, Params, Range, whole
 from taxotune.search_spaces.space import Cost, Profile
 
@@ -14,6 +16,7 @@ CHEAPER_VARIANTS: list[Params] = [
 _MOST_WINDOWS = (2, 4, 8, 16)
 _TOKENS_A_NAME = 8
 _BFLOAT16_SPEED = 3.0
+_ONEDNN_SPEED = 1.5
 _INT8_SPEED = 2.5
 _SECONDS_TO_CONVERT_A_LAYER = 1.6
 # It may cost half a point, so on middling data it is only a way to fit the budget.
@@ -26,8 +29,13 @@ def flops_per_second(profile: Profile) -> float:
 
 
 def seconds_a_token(encoder: Encoder, profile: Profile) -> float:
-    """Forwards through all layers, as a finished model runs them."""
+    """Forwards through all layers, in plain float32."""
     return 2 * encoder.layers * encoder.layer_weights / flops_per_second(profile)
+
+
+def predicting_speed(encoder: Encoder, profile: Profile) -> float:
+    """How many times as fast a finished model runs it."""
+    return _ONEDNN_SPEED if gains_by_onednn(encoder.width) and not profile.gpu else 1.0
 
 
 def bfloat16_speed(encoder: Encoder, profile: Profile) -> float:
@@ -68,10 +76,10 @@ def window_counts(profile: Profile, *, frozen: bool = True) -> tuple[int, ...]:
 
 def vector_ranges(profile: Profile) -> dict[str, Range]:
     """For a frozen encoder."""
-    texts = profile.rows + profile.unlabelled
-    tokens = texts * np.minimum(_tokens(profile), _longest(profile)).mean()
+    a_text = np.minimum(_tokens(profile), _longest(profile)).mean()
+    tokens = (profile.rows + profile.unlabelled) * a_text
     int8: tuple[bool, ...] = (False,)
-    if tokens > _TOKENS_TO_ALLOW_INT8 and not profile.gpu:
+    if tokens + profile.test_rows * a_text > _TOKENS_TO_ALLOW_INT8 and not profile.gpu:
         int8 = (True,) if tokens > _TOKENS_TO_PREFER_INT8 else (False, True)
     return encoder_ranges(profile) | {
         "windows": Choice(window_counts(profile), whole(1, 1)),
@@ -83,8 +91,9 @@ def vector_cost(params: Params, profile: Profile, unlabelled: int = 0) -> Cost:
     """Embedding every row, and so many unlabelled texts, once for all folds and families."""
     encoder = profile.encoder(params["encoder"])
     int8 = params.get("int8", False)
-    a_token = seconds_a_token(encoder, profile) / (_INT8_SPEED if int8 else 1)
-    in_training = a_token if int8 else a_token / bfloat16_speed(encoder, profile)
+    plain = seconds_a_token(encoder, profile)
+    a_token = plain / (_INT8_SPEED if int8 else predicting_speed(encoder, profile))
+    in_training = min(a_token, math.inf if int8 else plain / bfloat16_speed(encoder, profile))
     name = f"{encoder.name} in int8" if int8 else encoder.name
     length = min(params["max_length"], encoder.sentence_length or params["max_length"])
     shared_setup = {}

@@ -126,7 +126,8 @@ def prototype_cost(params: Params, profile: Profile) -> Cost:
     # Backwards, a trained layer takes twice as long as forwards.
     passes = params["epochs"] * (1 + 2 * (1 - bert.frozen_layers(params, depth) / depth))
     texts = (profile.rows + profile.labels) * 1.1 * passes + 1.25 * profile.rows + extra
-    tuning = texts * vectors.scoring / encoding_costs.bfloat16_speed(encoder, profile)
+    a_text = vectors.scoring * encoding_costs.predicting_speed(encoder, profile)
+    tuning = texts * a_text / encoding_costs.bfloat16_speed(encoder, profile)
     return replace(frozen, run=frozen.run + 1 + tuning, shared_setup=vectors.shared_setup)
 
 

@@ -29,6 +29,8 @@ class Profile:
     texts: tuple[str, ...] = ()
     """That sample."""
     unlabelled: int = 0
+    test_rows: int = 0
+    """Scoring them is part of the budget."""
     encoders: tuple[Encoder, ...] = ()
     word_vector_bytes: int = 0
     """The size of the user's file of them, if there is one."""

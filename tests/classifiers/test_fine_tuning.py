@@ -114,7 +114,7 @@ def test_the_pieces_of_words_are_their_overlaps(text, starts_and_lengths):
 @pytest.mark.parametrize("family", ["kernel", "prototype", "bert-attention"])
 def test_training_may_use_bfloat16_and_a_finished_model_never_does(family, encoder, monkeypatch):
     monkeypatch.setattr("taxotune.search_spaces.processor._LEAST_WIDTH", 0)
-    monkeypatch.setattr("taxotune.search_spaces.processor._has_bfloat16", lambda: True)
+    monkeypatch.setattr("taxotune.search_spaces.processor._traits", lambda: {"avx512_bf16"})
     experiment, kinds = toy.experiment(toy.dataset(toy.rows(30)), encoder), set()
 
     def note(module, _, output):

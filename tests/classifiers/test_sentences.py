@@ -154,3 +154,12 @@ def test_the_vectors_are_those_of_sentence_transformers(mode, tmp_path):
     expected = SentenceTransformer(str(tmp_path / "own")).encode(texts)
     found = frozen_encoder((str(tmp_path / "own"), None)).vectors(texts_of(texts), 32)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_the_layers_for_amd_give_the_same_vectors(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("taxotune.classifiers.encoders.linear.gains_by_onednn", lambda _: True)
+    folder = with_modules(encoder, tmp_path / "own", {})
+    with torch.profiler.profile() as profile:
+        assert_vectors(folder, [states_of(encoder, text).mean(axis=0) for text in SENTENCES])
+    used = "aten::mkldnn_linear" in {event.key for event in profile.key_averages()}
+    assert used == torch.backends.mkldnn.is_available()

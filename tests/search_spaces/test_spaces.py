@@ -97,7 +97,9 @@ def test_a_bad_override_is_named(spaces, given, message):
 
 def test_the_multilingual_encoder_goes_first_for_other_languages():
     assert "multilingual" in default_encoders(["Der Hund ist im Garten"], gpu=False)[0]
-    assert "multilingual" in default_encoders(["The dog is in the garden"], gpu=False)[-1]
+    mixed = ["The dog is in the garden", *["Der Hund ist im Garten"] * 4]
+    assert "multilingual" in default_encoders(mixed, gpu=False)[-1]
+    assert "multilingual" not in str(default_encoders(mixed[:1], gpu=False))
     for texts in (["Der Hund ist im Garten"], ["The dog is in the garden"]):
         on_a_cpu, on_a_gpu = (default_encoders(texts, gpu=gpu) for gpu in (False, True))
         assert set(on_a_cpu) < set(on_a_gpu) and on_a_cpu[0] == on_a_gpu[0]

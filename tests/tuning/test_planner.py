@@ -204,6 +204,38 @@ def test_the_leader_gets_its_refit_and_its_test_score(slower, workers):
     assert {"refit", "test"} <= set(last.steps)
 
 
+def scored(state, score, **params):
+    trial = Trial(trial=len(state.name), family=state.name, params=SPACE.default | params)
+    state.study.take(trial.params)
+    state.record(replace(trial, status="complete", curve=[score]), has_model=True)
+    return state
+
+
+@pytest.mark.parametrize(("left", "has_seeds"), [(200, True), (25, False)])
+def test_when_time_is_short_the_best_go_first_and_none_gets_seeds(left, has_seeds):
+    context, family = context_of(), Family("", None, lambda *_: Cost(4), True, slow=True)
+    scores = {"far": 0.3, "best": 0.8, "close": 0.8}
+    states = {name: scored(state_of(name, family, context), s) for name, s in scores.items()}
+    schedule = Schedule(states, lambda: 1000 - left, 1000)
+    job = schedule.next_finalize_job(list(states.values()), Slots(1))
+    assert (job.family, "refit" in job.steps, "seeds" in job.steps) == ("best", True, has_seeds)
+
+
+def test_a_start_whose_test_would_take_too_long_runs_in_its_mildest_variant():
+    space = replace(SPACE, variations=[{"x": 1}])
+
+    def cost(params, _):
+        return Cost(1, scoring=0.1 * params["x"] * params["size"])
+
+    def second_trial(deadline):
+        family = Family("", None, cost, True, slow=True, seeded=False)
+        state = scored(state_of("own", family, context_of(test_rows=1000), space), 0.8)
+        planner = Planner(Schedule({"own": state}, lambda: 0, deadline), None, print, 4)
+        return planner.next_job(Slots(1)).params
+
+    assert [second_trial(200), second_trial(90)] == [{"x": 1, "size": s} for s in (1.0, 0.25)]
+
+
 def test_data_too_large_for_the_budget_gives_a_model_on_some_rows_and_says_what_all_would_take():
     one_config = SPACE.overridden({"size": 1.0, "x": 0}, "")
     done, notes = simulate({"large": (0.9, 200)}, 100, space=one_config, rows=100_000)

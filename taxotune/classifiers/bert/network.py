@@ -1,6 +1,7 @@
 """What all neural families share: a body that gives one vector a text, under a head."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,9 +43,13 @@ class NetworkInputs:
 
 
 def pack_tensors(tensors: dict[str, Tensor]) -> bytes:
-    # Copied, since safetensors refuses tied weights that share memory.
+    # safetensors refuses tied weights, which share memory. A copy of all could take gigabytes.
+    users = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
     return safetensors.torch.save(
-        {name: t.to("cpu", copy=True).contiguous() for name, t in tensors.items()}
+        {
+            name: t.to("cpu", copy=users[t.untyped_storage().data_ptr()] > 1).contiguous()
+            for name, t in tensors.items()
+        }
     )
 
 

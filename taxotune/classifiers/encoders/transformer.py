@@ -10,6 +10,7 @@ import transformers
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 
+from taxotune.classifiers.encoders.linear import with_quick_linear_layers
 from taxotune.classifiers.encoders.tokenizing import PADDING, tokenizer_from
 from taxotune.search_spaces.encoders import sentence_settings
 
@@ -46,9 +47,10 @@ def pretrained_model(name: str, revision: str | None) -> Any:
         # Weights that the checkpoint lacks are then the same each time, and can be stored once.
         torch.default_generator.manual_seed(0)
         # A half-precision checkpoint would load as such, and train to NaN.
-        return transformers.AutoModel.from_pretrained(
+        model = transformers.AutoModel.from_pretrained(
             name, revision=revision, dtype=torch.float32, trust_remote_code=False
         )
+    return with_quick_linear_layers(model)
 
 
 def save_architecture(model: Any) -> dict[str, bytes]:
@@ -60,7 +62,8 @@ def save_architecture(model: Any) -> dict[str, bytes]:
 def restore_architecture(files: dict[str, bytes]) -> Any:
     """A model of the right shape, whose weights are still random."""
     config = transformers.AutoConfig.for_model(**json.loads(files["encoder.json"]))
-    return transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
+    model = transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
+    return with_quick_linear_layers(model)
 
 
 def is_plain(model: Any) -> bool:

@@ -8,6 +8,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from taxotune.classifiers.memory import give_back_memory
 from taxotune.classifiers.onnx.graph import Graph
 
 _LARGEST_STORED = 127
@@ -19,6 +20,8 @@ _ORDINARY_CHANNELS = 0.9
 def in_int8(content: bytes, sample: Mapping[str, NDArray]) -> bytes:
     """`sample` is any input. It shows which channels run large, and they do so for all texts."""
     peaks = _peaks(content, sample)
+    # The graph is parsed again, so that fewer copies of its weights are held at once.
+    give_back_memory()
     model = onnx.load_from_string(content)
     writer = _Writer(model.graph)
     products = _products_by_weights(model.graph)
@@ -41,6 +44,7 @@ def _products_by_weights(graph: onnx.GraphProto) -> dict[str, str]:
 def _peaks(content: bytes, sample: Mapping[str, NDArray]) -> dict[str, NDArray]:
     """The largest size that each channel reaches, of the values that weights multiply."""
     names = sorted(set(_products_by_weights(onnx.load_from_string(content).graph).values()))
+    give_back_memory()
     outputs = onnx.GraphProto(output=map(helper.make_empty_tensor_value_info, names))
     # Protobuf merges messages that follow each other, which spares a copy of all the weights.
     watched = Graph(content + onnx.ModelProto(graph=outputs).SerializeToString())

@@ -1,6 +1,7 @@
 """Making an ONNX graph by following a torch module through one call."""
 
 import copy
+import gc
 import logging
 import warnings
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ from torch import Tensor, nn
 
 from taxotune.classifiers.encoders.tokenizing import PADDING, Windower, named_inputs
 from taxotune.classifiers.encoders.transformer import Batch, hidden_states
+from taxotune.classifiers.memory import give_back_memory
 from taxotune.classifiers.onnx.graph import Graph, TracingError
 from taxotune.classifiers.onnx.int8 import in_int8, rounded_table
 
@@ -82,6 +84,8 @@ def traced(
         ClearMetadataAndDocStringPass()(program.model)
         graph = program.model_proto.SerializeToString()
         del program
+        gc.collect()
+        give_back_memory()
         found = Graph(graph).run(other)
     # torch and ONNX Runtime each raise errors of several unrelated classes.
     except Exception as error:

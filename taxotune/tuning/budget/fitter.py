@@ -1,7 +1,7 @@
 """Making a trial fit the budget and the speed limit, and saying so where it cannot."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from taxotune.search_spaces.ranges import Params
@@ -33,7 +33,7 @@ class BudgetFitter:
         if self._is_last_resort:
             allowance = max(_EXPENSIVE_TRIAL * left, _SECONDS_FOR_A_LAST_RESORT)
             return self._on_fewer_rows(self.made_cheaper(proposed, allowance), allowance)
-        if state.to_rerun or state.experiment.settings.sampler == "grid":
+        if self._runs_as_given:
             return proposed if costs.trial_seconds(proposed) <= left else None
         insist = self._is_first and state.searched.asked_for
         quick = self._made_quicker(proposed)
@@ -58,6 +58,15 @@ class BudgetFitter:
                 and self._is_worth_its_vectors(params, proposed)
             )
         return params if fits and state.study.is_new(params) else None
+
+    def ways_to_run(self, proposed: Params) -> Iterator[Params]:
+        """As fitted and, in case that leaves no time to finalize, a start's mildest variant."""
+        if params := self.fitted(proposed):
+            yield params
+            mildest = params | next(self.state.searched.space.allowed_cheaper_variants(), {})
+            is_another = mildest != params and self.state.study.is_new(mildest)
+            if is_another and proposed in self.state.starts and not self._runs_as_given:
+                yield mildest
 
     def made_cheaper(self, params: Params, allowance: float) -> Params:
         return self._cut_down(params, self.state.costs.trial_seconds, allowance)
@@ -138,6 +147,10 @@ class BudgetFitter:
     def _minutes(self, seconds: float) -> int:
         """A budget to advise. The deadline is at least three fifths of the one that was given."""
         return math.ceil(max(SAFETY * seconds, self.schedule.deadline / 0.6 + 1) / 60)
+
+    @property
+    def _runs_as_given(self) -> bool:
+        return bool(self.state.to_rerun) or self.state.experiment.settings.sampler == "grid"
 
     @property
     def _is_first(self) -> bool:

@@ -155,8 +155,7 @@ class Planner:
             proposed = state.next_config()
             if proposed is None:
                 return None
-            params = fitter.fitted(proposed)
-            if params is not None:
+            for params in fitter.ways_to_run(proposed):
                 # Two trials at once would both do work that the second could have for free.
                 under_way = state.costs.uncached(params).keys() & schedule.setups_under_way()
                 if under_way and slots.on_cpus < _MANY_WORKERS:

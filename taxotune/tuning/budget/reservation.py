@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from taxotune.experiment.finalize import fresh_seeds
 from taxotune.inference.timing import FEWEST_TEXTS_TIMED, SECONDS_TIMED, TEXTS_TIMED
@@ -68,6 +69,14 @@ def finalize_job(
         steps=steps,
         unaffordable=unaffordable,
     )
+
+
+def without_seeds(job: FinalizeJob) -> FinalizeJob:
+    steps = dict(job.steps)
+    if len(steps) == 1 or "seeds" not in steps:
+        return job
+    unaffordable = job.unaffordable | {"seeds": steps.pop("seeds")}
+    return replace(job, steps=steps, unaffordable=unaffordable, estimate=sum(steps.values()))
 
 
 def step_costs(state: FamilyState, params: Params) -> dict[str, float]:

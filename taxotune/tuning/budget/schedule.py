@@ -10,7 +10,7 @@ from taxotune.search_spaces.ranges import Params
 from taxotune.trainables.jobs import EnsembleJob, FinalizeJob, Job, TrialJob
 from taxotune.tuning.budget.bandit import is_near
 from taxotune.tuning.budget.family_state import FamilyState
-from taxotune.tuning.budget.reservation import finalize_job, makespan
+from taxotune.tuning.budget.reservation import finalize_job, makespan, without_seeds
 
 SAFETY = 1.15
 # For reading its record and putting it in the report and the studies, once the search has ended.
@@ -123,7 +123,10 @@ class Schedule:
         return 0.0 if elsewhere and leader is not state else needed
 
     def next_finalize_job(self, states: list[FamilyState], slots: Slots) -> Job | None:
-        """The longest, as planned; or, if not all can end in time, the best family's."""
+        """The longest, as planned; or, if not all can end in time, the best family's.
+
+        That one then goes without its spare seeds, which would cost the next its refit.
+        """
         idle = {state.name for state in states if state.needs_finalizing and not self.jobs(state)}
         ready = [job for job in self._due() if job.family in idle] if idle else []
         if not ready:
@@ -132,7 +135,11 @@ class Schedule:
         longest = sorted((j for j in ready if j.on_gpu == on_gpu), key=lambda job: -job.estimate)
         work = [job.estimate for job in longest]
         needed = makespan(self._ends(on_gpu), work, slots.of_kind(on_gpu))
-        return longest[0] if SAFETY * needed <= self.left else ready[0]
+        if SAFETY * needed <= self.left:
+            return longest[0]
+        first = ready[0]
+        are_asked_for = self.states[first.family].experiment.settings.seeds
+        return first if are_asked_for or len(ready) == 1 else without_seeds(first)
 
     def ensemble_job(self) -> Job | None:
         if self.running or self.closed or self.ensemble_seconds is None or not self.leader:
