@@ -12,11 +12,11 @@ from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import Metric
 
 _FEWEST_ROWS_FOR_AN_ENSEMBLE = 30
-# Below these, no one would give up any score for a smaller or a quicker model.
-_SLIGHT_BYTES = 20e6
-_SLIGHT_SECONDS = 0.002
+# About what the program around a model takes. Far less than that is not worth any score.
+_SLIGHT_BYTES = 250e6
+_SLIGHT_SECONDS = 0.025
 # Timings differ by about this factor from run to run.
-_AS_HEAVY = 1.25
+_AS_HEAVY = 1.2
 # What each doubling of size and time must gain, unless the gain is beyond noise.
 _PRICE_OF_DOUBLING = 0.01
 
@@ -81,9 +81,10 @@ def lightest_that_ties(
         if _AS_HEAVY * lighter.burden < single.burden:
             lighter = Option([candidate], predictions_of(candidate).estimate(metric))
             # The metric alone would often tie a better encoder with a worse one on few rows.
-            if not best.pays_beside(lighter) and not is_surely_closer(
+            is_worse = lighter.score.value < best.score.value and is_surely_closer(
                 leader, candidate, data.validation_gold, data.validation_task
-            ):
+            )
+            if not (is_worse or best.pays_beside(lighter)):
                 single = lighter
     reasons = [] if single is best else [best.forgone_for(single)]
     has_rows = len(data.validation_rows) >= _FEWEST_ROWS_FOR_AN_ENSEMBLE
@@ -102,8 +103,10 @@ def lightest_that_ties(
     found = _ensemble(
         sorted(candidates, key=lambda one: one.name != single.name),
         experiment,
-        min(experiment.time_limit, _AS_HEAVY * single.seconds + _SLIGHT_SECONDS),
-        min(experiment.size_limit, _AS_HEAVY * single.size + _SLIGHT_BYTES),
+        min(
+            experiment.time_limit, _AS_HEAVY * (single.seconds + _SLIGHT_SECONDS) - _SLIGHT_SECONDS
+        ),
+        min(experiment.size_limit, _AS_HEAVY * (single.size + _SLIGHT_BYTES) - _SLIGHT_BYTES),
     )
     if found.ensemble and found.pays_beside(single):
         return found, [_gain_of(found, single), heavy.forgone_for(found)]

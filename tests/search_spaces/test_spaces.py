@@ -122,7 +122,7 @@ def test_what_does_not_pay_is_searched_only_when_it_is_asked_for(encoder):
     data = toy.dataset(toy.rows(multi=True))
     default = toy.experiment(data, encoder)
     assert default.families == [
-        *("svm", "ridge", "logistic", "kernel", "prototype", "static", "bert", "bert-attention")
+        *("svm", "ridge", "logistic", "kernel", "prototype", "static", "bert-attention", "bert")
     ]
     assert default.space("svm").ranges["decoding"].values == ("level", "global", "label")
     named = toy.experiment(data, families=("knn",), space={"knn": {"decoding": "count"}})

@@ -27,9 +27,8 @@ class TorchBackend:
 
     @classmethod
     def restore(cls, files: Files) -> "TorchBackend":
-        model = transformer.restore_architecture(files)
-        model.load_state_dict(safetensors.torch.load(files["encoder.safetensors"]))
-        return cls(model)
+        weights = safetensors.torch.load(files["encoder.safetensors"])
+        return cls(transformer.restore_model(files, weights))
 
     def states(
         self, ids: NDArray[np.int64], mask: NDArray[np.bool_], for_training: bool = False

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from taxotune.classifiers.encoders.linear import with_quick_linear_layers
 from taxotune.classifiers.encoders.tokenizing import PADDING, tokenizer_from
+from taxotune.classifiers.memory import keep_few_kernels
 from taxotune.search_spaces.encoders import sentence_settings
 
 # Encoders that are embeddings and then a stack of like layers, with the stack's attribute.
@@ -21,6 +22,7 @@ _PLAIN_STACKS = dict.fromkeys(["bert", "roberta", "xlm-roberta", "mpnet"], "enco
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+keep_few_kernels()
 
 
 def pretrained_tokenizer(name: str, revision: str | None) -> Tokenizer:
@@ -61,9 +63,22 @@ def save_architecture(model: Any) -> dict[str, bytes]:
 
 def restore_architecture(files: dict[str, bytes]) -> Any:
     """A model of the right shape, whose weights are still random."""
-    config = transformers.AutoConfig.for_model(**json.loads(files["encoder.json"]))
+    config = _config_in(files)
     model = transformers.AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
     return with_quick_linear_layers(model)
+
+
+def restore_model(files: dict[str, bytes], weights: dict[str, Tensor]) -> Any:
+    """It takes `weights` as they are, and so never holds random ones beside them."""
+    config = _config_in(files)
+    model = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+        None, config=config, state_dict=weights, dtype=torch.float32
+    )
+    return with_quick_linear_layers(model)
+
+
+def _config_in(files: dict[str, bytes]) -> Any:
+    return transformers.AutoConfig.for_model(**json.loads(files["encoder.json"]))
 
 
 def is_plain(model: Any) -> bool:
