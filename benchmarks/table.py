@@ -4,7 +4,8 @@ Usage: python -m benchmarks.table [OUT.csv]
 Sets that the file already holds are skipped, so delete it to start afresh.
 
 No search chooses or stops these trials, and each has one core. `starts` learns the starting configs
-from the table, and `allocation` replays it. No row comes from a test file, nor from the quarter of
+from the table, and `fine_tuning` measures those of `bert` and `bert-attention`.
+No row comes from a test file, nor from the quarter of
 a wild file that `wild` scores on.
 """
 
@@ -79,8 +80,6 @@ FEATURES = {
 BALANCED = FEATURES | {"balance": [0.0, 0.3, 0.6, 1.0]}
 NETWORK = {"rare_labels": ["none", "weights", "oversample"], "dropout": [0.0, 0.2, 0.4, 0.6]}
 BRIEF = {"epochs": 3, "trained_layers": 0.5}
-RATES = [(3e-4, 1e-2), (1e-4, 3e-3), (3e-5, 3e-3), (1e-4, 2e-4), (6e-4, 1e-2)]
-BERT = [BRIEF | {"learning_rate": rate, "head_learning_rate": head} for rate, head in RATES]
 CONFIGS = {
     "svm": drawn(20, C=(0.05, 30.0), **BALANCED),
     "ridge": drawn(16, C=(0.05, 30.0), **FEATURES),
@@ -98,8 +97,6 @@ CONFIGS = {
         8, hidden=[0, 256, 768], learning_rate=(2e-4, 2e-2), weight_decay=(1e-2, 10.0), **NETWORK
     ),
     "prototype": [BRIEF | {"learning_rate": rate} for rate in (3e-4, 1e-4)],
-    "bert": [*BERT, BERT[0] | {"trained_layers": 1.0}],
-    "bert-attention": [BERT[0]],
 }
 
 

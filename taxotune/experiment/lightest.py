@@ -91,7 +91,7 @@ def lightest_that_ties(
     if not (experiment.settings.ensemble and has_rows and len(candidates) > 1):
         return single, reasons
 
-    found = _ensemble(candidates, experiment, experiment.time_limit, experiment.size_limit)
+    found = _ensemble(candidates, experiment)
     if not found.ensemble:
         return single, [*reasons, f"No other family adds enough to {leader.name} for an ensemble."]
     if found.score.value <= best.score.value:
@@ -100,28 +100,26 @@ def lightest_that_ties(
     if not leader.cost or found.pays_beside(single):
         return found, [_gain_of(found, best)]
     heavy = found
-    found = _ensemble(
-        sorted(candidates, key=lambda one: one.name != single.name),
-        experiment,
-        min(
-            experiment.time_limit, _AS_HEAVY * (single.seconds + _SLIGHT_SECONDS) - _SLIGHT_SECONDS
-        ),
-        min(experiment.size_limit, _AS_HEAVY * (single.size + _SLIGHT_BYTES) - _SLIGHT_BYTES),
-    )
+    seconds = _AS_HEAVY * (single.seconds + _SLIGHT_SECONDS) - _SLIGHT_SECONDS
+    size = _AS_HEAVY * (single.size + _SLIGHT_BYTES) - _SLIGHT_BYTES
+    single_first = sorted(candidates, key=lambda one: one.name != single.name)
+    found = _ensemble(single_first, experiment, seconds, size)
     if found.ensemble and found.pays_beside(single):
         return found, [_gain_of(found, single), heavy.forgone_for(found)]
     return single, [*reasons, heavy.forgone_for(single)]
 
 
 def _ensemble(
-    candidates: Sequence[Candidate], experiment: Experiment, seconds: float, size: float
+    candidates: Sequence[Candidate],
+    experiment: Experiment,
+    seconds: float = math.inf,
+    size: float = math.inf,
 ) -> Option:
     """It may come to a single member."""
     data = experiment.data
     metric = Metric.parse(experiment.settings.metric)
-    found = fit_ensemble(
-        candidates, data.validation_gold, data.validation_task, metric, seconds, size
-    )
+    limits = min(seconds, experiment.time_limit), min(size, experiment.size_limit)
+    found = fit_ensemble(candidates, data.validation_gold, data.validation_task, metric, *limits)
     score = found.predictions.estimate(metric)
     return Option(found.candidates, score, found if len(found.candidates) > 1 else None)
 

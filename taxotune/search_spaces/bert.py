@@ -13,8 +13,6 @@ _MOST_FROZEN_STATE_BYTES = 2**29
 _NARROW = 384
 TEXTS_FOR_CENTRES = 1000
 DEFAULTS: Params = COMMON_DEFAULTS | {"head": "conditional", "rare_labels": "none"}
-
-
 LUO_ET_AL: Params = {"epochs": 5, "batch_size": 16, "learning_rate": 2e-5, "trained_layers": 1.0}
 
 
@@ -103,8 +101,8 @@ def bert_attention_space(profile: Profile) -> Space:
         "weight_decay": Choice((0.01,), Interval(0, 1)),
         "dropout": share(0, 0.3),
     }
-    default = {"batch_size": 16 if has_few_rows else 32, "epochs": 3}
-    default_rates = {"head_learning_rate": 1e-3, "weight_decay": 0.01, "dropout": 0.1}
+    default: Params = {"batch_size": 16 if has_few_rows else 32, "epochs": 3}
+    default |= {"head_learning_rate": 1e-3, "weight_decay": 0.01, "dropout": 0.1}
     # The narrowest encoders have little capacity outside their word vectors.
     by_encoder: list[Params] = [
         {
@@ -134,7 +132,7 @@ def bert_attention_space(profile: Profile) -> Space:
         cheaper_variants.append({"epochs": 1})
     return Space(
         training_ranges(profile, (16, 32, 64)) | encoding_costs.encoder_ranges(profile) | ranges,
-        DEFAULTS | default | default_rates | by_encoder[0],
+        DEFAULTS | default | by_encoder[0],
         by_encoder + published + longer,
         cheaper_variants,
     )
@@ -199,6 +197,7 @@ def bert_cost(params: Params, profile: Profile) -> Cost:
     # One token through one layer, forwards.
     a_token = encoding_costs.seconds_a_token(encoder, profile) / encoder.layers
     in_training = a_token / encoding_costs.bfloat16_speed(encoder, profile)
+    in_predicting = a_token / encoding_costs.predicting_speed(encoder, profile)
     length, read = reading_of(params)
     lengths = profile.tokens(encoder.name)
     tokens_trained = float(lengths.clip(max=length * params.get("windows", 1)).mean())
@@ -226,8 +225,5 @@ def bert_cost(params: Params, profile: Profile) -> Cost:
         1.25 * profile.rows * kept * layer,
         f"{kept} layers of {encoder.name} on {tokens_trained} tokens of {length}" if kept else "",
         setup_is_per_fold=False,
-        scoring=encoder.layers
-        * tokens_read
-        * a_token
-        / encoding_costs.predicting_speed(encoder, profile),
+        scoring=encoder.layers * tokens_read * in_predicting,
     )
