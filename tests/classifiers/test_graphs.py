@@ -15,12 +15,11 @@ from taxotune.classifiers.onnx.tracing import states_graph, traced
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 
-OTHER_KINDS = ["mpnet", "roberta", "xlm-roberta", "distilbert", "modernbert"]
+KINDS = ["bert", "mpnet", "roberta", "xlm-roberta", "distilbert", "modernbert"]
 
 
-@pytest.mark.parametrize(
-    "kind", ["bert", *(pytest.param(k, marks=pytest.mark.slow) for k in OTHER_KINDS)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_encoder_keeps_its_states(kind, encoder):
     tokenizer = pretrained_tokenizer(encoder, None)
     torch.manual_seed(0)

@@ -41,6 +41,7 @@ def test_every_default_family_exports():
     assert all(family.exports for family in BUILT_IN.values() if family.searched_by_default)
 
 
+@pytest.mark.slow
 def test_an_ensemble_keeps_its_answers_in_int8(ensemble):
     out, figures = ensemble
     assert figures["numbers"] == "int8"
@@ -52,6 +53,7 @@ def test_an_ensemble_keeps_its_answers_in_int8(ensemble):
     assert pickle.loads(pickle.dumps(after)).predict(TEXTS) == after.predict(TEXTS)
 
 
+@pytest.mark.slow
 def test_it_predicts_and_explains_with_no_heavy_package(ensemble):
     script = (
         "import sys, taxotune; model = taxotune.load(sys.argv[1]);"

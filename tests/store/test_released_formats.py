@@ -42,6 +42,22 @@ def test_a_config_trains_the_model_that_it_did(stored, tmp_path):
     assert_as_then(again.predict(stored / "texts.csv"), expected["sweep/models/ridge"])
 
 
+@pytest.mark.parametrize(
+    ("written", "start"), [({"validation_score": 0.9}, "zero"), ({}, "centres")]
+)
+def test_a_fine_tuned_config_of_a_released_sweep_keeps_its_head(written, start, encoder, tmp_path):
+    members = json.loads((FORMAT_2.with_name("format-1") / "ensemble/model.json").read_text())[
+        "members"
+    ]
+    params = next(member["params"] for member in members if member["family"] == "bert-attention")
+    params |= {"encoder": encoder, "epochs": 1}
+    config = {"format": 1, "family": "bert-attention", "params": params, "folds": 2} | written
+    model = taxotune.train(
+        config, tmp_path / "m", data=toy.write_csv(tmp_path / "d.csv", toy.rows(30))
+    )
+    assert model.predictor.manifest.members[0].params["head_start"] == start
+
+
 def test_a_sweep_reports_and_resumes(stored, monkeypatch):
     in_process.use(monkeypatch)
     before = taxotune.report(stored / "sweep").trials

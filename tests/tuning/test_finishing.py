@@ -130,6 +130,20 @@ def test_mlflow_takes_the_experiment_from_the_environment(mlflow, monkeypatch):
     assert client.search_runs([client.get_experiment_by_name("/Shared/tickets").experiment_id])
 
 
+def test_the_lighter_of_a_tie_ships_and_every_command_follows(tmp_path, monkeypatch):
+    monkeypatch.setattr("taxotune.experiment.lightest._SLIGHT_BYTES", 0)
+    monkeypatch.setattr("taxotune.experiment.lightest._SLIGHT_SECONDS", 1)
+    data = toy.write_csv(tmp_path / "d.csv", toy.rows(120, length=1))
+    results = in_process.run(
+        in_process.create(data, tmp_path / "run", families="forest", trials=1), report=True
+    )
+    board = results.leaderboard.by_name
+    assert board["forest"].score.value == board["baseline"].score.value
+    assert results.winner == "baseline" and board["forest"].size > 2 * results.shipped.size
+    assert "forest scores +0.0 points" in " ".join(results.verdict())
+    assert yaml.safe_load(taxotune.best(tmp_path / "run"))["family"] == "svm"
+
+
 def test_the_baseline_ships_when_no_trial_beats_it(files, tmp_path):
     space = {"knn": {"neighbours": 100, "sharpness": 0}}
     sweep = in_process.create(files[0], tmp_path / "run", families="knn", space=space, trials=1)

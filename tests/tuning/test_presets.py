@@ -156,3 +156,18 @@ def test_the_documented_family_of_ones_own_is_searched_and_makes_a_model(
     assert json.loads(toy.call("evaluate", model, test, "--json").stdout)["micro_f1"] > 0.8
     # A process of its own lacks the package.
     assert "naive-bayes" in toy.run("evaluate", model, test, expect=2).stderr
+
+
+def test_an_experiment_takes_a_preset_and_luo_s_keeps_the_published_head(
+    encoder, pytestconfig, tmp_path
+):
+    data = toy.write_csv(tmp_path / "d.csv", toy.rows(60))
+    preset = pytestconfig.rootpath / "examples/luo-2020.yaml"
+    start = (
+        taxotune.Experiment(data, preset=preset, encoder=encoder).space("bert-attention").starts[0]
+    )
+    assert (start["head_start"], start["trained_layers"], start["learning_rate"]) == (
+        "zero",
+        1,
+        2e-5,
+    )
