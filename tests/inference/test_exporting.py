@@ -153,6 +153,7 @@ def test_a_sparse_model_exports_as_it_is(family, tmp_path):
     assert taxotune.predict(tmp_path / "out", TEXTS) == taxotune.predict(model, TEXTS)
 
 
+@pytest.mark.slow
 def test_what_cannot_be_exported_is_named(ensemble, tmp_path):
     with pytest.raises(taxotune.InputError, match="capsule"):
         taxotune.export(STORED / "vectors/ensemble", tmp_path / "out")
