@@ -71,9 +71,8 @@ def restore_architecture(files: dict[str, bytes]) -> Any:
 def restore_model(files: dict[str, bytes], weights: dict[str, Tensor]) -> Any:
     """It takes `weights` as they are, and so never holds random ones beside them."""
     config = _config_in(files)
-    model = transformers.MODEL_MAPPING[type(config)].from_pretrained(
-        None, config=config, state_dict=weights, dtype=torch.float32
-    )
+    kind: Any = transformers.MODEL_MAPPING[type(config)]
+    model = kind.from_pretrained(None, config=config, state_dict=weights, dtype=torch.float32)
     return with_quick_linear_layers(model)
 
 
