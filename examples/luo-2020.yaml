@@ -34,7 +34,7 @@ systems:
 
   bert:
     family: bert
-    space: {head: flat, head_start: zero, pooling: cls}
+    space: {head: flat, head_start: random, pooling: cls}
     start: &fine-tuning
       epochs: 5
       batch_size: 16
@@ -44,5 +44,5 @@ systems:
       trained_layers: 1.0
   bert-attention:
     family: bert-attention
-    space: {head: flat, head_start: zero}
+    space: {head: flat, head_start: random}
     start: *fine-tuning

@@ -12,6 +12,7 @@ from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import ROOT
 
 _LEVEL_WIDTH = 256
+_BERT_SPREAD = 0.02
 _LOGITS_PER_COSINE = 20.0
 _IMPOSSIBLE = -1e4
 _HEAVIEST_WEIGHT = 10.0
@@ -72,6 +73,11 @@ class Head(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         layers = (layer for layer in (self.project, self.centres) if layer is not None)
         return sum((layer(vectors).float() for layer in layers), self.bias)
+
+    def start_at_random(self) -> None:
+        """As BERT's own classifier does. At its low rate, a head at zero hardly moves."""
+        for parameter in self.parameters():
+            nn.init.normal_(parameter, std=_BERT_SPREAD if parameter.ndim > 1 else 0)
 
     def losses(self, vectors: Tensor, targets: Tensor) -> Tensor:
         # In training a body may give several views of each text, stacked in front.

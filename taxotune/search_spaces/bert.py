@@ -91,7 +91,7 @@ def bert_attention_space(profile: Profile) -> Space:
     rates = {e.name: narrow_rate * min(1.5, (_NARROW / e.width) ** 1.5) for e in profile.encoders}
     ranges: dict[str, Range] = {
         "head": head_range(profile),
-        "head_start": Choice(("centres",), ("centres", "zero")),
+        "head_start": Choice(("centres",), ("centres", "zero", "random")),
         "windows": Choice(encoding_costs.window_counts(profile, frozen=False)[::-1], whole(1, 1)),
         "epochs": whole(1, 10),
         "learning_rate": Interval(min(rates.values()) / 6, 2.5 * max(rates.values()), log=True),

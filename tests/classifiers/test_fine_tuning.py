@@ -36,6 +36,14 @@ def test_a_head_at_the_centres_is_right_before_any_update(name, multi):
     assert after < 0.4 * before
 
 
+def test_a_random_head_starts_as_that_of_bert_does(encoder):
+    experiment = toy.experiment(toy.dataset(toy.rows(30)), encoder)
+    params = {"head_start": "random", "epochs": 1, "head_learning_rate": 1e-9}
+    head = experiment.train("bert", experiment.completed("bert", params)).learners[0].head
+    assert head.project.weight.std().item() == pytest.approx(0.02, rel=0.15)
+    assert head.bias.abs().max() < 1e-6
+
+
 def test_a_rare_label_has_a_centre_however_many_rows_there_are():
     targets = np.eye(2, dtype=bool)[(np.arange(20_000) < 3).astype(int)]
     rows, sampled = rows_for_centres(targets)

@@ -135,12 +135,12 @@ def test_the_lighter_of_a_tie_ships_and_every_command_follows(tmp_path, monkeypa
     monkeypatch.setattr("taxotune.experiment.lightest._SLIGHT_SECONDS", 1)
     data = toy.write_csv(tmp_path / "d.csv", toy.rows(120, length=1))
     results = in_process.run(
-        in_process.create(data, tmp_path / "run", families="forest", trials=1), report=True
+        in_process.create(data, tmp_path / "run", families="ridge", trials=1), report=True
     )
     board = results.leaderboard.by_name
-    assert board["forest"].score.value == board["baseline"].score.value
-    assert results.winner == "baseline" and board["forest"].size > 2 * results.shipped.size
-    assert "forest scores +0.0 points" in " ".join(results.verdict())
+    assert board["ridge"].score.value == board["baseline"].score.value
+    assert results.winner == "baseline" and board["ridge"].size > 2 * results.shipped.size
+    assert "ridge scores +0.0 points" in " ".join(results.verdict())
     assert yaml.safe_load(taxotune.best(tmp_path / "run"))["family"] == "svm"
 
 

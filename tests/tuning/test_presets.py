@@ -167,7 +167,7 @@ def test_an_experiment_takes_a_preset_and_luo_s_keeps_the_published_head(
         taxotune.Experiment(data, preset=preset, encoder=encoder).space("bert-attention").starts[0]
     )
     assert (start["head_start"], start["trained_layers"], start["learning_rate"]) == (
-        "zero",
+        "random",
         1,
         2e-5,
     )

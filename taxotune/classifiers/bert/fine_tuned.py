@@ -80,6 +80,8 @@ class Bert(NeuralLearner):
         return kind(width, self.task, weighted=weighted, centred=starts_at_centres(self.params))
 
     def start_head(self, texts: Texts, targets: LabelMatrix) -> None:
+        if self.params.get("head_start") == "random":
+            self.head.start_at_random()
         if not starts_at_centres(self.params):
             return
         self.network.eval()
