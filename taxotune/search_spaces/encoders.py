@@ -174,11 +174,8 @@ def _fault_of(name: str, revision: str | None, config: dict[str, Any]) -> str | 
 
 def _has_a_usual_tokenizer(name: str, revision: str | None, config: dict[str, Any]) -> bool:
     def file(file_name: str) -> Path | None:
-        if Path(name).is_dir():
-            path = Path(name, file_name)
-            return path if path.is_file() else None
         with suppress(Exception):
-            return _download(name, file_name, revision)
+            return encoder_file(name, revision, file_name)
         return None
 
     described = file("tokenizer_config.json")

@@ -44,3 +44,13 @@ def test_a_trace_that_holds_only_for_its_sample_is_refused():
     sample, other = ({"values": np.ones((rows, 2), np.float32)} for rows in (1, 2))
     with pytest.raises(TracingError):
         traced(Branching(), sample, other, ["doubled"])
+
+
+def test_a_graph_that_answers_unlike_its_module_is_refused():
+    class TwoFaced(torch.nn.Module):
+        def forward(self, values):
+            return values * (2 if torch.compiler.is_exporting() else 3)
+
+    sample, other = ({"values": np.ones((rows, 2), np.float32)} for rows in (2, 3))
+    with pytest.raises(TracingError, match="other answers"):
+        traced(TwoFaced(), sample, other, ["multiplied"])

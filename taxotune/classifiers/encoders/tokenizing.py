@@ -45,14 +45,14 @@ class Windows(NamedTuple):
     def firsts(self) -> NDArray[np.intp]:
         return np.cumsum(self.counts) - self.counts
 
-    def places(self, texts: NDArray[np.intp], most: int | None = None) -> NDArray[np.intp]:
-        """Where the first `most` windows of these texts stand."""
-        counts = self.counts[texts].clip(1, most)
+    def places(self, texts: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Where the windows of these texts stand."""
+        counts = self.counts[texts]
         shifts = self.firsts[texts] - (np.cumsum(counts) - counts)
         return shifts.repeat(counts) + np.arange(counts.sum())
 
-    def take(self, texts: NDArray[np.intp], most: int | None = None) -> "Windows":
-        return Windows(self.tokens[self.places(texts, most)], self.counts[texts].clip(1, most))
+    def take(self, texts: NDArray[np.intp]) -> "Windows":
+        return Windows(self.tokens[self.places(texts)], self.counts[texts])
 
     def joined(self, vectors: NDArray, log_weights: NDArray) -> NDArray:
         """From a vector for each window to their weighted mean for each text."""
@@ -129,7 +129,7 @@ class Windower:
         return list(pairwise([0, *ends, len(text)]))
 
     def characters_read(self, text: str, length: int, windows: int | None = 1) -> int:
-        return self.passages(text, length)[:windows][-1][1]
+        return len(text) if windows is None else self.passages(text, length)[:windows][-1][1]
 
     def _own_ids(self, texts: Sequence[str]) -> Iterator[list[int]]:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
