@@ -254,12 +254,13 @@ def test_a_sweep_lives_in_object_storage(home):
         endpoint = f"127.0.0.1:{server.get_host_and_port()[1]}"
         key = {"aws_access_key_id": "AKIAKEY", "aws_secret_access_key": "SECRET"}
         client = boto3.client("s3", "us-east-1", endpoint_url=f"http://{endpoint}", **key)
-        client.create_bucket(Bucket="sweeps")
+        # The mock servers of one process share their buckets, so this name is no other test's.
+        client.create_bucket(Bucket="whole")
 
         def uri(path):
             return f"s3://AKIAKEY:SECRET@{path}?endpoint_override={endpoint}&scheme=http&region=us-east-1"
 
-        run = uri("sweeps/run")
+        run = uri("whole/run")
         assert (
             "--out"
             in toy.run(
@@ -271,22 +272,22 @@ def test_a_sweep_lives_in_object_storage(home):
         assert done.stderr == "" and "ray" not in done.stdout.lower()
         shown = done.stdout
         toy.run("resume", run, "--trials", 2)
-        client.delete_object(Bucket="sweeps", Key="run/report.html")
+        client.delete_object(Bucket="whole", Key="run/report.html")
         shown += toy.run("report", run).stdout + toy.run("best", run).stdout
         assert (
-            b"5 trials" in client.get_object(Bucket="sweeps", Key="run/report.html")["Body"].read()
+            b"5 trials" in client.get_object(Bucket="whole", Key="run/report.html")["Body"].read()
         )
-        toy.run("train", uri("sweeps/run/best/svm.yaml"), "--out", "again")
-        toy.run("predict", uri("sweeps/run/model"), "d.csv", "--out", "p.jsonl")
+        toy.run("train", uri("whole/run/best/svm.yaml"), "--out", "again")
+        toy.run("predict", uri("whole/run/model"), "d.csv", "--out", "p.jsonl")
         written = list(map(json.loads, Path("p.jsonl").read_text().splitlines()))
         assert written == taxotune.predict("again", "d.csv")
         for _ in range(2):
-            shown += toy.call("predict", "again", "d.csv", "--out", uri("sweeps/p.csv")).stdout
-        shown += toy.call("export", "again", "--out", uri("sweeps/fast")).stdout
-        shown += toy.call("export", "again", "--out", uri("sweeps/fast"), expect=2).stderr
-        names = [one["Key"] for one in client.list_objects_v2(Bucket="sweeps")["Contents"]]
-        stored = b"".join(client.get_object(Bucket="sweeps", Key=n)["Body"].read() for n in names)
-        assert "s3://sweeps/run" in shown and b"SECRET" not in shown.encode() + stored
+            shown += toy.call("predict", "again", "d.csv", "--out", uri("whole/p.csv")).stdout
+        shown += toy.call("export", "again", "--out", uri("whole/fast")).stdout
+        shown += toy.call("export", "again", "--out", uri("whole/fast"), expect=2).stderr
+        names = [one["Key"] for one in client.list_objects_v2(Bucket="whole")["Contents"]]
+        stored = b"".join(client.get_object(Bucket="whole", Key=n)["Body"].read() for n in names)
+        assert "s3://whole/run" in shown and b"SECRET" not in shown.encode() + stored
         assert not [name for name in names if "lease" in name or "unfinished" in name]
     finally:
         server.stop()
