@@ -176,9 +176,9 @@ def attention_model(tmp_path_factory, encoder):
     return home / "model"
 
 
-@pytest.fixture
-def page():
-    """A real browser's tab. A script error fails the test, as does asking another host."""
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: while Playwright runs, no test could start an event loop of its own."""
     from playwright.sync_api import sync_playwright
 
     found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
@@ -187,10 +187,17 @@ def page():
     offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=offline)
-        page, errors, urls = browser.new_page(), [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: urls.append(request.url))
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A real browser's tab. A script error fails the test, as does asking another host."""
+    page, errors, urls = browser.new_page(), [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: urls.append(request.url))
+    yield page
+    page.close()
     assert errors == []
     assert all(url.endswith(".html") or url.startswith("http://127.0.0.1:") for url in urls)

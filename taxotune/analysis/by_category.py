@@ -15,7 +15,7 @@ from taxotune.metrics.predictions import Predictions
 from taxotune.metrics.scores import label_counts, precision_recall_f1
 from taxotune.storage.folder import Location
 
-_COLUMNS = ["family", "category", "level", "precision", "recall", "f1", "support", "low", "high"]
+_COLUMNS = ["category", "level", "precision", "recall", "f1", "support", "low", "high"]
 _FREQUENCY_BANDS = (1, 2, 5, 20, 100)
 
 
@@ -25,11 +25,15 @@ def per_category(run: Location, rows: str = "validation") -> pd.DataFrame:
     `low` and `high` are the 95% interval of `f1`. A category that is neither given nor predicted
     has no figures.
     """
-    tables = [_of_one_model(*found) for found in Leaderboard.open(run).on(rows).items()]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS)
+    by_family = Leaderboard.open(run).on(rows).items()
+    tables = [category_table(found).assign(family=family) for family, found in by_family]
+    columns = ["family", *_COLUMNS]
+    return (
+        pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
+    )
 
 
-def _of_one_model(family: str, predictions: Predictions) -> pd.DataFrame:
+def category_table(predictions: Predictions) -> pd.DataFrame:
     taxonomy = predictions.taxonomy
     hits, predicted, support = label_counts(predictions.gold, predictions.predicted)
     figures = precision_recall_f1(hits, predicted, support)
@@ -38,7 +42,7 @@ def _of_one_model(family: str, predictions: Predictions) -> pd.DataFrame:
         predicted + support > 0, [*figures, *interval], np.nan
     )
     names = list(map(display, taxonomy.nodes))
-    columns = family, names, taxonomy.depths, precision, recall, f1, support, low, high
+    columns = names, taxonomy.depths, precision, recall, f1, support, low, high
     return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))).iloc[taxonomy.depth_first]
 
 

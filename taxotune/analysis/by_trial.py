@@ -24,12 +24,12 @@ def trials(run: Location) -> pd.DataFrame:
     Only the scores of complete trials compare: a pruned one's is of an earlier rung. A parameter
     with the name of another column gets the prefix `param_`.
     """
-    return _table([trial for trial in SweepFolder.open(run).trials() if not trial.is_baseline])
+    return trial_table([trial for trial in SweepFolder.open(run).trials() if not trial.is_baseline])
 
 
 def pareto_front(run: Location) -> pd.DataFrame:
     """The complete trials that no other equals or beats in score, time to predict and size."""
-    return _table(undominated(measured_trials(SweepFolder.open(run))))
+    return trial_table(undominated(measured_trials(SweepFolder.open(run))))
 
 
 def seeds(run: Location) -> pd.DataFrame:
@@ -116,13 +116,13 @@ def expected_best_table(every_trial: list[Trial]) -> pd.DataFrame:
     return pd.DataFrame(table, columns=["family", "trials", "expected_best", "sd"])
 
 
-def _table(chosen: list[Trial]) -> pd.DataFrame:
+def trial_table(chosen: list[Trial]) -> pd.DataFrame:
     rows = [
         (
             trial.trial,
             trial.family,
             trial.status,
-            trial.score if trial.counts else np.nan,
+            trial.score if trial.status in ("complete", "pruned") else np.nan,
             len(trial.curve),
             trial.seconds,
             trial.ended,

@@ -1,6 +1,6 @@
 """The configs from which `train` makes a sweep's models again."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from taxotune.analysis.family_models import ready_models
@@ -42,6 +42,12 @@ def config_of(
     return f"# An ensemble of {names}: this member, and those under other_members.\n{text}"
 
 
+def config_of_model(manifest: Manifest) -> str:
+    """For one away from any sweep. It names no data, and `train` validates it anew."""
+    members = [replace(member, held_out_fold=None) for member in manifest.members]
+    return yaml_text(_without_blanks(_recipe(replace(manifest, members=members))))
+
+
 def config_of_trial(sweep: SweepFolder, trial: Trial) -> str:
     """For one whose model was not kept. It has no decoder, so `train` cross-validates it."""
     encoder = trial.params.get("encoder")
@@ -64,22 +70,25 @@ def _config(
 ) -> dict[str, Any]:
     members = manifest.members
     metric = sweep.settings.metric
-    first, *others = (_described(member, weighted=len(members) > 1) for member in members)
-    usual = asdict(DataOptions())
-    options = asdict(manifest.options)
     config = {
-        "format": FORMAT,
-        **first,
-        "other_members": others,
+        **_recipe(manifest),
         "metric": metric,
         **_for_learners(sweep.settings, members),
-        **{name: value for name, value in options.items() if value != usual[name]},
         "sweep": sweep_location,
         "validation_score": score,
         "decoder": asdict(manifest.decoder),
         "decoder_fitted_for": decoder_checksum([member.params for member in members], metric),
     }
     return _without_blanks(config)
+
+
+def _recipe(manifest: Manifest) -> dict[str, Any]:
+    """The members, and the data options that are not the usual ones."""
+    members = manifest.members
+    first, *others = (_described(member, weighted=len(members) > 1) for member in members)
+    usual = asdict(DataOptions())
+    options = {name: one for name, one in asdict(manifest.options).items() if one != usual[name]}
+    return {"format": FORMAT, **first, "other_members": others, **options}
 
 
 def _for_learners(settings: SweepSettings, members: list[Member]) -> dict[str, Any]:

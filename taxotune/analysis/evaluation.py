@@ -1,11 +1,12 @@
 """Judging a model on labelled rows."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
-from taxotune.analysis.training_texts import Sources, TrainingTexts, unseen_rows
+from taxotune.analysis.training_texts import Sources, TrainingTexts, Unseen, unseen_rows
 from taxotune.datasets.label_map import LabelMap
-from taxotune.datasets.reading import Source
+from taxotune.datasets.reading import Corpus, Source
 from taxotune.datasets.rows import Row
 from taxotune.inference.abstaining import skip_reason
 from taxotune.inference.model import Model
@@ -31,18 +32,33 @@ def evaluate_model(
     model = Model(Predictor.load(Folder.at(place)))
     check_precision(precision)
     note = skip_reason(model.predictor, precision)
-    corpus = model.reader.corpus(data, options)
-    training = {"The model": TrainingTexts.of(place, model, trained_on)}
-    unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)
-    rows = list(compress(corpus.rows, unseen.kept))
+    corpus, unseen = unseen_corpus(
+        place, model, data, options, trained_on, include_seen=include_seen
+    )
     notes = corpus.notes + unseen.notes
     if note:
         notes.append(note)
-    return _figures(model.predictor, rows, precision, corpus.label_map) | {
+    return _figures(model.predictor, corpus.rows, precision, corpus.label_map) | {
         "skipped": corpus.skipped,
         "seen_in_training": unseen.seen,
         "notes": notes,
     }
+
+
+def unseen_corpus(
+    place: Location,
+    model: Model,
+    data: Source,
+    options: dict[str, Any],
+    trained_on: Sources,
+    *,
+    include_seen: bool,
+) -> tuple[Corpus, Unseen]:
+    """With only the rows to score."""
+    corpus = model.reader.corpus(data, options)
+    training = {"The model": TrainingTexts.of(place, model, trained_on)}
+    unseen = unseen_rows(corpus.rows, training, include_seen=include_seen)
+    return replace(corpus, rows=list(compress(corpus.rows, unseen.kept))), unseen
 
 
 def _figures(

@@ -3,7 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from taxotune.analysis.family_models import as_trained, ready_models
+from taxotune.datasets.groups import row_groups
 from taxotune.errors import InputError, unknown_name
 from taxotune.inference.predictor import combine
 from taxotune.inference.timing import seconds_together
@@ -136,8 +140,13 @@ class Leaderboard:
             probabilities = found.probabilities
         rows = data.validation_rows
         return replace(
-            Predictions.of(data.task, rows, labels, top, None, probabilities), scores=scores
+            Predictions.of(data.task, rows, labels, top, None, probabilities, task.groups),
+            scores=scores,
         )
+
+    @cached_property
+    def _test_groups(self) -> NDArray[np.intp]:
+        return row_groups(self._sweep.data.unseen_test_rows)
 
     def _on_test_rows(self, manifest: Manifest) -> Predictions | None:
         data = self._sweep.data
@@ -150,4 +159,7 @@ class Leaderboard:
         top, _ = top_ends(probabilities, data.task, self._ranks)
         labels = manifest.decoder.decode(raw, data.task)
         wanted = probabilities if self._metric.is_users else None
-        return Predictions.of(data.task, data.unseen_test_rows, labels, top, None, wanted)
+        found = Predictions.of(
+            data.task, data.unseen_test_rows, labels, top, None, wanted, self._test_groups
+        )
+        return replace(found, scores=raw)

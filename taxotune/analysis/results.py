@@ -9,11 +9,11 @@ from taxotune.analysis import by_category, by_level, search_review, tables
 from taxotune.analysis.advice import on_encoders, on_more_labels, on_time
 from taxotune.analysis.by_trial import seed_table
 from taxotune.analysis.confusions import confusions
+from taxotune.analysis.error_analysis import ErrorAnalysis
 from taxotune.analysis.family_models import ready_models
 from taxotune.analysis.leaderboard import Leaderboard
 from taxotune.analysis.systems import Comparison
 from taxotune.analysis.unlabelled import unlabelled_verdict
-from taxotune.datasets.rows import Row
 from taxotune.metrics.predictions import Predictions
 from taxotune.storage.audit_folder import AuditFolder
 from taxotune.storage.model_card import sharing_notes
@@ -55,14 +55,25 @@ class Results:
         return on_more_labels(self.learning_curve, self.metric) if self.learning_curve else ""
 
     @cached_property
-    def held_out(self) -> tuple[Predictions, list[Row]]:
-        """As many rows as there are labels for from a model that did not train on them."""
+    def errors(self) -> dict[str, ErrorAnalysis]:
+        """The shipped model's on the "validation" and "test" rows, and an audit's on "all"."""
         assert self.shipped is not None
         data = self.sweep.data
-        audited = AuditFolder(self.sweep).labels()
-        if audited is None:
-            return self.shipped.validation, self.sweep.data.validation_rows
-        return Predictions.of(data.task, data.rows, audited), data.rows
+        decoder = self.shipped.manifest.decoder
+        labels = len(data.task.taxonomy)
+        found = {}
+        for name, predictions, rows, task in [
+            ("validation", self.shipped.validation, data.validation_rows, data.validation_task),
+            ("test", self.shipped.test, data.unseen_test_rows, data.task),
+        ]:
+            if predictions is not None:
+                probabilities = decoder.probabilities(predictions.scores, task)[:, :labels]
+                found[name] = ErrorAnalysis(predictions, rows, probabilities)
+        audit = AuditFolder(self.sweep)
+        if (audited := audit.labels()) is not None:
+            predictions = Predictions.of(data.task, data.rows, audited)
+            found["all"] = ErrorAnalysis(predictions, data.rows, audit.probabilities())
+        return found
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -72,15 +83,18 @@ class Results:
         found["importances"] = search_review.importances(self.trials)
         if self.shipped:
             task = self.sweep.data.validation_task
-            texts = [row.text for row in self.sweep.data.validation_rows]
             found["categories"] = by_category.categories(self.leaderboard, task)
             found["levels"] = by_level.levels(self.leaderboard)
             if task.wide or self.shipped.metric.ranks:
                 found["ranking"] = tables.ranking(self.leaderboard)
                 found["frequencies"] = by_category.frequencies(self.shipped, task)
             found["branches"] = by_category.branches(self.leaderboard, task.taxonomy)
-            found["confusions"] = confusions(*self.held_out)
-            found["confident_errors"] = tables.confident_errors(self.shipped, texts, task)
+            widest = self.errors.get("all", self.errors["validation"])
+            found["confusions"] = confusions(widest.predictions, widest.rows)
+            found["errors"] = pd.concat(
+                [one.table().assign(rows=name) for name, one in self.errors.items()],
+                ignore_index=True,
+            )
         if self.sweep.settings.systems and self.leaderboard.by_name.keys() - {BASELINE, ENSEMBLE}:
             comparison = Comparison(self.leaderboard, self.trials)
             found["systems"] = comparison.overall()
@@ -106,6 +120,10 @@ class Results:
                 return name
             names.append(f"{name} ({member.weight:.0%})")
         return f"an ensemble of {', '.join(names)}"
+
+    @property
+    def baseline_method(self) -> str:
+        return f"TF-IDF and {'nearest neighbours' if self.sweep.data.task.wide else 'a linear SVM'}"
 
     def shortfalls(self) -> list[str]:
         """The steps of finalizing that the shipped model went without."""
@@ -141,11 +159,10 @@ class Results:
             "winner, so the figure is optimistic."
         ]
         if baseline and baseline is not shipped:
-            method = "nearest neighbours" if self.sweep.data.task.wide else "a linear SVM"
             gain = shipped.score.minus(baseline.score)
             low, high = gain.interval
             lines.append(
-                f"Against the untuned baseline (TF-IDF and {method}, "
+                f"Against the untuned baseline ({self.baseline_method}, "
                 f"{baseline.score.value:.3f}): {100 * gain.value:+.1f} points ({100 * low:+.1f} to "
                 f"{100 * high:+.1f}){', a tie' if shipped.score.ties_with(baseline.score) else ''}."
             )
@@ -157,15 +174,20 @@ class Results:
                 f"{len(self.sweep.data.unseen_test_places):,} rows)"
                 + (f"; the baseline has {other.value:.3f}." if other else ".")
             )
+        return lines + self.remarks(self.leaderboard.shipment.reason)
+
+    def remarks(self, reason: str = "") -> list[str]:
+        """What to know of the shipped model beside its scores."""
+        shipped = self.shipped
+        assert shipped is not None
+        lines = []
         if seen := len(self.sweep.data.seen_test_rows):
             lines.append(f"Test rows that repeat a training text are not scored: {seen:,}.")
         if any(record.timed_on_gpu for record in shipped.finalize_records):
             lines.append("Its time to predict was measured on a GPU. A CPU takes longer.")
         lines += sharing_notes(shipped.manifest)
         lines += unlabelled_verdict(self.sweep, self.trials, shipped.trials)
-        if self.leaderboard.shipment.reason:
-            lines.append(self.leaderboard.shipment.reason)
-        return lines + self.shortfalls()
+        return lines + [reason] * bool(reason) + self.shortfalls()
 
     def advice(self) -> list[str]:
         """What to try next."""
@@ -191,8 +213,8 @@ class Results:
         rare = sum(count < _FEW_EXAMPLES for count in data.task.counts[: len(data.task.taxonomy)])
         if rare:
             advice.append(
-                f"{rare} of {len(data.task.taxonomy)} labels have under {_FEW_EXAMPLES} examples. "
-                "Label more texts for them, or merge them."
+                f"{rare:,} of {len(data.task.taxonomy):,} labels have under {_FEW_EXAMPLES} "
+                "examples. Label more texts for them, or merge them."
             )
         if not data.test_rows:
             advice.append(

@@ -5,14 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from taxotune.analysis.confusions import label_ends
-from taxotune.analysis.leaderboard import Leaderboard, RankedModel
-from taxotune.datasets.matrices import row_max
-from taxotune.datasets.task import Task
+from taxotune.analysis.leaderboard import Leaderboard
 from taxotune.metrics.scores import Metric
 from taxotune.storage.records import BASELINE
 
-_MOST_ERRORS = 25
 _RANKINGS = ("precision@1", "precision@5", "recall@5", "ndcg@5")
 
 
@@ -53,22 +49,3 @@ def ranking(leaderboard: Leaderboard) -> pd.DataFrame:
                 found = {metric: predictions.estimate(Metric.parse(metric)) for metric in _RANKINGS}
                 rows += [(name, source, m, e.value, *e.interval) for m, e in found.items()]
     return pd.DataFrame(rows, columns=["model", "rows", "metric", "score", "low", "high"])
-
-
-def confident_errors(one: RankedModel, texts: list[str], task: Task) -> pd.DataFrame:
-    predictions = one.validation
-    probabilities = one.manifest.decoder.probabilities(predictions.scores, task)
-    # A parent is likelier than the label that is shown, so only the ends of paths count.
-    wrong = predictions.taxonomy.ends(predictions.predicted) > predictions.gold
-    confidence = row_max(wrong * probabilities[:, : wrong.shape[1]])
-    worst = np.argsort(-confidence)[:_MOST_ERRORS]
-    worst = worst[wrong[worst].sum(axis=1) > 0]
-    gold, predicted = (
-        label_ends(m[worst], predictions.taxonomy)
-        for m in (predictions.gold, predictions.predicted)
-    )
-    rows = [
-        (texts[row], " | ".join(gold[i]), " | ".join(predicted[i]), float(confidence[row]))
-        for i, row in enumerate(worst)
-    ]
-    return pd.DataFrame(rows, columns=["text", "label", "predicted", "confidence"])

@@ -51,7 +51,7 @@ def audit(
         from taxotune.api.results import report
 
         try:
-            AuditFolder(sweep).put_labels(held_out.labels)
+            AuditFolder(sweep).put_labels(held_out.labels, held_out.probabilities)
             report(folder)
         except StorageError as error:
             found.notes.append(f"The report's confusions stay as they were. {error}")

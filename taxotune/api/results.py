@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from taxotune.analysis.configs import config_of, config_of_trial
 from taxotune.analysis.family_models import as_trained, ready_models
 from taxotune.analysis.status import Status, status_of
-from taxotune.errors import InputError, unknown_name
-from taxotune.storage.folder import Location
-from taxotune.storage.model_folder import read_manifest
+from taxotune.api.outputs import checked_kind, claimed_output
+from taxotune.errors import InputError, unknown_name, without_keys
+from taxotune.storage.folder import Folder, Location, folder_and_name
+from taxotune.storage.model_folder import MANIFEST, read_manifest
 from taxotune.storage.settings import parse_duration, parse_size
 from taxotune.storage.sweep_folder import SweepFolder
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from taxotune.analysis.results import Results
+    from taxotune.analysis.training_texts import Sources
+    from taxotune.datasets.reading import Source
     from taxotune.inference.model import Model
 
 
@@ -55,7 +58,7 @@ class SweepResult:
         return "\n".join(heading + results.verdict())
 
     def _repr_html_(self) -> str:
-        from taxotune.analysis.report.writing import readable_leaderboard
+        from taxotune.analysis.report.models_view import readable_leaderboard
         from taxotune.inference.pages import render
 
         title, *lines = repr(self).splitlines()
@@ -106,12 +109,39 @@ def best(
     return config_of(sweep, manifest, trial.score, str(sweep.folder))
 
 
-def report(folder: Location) -> SweepResult:
-    """Write the tables and the report anew, from what is stored."""
+def report(
+    folder: Location,
+    data: "Source | None" = None,
+    out: Location | None = None,
+    *,
+    trained_on: "Sources" = None,
+    force: bool = False,
+    **options: Any,
+) -> SweepResult | str:
+    """Write a sweep's tables and report anew, from what is stored.
+
+    For a model, write a report to `out` and return its name. Its errors are those on `data`, a
+    labelled file, without the rows that it trained on, as for `evaluate`.
+    """
+    from taxotune.analysis.report.of_model import model_page
     from taxotune.analysis.report.writing import write_report
     from taxotune.analysis.results import Results
 
-    results = Results(SweepFolder.open(folder))
+    if Folder.at(folder).has(MANIFEST):
+        parent, name = folder_and_name(str(Folder.at(folder)))
+        out = out or str(parent / f"{name}-report.html")
+        checked_kind(out, (".html",))
+        with claimed_output("report", out, folder, [data], options, force=force) as file:
+            assert file is not None
+            file.write([model_page(folder, data, trained_on, options).html()])
+        return without_keys(out)
+    sweep = SweepFolder.open(folder)
+    if any(one is not None for one in (data, out, trained_on, *options.values())):
+        raise InputError(
+            f"{folder} is a sweep, whose report has its own rows and place. For one on other "
+            f"rows, give its model, {sweep.shipped_model}."
+        )
+    results = Results(sweep)
     write_report(results)
     return SweepResult(results)
 

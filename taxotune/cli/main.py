@@ -92,7 +92,7 @@ _PANELS: dict[str, list[Command]] = {
         evaluating.compare,
     ],
 }
-_RUN_NO_MODEL = ("status", "report", "best", "score", "inspect", "fetch")
+_RUN_NO_MODEL = ("status", "best", "score", "inspect", "fetch")
 for _task, _commands in _PANELS.items():
     for _command in _commands:
         _shown = _command if _command.__name__ in _RUN_NO_MODEL else with_device(_command)

@@ -1,11 +1,11 @@
 """Commands that read a sweep's results."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import taxotune
-from taxotune.cli.flags import AsJson, Dir, console, show
+from taxotune.cli.flags import AsJson, Dir, Force, TrainedOn, console, show, with_data_flags
 
 
 def status(folder: Dir) -> None:
@@ -16,10 +16,25 @@ def status(folder: Dir) -> None:
     console().print(*found.notes, status_view(found), sep="\n")
 
 
-def report(folder: Dir) -> None:
-    """Write the tables and the report anew, from what is stored."""
-    result = taxotune.report(folder)
-    print(f"{result}\nWrote {result.folder}/report.html and tables/")
+@with_data_flags
+def report(
+    folder: Annotated[str, Argument(metavar="DIR", help="A sweep's folder, or a model.")],
+    data: Annotated[
+        str | None, Option(metavar="FILE", help="For a model: labelled texts to find errors on.")
+    ] = None,
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="For a model. Default: MODEL-report.html.")
+    ] = None,
+    trained_on: TrainedOn = None,
+    force: Force = False,
+    **options: Any,
+) -> None:
+    """Write the report of a sweep anew, or one of a model."""
+    result = taxotune.report(folder, data, out, trained_on=trained_on, force=force, **options)
+    if isinstance(result, str):
+        print(f"Wrote {result}")
+    else:
+        print(f"{result}\nWrote {result.folder}/report.html and tables/")
 
 
 def best(

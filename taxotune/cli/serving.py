@@ -1,5 +1,6 @@
 """The command that serves a model."""
 
+import os
 from typing import Annotated
 
 from typer import Option
@@ -19,4 +20,10 @@ def serve(
     ] = None,
 ) -> None:
     """Answer HTTP requests, and show a page on which to try a text."""
-    taxotune.serve(model, host=host, port=port, allow_host=allow_host or ())
+    status = 0
+    try:
+        taxotune.serve(model, host=host, port=port, allow_host=allow_host or ())
+    except KeyboardInterrupt:
+        status = 130
+    # A thread may be deep in a long text. Python's own exit would abort the process under it.
+    os._exit(status)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from taxotune.datasets.taxonomy import LabelMatrix
 from taxotune.errors import InputError, Note, unknown_name
 from taxotune.inference.occlusion import occlusion_weights
 from taxotune.inference.predictor import Predictor
+from taxotune.inference.steps import Checkpoint, carry_on, in_steps
 from taxotune.metrics import words
 from taxotune.metrics.tree_scores import Scores
 from taxotune.metrics.words import Marks
@@ -99,7 +99,10 @@ def explained_columns(probabilities: Scores, chosen: LabelMatrix, parents: NDArr
 class Attribution:
     """One text under one model. Each method is worked out when it is first asked for."""
 
-    def __init__(self, predictor: Predictor, row: Row) -> None:
+    def __init__(self, predictor: Predictor, row: Row, checkpoint: Checkpoint = carry_on) -> None:
+        checkpoint()
+        self._checkpoint = checkpoint
+        self._weighings: dict[str, Weighing] = {}
         self.predictor = predictor
         self.row = row
         self.words = words.find_words(row.text)
@@ -119,7 +122,10 @@ class Attribution:
         self.read = self._before(max(end for _, end in spans_read))
 
     def by(self, method: str) -> Weighing:
-        return getattr(self, "_" + method.replace("-", "_"))
+        # Before Python 3.12, a `cached_property` would make other texts' threads wait for this one.
+        if method not in self._weighings:
+            self._weighings[method] = getattr(self, "_" + method.replace("-", "_"))()
+        return self._weighings[method]
 
     def confidence_with(self, kept: Sequence[Marks]) -> NDArray:
         """The predicted labels' probability for each choice of words.
@@ -128,8 +134,9 @@ class Attribution:
         """
         texts = [words.keep_only(self.row.text, self.words, marks & self.read) for marks in kept]
         distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        scores = self.predictor.probabilities([self.row._replace(text=text) for text in distinct])
-        own = dense(scores[:, self.columns]).mean(axis=1, dtype=float)
+        steps = in_steps([self.row._replace(text=text) for text in distinct], self._checkpoint)
+        scores = [dense(self.predictor.probabilities(rows)[:, self.columns]) for rows in steps]
+        own = np.vstack(scores).mean(axis=1, dtype=float)
         return own[[distinct[text] for text in texts]]
 
     def spans(self, marks: Marks) -> list[Span]:
@@ -156,7 +163,6 @@ class Attribution:
         pieces = words.pieces_of(self.words, token_spans)
         return pieces @ (token_weights / np.maximum(1, pieces.sum(axis=0))), pieces
 
-    @cached_property
     def _attention(self) -> Weighing:
         from taxotune.classifiers.bert.attention import pooler_weights
 
@@ -168,7 +174,6 @@ class Attribution:
 
         return Weighing(weights, self.read, select)
 
-    @cached_property
     def _self_attention(self) -> Weighing:
         from taxotune.classifiers.bert.attention import attention_received
 
@@ -183,13 +188,11 @@ class Attribution:
             weights, read, lambda amount: words.heaviest(weights, amount.top_words, ranked)
         )
 
-    @cached_property
     def _combined(self) -> Weighing:
-        both = (self._attention, self._self_attention)
+        both = (self.by("attention"), self.by("self-attention"))
         weights = np.mean([one.weights / (one.weights.sum() or 1) for one in both], axis=0)
         return Weighing(weights, self.read, lambda n: both[0].select(n) | both[1].select(n))
 
-    @cached_property
     def _occlusion(self) -> Weighing:
         read = self.read
         count = int(self.read.sum())

@@ -1,12 +1,12 @@
 """The page that `explain` writes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from taxotune.datasets.rows import Row
-from taxotune.datasets.taxonomy import LabelPath
+from taxotune.datasets.taxonomy import LabelPath, display
 from taxotune.inference.attribution import Amount, Attribution, methods_of
 from taxotune.inference.pages import render
 from taxotune.inference.predictor import Predictor
@@ -31,7 +31,45 @@ def highlight_page(
     has_maps = first is not None and "self-attention" in methods_of(predictor)
     heads = _head_view(Attribution(predictor, first)) if first and has_maps else None
     return render(
-        "highlights.html", records=shown, terms=top_terms(records), amount=amount, heads=heads
+        "highlights.html", shown=highlights(shown, amount, top_terms(records)), heads=heads
+    )
+
+
+class Highlights(NamedTuple):
+    records: Sequence[Mapping[str, Any]]
+    legend: dict[str, str]
+    """What each style of a word means."""
+    categories: list[list[str]]
+    """For each record, those that it was given or predicted to have."""
+    terms: dict[str, str]
+
+
+def highlights(
+    records: Sequence[Mapping[str, Any]],
+    amount: Amount,
+    terms: Mapping[str, Sequence[tuple[str, int]]],
+) -> Highlights:
+    rule = f"n = {amount.percentile:g}"
+    if amount.cut is not None:
+        rule = f"at least {amount.cut:.0%} of the top weight"
+    legend = {
+        "attention": f"attention layer, {rule}",
+        "self-attention": f"self-attention, top {amount.top_words}",
+        "both": "both",
+        "occlusion": f"occlusion, {rule}",
+    }
+    methods = {record["method"] for record in records}
+    if "combined" in methods:
+        methods = {"attention", "self-attention", "both"}
+    legend = {style: meaning for style, meaning in legend.items() if style in methods}
+    if not all(word["read"] for record in records for word in record["words"]):
+        legend["unread"] = "past the length limit, unread"
+    paths = (record["labels"] + record.get("gold", []) for record in records)
+    return Highlights(
+        records,
+        legend,
+        categories=[sorted({display(tuple(path)) for path in own}) for own in paths],
+        terms={name: ", ".join(f"{term} ({n})" for term, n in own) for name, own in terms.items()},
     )
 
 

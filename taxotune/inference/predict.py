@@ -16,6 +16,7 @@ from taxotune.inference.records import (
     explanation_record,
     prediction_records,
 )
+from taxotune.inference.steps import Checkpoint, carry_on
 
 
 def predictions(
@@ -31,9 +32,14 @@ def warn_if_out_of_reach(predictor: Predictor, asked: PredictOptions) -> None:
 
 
 def explanations(
-    predictor: Predictor, rows: Sequence[Row], method: str, amount: Amount
+    predictor: Predictor,
+    rows: Sequence[Row],
+    method: str,
+    amount: Amount,
+    checkpoint: Checkpoint = carry_on,
 ) -> list[Explanation]:
-    return [explanation_record(Attribution(predictor, row), method, amount) for row in rows]
+    attributions = (Attribution(predictor, row, checkpoint) for row in rows)
+    return [explanation_record(found, method, amount) for found in attributions]
 
 
 def amount_to_mark(predictor: Predictor, percentile: float | None, top_words: int | None) -> Amount:

@@ -48,10 +48,12 @@ class Predictions:
         top: Top | None = None,
         label_map: LabelMap | None = None,
         probabilities: Scores | None = None,
+        groups: NDArray[np.intp] | None = None,
     ) -> "Predictions":
         """Labels that training never saw get columns of their own, and so count as missed.
 
         `label_map` is for the model's answers. The labels of `rows` have gone through it already.
+        `groups` saves the search for near-duplicates, where they are known.
         """
         own = task.taxonomy
         label_map = label_map or LabelMap()
@@ -70,7 +72,8 @@ class Predictions:
             placed = np.zeros(gold.shape, dtype=np.float32)
             np.add.at(placed.T, columns, dense(probabilities[:, : len(own)]).T)
             probabilities = placed.clip(max=1)
-        return cls(taxonomy, gold, predicted, row_groups(rows), top, probabilities=probabilities)
+        groups = row_groups(rows) if groups is None else groups
+        return cls(taxonomy, gold, predicted, groups, top, probabilities=probabilities)
 
     @classmethod
     def cross_fitted(

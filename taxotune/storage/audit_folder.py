@@ -25,12 +25,17 @@ class AuditFolder:
         """For every row, from models that did not train on it."""
         return self._matrix(AUDIT_LABELS)
 
-    def put_labels(self, labels: LabelMatrix) -> None:
-        self._folder.write(AUDIT_LABELS, pack_arrays({"matrix": labels}))
+    def probabilities(self) -> Scores | None:
+        """Those behind `labels`. An audit of format 2 kept none."""
+        return self._matrix(AUDIT_LABELS, "probabilities")
 
-    def _matrix(self, name: str) -> Any:
+    def put_labels(self, labels: LabelMatrix, probabilities: Scores) -> None:
+        arrays = {"matrix": labels, "probabilities": probabilities}
+        self._folder.write(AUDIT_LABELS, pack_arrays(arrays))
+
+    def _matrix(self, name: str, key: str = "matrix") -> Any:
         found = self._folder.read_if_whole(name, unpack_arrays)
-        return found and found["matrix"]
+        return found and found.get(key)
 
 
 def _scores_file(trial: int) -> str:

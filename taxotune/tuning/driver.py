@@ -206,7 +206,7 @@ def _deadline(
     if progress.budget is None:
         return math.inf, ensemble
     this_run = max(0, progress.budget - progress.elapsed)
-    closing = min(8 + 0.01 * this_run, 60) + scores * _REPORT_SECONDS_PER_SCORE
+    closing = min(9 + 0.01 * this_run, 60) + scores * _REPORT_SECONDS_PER_SCORE
     if ensemble:
         ensemble = min(0.15 * this_run, ensemble + 0.01 * this_run)
     return progress.budget - min(0.25 * this_run, closing) - (ensemble or 0), ensemble

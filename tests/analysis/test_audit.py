@@ -65,7 +65,7 @@ def test_rows_never_held_out_are_scored_once_and_copies_leave_together(
     assert len(found.suspects) == 156
     apart = pd.read_csv(tmp_path / "audit-validation.csv")
     assert sorted(apart["row"]) == list(range(1, 61))
-    assert "On all 216 rows" in (folder / "report.html").read_text()
+    assert "all 216 rows, as the audit" in (folder / "report.html").read_text()
     confused = pd.read_csv(folder / "tables/confusions.csv").iloc[0]
     assert confused["texts"] >= 7 and rows[PLANTED[0]].text in confused.values
     monkeypatch.delattr(Ridge, "loss")

@@ -74,16 +74,11 @@ def test_categories_levels_and_branches(leaderboard):
     assert branches["svm"].tolist() == pytest.approx([14 / 18, 2 / 3])
 
 
-def test_confusions_and_confident_errors(leaderboard):
+def test_confusions(leaderboard):
     found = confusions(leaderboard.shipped.validation, ROWS)
     assert found.values.tolist() == [
         ["a > x", "a > y", 1, "text 2", ""],
         ["b", "a > x", 1, "text 5", ""],
-    ]
-    errors = tables.confident_errors(leaderboard.shipped, [row.text for row in ROWS], TASK)
-    assert errors.values.tolist() == [
-        ["text 5", "b", "a > x", pytest.approx(0.9)],
-        ["text 2", "a > x", "a > y", pytest.approx(0.6)],
     ]
 
 

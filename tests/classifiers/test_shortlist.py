@@ -63,7 +63,7 @@ def test_the_report_agrees_with_evaluate_and_leaves_most_categories_to_the_csv(w
     )
     assert ranking["shortlist", "test", "ndcg@5"] == pytest.approx(found["ndcg_at"]["5"])
     assert ranking["shortlist", "validation", "ndcg@5"] == wide.results.trials[1].score
-    assert (page.count("<tr data-place"), "The likeliest labels" in page) == (1000, True)
+    assert "These are the 200 with the most" in page and "The likeliest labels" in page
     assert len(toy.read_csv(wide.home / "run/tables/categories.csv")) == 30 + LABELS + UNSEEN
 
 

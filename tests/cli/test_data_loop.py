@@ -31,4 +31,4 @@ def test_the_page_goes_round_the_loop(tmp_path, monkeypatch, pytestconfig):
     assert len({row["text"] for row in toy.read_csv("more.csv")}) == 250
     assert "B is better" in printed["compare"]
     report = (tmp_path / "first/report.html").read_text()
-    assert "Twice the labelled rows (300)" in report and "On all 150 rows" in report
+    assert "Twice the labelled rows (300)" in report and "150 validation rows" in report

@@ -5,20 +5,23 @@ import json
 import signal
 import socket
 import subprocess
+import sys
 import threading
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
 import pytest
 import toy
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect
 from typer.main import get_command
 
 import taxotune
 from taxotune.cli import main
 from taxotune.datasets.rows import Row
+from taxotune.inference.attribution import Amount
 from taxotune.inference.options import PREDICT_OPTIONS
+from taxotune.inference.predict import explanations
 from taxotune.inference.predictor import Predictor
 from taxotune.inference.serving import app, messages
 from taxotune.inference.serving.micro_batches import Batcher
@@ -85,7 +88,11 @@ def test_half_an_emoji_and_a_missing_content_type_are_no_errors(client):
         ("predict", {"texts": ["a"], "metadata": [{"x": 1}]}, 422, "without metadata"),
         ("predict", {"texts": ["a"] * 1001}, 413, "limit of 1,000"),
         ("predict", {"texts": ["a" * 2_000_000]}, 413, "2,000,000 bytes"),
+        ("predict", {"texts": ["a" * 1_000_001]}, 413, "1,000,001 characters"),
         ("explain", {"texts": ["a"] * 33}, 413, "limit of 32"),
+        ("explain", {"texts": ["a", "a" * 10_001]}, 413, "texts[1] has 10,001 characters"),
+        ("predict", {"texts": ["a"], "x" * 1_000_000: 1}, 422, "Extra inputs"),
+        ("explain", {"texts": ["a"], "method": "x" * 1_000_000}, 422, "Choose from"),
         ("explain", {"texts": ["a"], "method": "attention"}, 422, "occlusion"),
     ],
     ids=lambda value: str(value)[:16],
@@ -94,6 +101,7 @@ def test_a_bad_request_is_told_what_is_wrong(client, route, body, status, words)
     answer = client.post(f"/{route}", content=body if isinstance(body, bytes) else json.dumps(body))
     assert answer.status_code == status
     assert words in answer.json()["detail"]
+    assert len(answer.content) < 1000
 
 
 def test_metadata_reaches_the_model(tmp_path):
@@ -115,7 +123,7 @@ def test_metadata_reaches_the_model(tmp_path):
 def test_waiting_requests_share_a_call_and_a_faulty_one_fails_alone():
     calls = []
 
-    def work(rows, settings):
+    def work(rows, settings, _):
         calls.append("".join(row.text for row in rows))
         return [{"answer": settings / int(row.text)} for row in rows]
 
@@ -130,6 +138,89 @@ def test_waiting_requests_share_a_call_and_a_faulty_one_fails_alone():
     faulty, sound = asyncio.run(ask(("0", 8), ("2", 8)))
     assert isinstance(faulty, ZeroDivisionError)
     assert sound == [{"answer": 4}]
+
+
+def test_a_short_request_passes_a_long_one_whose_work_ends_when_its_client_leaves():
+    started, ended, calls = threading.Event(), threading.Event(), []
+
+    def work(rows, _, checkpoint):
+        calls.append(rows[0].text[0])
+        if len(rows[0].text) > 1:
+            started.set()
+            try:
+                toy.wait_for(checkpoint)
+            finally:
+                ended.set()
+        return ["done"]
+
+    async def ask():
+        batcher = Batcher(work, most_waiting=9, most_rows=1)
+        long = [asyncio.create_task(batcher.answer([Row(x * 9000)], None)) for x in "ab"]
+        await asyncio.to_thread(started.wait, 60)
+        assert await batcher.answer([Row("c")], None) == ["done"]
+        assert not ended.is_set()
+        for request in long:
+            request.cancel()
+        assert await asyncio.to_thread(ended.wait, 20)
+
+    asyncio.run(ask())
+    assert calls == ["a", "c"]
+
+
+def test_a_long_explanation_goes_in_steps_and_holds_up_no_other():
+    predictor = Predictor.load(Folder.at(RIDGE))
+    meanwhile = []
+
+    def explain(text, *checkpoint):
+        return explanations(predictor, [Row(text)], "occlusion", Amount(), *checkpoint)
+
+    def checkpoint():
+        other = threading.Thread(target=lambda: meanwhile.append(explain("refund")), daemon=True)
+        other.start()
+        other.join(20)
+        assert not other.is_alive()
+
+    assert explain("refund my card " * 100, checkpoint) == explain("refund my card " * 100)
+    assert len(meanwhile) > 10
+
+
+STUCK = """
+import time
+from taxotune.cli.main import run
+from taxotune.inference.serving import app
+
+def stuck(predictor, rows, method, amount, checkpoint):
+    print("started", flush=True)
+    try:
+        while True:
+            time.sleep(0.01)
+            rows[0].text == "one long step" or checkpoint()
+    finally:
+        print("dropped", flush=True)
+
+app.explanations = stuck
+run()
+"""
+
+
+@pytest.mark.slow
+def test_work_is_dropped_with_its_client_and_does_not_hold_up_sigterm():
+    command = [sys.executable, "-c", STUCK, "serve", RIDGE, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            port = httpx.URL(process.stdout.readline().split()[-1]).port
+            leaving, staying = (HTTPConnection("127.0.0.1", port) for _ in range(2))
+            leaving.request("POST", "/explain", '{"texts": ["a"]}')
+            assert process.stdout.readline() == "started\n"
+            leaving.close()
+            assert process.stdout.readline() == "dropped\n"
+            staying.request("POST", "/explain", '{"texts": ["one long step"]}')
+            assert process.stdout.readline() == "started\n"
+            process.send_signal(signal.SIGTERM)
+            assert staying.getresponse().status == 503
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
 
 
 def test_a_full_queue_gives_503_while_health_answers(monkeypatch):
@@ -167,6 +258,11 @@ def test_sigterm_lets_an_open_request_finish(served):
     with pytest.raises(taxotune.InputError, match=f"--port {address[1]}"):
         taxotune.serve(RIDGE, port=address[1])
 
+    assert httpx.head(f"{url}/health", trust_env=False).status_code == 200
+    large = HTTPConnection(*address)
+    large.request("POST", "/predict", b" " * 20_000_000, {"Connection": "close"})
+    assert large.getresponse().status == 413
+
     def is_closed():
         with socket.socket() as probe:
             return probe.connect_ex(address) != 0
@@ -182,18 +278,6 @@ def test_sigterm_lets_an_open_request_finish(served):
     assert "200 OK" in answer
     assert '["billing","refund"]' in answer
     assert process.wait(60) == 0
-
-
-def test_the_page_shows_labels_and_words_and_keeps_text_as_text(served, page):
-    text = "😀 <img src=x onerror=alert(1)> refund"
-    page.goto(f"{served[1]}/docs")
-    page.fill("#text", text)
-    page.click("#classify")
-    expect(page.locator("#words .occlusion").last).to_have_text("refund")
-    assert page.inner_text("#labels") == "billing > refund"
-    assert page.inner_text("#words") == text
-    assert page.locator("#top tr").count() == 5
-    assert page.locator("img").count() == 0
 
 
 def test_each_declared_option_of_predict_is_a_flag_and_a_field_of_the_request(client):

@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import in_process
+import looks
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,6 +90,7 @@ def test_the_page_shows_its_tables_and_a_chart_for_each_set(benchmarked, page):
     page.goto((benchmarked / "bench/summary.html").as_uri())
     assert page.locator("table").count() == page.locator("svg").count() == 3
     assert page.locator("#section-1 th").all_inner_texts()[-2:] == ["reviews", "Mean rank"]
+    looks.check(page)
 
 
 @pytest.mark.slow

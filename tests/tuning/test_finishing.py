@@ -226,7 +226,8 @@ def test_systems_are_compared_also_where_the_baseline_wins(files, tmp_path):
 
 def test_an_audits_confusions_last_as_long_as_the_model_that_they_are_of(mixed, tmp_path):
     sweep = SweepFolder.open(shutil.copytree(mixed[0] / "run", tmp_path / "run"))
-    AuditFolder(sweep).put_labels(sweep.data.task.targets(sweep.data.rows))
+    labels = sweep.data.task.targets(sweep.data.rows)
+    AuditFolder(sweep).put_labels(labels, labels.astype("float32"))
     ship_best(sweep, Experiment.open(sweep))
     assert AuditFolder(sweep).labels() is not None
     ship_single(sweep, "words")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from taxotune.analysis.benchmark import ALL_SETS, BenchmarkResults
-from taxotune.analysis.report import charts
+from taxotune.analysis.report import search_charts
 from taxotune.analysis.report.text_tables import as_csv, as_latex, as_markdown
 from taxotune.inference.pages import render
 from taxotune.storage.folder import Folder
@@ -13,11 +13,11 @@ def write_summary(folder: Folder, results: BenchmarkResults) -> None:
     tables = results.tables
     files = {f"tables/{name}.csv": as_csv(one) for name, one in tables.items() if name != "results"}
     sections = readable_tables(results)
-    drawn = {
-        dataset: charts.expected_best(own, results.metrics[str(dataset)])
+    drawn = [
+        search_charts.expected_best(own, str(dataset), results.metrics[str(dataset)])
         for dataset, own in tables["expected_best"].groupby("dataset", sort=False)
         if own["trials"].max() > 1
-    }
+    ]
     page = render("benchmark.html", "taxotune.analysis.report", sections=sections, charts=drawn)
     markdown = [f"## {title}\n\n{note}\n\n{as_markdown(table)}" for title, note, table in sections]
     latex = [f"% {title}. {note}\n{as_latex(table)}" for title, note, table in sections]

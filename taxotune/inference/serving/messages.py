@@ -13,6 +13,7 @@ MOST_BODY_BYTES = 2_000_000
 MOST_TEXTS = 1000
 # One explanation can take hundreds of predictions.
 MOST_TEXTS_TO_EXPLAIN = 32
+MOST_CHARACTERS_TO_EXPLAIN = 10_000
 MOST_WAITING = 256
 
 

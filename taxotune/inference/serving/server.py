@@ -17,8 +17,8 @@ from taxotune.inference.serving.hosts import answering_only, is_loopback
 # Longer than the minute for which load balancers keep a connection: were the server to close it
 # first, a request could be on its way.
 _KEEP_ALIVE_SECONDS = 75
-# A client that never finishes its request must not keep the server from stopping.
-_SECONDS_TO_FINISH = 60
+# Docker kills a process ten seconds after SIGTERM.
+_SECONDS_TO_FINISH = 7
 
 
 def serve(predictor: Predictor, host: str, port: int, allowed_hosts: Sequence[str]) -> None:
