@@ -78,7 +78,7 @@ def test_highlights_take_each_rows_own_label(home, tmp_path):
     rows = [Row("hello thanks", (("tech",),)), Row("hello thanks", (("greeting",),)), Row("bug")]
     file = toy.write_csv(tmp_path / "t.csv", rows)
     taxotune.explain(home / "run/model", file, tmp_path / "page.html")
-    assert (tmp_path / "page.html").read_text().count("✗ labelled") == 1
+    assert (tmp_path / "page.html").read_text().count("✗ Predicted") == 1
 
 
 def test_no_text_gets_no_label(home, tmp_path):

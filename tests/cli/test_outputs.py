@@ -23,6 +23,7 @@ TO_A_FILE = {
     "explain": ("explain run/model new.csv", "out.jsonl"),
     "suggest": ("suggest run/model new.csv --count 3", "out.csv"),
     "audit": ("audit run", "out.csv"),
+    "report": ("report run/model", "out.html"),
 }
 TO_A_FOLDER = {
     "sweep": ("sweep train.csv --families ridge --trials 1 --folds 2", "out"),
@@ -61,7 +62,7 @@ def home(made, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(made, tmp_path / "home"))
     in_process.use(monkeypatch)
     # Drawing the report again is most of an audit's time, and has tests of its own.
-    monkeypatch.setattr("taxotune.api.results.report", lambda _: None)
+    monkeypatch.setattr("taxotune.analysis.report.writing.write_report", lambda _: None)
 
 
 def call(command, out=None, *more, expect=0):

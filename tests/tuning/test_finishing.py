@@ -238,7 +238,7 @@ def test_train_starts_where_a_sweep_would_and_its_model_is_no_sweep(files, tmp_p
     sweep = in_process.create(files[0], tmp_path / "run", families="logistic", trials=1)
     model = taxotune.train({"family": "logistic"}, tmp_path / "model", data=files[0])
     assert model.predictor.manifest.members[0].params == in_process.run(sweep).trials[1].params
-    for command in (taxotune.audit, taxotune.report):
+    for command in (taxotune.audit, taxotune.status):
         with pytest.raises(taxotune.InputError, match=r"is a model.*taxotune evaluate"):
             command(tmp_path / "model")
 

@@ -36,7 +36,7 @@ def search_view(results: Results) -> Iterator[Section]:
             (t.score for t in best_trials(results.trials).values() if t.is_baseline), None
         )
         charts.append(search_charts.score_by_time(complete, winners, baseline, results.metric))
-    measured = measured_trials(results.sweep)
+    measured = [trial for trial in measured_trials(results.sweep) if trial.seconds_per_text]
     front = undominated(measured)
     if measured:
         on_front = [trial.trial for trial in front]
