@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from taxotune.datasets.formats.detection import read_table
 from taxotune.datasets.formats.files import FilePath, numbered_lines, read_text
 from taxotune.datasets.formats.germeval import is_answer_file, read_answers
 from taxotune.datasets.hierarchy import read_hierarchy
 from taxotune.datasets.label_cells import from_label_cell
 from taxotune.datasets.label_sets import deepest
 from taxotune.datasets.options import DataOptions
-from taxotune.datasets.reading import read_corpus, read_inputs
+from taxotune.datasets.reading import read_corpus
 from taxotune.datasets.taxonomy import LabelMatrix, Taxonomy, with_ancestors
 from taxotune.errors import InputError
 from taxotune.metrics.scores import summarise
@@ -32,7 +33,7 @@ def score_answers(gold: FilePath, answers: FilePath, options: DataOptions) -> di
     truth = _gold_books(gold, options)
     given = read_answers(answers)
     in_use = "\n".join({n for books in truth.values() for names in books.values() for n in names})
-    tree = read_hierarchy(options.hierarchy, options, in_use) if options.hierarchy else None
+    tree = read_hierarchy(options.hierarchy, options, in_use).tree if options.hierarchy else None
     subtasks = [name for name in truth if name in given and truth[name]]
     if not subtasks:
         raise InputError(f"{gold} and {answers} have no subtask in common.")
@@ -65,7 +66,10 @@ def score_answers(gold: FilePath, answers: FilePath, options: DataOptions) -> di
 
 def score_predictions(gold: FilePath, answers: FilePath, options: DataOptions) -> dict[str, Any]:
     """`answers` has a `labels` entry for each row of `gold`, in order, scored as it stands."""
-    cells = [row.text for row in read_inputs(answers, DataOptions(text=("labels",))).rows]
+    table = read_table(answers, DataOptions(text=("labels",)), labelled=False)
+    if not table.has("labels"):
+        raise InputError(f"{answers} has no column 'labels'. Give one for each row of {gold}.")
+    cells = table.cells_of("labels")
     parsed = {cell: from_label_cell(cell, options) or [] for cell in cells}
     known = Taxonomy.from_paths(path for paths in parsed.values() for path in paths)
     corpus = read_corpus(gold, options, known=known)

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 import warnings
 from importlib.metadata import distributions
@@ -100,6 +101,9 @@ for _task, _commands in _PANELS.items():
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Under an ASCII locale, a text with an accent must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
     try:
         with naming_missing_packages():

@@ -3,12 +3,11 @@
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from taxotune.datasets.column_guessing import suggest_flags
-from taxotune.datasets.formats.table import Table, brief, empty_file
+from taxotune.datasets.formats.table import Table, brief, empty_file, first_few
 from taxotune.datasets.nested import find_field
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.spelling import match_key
-from taxotune.errors import InputError, NoLabels
+from taxotune.errors import InputError
 
 _LISTED_COLUMNS = 60
 _LABEL_FLAGS = {"label", "levels", "one_hot"}
@@ -33,7 +32,9 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
         names["rationale"] = (options.rationale,) if options.rationale else ()
         names["group"] = (options.group,) if options.group else ()
     pattern = names.pop("one_hot", ())
-    found = {flag: [_find(table, name) for name in names.get(flag, ())] for flag in Columns._fields}
+    found = {
+        flag: [_find(table, name, flag) for name in names.get(flag, ())] for flag in Columns._fields
+    }
     missing = {}
     for flag, wanted in names.items():
         absent = [name for name, at in zip(wanted, found[flag], strict=True) if at < 0]
@@ -44,7 +45,16 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
         if not found["one_hot"]:
             missing["one_hot"] = list(pattern)
     if missing:
-        raise _not_found(table, missing, found)
+        raise (
+            MissingColumns(table, missing, found, labelled)
+            if table.columns
+            else empty_file(table.name)
+        )
+    # Jira writes a column for each label, all under one name.
+    repeated = {table.columns[at] for at in found["label"]}
+    found["label"] += [
+        at for at, name in enumerate(table.columns) if name in repeated and at not in found["label"]
+    ]
     return Columns(**found)
 
 
@@ -70,15 +80,22 @@ def _are_of_another_file(
     """A model remembers the names in its training file, which may have been of another kind."""
     if options.no_header and "1" not in table.columns and all(map(str.isdigit, options.text)):
         return True
-    return role in table.settled and any(_find(table, name) < 0 for name in names)
+    return role in table.settled and any(_find(table, name, role) < 0 for name in names)
 
 
-def _find(table: Table, name: str) -> int:
+def _find(table: Table, name: str, role: str) -> int:
+    if role == "label":
+        same = [
+            at for at, column in enumerate(table.columns) if match_key(column) == match_key(name)
+        ]
+        if len({table.columns[at] for at in same}) == 1:
+            return same[0]
     position = find_field(table, name)
+    # `train.text` is the text of the list that was read. Its model also reads a plain `text`.
     parent, _, field = name.partition(".")
-    # A model that read `data.text` also reads a plain file's `text`.
-    is_of_a_tool = position < 0 and field and parent in ("data", "fields")
-    return table.position(field) if is_of_a_tool else position
+    return (
+        find_field(table, field) if position < 0 and field and not table.has(parent) else position
+    )
 
 
 def _matching(table: Table, pattern: str, taken: set[int]) -> list[int]:
@@ -91,18 +108,24 @@ def _matching(table: Table, pattern: str, taken: set[int]) -> list[int]:
     ]
 
 
-def _not_found(
-    table: Table, missing: dict[str, list[str]], found: dict[str, list[int]]
-) -> InputError:
-    if not table.columns:
-        return empty_file(table.name)
-    wanted = " or ".join(repr(name) for names in missing.values() for name in names)
-    listed = ", ".join(brief(name, 40) for name in table.columns[:_LISTED_COLUMNS])
-    more = ", ..." if len(table.columns) > _LISTED_COLUMNS else ""
-    flags = suggest_flags(table, missing, found)
-    fix = f"Try: {flags}" if flags else "Add the column, or name another."
-    advice = f"{table.advice} " if table.advice else ""
-    # One of several label columns is missing by mistake, and all of them from bare texts.
-    has_a_label = any(position >= 0 for flag in _LABEL_FLAGS for position in found[flag])
-    kind = InputError if has_a_label or missing.keys() - _LABEL_FLAGS else NoLabels
-    return kind(f"{table.name} has no column {wanted}. Its columns: {listed}{more}. {advice}{fix}")
+class MissingColumns(InputError):
+    """`missing` has the names that were not found and `found` the positions, both by option."""
+
+    def __init__(
+        self,
+        table: Table,
+        missing: dict[str, list[str]],
+        found: dict[str, list[int]],
+        labelled: bool,
+    ) -> None:
+        wanted = " or ".join(repr(name) for names in missing.values() for name in names)
+        listed = first_few([brief(name, 40) for name in table.columns], _LISTED_COLUMNS)
+        message = f"{table.name} has no column {wanted}. Its columns: {listed}. {table.advice}"
+        super().__init__(message.strip())
+        self.table = table
+        self.missing = missing
+        self.taken = set().union(*found.values())
+        self.labelled = labelled
+        # One of several label columns is missing by mistake, and all of them from bare texts.
+        has_a_label = any(position >= 0 for flag in _LABEL_FLAGS for position in found[flag])
+        self.lacks_only_labels = not has_a_label and missing.keys() <= _LABEL_FLAGS

@@ -1,28 +1,62 @@
-"""Hierarchy files: a parent, a tab and a child on each line, or a path on each line."""
+"""Hierarchy files: SKOS, a table with a header, or on each line a path or a parent and a child."""
 
 import csv
 import re
 from itertools import takewhile
 
-from taxotune.datasets.formats.files import FilePath, numbered_lines, read_text
+from taxotune.datasets.concepts import Hierarchy
+from taxotune.datasets.formats.delimited import DELIMITERS
+from taxotune.datasets.formats.detection import read_table
+from taxotune.datasets.formats.files import (
+    ZIP_MAGIC,
+    FilePath,
+    lines_of,
+    numbered_lines,
+    read_bytes,
+    read_text,
+)
 from taxotune.datasets.formats.grid import HEADER_SEARCH_ROWS
 from taxotune.datasets.formats.table import brief
+from taxotune.datasets.hierarchy_tables import concepts_in
 from taxotune.datasets.label_cells import split_path
 from taxotune.datasets.limits import check_taxonomy_depth, check_taxonomy_size
 from taxotune.datasets.options import DataOptions
+from taxotune.datasets.skos import is_skos, read_skos
 from taxotune.datasets.spelling import tidy
 from taxotune.datasets.taxonomy import LabelPath, Taxonomy, with_ancestors
 from taxotune.errors import InputError
 
 Line = tuple[int, str]
-_HEADER = re.compile(r"(parent|broader)([ _][a-z]+)?\t(child|narrower)([ _][a-z]+)?", re.I)
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_START = 10_000
 # Google numbers its paths as "12 - a > b", and Shopify as "gid://... : a > b".
 _ID = re.compile(r"^\s*(\d+ - |\S+ +: |[^\t]+\t(?=\S))")
 
 
-def read_hierarchy(path: FilePath, options: DataOptions, in_use: str = "") -> Taxonomy:
-    """`in_use` holds the data's labels. It tells a label on the first line from a title."""
+def read_hierarchy(path: FilePath, options: DataOptions, in_use: str = "") -> Hierarchy:
+    """`in_use` holds the data's labels. It tells ids from names, and a label from a title."""
+    data, suffix = read_bytes(path)
+    if data.startswith(ZIP_MAGIC) or suffix in (".json", ".jsonl") or _JSON.match(data):
+        table = read_table(path, DataOptions(no_header=True), labelled=True)
+        concepts = concepts_in([(0, table.columns), *table.records], str(path), options)
+        if concepts is None:
+            raise InputError(f"{path} needs columns such as id, parent and name, or Tier 1 and on.")
+        return Hierarchy.of(concepts, str(path), in_use)
     text = read_text(path, options.encoding)
+    if is_skos(text, suffix):
+        return Hierarchy.of(read_skos(text, str(path), in_use), str(path), in_use)
+    for delimiter in filter(text[:_START].__contains__, DELIMITERS):
+        rows = enumerate(csv.reader(lines_of(text), delimiter=delimiter), 1)
+        try:
+            concepts = concepts_in(rows, str(path), options)
+        except csv.Error as error:
+            raise InputError(f"{path} is no readable table ({error}). Save it again.") from None
+        if concepts is not None:
+            return Hierarchy.of(concepts, str(path), in_use)
+    return Hierarchy(_from_lines(text, path, options, in_use))
+
+
+def _from_lines(text: str, path: FilePath, options: DataOptions, in_use: str) -> Taxonomy:
     lines = [(n, line) for n, line in numbered_lines(text) if not _is_comment(line)]
     lines = _without_title(_with_tabs(lines), in_use.casefold(), options)
     lines = [(number, line) for number, line in lines if line.strip()]
@@ -62,9 +96,6 @@ def _without_title(lines: list[Line], in_use: str, options: DataOptions) -> list
     def is_lone(line: Line) -> bool:
         return len(_cells(line[1])) == len(split_path(line[1], options)) == 1
 
-    for index, (_, line) in enumerate(lines[:HEADER_SEARCH_ROWS]):
-        if _HEADER.fullmatch("\t".join(_cells(line))):
-            return lines[index + 1 :]
     top = list(takewhile(is_lone, lines[:HEADER_SEARCH_ROWS]))
     below = "\n".join(line for _, line in lines[len(top) :]).casefold()
     for index, (_, line) in enumerate(top):

@@ -9,20 +9,24 @@ import numpy as np
 
 from taxotune.datasets.duplicates import duplicate_groups, repeats_any, template_rows
 from taxotune.datasets.formats.detection import Source
+from taxotune.datasets.formats.files import rereadable
 from taxotune.datasets.formats.table import brief, counted, first_few
+from taxotune.datasets.hints import UnnamedLabels
 from taxotune.datasets.options import DataOptions
-from taxotune.datasets.reading import Corpus, read_corpus, read_like
+from taxotune.datasets.reading import Corpus, read_corpus, read_inputs, read_like
 from taxotune.datasets.spelling import count_words, match_key, twin_key
 from taxotune.datasets.taxonomy import LabelPath, caseless, with_ancestors
+from taxotune.errors import InputError, NoLabels
 
 RARE_BELOW = 5
 _SAMPLE_ROWS = 5
+_PATH_SEPARATORS = ("--", "::", "/", "→", "»")
 
 
 def inspect_source(
     source: Source, options: DataOptions, test: Source | None = None
 ) -> dict[str, Any]:
-    corpus = read_corpus(source, options)
+    corpus = _corpus_or_texts(source, options)
     counts = _label_counts(corpus)
     tested = None if test is None else read_like(test, replace(options, rationale=None), corpus)
     seen = repeats_any(tested.rows, corpus.rows) if tested else np.zeros(0, dtype=bool)
@@ -45,6 +49,27 @@ def inspect_source(
         "near_duplicates": len(groups) - int(groups.max()) - 1,
         "problems": find_problems(corpus, tested, int(seen.sum())),
     }
+
+
+def _corpus_or_texts(source: Source, options: DataOptions) -> Corpus:
+    source = rereadable(source)
+    try:
+        return read_corpus(source, options)
+    except InputError as error:
+        if isinstance(error, UnnamedLabels) or options.labels or options.levels or options.one_hot:
+            raise
+        try:
+            inputs = read_inputs(source, options)
+        except InputError:
+            raise error from None
+        rows = [row for row in inputs.rows if row.text.strip()]
+        # A labelling tool's export is meant to have labels, and the error says why it has none.
+        is_bare = isinstance(error, NoLabels) or inputs.read_as["format"] in ("lines", "folders")
+        if not (rows and is_bare) or "layout" in inputs.read_as:
+            raise
+    skipped = {"no text": len(inputs.rows) - len(rows)} if len(rows) < len(inputs.rows) else {}
+    note = "There are no labels. `taxotune predict` and `taxotune label` take such texts."
+    return Corpus(rows, skipped, [note, *inputs.notes], read_as=inputs.read_as)
 
 
 def find_problems(corpus: Corpus, test: Corpus | None = None, seen: int = 0) -> list[str]:
@@ -74,8 +99,15 @@ def find_problems(corpus: Corpus, test: Corpus | None = None, seen: int = 0) -> 
             "--repeated-texts merge."
         )
     counts = _label_counts(corpus)
-    if len({row.labels for row in corpus.rows}) == 1:
+    if counts and len({row.labels for row in corpus.rows}) == 1:
         problems.append("Every row has the same labels, so there is nothing to learn.")
+    for separator in _PATH_SEPARATORS:
+        joined = [path[0] for path in counts if separator in path[0] and "://" not in path[0]]
+        if len(joined) > max(1, 0.8 * len(counts)):
+            problems.append(
+                f"The labels look like paths, such as {brief(joined[0])}, and are read as flat. "
+                f"For a hierarchy, pass --path-separator={separator}"
+            )
     if twins := _twins(counts):
         pairs = [
             f"{brief(path[-1], 40)} ({counts[path]:,}) and {brief(twin[-1], 40)} ({counts[twin]:,})"

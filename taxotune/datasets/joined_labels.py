@@ -29,7 +29,7 @@ def find_joined(cells: Iterable[str], known: Collection[str] = ()) -> Joined | N
         if not NESTED_START.match(cell)
         for label in cell.split(DataOptions.label_separator)
     }
-    for separator in _SEPARATORS:
+    for separator in filter("".join(labels).__contains__, _SEPARATORS):
         parts = {
             key: [key] if key in known else list(filter(None, map(str.strip, key.split(separator))))
             for key in labels

@@ -20,7 +20,18 @@ _YES = re.compile(r"\+?1([.,]0*)?(e\+?0+)?|true|yes|y|x|wahr")
 _NO = re.compile(r"[+-]?0([.,]0*)?(e\+?0+)?|false|no|n|falsch|")
 _LIST_KEYS = ("choices", "taxonomy")
 # The URI comes first: Annif may give a subject's name in some rows only.
-_NAME_KEYS = ("uri", "label", "labels", "name", "term", "category", "tag", "text", "value", "id")
+_NAME_KEYS: tuple[str, ...] = (
+    "uri",
+    "label",
+    "labels",
+    "name",
+    "term",
+    "category",
+    "tag",
+    "intent",
+    "topic",
+)
+_NAME_KEYS += ("class", "sentiment", "text", "value", "id")
 _NUMBERED_KEYS = {"label", "id", "user", "value", "score", "confidence"}
 _SPAN_KEYS = (("start", "end"), ("start_offset", "end_offset"), ("begin", "end"))
 
@@ -73,7 +84,9 @@ def _labels_in_object(item: dict[str, Any]) -> Any:
     # {"id": 1, "score": 1} is a label by its number, but {"id": 1, "en": 0} are scores.
     if None not in scores.values() and item.keys() - _NUMBERED_KEYS:
         return [key for key, score in scores.items() if score and score >= 0.5]
-    if name is None and len(item) != 1:
+    # Beside another word, `text` may as well repeat the text.
+    is_doubtful = name == "text" and sum(type(item[key]) is str for key in item.keys() - {"id"}) > 1
+    if is_doubtful or (name is None and len(item) != 1):
         raise _no_label(item)
     name = name or next(iter(item))
     # spaCy's older files list every label, each with a value of 0 or 1.

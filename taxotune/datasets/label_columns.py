@@ -3,28 +3,44 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import cache
 from itertools import compress, islice
 
+from taxotune.datasets.annotators import agreement, name_annotators, put_votes
+from taxotune.datasets.column_guessing import spread
 from taxotune.datasets.columns import Columns
 from taxotune.datasets.formats.table import Table, as_text, brief
 from taxotune.datasets.joined_labels import find_joined
-from taxotune.datasets.label_cells import NESTED_START, as_label_cell, as_score, is_mark
+from taxotune.datasets.label_cells import (
+    NESTED_START,
+    as_label_cell,
+    as_score,
+    from_label_cell,
+    is_mark,
+)
+from taxotune.datasets.limits import MAX_TAXONOMY_NODES, check_taxonomy_size
 from taxotune.datasets.nested import parse_nested
 from taxotune.datasets.options import DataOptions
-from taxotune.errors import InputError
+from taxotune.errors import InputError, unknown_name
 
 _EMPTY_LIST = re.compile(r"\[\s*\]")
 # Two bare numbers, such as 1,0, may be one with a decimal comma.
 _BARE_VECTOR = re.compile(r"\(?[01](\.0*)?([\s,;|]++[01](\.0*)?){2,}\)?")
 _CELLS_TO_TELL_BY = 20
 _UNLABELLED_CLASS = "-1"
+_WORD = re.compile(r"\w+")
+_WAYS = ("merge", "vote")
+_LEAST_AGREEMENT = 0.2
 
 
 def restate_labels(
     table: Table, columns: Columns, options: DataOptions, known: Collection[str]
 ) -> Columns:
     """Rewrite such cells as plain labels, with notes. `known` are the names that a model has."""
-    if len(columns.label) > 1 and _are_marks(table, columns.label):
+    if len(table.records) > MAX_TAXONOMY_NODES:
+        _refuse_too_many(table, columns.label + columns.levels)
+    votes = _are_votes(table, columns.label, options)
+    if len(columns.label) > 1 and not votes and _are_marks(table, columns.label):
         table.notes.append("The label columns hold only 0 and 1, so each column is one label.")
         return columns._replace(label=[], one_hot=columns.label)
     for position in columns.label + columns.levels:
@@ -38,7 +54,46 @@ def restate_labels(
     # Any other separator is the user's own word on the matter.
     if options.label_separator == DataOptions.label_separator:
         _split_joined(table, columns.label, set(map(str.casefold, known)))
-    return columns
+    return columns._replace(label=[_voted(table, columns.label, options)]) if votes else columns
+
+
+def _refuse_too_many(table: Table, positions: list[int]) -> None:
+    """Early: however cells are split, there are no fewer labels than words that end a cell."""
+    cells = {own[at].casefold() for _, own in table.records for at in positions}
+    endings = {found[0] for cell in cells if (found := _WORD.match(cell[:-100:-1]))}
+    check_taxonomy_size(len(endings), table.name)
+
+
+def _are_votes(table: Table, positions: list[int], options: DataOptions) -> bool:
+    """Annotators often give one label, and slots for several labels hardly ever repeat one."""
+    choice = (options.label_columns or "").casefold()
+    if choice not in ("", *_WAYS):
+        raise unknown_name("--label-columns", choice, _WAYS)
+    if choice or len(positions) < 2:
+        return choice == "vote" and len(positions) > 1
+    are_votes = name_annotators([table.columns[position] for position in positions])
+    if not (are_votes or _are_marks(table, positions)):
+        columns = [[cells[at] for _, cells in spread(table.records)] for at in positions]
+        # Columns of lists fill up with empty ones.
+        columns = [[_EMPTY_LIST.sub("", cell) for cell in column] for column in columns]
+        are_votes = agreement(columns).share >= _LEAST_AGREEMENT
+    if are_votes:
+        table.notes.append(
+            "Read each label column as an annotator's vote. If a text has all of their labels, "
+            "pass --label-columns merge."
+        )
+    return are_votes
+
+
+def _voted(table: Table, positions: list[int], options: DataOptions) -> int:
+    read = cache(lambda cell: from_label_cell(cell, options))
+    votes = []
+    for index, (number, cells) in enumerate(table.records):
+        with table.at(number):
+            answers = [] if index in table.left_out else [read(cells[at]) for at in positions]
+        votes.append([answer for answer in answers if answer is not None])
+    name = f"the vote of {', '.join(table.columns[at] for at in positions)}"
+    return put_votes(table, name, votes, options)
 
 
 def _split_joined(table: Table, positions: list[int], known: set[str]) -> None:

@@ -13,6 +13,7 @@ from taxotune.datasets.spelling import match_key
 
 _QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s+(?=['"]))?""")
 _SPACED_NUMBERS = re.compile(r"\[(\s*+-?[0-9.]++)++\s*+\]")
+_LIST_START = re.compile(r"""\[\s*["'{\]]""")
 _MISSING: Any = object()
 
 
@@ -54,6 +55,17 @@ def _parse_python(cell: str) -> Any:
 
     with warnings.catch_warnings(action="ignore"):
         return value(ast.parse(source, mode="eval").body)
+
+
+def as_prose(cell: str) -> str:
+    """A list of tokens joined by spaces, and a dialogue's turns by line breaks."""
+    items = parse_nested(cell) if _LIST_START.match(cell) else None
+    if not isinstance(items, list):
+        return cell
+    if all(type(item) is str for item in items):
+        return " ".join(items)
+    turns = [item.get("text") for item in objects_in(items)]
+    return "\n".join(map(str, turns)) if len(turns) == len(items) and None not in turns else cell
 
 
 def values_of(table: Table, column: str) -> list[Any]:

@@ -54,6 +54,11 @@ class DataOptions:
     one_hot: Annotated[
         str | None, Flag("GLOB", "The 0/1 label columns, such as 'label_*'."), INHERITED
     ] = None
+    label_columns: Annotated[
+        str | None,
+        Flag("HOW", "For several --label: merge their labels, or vote as annotators."),
+        INHERITED,
+    ] = None
     label_separator: Annotated[
         str, Flag("TEXT", "Between the labels in a cell. Default: |"), INHERITED
     ] = "|"
@@ -74,9 +79,9 @@ class DataOptions:
     label_map: Annotated[
         str | None, Flag("FILE", "Labels that were renamed or merged: columns from and to."), PATH
     ] = None
-    hierarchy: Annotated[
-        str | None, Flag("FILE", "Lines of parent, tab, child; or paths."), PATH
-    ] = None
+    hierarchy: Annotated[str | None, Flag("FILE", "Paths, a table of the tree, or SKOS."), PATH] = (
+        None
+    )
     metadata: Annotated[
         tuple[str, ...],
         Flag("COLUMN", "Names, codes, dates or numbers; repeat for more.", True),

@@ -4,16 +4,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from taxotune.datasets import empty_labels, repeated_texts
-from taxotune.datasets.columns import Columns, find_columns
+from taxotune.datasets.columns import Columns, MissingColumns, find_columns
 from taxotune.datasets.formats.detection import Source, read_table
 from taxotune.datasets.formats.pieces import read_pieces
-from taxotune.datasets.formats.table import Table, brief, counted, first_few
+from taxotune.datasets.formats.table import Table, brief, counted, first_few, too_deep
 from taxotune.datasets.formulas import remove_guards
 from taxotune.datasets.hierarchy import read_hierarchy
+from taxotune.datasets.hints import with_hints
 from taxotune.datasets.label_cells import parse_rationale
 from taxotune.datasets.label_columns import restate_labels
 from taxotune.datasets.label_map import LabelMap, read_label_map
@@ -24,7 +26,7 @@ from taxotune.datasets.label_sets import (
     with_new_labels,
 )
 from taxotune.datasets.limits import check_text_length
-from taxotune.datasets.nested import find_field
+from taxotune.datasets.nested import as_prose, find_field
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.rows import TEXT_JOINER, Row
 from taxotune.datasets.taxonomy import LabelPath, Taxonomy, display
@@ -33,6 +35,7 @@ from taxotune.errors import InputError, NoLabels
 
 __all__ = ["Corpus", "InputRows", "Source", "read_corpus", "read_inputs", "stream_inputs"]
 
+_BARE_TEXTS = ("texts", "lines", "folders", "fasttext")
 _LIKE_A_PATH = re.compile(r"[\w./\\~:-]{1,200}\.\w{1,7}")
 
 
@@ -49,6 +52,8 @@ class Corpus:
     """The format and its settings, and under `columns` the names that were used."""
     label_map: LabelMap = field(default_factory=LabelMap)
     """With whole paths. The labels of `rows` and `hierarchy` have gone through it."""
+    descriptions: dict[LabelPath, str] = field(default_factory=dict)
+    """Those that the file of `--hierarchy` gives."""
 
     def remarks(self) -> list[str]:
         """All that the user should know of how it was read."""
@@ -64,6 +69,7 @@ class InputRows:
     cells: list[list[str]]
     """The user's own table, a list for each row. A text from a nested field is a further column."""
     notes: list[str]
+    read_as: dict[str, Any] = field(default_factory=dict)
 
 
 def read_inputs(source: Source, options: DataOptions) -> InputRows:
@@ -98,14 +104,17 @@ def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[InputRows
         if table.read_as["format"] == "texts":
             for name in options.metadata:
                 table.put_column(name, table.cells_of(name))
-        unwrap_export(table, options, labelled=False)
-        columns = find_columns(table, options, labelled=False)
+        with _explaining(table.name, options):
+            unwrap_export(table, options, labelled=False)
+            columns = find_columns(table, options, labelled=False)
         # Every piece must give the same field, whichever looks likeliest in it.
         options = replace(options, text=tuple(table.columns[at] for at in columns.text))
         kept = [*range(width), *(at for at in columns.text if at >= width)]
         whole.columns = [table.columns[at] for at in kept]
         cells = [[record[at] for at in kept] for _, record in table.records]
-        yield InputRows(list(_rows(table, columns, position)), whole.columns, cells, table.notes)
+        rows = list(_rows(table, columns, position))
+        read_as = table.read_as | {"columns": {"text": list(options.text)}}
+        yield InputRows(rows, whole.columns, cells, table.notes, read_as)
         position += len(table.records)
         for key, (count, first) in table.flagged.items():
             earlier, first = whole.flagged.get(key, (0, first))
@@ -115,8 +124,9 @@ def _inputs(tables: Iterable[Table], options: DataOptions) -> Iterator[InputRows
 
 
 def _rows(table: Table, columns: Columns, first_position: int = 1) -> Iterator[Row]:
+    read = str if table.read_as["format"] in _BARE_TEXTS else as_prose
     for position, (number, cells) in enumerate(table.records, first_position):
-        text = TEXT_JOINER.join([cells[column] for column in columns.text])
+        text = TEXT_JOINER.join([read(cells[column]) for column in columns.text])
         check_text_length(len(text), table.place(number))
         metadata = tuple([cells[column] for column in columns.metadata])
         yield Row(text, metadata=metadata, position=position, place=table.place_within(number))
@@ -138,19 +148,59 @@ def read_corpus(
     did not have just one each. Where the source can be read in two ways, they decide.
     With `as_inputs`, the source may hold texts alone, and then raises `NoLabels`.
     """
-    table = read_table(source, options, labelled=not as_inputs)
-    remove_guards(table)
-    if not options.no_header:
-        repeated = [i for i, (_, cells) in enumerate(table.records) if cells == table.columns]
-        table.left_out |= dict.fromkeys(repeated, "repeated header")
-    unwrap_export(table, options, labelled=True)
+    settled = hierarchy, label_map, known, multi_label
+    name = str(source) if isinstance(source, str | os.PathLike) else "The data"
+    with _explaining(name, options):
+        table = read_table(source, options, labelled=not as_inputs)
+        remove_guards(table)
+        if not options.no_header:
+            repeated = [i for i, (_, cells) in enumerate(table.records) if table.is_header(cells)]
+            table.left_out |= dict.fromkeys(repeated, "repeated header")
+        unwrap_export(table, options, labelled=True)
+        return _corpus(table, options, *settled)
+
+
+@contextmanager
+def _explaining(name: str, options: DataOptions) -> Iterator[None]:
+    def tried(table: Table, options: DataOptions, labelled: bool) -> list[Row]:
+        if labelled:
+            return _corpus(table, options, None, None, None, False).rows
+        return list(_rows(table, find_columns(table, options, labelled=False)))
+
+    try:
+        yield
+    except MissingColumns as error:
+        raise with_hints(error, options, tried) from None
+    except RecursionError:
+        raise too_deep(name) from None
+    except MemoryError:
+        raise InputError(
+            f"{name} does not fit in memory here. Split it or take a sample."
+        ) from None
+
+
+def _corpus(
+    table: Table,
+    options: DataOptions,
+    hierarchy: Taxonomy | None,
+    label_map: LabelMap | None,
+    known: Taxonomy | None,
+    multi_label: bool,
+) -> Corpus:
     if known and options.group and find_field(table, options.group) < 0:
         table.notes.append(f"There is no column {options.group!r}, so these rows have no groups.")
         options = replace(options, group=None)
     columns = find_columns(table, options, labelled=True)
-    if options.hierarchy is not None:
-        hierarchy = read_hierarchy(options.hierarchy, options, _all_labels(table, columns))
     earlier_map = label_map or LabelMap()
+    descriptions = {}
+    if options.hierarchy is not None:
+        published = read_hierarchy(options.hierarchy, options, _all_labels(table, columns))
+        hierarchy = published.tree
+        descriptions = published.descriptions
+        table.notes += published.notes
+        if published.ids:
+            # A label that is given by its id is renamed, and a model remembers how.
+            earlier_map = LabelMap(published.ids).after(earlier_map)
     label_map = earlier_map
     if options.label_map is not None:
         label_map = read_label_map(options.label_map, options).after(earlier_map)
@@ -178,7 +228,10 @@ def read_corpus(
     rows = with_new_labels(rows, respelt.__getitem__)
     used = {role: [table.columns[i] for i in own] for role, own in columns._asdict().items() if own}
     read_as = table.read_as | {"columns": used}
-    return Corpus(rows, skipped, table.all_notes() + notes, hierarchy, read_as, label_map)
+    described = {label_map(path): text for path, text in descriptions.items()}
+    return Corpus(
+        rows, skipped, table.all_notes() + notes, hierarchy, read_as, label_map, described
+    )
 
 
 def read_like(source: Source, options: DataOptions, training: Corpus) -> Corpus:

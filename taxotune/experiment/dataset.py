@@ -104,7 +104,8 @@ def read_dataset(
     notes = find_problems(corpus, tested, len(seen)) + notes
     labels = Taxonomy.from_paths(path for row in rows for path in row.labels)
     extra: list[Row] = []
-    described = _still_described(earlier, labels, corpus.label_map) if earlier else {}
+    described = {path: text for path, text in corpus.descriptions.items() if path in labels}
+    described |= _still_described(earlier, labels, corpus.label_map) if earlier else {}
     unlabelled = settings.unlabelled if unlabelled is None else unlabelled
     descriptions = settings.descriptions if descriptions is None else descriptions
     if unlabelled is not None:

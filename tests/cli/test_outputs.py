@@ -185,7 +185,13 @@ def test_a_failed_write_is_named_and_leaves_nothing_and_the_same_command_works(c
     before, write = contents(), Disk.write
 
     def full_disk(disk, path, *rest):
-        if os.path.basename(path) in ("out.csv", "out.jsonl", "README.md", "sweep.json"):
+        if os.path.basename(path) in (
+            "out.csv",
+            "out.jsonl",
+            "out.html",
+            "README.md",
+            "sweep.json",
+        ):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         write(disk, path, *rest)
 

@@ -15,6 +15,8 @@ from taxotune.storage.settings import SweepSettings
 
 CASES = Path(__file__).parent / "cases"
 SINGLE = ("folder_per_class", {}, 18)
+TICKETS = ("tier_leaves.csv", {})
+TOKENS = {"text": "doc_token", "label": "doc_label"}
 SEVERAL = ("label_slots.csv", {"label": ["label1", "label2"]}, 27)
 
 
@@ -42,6 +44,24 @@ def pairs(name, options):
         ("prodigy_accept_ignore.jsonl", {}, 15, SINGLE),
         ("doccano_unannotated.jsonl", {}, 12, SINGLE),
         ("leaf_names.csv", {"hierarchy": CASES / "taxonomy_paths.txt"}, 18, SINGLE),
+        ("labelstudio_longer_reply.json", {}, 18, TICKETS),
+        ("argilla_comment_question.json", {}, 18, TICKETS),
+        ("luis_app.json", {"text": "utterances.text", "label": "utterances.intent"}, 18, TICKETS),
+        (
+            "autointent_splits.json",
+            {"text": "train.utterance", "label": "train.label"},
+            18,
+            TICKETS,
+        ),
+        ("dialogflow_agent", {}, 18, TICKETS),
+        ("rasa_folder", {}, 18, TICKETS),
+        ("joined_files_bom.csv", {}, 18, TICKETS),
+        ("joined_files_bom.txt", {}, 18, TICKETS),
+        ("joined_files_bom.tsv", {"no_header": True, "text": "2", "label": "1"}, 18, TICKETS),
+        ("annotator_columns.csv", {"label": ["A1", "A2", "A3"]}, 18, TICKETS),
+        ("token_lists.jsonl", TOKENS | {"path_separator": "--"}, 18, TICKETS),
+        ("tier_leaves.csv", {"hierarchy": CASES / "tier_taxonomy.tsv"}, 18, TICKETS),
+        ("tier_leaves.csv", {"hierarchy": CASES / "skos_vocabulary.ttl"}, 18, TICKETS),
         ("label_slots.csv", {"label": ["label1", "label2", "label3"]}, 27, SEVERAL),
         ("comma_joined.csv", {"label_separator": ","}, 27, SEVERAL),
         ("comma_joined.csv", {}, 27, SEVERAL),
@@ -73,6 +93,8 @@ def test_each_form_gives_the_same_rows(name, options, rows, like):
         ("float_labels_train.csv", {}, [3], "'1.0' as '1'"),
         ("doccano_unannotated.jsonl", {}, [3], "Skipped 6 rows: an empty list"),
         ("numpy_list_ids.csv", {}, [3], None),
+        ("annif_fulltext", {}, [3], None),
+        ("token_lists.jsonl", TOKENS, [3], "--path-separator=--"),
         ("merged_levels.xlsx", {"levels": "area,topic"}, [3, 6], None),
     ],
 )
@@ -81,6 +103,12 @@ def test_what_inspect_says(name, options, levels, says):
     assert found["labels_per_level"] == levels
     notes = [one for one in found["problems"] if not one.startswith(("Rare", "Duplicates"))]
     assert [says in note for note in notes] == ([True] if says else [])
+
+
+def test_a_label_column_that_repeats_is_read_whole():
+    found = pairs("jira_repeated_columns.csv", {"text": "Summary", "label": "Labels"})
+    assert ("charged twice and code never arrives", frozenset({"billing", "login"})) in found
+    assert len(found) == 27
 
 
 def test_spans_are_refused():

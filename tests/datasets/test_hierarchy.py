@@ -1,5 +1,7 @@
 import pytest
+import rdflib
 
+import taxotune
 from taxotune.datasets.hierarchy import read_hierarchy
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_corpus
@@ -10,7 +12,7 @@ from taxotune.errors import InputError
 def read(tmp_path):
     def read(content, in_use=""):
         (tmp_path / "tree.txt").write_bytes(content.encode())
-        return read_hierarchy(tmp_path / "tree.txt", DataOptions(), in_use)
+        return read_hierarchy(tmp_path / "tree.txt", DataOptions(), in_use).tree
 
     return read
 
@@ -70,3 +72,63 @@ def test_a_name_that_two_paths_end_in_must_be_written_out(read):
 def test_faults_name_the_line(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "child\tparent\nB\tA\n",
+        "id,path\n1,A > B\n",
+        "Name;Parent ID;ID\nB;1;2\n;;\nA;0;1\n",
+        "id,parent\nA,\nB,A\n",
+        "Relational ID System\t\t\tContent Taxonomy v3 Tiered Categories\n"
+        "Unique ID\tParent\tName\tTier 1\tTier 2\tTier 3\n1\t\tA\tA\t\t\n2\t1\tB\tA\tB\t\n",
+        "Level 1,Level 2\nA,\n,B\n",
+        "Category,Sub-category\nA,B\n",
+        '[{"id": 1, "name": "A", "parent_id": null}, {"id": 2, "name": "B", "parent_id": 1}]',
+    ],
+)
+def test_a_table_is_read_by_its_header(read, content):
+    assert read(content).nodes == (("A",), ("A", "B"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,parent,name\n1,2,a\n2,1,b\n", "'a' lies in or under a cycle"),
+        ("id,parent,name\n1,7,a\n", "line 2: no row has the id '7'"),
+        ("child,parent\nx,a\nx,b\n", "line 3: 'x' has two parents"),
+        ("tier 1,tier 2\n,b\n", "line 2: a tier is empty"),
+        ("@prefix skos: <http://www.w3.org/2004/02/skos/core#> .\nnonsense", "no SKOS in Turtle"),
+    ],
+)
+def test_faults_of_tables_and_of_skos(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+SKOS = """@prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix : <http://x/> .
+:scheme a skos:ConceptScheme ; skos:prefLabel "All"@en .
+:m skos:prefLabel "money"@en, "Geld"@de ; skos:narrower :b, :r .
+:b skos:prefLabel "billing"@en, "Rechnung"@de .
+:r skos:prefLabel "refund"@en, "Erstattung"@de ; skos:broader :b ; skos:definition "Money back"@en .
+"""
+
+
+@pytest.mark.parametrize("form", ["turtle", "xml"])
+def test_skos_gives_names_and_descriptions_and_the_parent_nearest_the_top(tmp_path, form):
+    file = tmp_path / "vocabulary"
+    file.write_text(rdflib.Graph().parse(data=SKOS).serialize(format=form))
+    rows = [
+        {"text": f"{n} {text}", "label": f"<http://x/{text[0]}>"}
+        for n in "abcde"
+        for text in ("bill", "return")
+    ]
+    experiment = taxotune.Experiment(rows, hierarchy=file, folds=2)
+    assert experiment.data.rows[1].labels == (("money", "refund"),)
+    assert experiment.data.descriptions == {("money", "refund"): "Money back"}
+    assert "1 label several parents" in read_corpus(rows, DataOptions(hierarchy=file)).notes[0]
+    experiment.fit("ridge").save(tmp_path / "model")
+    assert taxotune.evaluate(tmp_path / "model", rows)["accuracy"] == 1, "it remembers the ids"
+    german = read_corpus([{"text": "x", "label": "Rechnung"}], DataOptions(hierarchy=file))
+    assert german.rows[0].labels == (("Geld", "Rechnung"),)

@@ -157,7 +157,7 @@ def test_sheets_are_classes_only_if_nothing_else_is(tmp_path):
     with pytest.raises(InputError, match="no column 'label'"):
         labels_of(workbook(tmp_path, {"train": plain["a"], "test": plain["b"]}))
     file = workbook(tmp_path, {t: [["text", "topic"], [f"about {t}", "x"]] for t in "ab"})
-    with pytest.raises(InputError, match=r"pass --label sheet\. Try: --label topic"):
+    with pytest.raises(InputError, match=r"pass --label sheet\. Choose .*\n  --label topic"):
         labels_of(file)
     assert labels_of(file, label="sheet") == ["a", "b"]
     assert labels_of(file, label="topic") == ["x"]

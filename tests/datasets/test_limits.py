@@ -8,6 +8,7 @@ import sys
 import time
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -53,6 +54,7 @@ CASES = {
     "it has more rows": lambda: HEADER + b"\n" * 6_000_000,
     "it has more cells": lambda: b"text,label" + b"," * 20_000 + b"\n" + b"x,a\n" * 20_000,
     "unpacked, it has more bytes": lambda: gzip.compress(MEGABYTE) * 20_000,
+    "nests lists": lambda: HEADER + b"x," + b"[" * 400 + b"]" * 400 + b"\n",
     "too deeply": lambda: b'{"text": ' + b"[" * 100_000,
 }
 
@@ -68,6 +70,22 @@ def test_a_zip_is_measured_unpacked(tmp_path):
     with archive, archive.open("data.csv", "w") as member:
         member.writelines([MEGABYTE] * 1001)
     assert "more bytes than the limit of 1,000,000,000" in refusal(tmp_path / "data.zip")
+
+
+def test_a_format_in_the_last_column_costs_nothing(tmp_path):
+    book = openpyxl.Workbook()
+    for row in range(1, 20_001):
+        book.active.cell(row, 1, "text")
+        book.active.cell(row, 2, "label" if row == 1 else "a")
+        book.active.cell(row, 16_384).number_format = "0.00"
+    book.save(tmp_path / "d.xlsx")
+    assert refusal(tmp_path / "d.xlsx") == ""
+
+
+def test_aliases_in_a_rasa_file(tmp_path):
+    entry = "- &e {intent: a, examples: [&x hello" + ", *x" * 8000 + "]}\n"
+    (tmp_path / "nlu.yml").write_text("nlu:\n" + entry + "- *e\n" * 6000)
+    assert "line 2: an alias is not read" in refusal(tmp_path / "nlu.yml")
 
 
 def test_a_deep_hierarchy(tmp_path):

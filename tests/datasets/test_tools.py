@@ -51,7 +51,9 @@ def test_label_studio_annotators():
 
 def test_label_studio_questions():
     tasks = [task("the text", [choice("a"), choice("x", question="mood")])] * 3
-    with pytest.raises(InputError, match=r"questions 'topic', 'mood'.* Try: --label topic"):
+    with pytest.raises(
+        InputError, match=r"questions 'topic', 'mood'.*--label topic or --label mood"
+    ):
         read(tasks)
     assert rows_of(tasks, label="Mood")[0] == ("the text", "x")
     assert rows_of(tasks, label=["topic", "mood"], text="ref")[0] == ("x", "a|x")
@@ -68,7 +70,76 @@ def test_label_studio_csv_has_a_row_for_each_annotation(tmp_path):
         for n, (key, cell) in enumerate(given)
     ]
     pd.DataFrame(rows).to_csv(tmp_path / "a.csv", index=False)
-    assert rows_of(tmp_path / "a.csv") == [("text 1", "a > b"), ("text 2", "c"), ("text 4", "c|d")]
+    found = dict(rows_of(tmp_path / "a.csv"))
+    assert found == {"text 1": "a > b", "text 2": "c", "text 3": "", "text 4": "c|d"}
+
+
+def test_in_label_studios_csv_an_imported_label_does_not_hide_the_answers():
+    rows = [
+        {"annotation_id": n, "annotator": 1, "id": n, "label": "old", "text": f"t{n}", "topic": t}
+        for n, t in enumerate("abab", 1)
+    ]
+    with pytest.raises(InputError, match="--label topic or --label label"):
+        read(rows)
+    still_open = rows[0] | {"annotation_id": "", "annotator": "", "id": 9, "topic": ""}
+    assert [label for _, label in rows_of([*rows, still_open])] == list("abab")
+
+
+def test_label_studio_empty_and_rejected_annotations():
+    a = [choice("a")]
+    rows, corpus = read(
+        [
+            task("none applies", []),
+            task("one tick", a, [], []),
+            task("skipped", {"result": [], "was_cancelled": True}),
+            task("rejected", {"result": a, "reviews": [{"accepted": False}]}),
+            task(
+                "mended", {"result": a, "reviews": [{"accepted": False}], "last_action": "updated"}
+            ),
+        ]
+    )
+    assert rows == [("none applies", ""), ("one tick", ""), ("mended", "a")]
+    assert corpus.skipped == {"no label": 1, "rejected by a reviewer": 1}
+    assert "disagree on 1 row" in corpus.notes[-2] and "chose nothing" in corpus.notes[-1]
+
+
+def test_label_studio_reads_the_field_that_was_shown_and_no_addresses():
+    def tasks(shown="x", **data):
+        return [task("", [choice("a") | {"to_name": shown}]) | {"data": data}]
+
+    turns = [{"author": "A", "text": "my card is lost"}, {"author": "B", "text": "since when"}]
+    assert rows_of(tasks(dialogue=turns, agent="Bo")) == [("my card is lost\nsince when", "a")]
+    fields = {"short": "the short one here", "long": "a much longer field than the other"}
+    assert rows_of(tasks("short", **fields)) == [("the short one here", "a")]
+    with pytest.raises(InputError, match=r"(?s)Choose a reading.*--text data\.long.*data\.short"):
+        read(tasks(**fields))
+    for field in ("text", "doc"):
+        with pytest.raises(InputError, match="addresses of its texts"):
+            read(tasks(**{field: "/data/upload/1/a.txt"}))
+
+
+def turns(*contents, **last):
+    said = [{"role": ["user", "assistant"][n % 2], "content": c} for n, c in enumerate(contents)]
+    return [*said[:-1], said[-1] | last]
+
+
+def test_replies_that_are_not_to_be_learnt_from_are_left_out():
+    chats = [
+        turns("x", "a", "y", "b", weight=0),
+        turns("z", "b", weight=0),
+        turns("w", "b", weight=1),
+    ]
+    assert rows_of([{"messages": chat} for chat in chats]) == [("x", "a"), ("w", "b")]
+    judged = [{"prompt": "x", "completion": c, "label": c == "a"} for c in "ab"]
+    assert rows_of(judged) == [("x", "a")]
+
+
+def test_spacy_has_a_paragraph_for_each_text(tmp_path):
+    paragraphs = [{"raw": t, "cats": [{"label": t.upper(), "value": 1}]} for t in "xyz"]
+    documents = [{"id": 0, "paragraphs": paragraphs[:2]}, {"id": 1, "paragraphs": paragraphs[2:]}]
+    for content in (documents, {"id": 0, "paragraphs": paragraphs}):
+        (tmp_path / "a.json").write_text(json.dumps(content))
+        assert rows_of(tmp_path / "a.json") == [("x", "X"), ("y", "Y"), ("z", "Z")]
 
 
 def votes(**more):
@@ -109,6 +180,9 @@ DISCARDED = {"value": "a", "status": "discarded"}
             + [{"role": "model", "parts": [{"text": '{"category": "b", "why": "so"}'}]}]
         },
         {"prompt": "the text", "completion": " b\n"},
+        {"prompt": turns("the text"), "completion": turns("", "b")[1:]},
+        {"prompt": "the text", "chosen": "b", "rejected": "a"},
+        {"messages": turns("the text", '{"intent": "b", "text": "the text"}')},
         ["the text", {"cats": {"a": False, "b": True}}],
         {
             "paragraphs": [

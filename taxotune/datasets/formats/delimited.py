@@ -1,11 +1,11 @@
 """CSV and TSV in any dialect."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from taxotune.datasets.formats.files import lines_of
 from taxotune.datasets.formats.grid import HEADER_SEARCH_ROWS, named_columns, table_from_grid
 from taxotune.datasets.formats.table import NumberedCells, Table
 from taxotune.datasets.limits import MAX_UNPACKED_BYTES, check_table_size
@@ -26,7 +26,7 @@ class _Dialect(NamedTuple):
 
 
 def read_delimited(text: str, name: str, options: DataOptions) -> Table:
-    table, records = open_delimited(text, io.StringIO(text, newline=""), name, options)
+    table, records = open_delimited(text, lines_of(text), name, options)
     table.records = list(records)
     return table_from_grid(table, options)
 

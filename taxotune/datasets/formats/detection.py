@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+from taxotune.datasets.formats.data_folders import are_data_files, read_data_files
 from taxotune.datasets.formats.delimited import DELIMITERS, named_in_line, read_delimited
 from taxotune.datasets.formats.encodings import decode, decode_start, encoding_of, guess_notes
 from taxotune.datasets.formats.files import ZIP_MAGIC, read_bytes
-from taxotune.datasets.formats.folders import read_folder
+from taxotune.datasets.formats.folders import files_in, read_folder
 from taxotune.datasets.formats.frames import read_parquet
 from taxotune.datasets.formats.germeval import read_books
 from taxotune.datasets.formats.grid import HEADER_SEARCH_ROWS
@@ -31,7 +33,6 @@ _SPACED_DELIMITER = re.compile(r"[,;|] ")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _READERS: dict[str, Callable[[str, str], Table]] = {
     "germeval": read_books,
-    "json": read_json,
     "rasa": read_rasa,
     "fasttext": read_fasttext,
     "lines": read_plain_lines,
@@ -57,7 +58,10 @@ def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table
     if not isinstance(source, str | os.PathLike):
         return read_object(source, options)
     if os.path.isdir(os.path.expanduser(source)):
-        return read_folder(source, options, labelled=labelled)
+        files = files_in(source)
+        if are_data_files(files):
+            return read_data_files(source, files, options, partial(read_table, labelled=labelled))
+        return read_folder(source, files, options, labelled=labelled)
     name = str(source)
     data, suffix = read_bytes(source)
     kind, encoding, text = detect_format(data, name, suffix, options, labelled=labelled)
@@ -69,8 +73,15 @@ def read_table(source: Source, options: DataOptions, *, labelled: bool) -> Table
         from taxotune.datasets.formats.excel import read_excel
 
         return read_excel(data, name, options, labelled=labelled)
-    table = read_delimited(text, name, options) if kind == "csv" else _READERS[kind](text, name)
-    table.read_as["encoding"] = "ascii" if data.isascii() and b"\0" not in data else encoding
+    is_ascii = data.isascii() and b"\0" not in data
+    del data
+    if kind == "csv":
+        table = read_delimited(text, name, options)
+    elif kind == "json":
+        table = read_json(text, name, wanted=[*options.text, *options.labels, *options.levels])
+    else:
+        table = _READERS[kind](text, name)
+    table.read_as["encoding"] = "ascii" if is_ascii else encoding
     table.notes += guess_notes(encoding, options.encoding)
     return table
 
@@ -101,7 +112,7 @@ def detect_format(
     else:
         encoding = encoding_of(sample.data, name, options.encoding, sample.first_line)
         text = decode_start(data, name, encoding)
-    if not text.strip():
+    if not text or text.isspace():
         return FileFormat(None)
     kind = _text_format(text, name, suffix, options, labelled=labelled)
     return FileFormat(kind, str(encoding), text)

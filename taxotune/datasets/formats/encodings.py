@@ -11,6 +11,7 @@ _BINARY_OR_WIDE = (b"%PDF-", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CLOSE = 0.3
 # Letters for each bad byte. In Chinese or Japanese code pages, some pairs of bytes pass by chance.
 _SURELY_UTF_8 = 8
+_BLOCK_BYTES = 1 << 24
 
 
 def encoding_of(
@@ -29,9 +30,13 @@ def encoding_of(
     if data.isascii():
         # As is ISO-2022, whose letters are escapes.
         return given if given and b"\x1b" in data else "utf-8"
-    readable = data.decode("utf-8", "ignore")
-    bad_bytes = len(data) - len(readable.encode())
-    letters = len(readable) - len(readable.encode("ascii", "ignore"))
+    bad_bytes = len(data)
+    letters = 0
+    # In blocks, since one emoji makes a whole string take four bytes a character.
+    blocks = (data[at : at + _BLOCK_BYTES] for at in range(0, len(data), _BLOCK_BYTES))
+    for readable in codecs.iterdecode(blocks, "utf-8", "ignore"):
+        bad_bytes -= len(readable.encode())
+        letters += len(readable) - len(readable.encode("ascii", "ignore"))
     # With a few bad bytes it is still UTF-8, and `decode` names their line.
     if not bad_bytes or letters >= bad_bytes * (_SURELY_UTF_8 if given else 1):
         return "utf-8"
@@ -69,7 +74,7 @@ def decode(data: bytes, name: str, encoding: str | None) -> str:
     if encoding is None:
         raise _not_text(name)
     try:
-        text = data.decode(encoding).lstrip("\ufeff")
+        text = _without_marks(data.decode(encoding))
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise undecodable(name, line, encoding) from None
@@ -81,7 +86,12 @@ def decode_start(data: bytes, name: str, encoding: str | None) -> str:
     """Skips bad bytes, since the start of a file may end within a character."""
     if encoding is None:
         raise _not_text(name)
-    return data.decode(encoding, "ignore").lstrip("\ufeff")
+    return _without_marks(data.decode(encoding, "ignore"))
+
+
+def _without_marks(text: str) -> str:
+    """Files that are joined end to end each begin with a byte-order mark."""
+    return text.lstrip("\ufeff").replace("\n\ufeff", "\n")
 
 
 def _not_text(name: str) -> InputError:

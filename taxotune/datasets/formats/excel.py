@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from functools import partial
 from typing import Any
 
 import openpyxl
@@ -90,11 +91,17 @@ def _choose_sheet(sheets: list[Any], options: DataOptions) -> Any:
 
     for sheet in sheets:
         sheet.reset_dimensions()
+        sheet._get_row = partial(_without_empty_cells, sheet._get_row)
         if options.sheet is not None and match_key(sheet.title) == match_key(options.sheet):
             return sheet
     if options.sheet is not None:
         raise unknown_name("sheet", options.sheet, [sheet.title for sheet in sheets])
     return max(sheets, key=fit)
+
+
+def _without_empty_cells(get_row: Any, cells: list[dict[str, Any]], *rest: Any) -> Any:
+    """openpyxl fills a row up to its last cell, which may be a mere format 16,000 columns on."""
+    return get_row([cell for cell in cells if cell["value"] is not None], *rest)
 
 
 def _sheet_table(sheet: Any, name: str, options: DataOptions) -> Table:

@@ -21,6 +21,7 @@ FilePath = str | os.PathLike[str]
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma}
 _DECOMPRESSORS |= {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_BLOCK_CHARACTERS = 1 << 20
 ZIP_MAGIC = b"PK\x03\x04"
 
 
@@ -100,5 +101,14 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
 
 def numbered_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
     """Unlike `str.splitlines`, leaves form feeds and Unicode separators inside their line."""
-    for number, line in enumerate(io.StringIO(text, newline=None), first):
-        yield number, line.removesuffix("\n")
+    for number, line in enumerate(lines_of(text), first):
+        yield number, line.rstrip("\r\n")
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """With their ends. A `StringIO` takes four bytes a character, so it gets a block at a time."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
+        yield from io.StringIO(text[start:end], newline="")
+        start = end

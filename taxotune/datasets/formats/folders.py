@@ -11,13 +11,13 @@ from taxotune.datasets.limits import check_table_size, check_unpacked_size
 from taxotune.datasets.options import DataOptions
 from taxotune.errors import InputError
 
-_DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".arrow", ".xlsx", ".yml", ".yaml"}
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
-def read_folder(folder: FilePath, options: DataOptions, *, labelled: bool) -> Table:
+def read_folder(
+    folder: FilePath, files: list[Path], options: DataOptions, *, labelled: bool
+) -> Table:
     root = Path(os.path.expanduser(folder))
-    files = _files(root)
     _check_layout(str(folder), files, labelled)
     table = Table(str(folder), ["file", "text", "label"], [], {"format": "folders"})
     table.settled = {"text", "label"}
@@ -46,7 +46,9 @@ def read_folder(folder: FilePath, options: DataOptions, *, labelled: bool) -> Ta
     return table
 
 
-def _files(root: Path) -> list[Path]:
+def files_in(folder: FilePath) -> list[Path]:
+    root = Path(os.path.expanduser(folder))
+
     def is_content(name: str) -> bool:
         return not name.startswith(".") and name.casefold() not in _LITTER
 
@@ -60,10 +62,6 @@ def _files(root: Path) -> list[Path]:
 
 def _check_layout(name: str, files: list[Path], labelled: bool) -> None:
     classes = sorted({file.parts[0] for file in files if file.parts[1:]})
-    tables = [file for file in files if file.suffix.lower() in _DATA_SUFFIXES]
-    if len(tables) * 2 >= len(files) > 0:
-        example = Path(name, tables[0])
-        raise InputError(f"{name} is a folder of data files. Give one of them, such as {example}.")
     if not files or (labelled and not classes):
         raise InputError(
             f"{name} has no folders with texts. Make a folder for each class, and in it a file "

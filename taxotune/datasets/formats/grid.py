@@ -65,6 +65,7 @@ def fit_to_columns(table: Table, options: DataOptions) -> Table:
     table.records = [record for record in records if width == 1 or _is_record(record[1])]
     if table.read_as["format"] == "csv":
         _refuse_broken_texts(table, options)
+        _refuse_reordered_columns(table)
     # A header with none of the wanted names gets the more useful message about missing columns.
     _fit_to_width(table, strict=options.no_header or named_columns(table.columns, options) > 0)
     return table
@@ -84,6 +85,16 @@ def _refuse_broken_texts(table: Table, options: DataOptions) -> None:
                 f"{table.place(number if len(cells) < width else later_number)}: too few cells. "
                 "Put quotes around a text that has a line break, or add the delimiters that a "
                 "short row lacks."
+            )
+
+
+def _refuse_reordered_columns(table: Table) -> None:
+    names = set(table.columns)
+    for number, cells in table.records if len(names) > 1 else ():
+        if cells and cells[0] in names and set(cells) == names and cells != table.columns:
+            raise InputError(
+                f"{table.place(number)}: the header comes again with its columns in another "
+                "order. Put the files in a folder and give that, or give them one order."
             )
 
 

@@ -2,15 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any, TypeGuard
 
-from taxotune.datasets.formats.table import Numeral, Table, as_text, counted
+from taxotune.datasets.formats.table import (
+    Numeral,
+    Table,
+    as_text,
+    brief,
+    counted,
+    first_few,
+    names_splits,
+    too_deep,
+)
 from taxotune.datasets.limits import check_table_size
 from taxotune.datasets.spelling import match_key
 from taxotune.errors import InputError
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
+_LIST_OF_CLASSES = re.compile("intents|labels|classes|categories")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -26,30 +37,39 @@ DECODER = json.JSONDecoder(
 )
 
 
-def read_json(text: str, name: str, first_line: int = 1, columns: Sequence[str] = ()) -> Table:
-    """`text` may be a later part of a file, whose earlier parts had `columns`."""
+def read_json(
+    text: str,
+    name: str,
+    first_line: int = 1,
+    columns: Sequence[str] = (),
+    wanted: Sequence[str] = (),
+) -> Table:
+    """`text` may be a later part of a file, whose earlier parts had `columns`.
+
+    `wanted` are the names in the options, which may begin with that of a list of records.
+    """
+    table = Table(name, list(columns), [], {"format": "jsonl"})
     try:
-        return _read(text, Table(name, list(columns), [], {"format": "jsonl"}), first_line)
-    except RecursionError:
-        raise InputError(f"{name} nests lists or objects too deeply. Flatten it.") from None
-
-
-def _read(text: str, table: Table, first_line: int) -> Table:
-    values = list(_values(text, table, first_line))
-    is_one_document = len(values) == 1 and first_line == 1
-    listed = _listed_records(values[0][1]) if is_one_document else None
-    if listed is not None:
-        values = list(enumerate(listed, 1))
+        values = _values(text, table, first_line)
+        first = list(islice(values, 2))
+        documents = [value for _, value in first]
+        listed = None
+        if len(first) == 1 and first_line == 1:
+            listed = _listed_records(documents[0], table, wanted)
+        elif first and all(map(_is_list_of_records, documents)):
+            # Lists that were joined end to end.
+            lists = chain(documents, (value for _, value in values))
+            listed = [one for own in lists for one in (own if isinstance(own, list) else [own])]
+        if listed is None:
+            return fill_from_objects(table, chain(first, values))
         table.read_as["format"] = "json"
         table.unit = "record"
-    return fill_from_objects(table, values)
+        return fill_from_objects(table, enumerate(listed, 1))
+    except RecursionError:
+        raise too_deep(name) from None
 
 
-def fill_from_objects(table: Table, values: Sequence[tuple[int, Any]]) -> Table:
-    """Add a record for each numbered object, and a column for each key."""
-    positions = {key: position for position, key in enumerate(table.columns)}
-    by_key = {match_key(key): key for key in reversed(table.columns)}
-    halves = 0
+def _records(values: Iterable[tuple[int, Any]], table: Table) -> Iterator[tuple[int, Mapping]]:
     for number, record in values:
         if type(record) is str:
             record = {"text": record}
@@ -59,14 +79,28 @@ def fill_from_objects(table: Table, values: Sequence[tuple[int, Any]]) -> Table:
         if not isinstance(record, Mapping):
             example = '{"text": "...", "label": "..."}'
             raise InputError(f"{table.place(number)}: write each record as an object, {example}.")
+        # Its training format has a paragraph for each text.
+        paragraphs = record.get("paragraphs")
+        if _is_list_of_records(paragraphs) and "raw" in paragraphs[0]:
+            yield from _records(((number, one) for one in paragraphs), table)
+        else:
+            yield number, record
+
+
+def fill_from_objects(table: Table, values: Iterable[tuple[int, Any]]) -> Table:
+    """Add a record for each numbered object, and a column for each key."""
+    positions = {key: position for position, key in enumerate(table.columns)}
+    by_key = {match_key(key): key for key in reversed(table.columns)}
+    halves = 0
+    for number, record in _records(values, table):
         for key in [key for key in record if key not in positions]:
             twin = by_key.setdefault(match_key(str(key)), key)
             if twin in record:
                 positions[key] = len(table.columns)
                 table.columns.append(str(key))
-                check_table_size(len(values), len(table.columns), table.name)
             else:
                 positions[key] = positions[twin]
+        check_table_size(len(table.records) + 1, len(table.columns), table.name)
         cells = [""] * len(table.columns)
         for key, value in record.items():
             cell = json.dumps(value) if isinstance(value, bool) else as_text(value)
@@ -107,22 +141,49 @@ def _is_one_record(document: dict[str, Any]) -> bool:
     return is_chat or is_task or {"labels", "scores"} <= document.keys()
 
 
-def _listed_records(document: Any) -> list[Any] | None:
-    """The records of a list, of a list under one key, or of whole columns as pandas saves them."""
+def _is_list_of_records(value: Any) -> TypeGuard[list[Any]]:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _listed_records(document: Any, table: Table, wanted: Sequence[str]) -> list[Any] | None:
+    """The records of a list, of a list under a key, or of whole columns as pandas saves them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None
     if _is_one_record(document):
         return None
-    rasa = document.get("rasa_nlu_data")
-    if isinstance(rasa, dict):
-        return _listed_records(rasa.get("common_examples"))
+    if isinstance(rasa := document.get("rasa_nlu_data"), dict):
+        return _listed_records(rasa.get("common_examples"), table, wanted)
+    lists = {key: value for key, value in document.items() if _is_list_of_records(value)}
     values = list(document.values())
-    lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) == 1 and "text" not in document:
-        return lists[0]
-    if not values or not all(isinstance(value, list | dict) for value in values):
+    if len(lists) != 1 and values and all(isinstance(value, list | dict) for value in values):
+        columns = [value if isinstance(value, dict) else dict(enumerate(value)) for value in values]
+        if all(own.keys() == columns[0].keys() for own in columns) and not names_splits(document):
+            return [{k: c[i] for k, c in zip(document, columns, strict=True)} for i in columns[0]]
+    if not lists or "text" in document:
         return None
-    columns = [value if isinstance(value, dict) else dict(enumerate(value)) for value in values]
-    if any(column.keys() != columns[0].keys() for column in columns):
-        return None
-    return [{k: c[row] for k, c in zip(document, columns, strict=True)} for row in columns[0]]
+    return _chosen_list(lists, table, wanted)
+
+
+def _chosen_list(lists: dict[str, list[Any]], table: Table, wanted: Sequence[str]) -> list[Any]:
+    """The one that the options name, or else the training split, or else the longest."""
+    named = {match_key(name.partition(".")[0]) for name in wanted}
+    key = max(lists, key=lambda k: (match_key(k) in named, k.lower() == "train", len(lists[k])))
+    if others := [brief(other) for other in lists if other != key]:
+        table.notes.append(
+            f"Read the list {brief(key)}, and not {first_few(others, 5)}; --text LIST.FIELD picks "
+            "another."
+        )
+    for name, own in lists.items():
+        classes = {
+            one.get("id"): one.get("name")
+            for one in own
+            if isinstance(one, dict) and isinstance(one.get("id"), Numeral)
+        }
+        names = [classes.get(str(number)) for number in range(len(own))]
+        if (
+            name != key
+            and _LIST_OF_CLASSES.fullmatch(name)
+            and all(type(one) is str for one in names)
+        ):
+            table.class_names["label"] = list(map(str, names))
+    return lists[key]

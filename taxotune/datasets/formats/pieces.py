@@ -96,7 +96,7 @@ class _TextFile:
                     raise undecodable(self.name, number, self.encoding) from None
                 if not line:
                     return
-                yield line.lstrip("\ufeff") if number == 1 else line
+                yield line.lstrip("\ufeff")
 
     def passages(self) -> Iterator[tuple[str, str, int]]:
         """A reader's arguments: some whole lines, the name, and the first line's number."""

@@ -8,7 +8,7 @@ from typing import Any
 from taxotune.datasets.formats.files import FilePath, read_bytes
 from taxotune.datasets.formats.table import NumberedCells, Table
 from taxotune.datasets.limits import check_table_size
-from taxotune.errors import InputError
+from taxotune.errors import InputError, NoLabels
 
 NLU_KEY = re.compile(r"""^["']?nlu["']?[ \t]*:[ \t]*(#.*)?\r?$""", re.MULTILINE)
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\}\s*\])")
@@ -24,9 +24,17 @@ def is_rasa_file(path: FilePath) -> bool:
 def read_rasa(text: str, name: str) -> Table:
     import yaml
 
+    class Loader(yaml.BaseLoader):
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            # A few aliases can stand for more examples than memory holds.
+            if self.check_event(yaml.AliasEvent):
+                line = self.peek_event().start_mark.line + 1
+                raise InputError(f"{name}, line {line}: an alias is not read. Write it out.")
+            return super().compose_node(parent, index)
+
     # Nodes keep their lines, and an intent called "yes" or "no" keeps its name.
     try:
-        document = yaml.compose(text, yaml.BaseLoader)
+        documents = list(yaml.compose_all(text, Loader))
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{name}, line {mark.line + 1}" if mark else name
@@ -34,16 +42,22 @@ def read_rasa(text: str, name: str) -> Table:
         raise InputError(f"{place}: not valid YAML ({reason}). Correct it.") from None
     table = Table(name, ["text", "label"], [], {"format": "rasa"}, settled={"text", "label"})
     # Synonyms, lookup tables and patterns have examples too, but no intent.
-    for entry in map(_fields, _items(_fields(document).get("nlu"))):
+    for entry in map(_fields, _entries(documents)):
         if "intent" in entry and "examples" in entry:
             table.records += _examples(entry["examples"], _scalar(entry["intent"]), table)
             check_table_size(len(table.records), 2, name)
     if not table.records:
-        raise InputError(
+        raise NoLabels(
             f"{name} has no intent with examples under `nlu:`. Of YAML files only Rasa's hold "
             "texts; a sweep file goes to `taxotune sweep`."
         )
     return table
+
+
+def _entries(documents: list[Any]) -> Iterator[Any]:
+    """Files that are joined end to end have the key `nlu` more than once."""
+    pairs = (pair for one in documents if _is(one, "mapping") for pair in one.value)
+    return (entry for key, value in pairs if _scalar(key) == "nlu" for entry in _items(value))
 
 
 def _examples(node: Any, intent: str, table: Table) -> Iterator[NumberedCells]:

@@ -2,7 +2,7 @@
 
 import re
 
-from taxotune.datasets.column_guessing import label_columns, text_column
+from taxotune.datasets.column_guessing import label_columns, text_columns
 from taxotune.datasets.formats.table import Table, brief, names_splits
 from taxotune.datasets.limits import check_table_size
 from taxotune.datasets.spelling import match_key
@@ -40,7 +40,9 @@ def join_sheets(tables: dict[str, Table], all_titles: list[str]) -> Table:
 def are_classes(joined: Table, titles: list[str]) -> bool:
     """Whether nothing but the sheets' names could be the labels."""
     columns = {name: joined.cells_of(name) for name in joined.columns[:-1]}
-    return could_be_classes(titles) and not set(label_columns(columns)) - {text_column(columns)}
+    return could_be_classes(titles) and not set(label_columns(columns)) - set(
+        text_columns(columns)[:1]
+    )
 
 
 def could_be_classes(titles: list[str]) -> bool:

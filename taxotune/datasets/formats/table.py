@@ -13,7 +13,7 @@ from taxotune.errors import InputError
 NumberedCells = tuple[int, list[str]]
 """The line or row at which a record starts, and its cells."""
 
-_SPLIT = re.compile(r"(.*[ _-])?(train|test|dev|val|valid|validation|eval)(ing)?.?(set)?", re.I)
+SPLIT = re.compile(r"(.*[ _-])?(train|test|dev|val|valid|validation|eval)(ing)?.?(set)?", re.I)
 
 
 @dataclass
@@ -70,6 +70,11 @@ class Table:
             )
         return matches[0] if matches else -1
 
+    def is_header(self, cells: list[str]) -> bool:
+        """Files that are joined end to end bring their headers along."""
+        pairs = zip(cells, self.columns, strict=True)
+        return all(len(a) == len(b) and a.casefold() == b.casefold() for a, b in pairs)
+
     def cells_of(self, name: str) -> list[str]:
         """Empty cells for a column that is missing."""
         matches = self._matches(name)
@@ -90,6 +95,8 @@ class Table:
             yield
         except InputError as error:
             raise InputError(f"{self.place(number)}: {error}") from None
+        except RecursionError:
+            raise too_deep(self.place(number)) from None
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.place_within(number)}"
@@ -151,8 +158,12 @@ def position_names(width: int) -> list[str]:
 
 
 def names_splits(names: Collection[str]) -> bool:
-    return sum(bool(_SPLIT.fullmatch(name)) for name in names) >= max(2, len(names) - 1)
+    return sum(bool(SPLIT.fullmatch(name)) for name in names) >= max(2, len(names) - 1)
 
 
 def empty_file(name: str) -> InputError:
     return InputError(f"{name} is empty. Give a file with a text in each row.")
+
+
+def too_deep(place: str) -> InputError:
+    return InputError(f"{place} nests lists or objects too deeply. Flatten it.")
