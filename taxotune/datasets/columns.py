@@ -33,7 +33,8 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
         names["group"] = (options.group,) if options.group else ()
     pattern = names.pop("one_hot", ())
     found = {
-        flag: [_find(table, name, flag) for name in names.get(flag, ())] for flag in Columns._fields
+        flag: [_find(table, name, flag, options) for name in names.get(flag, ())]
+        for flag in Columns._fields
     }
     missing = {}
     for flag, wanted in names.items():
@@ -45,11 +46,9 @@ def find_columns(table: Table, options: DataOptions, *, labelled: bool) -> Colum
         if not found["one_hot"]:
             missing["one_hot"] = list(pattern)
     if missing:
-        raise (
-            MissingColumns(table, missing, found, labelled)
-            if table.columns
-            else empty_file(table.name)
-        )
+        if not table.columns:
+            raise empty_file(table.name)
+        raise MissingColumns(table, missing, found, labelled)
     # Jira writes a column for each label, all under one name.
     repeated = {table.columns[at] for at in found["label"]}
     found["label"] += [
@@ -80,22 +79,20 @@ def _are_of_another_file(
     """A model remembers the names in its training file, which may have been of another kind."""
     if options.no_header and "1" not in table.columns and all(map(str.isdigit, options.text)):
         return True
-    return role in table.settled and any(_find(table, name, role) < 0 for name in names)
+    return role in table.settled and any(_find(table, name, role, options) < 0 for name in names)
 
 
-def _find(table: Table, name: str, role: str) -> int:
-    if role == "label":
-        same = [
-            at for at, column in enumerate(table.columns) if match_key(column) == match_key(name)
-        ]
-        if len({table.columns[at] for at in same}) == 1:
-            return same[0]
+def _find(table: Table, name: str, role: str, options: DataOptions) -> int:
+    same = [at for at, one in enumerate(table.columns) if match_key(one) == match_key(name)]
+    if role == "label" and len({table.columns[at] for at in same}) == 1:
+        return same[0]
     position = find_field(table, name)
-    # `train.text` is the text of the list that was read. Its model also reads a plain `text`.
+    # A model that read `data.text` or `train.text` also reads a plain file's `text`.
     parent, _, field = name.partition(".")
-    return (
-        find_field(table, field) if position < 0 and field and not table.has(parent) else position
-    )
+    containers = {"data", "fields", table.read_as.get("list")}
+    containers.update(one.partition(".")[0] for one in options.text if "." in one)
+    is_plain = position < 0 and field and parent in containers and not table.has(parent)
+    return find_field(table, field) if is_plain else position
 
 
 def _matching(table: Table, pattern: str, taken: set[int]) -> list[int]:

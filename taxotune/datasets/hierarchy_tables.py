@@ -46,6 +46,7 @@ def _roles(header: list[str]) -> dict[str, list[int]]:
     for position, name in enumerate(names):
         if role := next((r for r, pattern in _ROLES.items() if re.fullmatch(pattern, name)), None):
             roles[role].append(position)
+    roles["tier"].sort(key=lambda at: int(re.sub(r"\D", "", names[at]) or names[at].count("sub")))
     if "category" in names and any(name.startswith("sub") for name in names):
         roles["tier"].insert(0, names.index("category"))
     if len(roles["tier"]) < 2:

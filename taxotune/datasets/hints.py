@@ -80,7 +80,8 @@ def _outcomes(error: MissingColumns, options: DataOptions, read: Read) -> Iterat
             yield _Outcome(_flags(reading), f"a refusal: {refusal}", names_labels, is_sound=False)
             continue
         is_one_class = len(table.records) > 1 and len({row.labels for row in rows}) == 1
-        if rows and not (names_labels and is_one_class):
+        lacks_texts = "text" in guess and len({row.text for row in rows}) < len(rows) / 4
+        if rows and not lacks_texts and not (names_labels and is_one_class):
             yield _Outcome(_flags(reading), sample + _described(rows, labelled), names_labels)
 
 

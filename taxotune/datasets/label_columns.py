@@ -145,8 +145,11 @@ def _rewrite(table: Table, position: int, restated: Callable[[str], str]) -> Non
 
 
 def _are_marks(table: Table, positions: list[int]) -> bool:
-    marks = {cell for position in positions for cell in _distinct(table, position)}
-    return bool(marks) and all(map(is_mark, marks))
+    """A few other cells, such as totals, must not turn 0 and 1 into classes. They are refused."""
+    records = (one for index, one in enumerate(table.records) if index not in table.left_out)
+    cells = Counter(own[at].strip() for _, own in records for at in positions)
+    del cells[""]
+    return sum(count for cell, count in cells.items() if is_mark(cell)) > 0.9 * cells.total()
 
 
 def _vector(cell: str) -> list[bool]:
@@ -192,13 +195,13 @@ def _name_classes(table: Table, position: int, names: list[str], options: DataOp
     def named(cell: str) -> str:
         listed = parse_nested(cell)
         given = list(map(as_text, listed)) if isinstance(listed, list) else [cell]
-        numbers = [number for number in given if number != _UNLABELLED_CLASS]
+        numbers = [n.removesuffix(".0") for n in given if n.removesuffix(".0") != _UNLABELLED_CLASS]
         if given and not numbers:
             return ""
         if not all(number in by_number or number in names for number in numbers):
             raise InputError(
-                f"{brief(cell)} is not among the {len(names)} classes that the file's ClassLabel "
-                "names. Correct the cell, or cast the column again."
+                f"{brief(cell)} is not among the {len(names)} classes that the file names, "
+                "as in a ClassLabel. Correct the cell, or the list of classes."
             )
         return as_label_cell([(by_number.get(number, number),) for number in numbers], options)
 

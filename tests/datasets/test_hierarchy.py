@@ -84,6 +84,7 @@ def test_faults_name_the_line(read, content, message):
         "Relational ID System\t\t\tContent Taxonomy v3 Tiered Categories\n"
         "Unique ID\tParent\tName\tTier 1\tTier 2\tTier 3\n1\t\tA\tA\t\t\n2\t1\tB\tA\tB\t\n",
         "Level 1,Level 2\nA,\n,B\n",
+        "tier_2,tier_1\nB,A\n",
         "Category,Sub-category\nA,B\n",
         '[{"id": 1, "name": "A", "parent_id": null}, {"id": 2, "name": "B", "parent_id": 1}]',
     ],

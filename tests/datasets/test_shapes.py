@@ -43,6 +43,12 @@ def test_columns_of_marks_are_votes_only_by_their_names_or_when_asked():
     assert read(table, label=["p", "q", "rater1"], label_columns="vote")[0] == {"x": "1", "y": "0"}
 
 
+def test_a_row_of_totals_does_not_turn_marks_into_classes():
+    table = {"text": list("abcdefghijklm"), "p": [1, 0] * 6 + [6], "q": [0, 1] * 6 + [6]}
+    with pytest.raises(InputError, match="item 13: 'p' holds '6'"):
+        read(table, label=["p", "q"])
+
+
 def test_kappa_is_that_of_fleiss():
     # Pairs agree in 8 of 12, and by chance in a half.
     assert Agreement.of(["aaa", "bbb", "aab", "abb"]) == pytest.approx((2 / 3, 1 / 3))
@@ -102,3 +108,5 @@ def test_of_several_lists_the_options_pick_one_and_else_the_training_split(tmp_p
     assert read(file)[0] == {"train": "a"}
     assert read(file, text="test.text")[0] == {"test": "a"}
     assert read([{"text": "plain", "label": "a"}], text="test.text")[0] == {"plain": "a"}
+    with pytest.raises(InputError, match=r"no column 'gold\.label'"):
+        read(file, label="gold.label")

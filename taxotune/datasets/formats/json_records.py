@@ -17,7 +17,7 @@ from taxotune.datasets.formats.table import (
     too_deep,
 )
 from taxotune.datasets.limits import check_table_size
-from taxotune.datasets.spelling import match_key
+from taxotune.datasets.spelling import label_key, match_key
 from taxotune.errors import InputError
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
@@ -168,22 +168,16 @@ def _chosen_list(lists: dict[str, list[Any]], table: Table, wanted: Sequence[str
     """The one that the options name, or else the training split, or else the longest."""
     named = {match_key(name.partition(".")[0]) for name in wanted}
     key = max(lists, key=lambda k: (match_key(k) in named, k.lower() == "train", len(lists[k])))
+    table.read_as["list"] = key
     if others := [brief(other) for other in lists if other != key]:
         table.notes.append(
             f"Read the list {brief(key)}, and not {first_few(others, 5)}; --text LIST.FIELD picks "
             "another."
         )
     for name, own in lists.items():
-        classes = {
-            one.get("id"): one.get("name")
-            for one in own
-            if isinstance(one, dict) and isinstance(one.get("id"), Numeral)
-        }
+        objects = (one for one in own if isinstance(one, dict))
+        classes = {label_key(as_text(one.get("id"))): one.get("name") for one in objects}
         names = [classes.get(str(number)) for number in range(len(own))]
-        if (
-            name != key
-            and _LIST_OF_CLASSES.fullmatch(name)
-            and all(type(one) is str for one in names)
-        ):
+        if name != key and _LIST_OF_CLASSES.fullmatch(name) and all(names):
             table.class_names["label"] = list(map(str, names))
     return lists[key]

@@ -22,8 +22,8 @@ from taxotune.datasets.tools.questions import (
 from taxotune.errors import InputError
 
 _BOOKKEEPING = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time"}
-_ADDRESS = re.compile(r"(/data/|/tasks/|(s3|gs|azure-blob)://).*|\S+/\S+\.(txt|md)(\?\S*)?")
 _BOOKKEEPING |= {"agreement", "history", "was_cancelled"}
+_ADDRESS = re.compile(r"(/data/|/tasks/|(s3|gs|azure-blob)://).*|\S+/\S+\.(txt|md)(\?\S*)?")
 
 
 def read_tasks(table: Table, options: DataOptions, labelled: bool) -> bool:
