@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from taxotune.api.results import SweepResult, best, percentile, report, status
     from taxotune.api.searching import fetch, resume, sweep, train
     from taxotune.api.serving import serve
+    from taxotune.api.zero_shot import Labelling, label
     from taxotune.classifiers.plugins import Classifier
     from taxotune.experiment.experiment import Experiment
     from taxotune.inference.model import Model
@@ -32,6 +33,7 @@ _MODULES = {
     "api.results": ("SweepResult", "best", "percentile", "report", "status"),
     "api.searching": ("fetch", "resume", "sweep", "train"),
     "api.serving": ("serve",),
+    "api.zero_shot": ("Labelling", "label"),
     "api.deploying": ("distill", "export"),
     "api.inspecting": ("inspect",),
     "analysis.status": ("Status",),
@@ -47,11 +49,11 @@ _MODULES = {
 }
 
 __all__ = [
-    "Audit", "Classifier", "Experiment", "InputError", "Model", "Note", "Status", "SweepError",
-    "SweepResult", "TaxotuneClassifier", "WorseModel", "audit", "benchmark", "best", "compare",
-    "distill", "evaluate", "explain", "export", "fetch", "inspect", "load", "local_ray",
-    "percentile", "predict", "report", "resume", "score", "serve", "status", "suggest", "sweep",
-    "train",
+    "Audit", "Classifier", "Experiment", "InputError", "Labelling", "Model", "Note", "Status",
+    "SweepError", "SweepResult", "TaxotuneClassifier", "WorseModel", "audit", "benchmark", "best",
+    "compare", "distill", "evaluate", "explain", "export", "fetch", "inspect", "label", "load",
+    "local_ray", "percentile", "predict", "report", "resume", "score", "serve", "status", "suggest",
+    "sweep", "train",
 ]  # fmt: skip
 
 

@@ -33,6 +33,7 @@ CUES = {
     ("tech",): ["computer", "device", "gadget"],
     ("greeting",): ["hello", "morning", "thanks"],
 }
+LEAF_CUES = {path: cues for path, cues in CUES.items() if path != ("tech",)}
 FILLER = [
     "the",
     "a",
@@ -74,6 +75,15 @@ def rows(count=120, *, multi=False, noise=0.0, seed=0, length=6):
         ends = sorted(path for path in own if not any(other[:-1] == path for other in own))
         made.append(Row(" ".join(random.permutation(words)), tuple(ends)))
     return made
+
+
+def leaf_rows(count=120, **keywords):
+    return [row for row in rows(count, **keywords) if set(row.labels) <= set(LEAF_CUES)]
+
+
+def descriptions():
+    """Each names one of its label's cues. The others have to be learnt from the texts."""
+    return {" > ".join(path): cues[0] for path, cues in LEAF_CUES.items()}
 
 
 def dataset(made, folds=3):

@@ -174,7 +174,11 @@ class Results:
                 f"{len(self.sweep.data.unseen_test_places):,} rows)"
                 + (f"; the baseline has {other.value:.3f}." if other else ".")
             )
-        return lines + self.remarks(self.leaderboard.shipment.reason)
+        return (
+            lines
+            + self.sweep.data.provenance_notes
+            + self.remarks(self.leaderboard.shipment.reason)
+        )
 
     def remarks(self, reason: str = "") -> list[str]:
         """What to know of the shipped model beside its scores."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from taxotune.datasets.duplicates import repeats_any
 from taxotune.datasets.fingerprints import fingerprint
+from taxotune.datasets.provenance import machine_made_notes
 from taxotune.datasets.reading import Source
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError
@@ -81,7 +82,7 @@ def unseen_rows(
 ) -> Unseen:
     """The rows to score. `training` is by the name of each model, as a sentence begins with it."""
     seen = np.zeros(len(rows), dtype=bool)
-    notes = []
+    notes = machine_made_notes(rows, "rows")
     for name, texts in training.items():
         own = texts.hold(rows)
         seen |= own

@@ -25,17 +25,17 @@ def checked_kind(out: Location | None, kinds: Collection[str]) -> str:
 def claimed_output(
     command: str,
     out: Location | None,
-    model: Location,
+    model: Location | None,
     sources: Sequence[object],
     options: Mapping[str, Any],
     *,
     force: bool,
 ) -> Iterator[OutputFile | None]:
-    """For a command that runs `model` on `sources`. In Python, `out` may be left out."""
+    """For a command that runs `model`, if any, on `sources`. In Python, `out` may be left out."""
     if out is None:
         yield None
         return
-    sweep = SweepFolder.around(model)
+    sweep = None if model is None else SweepFolder.around(model)
     named = [model, *sources, options.get("hierarchy"), options.get("label_map")]
     inputs = [one for one in named if isinstance(one, str | os.PathLike)]
     inputs += sweep.inputs() if sweep else []

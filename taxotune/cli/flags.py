@@ -20,6 +20,10 @@ ModelDir = Annotated[str, Argument(metavar="MODEL", help="A model folder, such a
 File = Annotated[
     str, Argument(metavar="FILE", help="A table, a labelling tool's export, or a folder.")
 ]
+CsvOut = Annotated[str, Option(metavar="FILE", help="A .csv file.")]
+Encoders = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A sentence encoder; repeat for more.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 _PRECISION = PREDICT_OPTIONS["precision"].flag
 Precision = Annotated[float | None, Option(metavar=_PRECISION.metavar, help=_PRECISION.help)]

@@ -2,20 +2,18 @@
 
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import taxotune
 from taxotune.cli.flags import (
+    CsvOut,
     Dir,
-    File,
+    Encoders,
     Force,
-    ModelDir,
     console,
     say,
     with_data_flags,
 )
-
-CsvOut = Annotated[str, Option(metavar="FILE", help="A .csv file.")]
 
 
 def audit(
@@ -42,18 +40,30 @@ def audit(
 
 @with_data_flags
 def suggest(
-    model: ModelDir,
-    file: File,
+    places: Annotated[
+        list[str], Argument(metavar="[MODEL] FILE", help="Without a model, it picks a first batch.")
+    ],
     count: Annotated[int, Option(metavar="N", help="How many rows to pick.")],
     out: CsvOut,
     labelled: Annotated[
         list[str] | None, Option(metavar="FILE|DIR", help="More texts, or a sweep's, to skip.")
     ] = None,
+    encoder: Encoders = None,
     force: Force = False,
     **options: Any,
 ) -> None:
     """Pick the rows of a file that are most worth labelling."""
+    if len(places) > 2:
+        raise taxotune.InputError("suggest takes a file of texts, with at most a model before it.")
+    model, file = places if places[1:] else (None, places[0])
     picked = taxotune.suggest(
-        model, file, out, count=count, labelled=labelled, force=force, **options
+        model,
+        file,
+        out,
+        count=count,
+        labelled=labelled,
+        encoder=encoder or (),
+        force=force,
+        **options,
     )
     say(f"Wrote {len(picked):,} rows to {out}. Label them, and add them to the training data.")

@@ -21,6 +21,7 @@ from taxotune.cli import (
     results,
     searching,
     serving,
+    zero_shot,
 )
 from taxotune.cli.flags import Command, with_device
 from taxotune.errors import naming_missing_packages, without_keys
@@ -88,6 +89,7 @@ _PANELS: dict[str, list[Command]] = {
     "Ship a model": [deploying.export, deploying.distill, serving.serve],
     "Improve the data": [
         inspecting.inspect,
+        zero_shot.label,
         labelling.audit,
         labelling.suggest,
         evaluating.compare,

@@ -1,5 +1,6 @@
 """What there is to learn from beside labelled rows: descriptions of labels, and bare texts."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -8,10 +9,10 @@ from itertools import compress
 from taxotune.datasets.columns import find_columns
 from taxotune.datasets.duplicates import repeats_any
 from taxotune.datasets.formats.detection import Source, read_table
-from taxotune.datasets.formats.table import brief, counted
+from taxotune.datasets.formats.table import Table, brief, counted
 from taxotune.datasets.label_cells import from_label_cell
 from taxotune.datasets.label_map import LabelMap
-from taxotune.datasets.label_sets import completing
+from taxotune.datasets.label_sets import completing, with_new_labels
 from taxotune.datasets.limits import check_taxonomy_depth, check_taxonomy_size, check_text_length
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import read_inputs
@@ -23,6 +24,7 @@ from taxotune.errors import InputError
 Descriptions = dict[LabelPath, str]
 _COLUMNS = DataOptions(text=("description",), label="label")
 _LABELS_LISTED = 5
+_NAME_OF_A_LIST = re.compile(r"(?i)(label|name|topic|intent)s?|class(es)?|categor(y|ies)")
 
 
 def read_descriptions(
@@ -31,12 +33,19 @@ def read_descriptions(
     labels: Taxonomy,
     hierarchy: Taxonomy | None,
     label_map: LabelMap | None = None,
+    *,
+    names_suffice: bool = False,
 ) -> tuple[Descriptions, list[str]]:
-    """By path, spelt as in `labels`, and what the user should know about them."""
+    """By path, spelt as in `labels`, and what the user should know about them.
+
+    With `names_suffice`, the source may be a mere list of labels.
+    """
     if isinstance(source, Mapping) and all(isinstance(text, str) for text in source.values()):
         source = {"label": list(source), "description": list(source.values())}
     table = read_table(source, replace(_COLUMNS, encoding=options.encoding), labelled=True)
     label_map = label_map or LabelMap()
+    if names_suffice:
+        _make_room_for_descriptions(table)
     try:
         columns = find_columns(table, _COLUMNS, labelled=True)
     except InputError:
@@ -66,7 +75,7 @@ def read_descriptions(
             found.setdefault(_spelt_as_in(labels, path), []).append(text)
     if not found:
         raise InputError(f"{table.name} describes no label. Add rows of label and description.")
-    if not any(map(any, found.values())):
+    if not (names_suffice or any(map(any, found.values()))):
         raise InputError(
             f"{table.place(table.records[0][0])} and on: the column description is empty. "
             "Fill it in, or leave out --descriptions."
@@ -81,9 +90,26 @@ def read_descriptions(
             text = path[-1]
         if text:
             descriptions[tree.nodes[tree.column(path)]] = text
-    return descriptions, table.notes + _notes_on_new(
-        [p for p in descriptions if p not in labels], labels
-    )
+    new = [path for path in descriptions if path not in labels]
+    return descriptions, table.notes + ([] if names_suffice else _notes_on_new(new, labels))
+
+
+def _make_room_for_descriptions(table: Table) -> None:
+    """A list of labels may have no header."""
+    if len(table.columns) == 1:
+        is_header = _NAME_OF_A_LIST.fullmatch(table.columns[0].strip())
+        if table.read_as["format"] in ("csv", "excel") and not is_header:
+            table.records.insert(0, (1, table.columns))
+        table.columns = ["label"]
+        table.put_column("description", [""] * len(table.records))
+
+
+def as_listed(rows: list[Row], labels: Taxonomy) -> tuple[list[Row], list[str]]:
+    """The rows with their labels spelt as in `labels`, and a note on those that it lacks."""
+    rows = with_new_labels(rows, lambda path: _spelt_as_in(labels, _meant(path, labels)))
+    new = sorted({path for row in rows for path in row.labels if path not in labels})
+    note = f"The list of labels lacks these, which are kept as given: {_hinted(new, labels)}."
+    return rows, [note] if new else []
 
 
 def _meant(path: LabelPath, labels: Taxonomy) -> LabelPath:
@@ -103,16 +129,19 @@ def _spelt_as_in(labels: Taxonomy, path: LabelPath) -> LabelPath:
     return (*_spelt_as_in(labels, path[:-1]), path[-1]) if path else ()
 
 
-def _notes_on_new(new: list[LabelPath], labels: Taxonomy) -> list[str]:
+def _hinted(new: list[LabelPath], labels: Taxonomy) -> str:
     def with_hint(name: str) -> str:
         near = get_close_matches(name, map(display, labels.nodes), n=1, cutoff=0.85)
         return brief(name) + (f" (or did you mean {brief(near[0])}?)" if near else "")
 
     listed = ", ".join(with_hint(display(path)) for path in new[:_LABELS_LISTED])
-    more = ", ..." if len(new) > _LABELS_LISTED else ""
+    return listed + ", ..." * (len(new) > _LABELS_LISTED)
+
+
+def _notes_on_new(new: list[LabelPath], labels: Taxonomy) -> list[str]:
     note = (
-        f"No row has {counted(len(new), 'described label')}: {listed}{more}. Such a label is "
-        "learnt from its description alone, and validation cannot say how well."
+        f"No row has {counted(len(new), 'described label')}: {_hinted(new, labels)}. Such a label "
+        "is learnt from its description alone, and validation cannot say how well."
     )
     return [note] if new else []
 

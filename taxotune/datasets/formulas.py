@@ -7,8 +7,8 @@ from taxotune.datasets.formats.table import Table
 ROW_COLUMN = "row"
 """The last column of a file that `suggest` wrote."""
 
-# Those of `predict`, either of which people may remove or rename, and those of `audit`.
-_OUR_COLUMNS = ({"predicted"}, {"scores"}, {"given", "suggested"})
+# Those of `predict`, either of which people may remove or rename, `audit` and `label`.
+_OUR_COLUMNS = ({"predicted"}, {"scores"}, {"given", "suggested"}, {"confidence", "labelled_by"})
 _RUNS_AS_FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+@-]|[\t\r]")
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from taxotune.datasets import empty_labels, repeated_texts
+from taxotune.datasets import empty_labels, provenance, repeated_texts
 from taxotune.datasets.columns import Columns, MissingColumns, find_columns
 from taxotune.datasets.formats.detection import Source, read_table
 from taxotune.datasets.formats.pieces import read_pieces
@@ -268,6 +268,7 @@ def _labelled_rows(
 ) -> tuple[list[Row], dict[str, int]]:
     rows: list[Row] = []
     skipped: Counter[str] = Counter()
+    labelled_by = table.cells_of(provenance.COLUMN)
     for index, row in enumerate(_rows(table, columns)):
         number, cells = table.records[index]
         if index in table.left_out:
@@ -285,7 +286,8 @@ def _labelled_rows(
             with table.at(number):
                 rationale = parse_rationale(cells[position], row.text)
         group = "".join(cells[position].strip().casefold() for position in columns.group)
-        rows.append(row._replace(labels=paths, rationale=rationale, group=group))
+        who = labelled_by[index].strip().lower()
+        rows.append(row._replace(labels=paths, rationale=rationale, group=group, labelled_by=who))
     answered = len(rows)
     rows = empty_labels.without_unlabelled(rows, table, columns, options, multi_label=multi_label)
     labelled = len(rows)

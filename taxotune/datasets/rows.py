@@ -27,3 +27,5 @@ class Row(NamedTuple):
     """Whether `position` and `place` refer to the file of `--validation`."""
     group: str = ""
     """Its cell in the column of `--group`. Rows that share one stay together."""
+    labelled_by: str = ""
+    """Its cell in that column, in lower case, if there is one."""

@@ -20,6 +20,7 @@ from taxotune.datasets.groups import row_groups, shares_a_group
 from taxotune.datasets.inspection import find_problems
 from taxotune.datasets.label_map import LabelMap, read_label_map
 from taxotune.datasets.label_sets import with_new_labels
+from taxotune.datasets.provenance import split_on_people
 from taxotune.datasets.reading import Source, read_corpus, read_like
 from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import Split, given_split, set_aside, split_rows
@@ -73,7 +74,11 @@ def read_dataset(
         raise InputError(
             f"{name} has one class only ({only}). A classifier needs two: check --label."
         )
-    if validation is None:
+    on_people = validation is None and split_on_people(rows, settings.folds, settings.seed)
+    if on_people:
+        rows, split, note = on_people
+        notes.append(note)
+    elif validation is None:
         split = split_rows(rows, folds=settings.folds, seed=settings.seed)
     elif settings.folds:
         raise InputError("--validation and --folds both choose the validation rows. Give one.")
@@ -142,7 +147,7 @@ def read_dataset(
         unlabelled=extra,
         descriptions=described,
     )
-    return data, notes
+    return data, notes + data.provenance_notes
 
 
 def _notes_on_groups(

@@ -1,1 +1,1 @@
-"""Improving the data: label errors, and active learning to choose what to label next."""
+"""Making and improving labels: from names or a teacher, label errors, and active learning."""

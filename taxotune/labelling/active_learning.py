@@ -11,9 +11,10 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.preprocessing import normalize
 
 from taxotune.classifiers.baselines.gram import products
+from taxotune.classifiers.kernel.similarity import KernelInputs
 from taxotune.datasets.rows import Row
 from taxotune.inference.predictor import Predictor
-from taxotune.labelling.similarity import word_profiles
+from taxotune.labelling.similarity import likeness, word_profiles
 from taxotune.metrics.tree_scores import Scores
 
 # The similarities of so many take 100 MB.
@@ -46,8 +47,24 @@ def pick(predictor: Predictor, rows: Sequence[Row], count: int) -> NDArray[np.in
         alike = _cosines(wording).clip(0) * (1 - _LEAST_LIKENESS) + _LEAST_LIKENESS
         alike *= _cosines(normalize(probabilities[part].sqrt()))
         wanted = len(range(index, count, parts))
-        picked += [(rank, part[i]) for rank, i in enumerate(_cover(alike, need[part], wanted))]
+        picked += [(rank, part[i]) for rank, i in enumerate(cover(alike, need[part], wanted))]
     return np.array([row for _, row in sorted(picked)], dtype=np.intp)
+
+
+def pick_central(inputs: KernelInputs, count: int) -> NDArray[np.intp]:
+    """For a first batch, with no model to be unsure. The rows are in random order."""
+    parts = -(-count // (_COMPARED_AT_ONCE // 2))
+    picked: list[tuple[int, int]] = []
+    for index in range(parts):
+        part = np.arange(index, len(inputs), parts)[:_COMPARED_AT_ONCE]
+        alike = likeness(inputs.take(part), inputs.take(part)).clip(0)
+        wanted = len(range(index, count, parts))
+        picked += enumerate(part[cover(alike, np.ones(len(part), np.float32), wanted)])
+    return np.array([row for _, row in sorted(picked)], dtype=np.intp)
+
+
+def central_candidates_wanted(count: int) -> int:
+    return max(_COMPARED_AT_ONCE, 2 * count)
 
 
 def candidates_wanted(count: int) -> int:
@@ -93,7 +110,7 @@ def _cosines(unit_rows: csr_array | NDArray) -> NDArray:
     return products(unit_rows, unit_rows)
 
 
-def _cover(alike: NDArray, weights: NDArray, count: int) -> list[int]:
+def cover(alike: NDArray, weights: NDArray, count: int) -> list[int]:
     """Greedy facility location: each pick most raises the texts' likeness to their nearest pick.
 
     A text's gain only falls as others are picked, so most gains need not be worked out anew.

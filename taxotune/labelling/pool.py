@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from taxotune.datasets.empty_labels import is_labelled
 from taxotune.datasets.fingerprints import fingerprint
@@ -13,10 +14,12 @@ from taxotune.datasets.options import DataOptions
 from taxotune.datasets.reading import InputRows
 from taxotune.datasets.rows import TEXT_JOINER, Row
 from taxotune.datasets.spelling import match_key
-from taxotune.storage.model_folder import Manifest
+from taxotune.datasets.taxonomy import LabelPath
 
 PoolRow = tuple[Row, list[str]]
 """A row, and its cells in the user's table."""
+Sheet = list[tuple[str, list[str]]]
+"""Columns, each with its name and its cells."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,11 @@ class _HashSample:
         return {mark: self._kept[mark] for mark in marks[: self._size]}
 
 
+def has_labels(inputs: InputRows, options: DataOptions) -> bool:
+    places = _label_places(inputs.columns, options)
+    return any(is_labelled([cells[at] for at in places], options) for cells in inputs.cells)
+
+
 def _label_places(columns: Sequence[str], options: DataOptions) -> list[int]:
     keys = list(map(match_key, columns))
     if options.no_header and not set(options.text) <= set(keys):
@@ -93,21 +101,25 @@ def _label_places(columns: Sequence[str], options: DataOptions) -> list[int]:
     return [place for place, key in enumerate(keys) if key in names]
 
 
+def put_column(sheet: Sheet, name: str, cells: list[str]) -> None:
+    sheet[:] = [(f"own_{n}" if match_key(n) == match_key(name) else n, c) for n, c in sheet]
+    sheet.append((name, cells))
+
+
 def worksheet(
-    columns: Sequence[str], picked: Sequence[PoolRow], manifest: Manifest
-) -> list[tuple[str, list[str]]]:
-    """By name and cells: the user's columns, the training columns that they lack, and `row`."""
-    options = manifest.options
+    columns: Sequence[str],
+    picked: Sequence[PoolRow],
+    options: DataOptions,
+    labels: Sequence[LabelPath],
+) -> Sheet:
+    """The user's columns, the training columns that they lack, and `row`."""
     rows = [row for row, _ in picked]
     sheet = [(name, [cells[place] for _, cells in picked]) for place, name in enumerate(columns)]
 
     def own(name: str) -> list[str]:
         return next((cells for other, cells in sheet if match_key(other) == match_key(name)), [])
 
-    def put(name: str, cells: list[str]) -> None:
-        sheet[:] = [(f"own_{n}" if match_key(n) == match_key(name) else n, c) for n, c in sheet]
-        sheet.append((name, cells))
-
+    put = partial(put_column, sheet)
     text_names = options.text or ("text",)
     as_training_reads = map(TEXT_JOINER.join, zip(*map(own, text_names), strict=False))
     if list(as_training_reads) != [row.text for row in rows]:
@@ -120,7 +132,7 @@ def worksheet(
         cells = [row.metadata[index] for row in rows]
         if own(name) != cells:
             put(name, cells)
-    for name in [*_label_columns(manifest), *filter(None, [options.rationale])]:
+    for name in [*_label_columns(options, labels), *filter(None, [options.rationale])]:
         if not own(name):
             put(name, [""] * len(rows))
     if options.no_header:
@@ -131,10 +143,8 @@ def worksheet(
     return sheet
 
 
-def _label_columns(manifest: Manifest) -> Sequence[str]:
-    options = manifest.options
-    taxonomy = manifest.task.taxonomy
+def _label_columns(options: DataOptions, labels: Sequence[LabelPath]) -> Sequence[str]:
     if not options.one_hot:
         return options.levels or options.labels or ["label"]
-    names = [options.path_separator.join(node) for node in taxonomy.nodes]
+    names = [options.path_separator.join(node) for node in labels]
     return [name for name in names if fnmatchcase(match_key(name), match_key(options.one_hot))]

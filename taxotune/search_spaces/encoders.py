@@ -60,6 +60,12 @@ def default_encoders(texts: Sequence[str], *, gpu: bool) -> list[str]:
     return [*for_english, *multilingual] if is_likely else [*multilingual, *for_english]
 
 
+def sentence_encoders(texts: Sequence[str]) -> list[str]:
+    """Those of the likelier language alone, for work that has no validation to choose by."""
+    is_english = default_encoders(texts, gpu=False)[0] in _FOR_ENGLISH
+    return list(_FOR_ENGLISH if is_english else _MULTILINGUAL)
+
+
 def find_encoder(name: str, revision: str | None = None) -> Encoder:
     folder = Path(name).expanduser()
     if folder.is_dir():

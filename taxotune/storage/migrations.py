@@ -37,6 +37,7 @@ def migrated_manifest(saved: Json) -> Json:
     # Members that do not say learnt their texts as they were given.
     members = [{"normalises": False} | member for member in saved["members"]]
     added: Json = {"abstention": None, "shipment": None, "label_map": []}
+    added["held_out_by_machine"] = False
     return added | saved | {"task": migrated_task(saved["task"]), "members": members}
 
 

@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
+from taxotune.datasets.provenance import AGREEMENT
 from taxotune.datasets.taxonomy import display
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ The folder stands alone. Loading it needs no network, and runs no code from it."
 def card_text(manifest: "Manifest") -> str:
     sections = {
         "# A text classifier": [summary(manifest), _USE, _members(manifest)],
-        "## How good it is": _quality(manifest),
+        "## How good it is": provenance_notes(manifest) + _quality(manifest),
         "## What it holds of the training data": _held(manifest),
         "## Labels": _labels(manifest),
     }
@@ -47,6 +48,11 @@ def sharing_notes(manifest: "Manifest") -> list[str]:
         "part. Its README.md says what: read that before you share it."
     )
     return [note] if keeping else []
+
+
+def provenance_notes(manifest: "Manifest") -> list[str]:
+    note = f"A model labelled its held-out rows, so {AGREEMENT}. That holds for `--precision` too."
+    return [note] if manifest.held_out_by_machine else []
 
 
 def _members(manifest: "Manifest") -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.options import DataOptions
+from taxotune.datasets.provenance import is_machine_made
 from taxotune.datasets.task import Task
 from taxotune.datasets.taxonomy import Taxonomy
 from taxotune.errors import InputError
@@ -96,6 +97,8 @@ class Manifest:
     shipment: Shipment | None = None
     """Only a sweep's `model/` has one. It is here so that one write changes both."""
     label_map: LabelMap = field(default_factory=LabelMap)
+    held_out_by_machine: bool = False
+    """Whether a model had labelled rows that this one was validated on."""
 
     @classmethod
     def of(cls, data: Dataset, member: Member, decoder: Decoder) -> "Manifest":
@@ -106,6 +109,7 @@ class Manifest:
             members=[member],
             decoder=decoder,
             label_map=data.label_map,
+            held_out_by_machine=any(map(is_machine_made, data.validation_rows)),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -115,6 +119,7 @@ class Manifest:
             # These two are kept themselves: their files may be gone when the model is used.
             "options": asdict(self.options) | {"hierarchy": None, "label_map": None},
             "label_map": self.label_map.rules,
+            "held_out_by_machine": self.held_out_by_machine,
             "hierarchy": self.hierarchy and self.hierarchy.nodes,
             "members": [member.to_json() for member in self.members],
             "decoder": asdict(self.decoder),
@@ -147,6 +152,7 @@ def read_manifest(folder: Folder) -> Manifest:
             abstention=saved["abstention"] and Abstention.from_json(saved["abstention"]),
             shipment=saved["shipment"] and Shipment(**saved["shipment"]),
             label_map=LabelMap.from_json(saved["label_map"]),
+            held_out_by_machine=saved["held_out_by_machine"],
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from taxotune.datasets.groups import row_groups
 from taxotune.datasets.label_map import LabelMap
 from taxotune.datasets.options import DataOptions
+from taxotune.datasets.provenance import machine_made_notes
 from taxotune.datasets.rows import Row
 from taxotune.datasets.splits import Split
 from taxotune.datasets.task import HeldOutTask, Task
@@ -38,6 +39,12 @@ class Dataset:
     @cached_property
     def validation_rows(self) -> list[Row]:
         return [self.rows[row] for row in self.split.validation_rows()]
+
+    @property
+    def provenance_notes(self) -> list[str]:
+        """Which figures are on labels that a model made."""
+        parts = {"validation rows": self.validation_rows, "test rows": self.test_rows}
+        return [note for name, rows in parts.items() for note in machine_made_notes(rows, name)]
 
     @cached_property
     def validation_gold(self) -> LabelMatrix:

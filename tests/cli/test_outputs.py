@@ -23,6 +23,7 @@ TO_A_FILE = {
     "explain": ("explain run/model new.csv", "out.jsonl"),
     "suggest": ("suggest run/model new.csv --count 3", "out.csv"),
     "audit": ("audit run", "out.csv"),
+    "label": ("label new.csv --descriptions labels.txt --encoder encoder", "out.csv"),
     "report": ("report run/model", "out.html"),
 }
 TO_A_FOLDER = {
@@ -40,7 +41,7 @@ to_a_folder = pytest.mark.parametrize("command", TO_A_FOLDER)
 
 
 @pytest.fixture(scope="module")
-def made(tmp_path_factory):
+def made(tmp_path_factory, encoder):
     home = tmp_path_factory.mktemp("outputs")
     for name, seed in {"train": 0, "reviews-validation": 1, "test": 2}.items():
         toy.write_csv(home / f"{name}.csv", toy.rows(40, seed=seed))
@@ -48,6 +49,8 @@ def made(tmp_path_factory):
         "{datasets: {a: train.csv}, families: ridge, trials: 1, folds: 2}"
     )
     (home / "new.csv").write_text("\n".join(["text", *(r.text for r in toy.rows(5, seed=3))]))
+    (home / "labels.txt").write_text("refund\ncrash")
+    shutil.copytree(encoder, home / "encoder")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
         in_process.use(patch)

@@ -22,7 +22,7 @@ from taxotune.inference.model import Model
 from taxotune.inference.model_run import run_model
 from taxotune.inference.predictor import Predictor
 from taxotune.storage.folder import Folder, Location
-from taxotune.storage.model_card import sharing_notes, summary
+from taxotune.storage.model_card import provenance_notes, sharing_notes, summary
 from taxotune.storage.model_folder import read_manifest
 
 
@@ -51,7 +51,12 @@ def model_page(
         config=config_of_model(manifest),
     )
     views = {"models": [abstention_section(abstention)]} if abstention else {}
-    page = Page(about=summary(manifest), first_screen=screen, views=views)
+    page = Page(
+        about=summary(manifest),
+        first_screen=screen,
+        views=views,
+        warnings=provenance_notes(manifest),
+    )
     if data is None:
         return page
 
@@ -78,7 +83,7 @@ def model_page(
         first_screen=replace(
             screen, figures=scores + figures, weak_spots=weak_spots(analysis), advice=advice
         ),
-        warnings=unseen.notes,
+        warnings=page.warnings + unseen.notes,
         notes=corpus.notes,
         errors=errors_view({"given": analysis}, manifest.task),
         all_errors="taxotune predict labels every row.",

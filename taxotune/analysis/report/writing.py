@@ -41,7 +41,7 @@ def _page(results: Results) -> Page:
         f"{'; '.join(filter(None, [search, status.gpu_use]))}.",
         first_screen=None,
         warnings=[_UNFINISHED[status.state]] if status.state in _UNFINISHED else [],
-        notes=status.notes,
+        notes=[note for note in status.notes if note not in data.provenance_notes],
         views={"search": list(search_view(results))},
     )
     if not results.shipped:
@@ -49,6 +49,7 @@ def _page(results: Results) -> Page:
     page = replace(
         page,
         first_screen=first_screen.of_sweep(results),
+        warnings=page.warnings + data.provenance_notes,
         errors=errors_view(results.errors, data.task),
         all_errors="tables/errors.csv has every wrong text, whole.",
         views={"models": list(models_view(results))} | page.views,

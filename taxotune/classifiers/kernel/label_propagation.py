@@ -33,7 +33,7 @@ def weights_with_pseudo_labels(
     ridge = KernelRidge(
         kernel, np.where(np.arange(len(kernel)) < known, penalty, penalty / unlabelled_weight)
     )
-    graph = _neighbour_graph(kernel)[known:]
+    graph = neighbour_graph(kernel, _NEIGHBOURS)[known:]
     for _ in range(_ROUNDS):
         predictions = kernel[known:, : len(weights)] @ weights
         if task.single_path:
@@ -49,16 +49,16 @@ def weights_with_pseudo_labels(
     return weights
 
 
-def _neighbour_graph(kernel: NDArray) -> csr_array:
+def neighbour_graph(kernel: NDArray, neighbours: int) -> csr_array:
     """Each row averages its nearest rows, and those to which it is among the nearest."""
     size = len(kernel)
     # A row is nearly always its own nearest.
-    count = min(_NEIGHBOURS + 1, size)
+    count = min(neighbours + 1, size)
     nearest = np.array([np.argpartition(row, -count)[-count:].copy() for row in kernel])
     rows = np.arange(size).repeat(count)
     links = csr_array((rows != nearest.ravel(), (rows, nearest.ravel())), kernel.shape, np.float32)
     links = links + links.T
-    return csr_array(diags_array(1 / links.sum(axis=1)) @ links)
+    return csr_array(diags_array(1 / links.sum(axis=1).clip(min=1)) @ links)
 
 
 def _propagated(own: NDArray, targets: NDArray, graph: csr_array) -> NDArray:

@@ -26,6 +26,11 @@ class KernelRidge:
         found = cho_solve(factor, targets.astype(factor[0].dtype), check_finite=False)
         return np.ascontiguousarray(found, np.float32)
 
+    def leave_one_out(self, targets: NDArray) -> NDArray[np.float32]:
+        """What each row would be predicted to have, had it not been among the rows."""
+        inverse_diagonal = np.diag(self.weights(np.eye(len(targets), dtype=np.float32)))
+        return targets - self.weights(targets) / inverse_diagonal[:, None]
+
 
 def landmark_weights(
     kernel_params: KernelParams,
