@@ -12,6 +12,8 @@ import numpy as np
 
 from benchmarks.common import data
 from benchmarks.no_labels_sets import SETS, SEVERAL, rows_and_descriptions
+from taxotune.datasets.options import DataOptions
+from taxotune.datasets.reading import read_inputs
 from taxotune.datasets.spelling import match_key
 from taxotune.labelling import zero_shot
 from taxotune.labelling.active_learning import pick_central
@@ -19,6 +21,7 @@ from taxotune.labelling.prompts import ReplyReader
 from taxotune.labelling.zero_shot import Labeller
 
 FIRST_BATCH = 100
+OFF_TOPIC_FOR = ("banking77", "atis", "snips", "covidq", "hint3")
 
 
 def score(rows, found):
@@ -57,6 +60,11 @@ def measure(name):
         figures[title] = np.mean([score(rows, labeller.labelled(own)) for own in known])
     figures["300 true answers"] = score(rows, labeller.labelled(taught(labeller, gold, 300)))
     figures["all true answers"] = score(rows, labeller.labelled(gold))
+    if name in OFF_TOPIC_FOR:
+        strange = read_inputs(data("banking77/out_of_scope.csv"), DataOptions()).rows
+        strange = strange[: len(rows) // 15]
+        found = Labeller(rows + strange, [], descriptions, (), several=False).labelled({})
+        figures["off topic found"] = np.mean([not found[match_key(r.text)].labels for r in strange])
     if name == "banking77":
         reader = ReplyReader(labeller.labels)
         with open(data("banking77/teacher.csv"), newline="") as file:

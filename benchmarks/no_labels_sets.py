@@ -35,6 +35,8 @@ def rows_and_descriptions(name):
     rows = read_corpus(data(file), DataOptions(**options)).rows
     rows = [row for row in rows if len(row.labels) == 1 or (row.labels and name in SEVERAL)]
     rows = [rows[at] for at in np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]
+    parents = {path[:end] for row in rows for path in row.labels for end in range(len(path))}
+    rows = [row for row in rows if parents.isdisjoint(row.labels)]
     paths = sorted({path for row in rows for path in row.labels})
     if name == "trec":
         return rows, {path: ": ".join(_TREC.get(one, one) for one in path) for path in paths}

@@ -3,11 +3,10 @@
 In self-training, each label's centre starts at its name and moves to the texts that it draws.
 """
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import entr, softmax
+from scipy.stats import median_abs_deviation
 
 from taxotune.classifiers.kernel.label_propagation import neighbour_graph
 from taxotune.classifiers.kernel.similarity import KernelInputs, KernelParams
@@ -21,6 +20,7 @@ _ROUNDS = 3
 _NEIGHBOURS = 15
 _SMOOTHING_STEPS = 3
 _SHARPNESS = 4
+_LEAST_BALANCING = 0.2
 _WEIGHT_OF_THE_NAME = 0.5
 _WEIGHT_OF_AN_ANSWERED_TEXT = 3
 _KERNEL = KernelParams(gamma=2, tfidf_share=0.3, penalty=0.3)
@@ -28,6 +28,8 @@ _KERNEL = KernelParams(gamma=2, tfidf_share=0.3, penalty=0.3)
 _WEIGHT_OF_THE_ANSWER = 0.3
 _WEIGHT_OF_SELF_TRAINING = 0.5
 _LEAST_DOUBT = 0.1
+_FAR_IN_SPREADS = 2
+_FAR_AS_A_SHARE = 0.45
 _ROWS_AT_ONCE = 2000
 
 
@@ -51,11 +53,18 @@ class SelfTraining:
         self._to_names = likeness(self._core, names) @ self._owners
         self._name_norms = (likeness(names, names) @ self._owners * self._owners).sum(axis=0)
 
-    @cached_property
-    def nearest_name(self) -> NDArray:
-        """For each text, the cosine of its sentence vector to the nearest name."""
+    def is_far(self, answers: NDArray) -> NDArray[np.bool_]:
+        """Whether a text lies much farther than is usual here from every name and labelled text."""
+        labelled = answers[: len(self._core), :-1].any(axis=1)
+        known = np.vstack([self._names.vectors, self._core.vectors[labelled]])
         blocks = np.array_split(self._texts.vectors, 1 + len(self._texts) // _ROWS_AT_ONCE)
-        return np.concatenate([(block @ self._names.vectors.T).max(axis=1) for block in blocks])
+        nearest = np.concatenate([(block @ known.T).max(axis=1, initial=-1) for block in blocks])
+        is_open = ~answers.any(axis=1)
+        if not is_open.any():
+            return is_open
+        usual = np.median(nearest[is_open])
+        spread = median_abs_deviation(nearest[is_open], scale="normal")
+        return is_open & (nearest < min(usual - _FAR_IN_SPREADS * spread, _FAR_AS_A_SHARE * usual))
 
     def most_instructive(self, answers: NDArray, count: int) -> list[int]:
         """Core texts that stand for many others, and most for those in doubt."""
@@ -97,21 +106,23 @@ class SelfTraining:
         is_answered = answers.any(axis=1)
         given = answers[is_answered] / answers[is_answered].sum(axis=1, keepdims=True)
         members = np.zeros_like(answers)
+        power = None
         for _ in range(_ROUNDS + 1):
+            members[is_answered] = _WEIGHT_OF_AN_ANSWERED_TEXT * given
             weights = members / (members.sum(axis=0) + 1)
             to_texts = self.alike @ weights
             crossed = (weights * (to_texts + 2 * _WEIGHT_OF_THE_NAME * self._to_names)).sum(axis=0)
             norms = np.sqrt((crossed + _WEIGHT_OF_THE_NAME**2 * self._name_norms).clip(min=0))
             own = _shares(to_texts, self._to_names, norms)
-            # Full balancing would assume equal shares, which real traffic lacks.
-            balance = 1 / np.sqrt(own.mean(axis=0).clip(min=1e-9))
+            # Full balancing would assume equal shares, which skewed traffic lacks.
+            power = power or max(_LEAST_BALANCING, _evenness(own[:, norms > 0]) ** 2)
+            balance = own.mean(axis=0).clip(min=1e-9) ** -power
             own = _summing_to_one(own * balance)
             own[is_answered] = given
             shares = own
             for _ in range(_SMOOTHING_STEPS):
                 shares = (own + self._graph @ shares) / 2
             members = _summing_to_one(shares**_SHARPNESS)
-            members[is_answered] = _WEIGHT_OF_AN_ANSWERED_TEXT * given
         return shares, (weights, norms, balance)
 
     def _outside(
@@ -130,6 +141,12 @@ def _shares(to_texts: NDArray, to_names: NDArray, norms: NDArray) -> NDArray:
     """A label with neither a name nor a text, as "none of these" at first, draws nothing."""
     cosines = (to_texts + _WEIGHT_OF_THE_NAME * to_names) / norms.clip(min=1e-9)
     return softmax(np.where(norms > 0, _SLOPE * cosines, -np.inf), axis=1)
+
+
+def _evenness(shares: NDArray) -> float:
+    """1 if every label is the likeliest for as many texts, and near 0 if one label takes all."""
+    counts = np.bincount(shares.argmax(axis=1))
+    return float(np.exp(entr(counts / len(shares)).sum()) / shares.shape[1])
 
 
 def _summing_to_one(shares: NDArray) -> NDArray:

@@ -29,9 +29,8 @@ _EXAMPLES = 8
 _SEVERAL_ABOVE = 0.1
 """Where this share of the answers has several labels, any text may."""
 _SHARE_OF_THE_BEST = 0.6
-# A text fits no label if its nearest name is both far, and much farther than is usual here.
-_FAR = 0.12
-_SHARE_OF_THE_USUAL = 0.3
+"""What a further label must score, until enough answers show how many labels a text has."""
+_FEWEST_TO_COUNT = 20
 
 
 class Labelled(NamedTuple):
@@ -114,14 +113,15 @@ class Labeller:
         several = self.several or _have_several(list(taught.values()))
         answers = self._answers(taught)
         scores = self._model.scores(answers, several=several).clip(min=0)
-        best = scores.max(axis=1)
-        chosen = scores >= best[:, None] * (_SHARE_OF_THE_BEST if several else 1)
+        chosen = scores == scores.max(axis=1, keepdims=True)
+        if several:
+            chosen = _with_further_labels(scores, answers)
         confidence = (scores * chosen).sum(axis=1) / scores.sum(axis=1).clip(min=1e-9)
-        is_none = scores[:, -1] == best
-        if not answers.any():
-            nearest = self._model.nearest_name
-            is_none = nearest < min(_FAR, _SHARE_OF_THE_USUAL * float(np.median(nearest)))
-            confidence[is_none] = 0
+        is_none = chosen[:, -1]
+        # A teacher says so itself.
+        if not taught:
+            is_far = self._model.is_far(answers)
+            is_none, confidence = is_none | is_far, confidence * ~is_far
         found = {}
         for place, key in enumerate(self._rows):
             columns = np.flatnonzero(chosen[place, :-1])[: None if several else 1]
@@ -142,6 +142,20 @@ class Labeller:
             if labels is not None:
                 row[[self._columns[path] for path in labels] or -1] = 1
         return matrix
+
+
+def _with_further_labels(scores: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """Texts get as many labels on average as the answers have."""
+    shares = scores / scores.max(axis=1, keepdims=True).clip(min=1e-9)
+    answered = answers.any(axis=1)
+    least = _SHARE_OF_THE_BEST
+    if answered.sum() >= _FEWEST_TO_COUNT and not answered.all():
+        least = np.quantile(shares[~answered], 1 - answers[answered].mean())
+    chosen = (shares >= least) & (shares > 0)
+    chosen[:, -1] = shares[:, -1] == 1
+    # Similar texts say too little about a second label to overrule an answer.
+    chosen[answered] = answers[answered]
+    return chosen
 
 
 def _have_several(label_sets: list[Labels]) -> bool:

@@ -5,8 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import toy
+from scipy.sparse import csr_array
+from sklearn.preprocessing import normalize
 
 import taxotune
+from taxotune.classifiers.kernel.similarity import KernelInputs
 from taxotune.datasets.options import DataOptions
 from taxotune.datasets.provenance import AGREEMENT
 from taxotune.datasets.reading import read_corpus
@@ -62,21 +65,40 @@ def test_every_row_stays_in_order_with_its_own_columns_and_reads_back(label):
 
 
 def test_peoples_labels_are_kept_whatever_they_are_and_guide_the_rest(label):
-    nameless = {f"c{at}": f"class {at}" for at in range(len(toy.LEAF_CUES))}
+    nameless = {str(at): "" for at in range(len(toy.LEAF_CUES))}
     code = dict(zip(toy.descriptions(), nameless, strict=True))
-    given = [code[own].upper() for own in GOLD[:40]] + ["c1", "c9"]
+    given = [code[own] for own in GOLD[:40]] + ["1", "9"]
     texts = [*TEXTS[:40], "refund money", "hello there"]
-    with pytest.warns(taxotune.Note, match="lacks these, which are kept as given: 'c9'"):
+    with pytest.warns(taxotune.Note, match="lacks these, which are kept as given: '9'"):
         rows = label(texts + TEXTS[40:], nameless, labelled={"text": texts, "label": given}).rows
-    assert list(rows["label"][:42]) == [one.lower() for one in given]
+    assert list(rows["label"][:42]) == given
     assert list(rows["labelled_by"]) == ["person"] * 42 + ["model"] * (len(TEXTS) - 40)
     assert (rows["label"][42:] == [code[own] for own in GOLD[40:]]).mean() > 0.9
 
 
 def test_a_person_may_stop_at_a_parent_or_give_a_bare_name(label):
-    people = {"text": ["gadget device", TEXTS[0]], "label": ["tech", "crash"]}
+    people = {"text": ["gadget device", TEXTS[0]], "label": ["TECH", "Crash"]}
     rows = label([*people["text"], "my gadget device", *TEXTS[1:]], labelled=people).rows
     assert list(rows["label"][:3]) == ["tech", "tech > crash", "tech"]
+
+
+def with_vectors(monkeypatch, vectors):
+    def embedded(rows, _):
+        stacked = np.array([vectors[row.text] for row in rows], np.float32)
+        return KernelInputs(normalize(stacked), csr_array((len(rows), 1), dtype=np.float32))
+
+    monkeypatch.setattr(zero_shot, "embedded", embedded)
+
+
+def test_a_label_that_takes_most_texts_keeps_them_and_strange_texts_get_none(label, monkeypatch):
+    random, axes = np.random.default_rng(0), np.eye(40)
+    names = {name: axes[0] + 0.5 * axes[at] for at, name in enumerate("abcdefgh", 1)}
+    gold = [*"a" * 400, *"bcdefgh" * 5]
+    vectors = {f"t{at}": names[own] + random.normal(0, 0.08, 40) for at, own in enumerate(gold)}
+    vectors |= {f"strange{at}": axes[20 + at] for at in range(5)}
+    with_vectors(monkeypatch, vectors | names)
+    labels = label(list(vectors), dict.fromkeys(names, "")).rows["label"]
+    assert (labels[:-5] == gold).mean() > 0.97 and set(labels[-5:]) == {""}
 
 
 def test_several_labels_are_given_only_where_asked_for_or_shown(label):
