@@ -71,7 +71,7 @@ def label(
     elif found.check_file:
         print(
             "Nobody has checked these labels. To learn their accuracy, fill in the random rows of "
-            f"{found.check_file}, and run this again."
+            f"{found.check_file}, with [] where no label fits, and run this again."
         )
 
 

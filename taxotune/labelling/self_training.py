@@ -61,7 +61,7 @@ class SelfTraining:
         nearest = np.concatenate([(block @ known.T).max(axis=1, initial=-1) for block in blocks])
         is_open = ~answers.any(axis=1)
         if not is_open.any():
-            return is_open
+            return np.zeros(len(answers), bool)
         usual = np.median(nearest[is_open])
         spread = median_abs_deviation(nearest[is_open], scale="normal")
         return is_open & (nearest < min(usual - _FAR_IN_SPREADS * spread, _FAR_AS_A_SHARE * usual))

@@ -106,7 +106,8 @@ class Teacher:
             ) from None
         except openai.APIError as error:
             status = getattr(error, "status_code", 0)
-            cause = self._hidden(" ".join(error.message.split()))[:300]
+            said = f"Status {status}: {error.body or 'no reason'}" if status else error.message
+            cause = self._hidden(" ".join(said.split()))[:300].rstrip(".") + "."
             is_unreachable = type(error) is openai.APIConnectionError
             if not self._has_replied and (
                 is_unreachable or status in (404, 405) or 0 < status < 400

@@ -100,7 +100,7 @@ def test_rate_limits_timeouts_and_bad_replies_cost_only_themselves(label, server
     ("answer", "cause"),
     [
         ((401, json.dumps({"error": f"{KEY} is wrong"}), {}), "refuses the key"),
-        ((404, json.dumps({"error": f"no model for {KEY}"}), {}), "does not serve"),
+        ((404, json.dumps({"error": f"no model for {KEY}"}), {}), "no model for [the key]"),
         ((200, "<html>Welcome</html>", {"Content-Type": "text/html"}), "web page"),
     ],
 )
