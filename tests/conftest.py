@@ -37,6 +37,7 @@ SHARED = (
     "attention_model",
     "ensemble",
 )
+FURTHER_SWEEPS = {"benchmarked", "compared", "wide"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -46,6 +47,8 @@ def pytest_collection_modifyitems(items):
         shared = [name for name in SHARED if name in item.fixturenames]
         if shared:
             item.add_marker(pytest.mark.xdist_group(shared[0]))
+        if FURTHER_SWEEPS & set(shared):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():

@@ -1,4 +1,8 @@
-"""A model folder: `model.json`, a folder of weights for each member that it names, and a card."""
+"""A model folder: `model.json`, a folder of weights for each member that it names, and a card.
+
+`model.json` is a `Manifest` with the format version. Weights are JSON, safetensors or ONNX files.
+Format 1 kept the reason for shipping a model in `shipped.json`.
+"""
 
 import os
 from dataclasses import asdict, dataclass, field, replace

@@ -12,7 +12,7 @@ from taxotune.storage.folder import FORMAT, check_format
 
 
 class Replies:
-    """JSON Lines, which only grow. A text stands there as its hash."""
+    """JSON Lines, which only grow: `format`, `model`, `reply`, and under `text` its hash."""
 
     def __init__(self, file: Path) -> None:
         self._file = file

@@ -1,4 +1,19 @@
-"""A sweep folder. docs/development.md lists what is in it."""
+"""A sweep folder. Beside the files that docs/results.md lists, it holds these.
+
+sweep.json           the format version, the settings, the inputs' paths, and the versions of
+                     encoders and libraries
+data.json.gz         the parsed rows, the label tree and map, the folds, the test rows that
+                     training has, the descriptions and the unlabelled texts
+trials/N.json        a trial's record; 0 is the baseline. Format 2's N-M.json may list several
+scores/N.npz         its validation scores and labels, and in N-test.npz those of the test rows
+finals/FAMILY.json   what finalizing found for a family's best trial. Format 2's FAMILY.N.json is
+                     for a further member of the ensemble
+progress.json        the clock and the limits
+lease.json           the running process
+unfinished.json      what to clear away if the command does not get far enough
+checkpoints/N.zip    a trial under way
+baseline/, audit/    the baseline's model, and the scores that `audit` made
+"""
 
 import gzip
 import io

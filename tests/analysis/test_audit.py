@@ -131,6 +131,7 @@ def test_it_overwrites_its_own_output_and_no_labelled_file(stored_sweep, tmp_pat
     assert len(toy.read_csv(tmp_path / "audit.csv")) == 40
 
 
+@pytest.mark.slow
 def test_the_whole_loop_takes_the_sparse_scores_of_a_wide_task(stored_sweep, tmp_path, monkeypatch):
     monkeypatch.setattr("taxotune.datasets.task.is_wide", lambda *_: True)
     file = toy.write_csv(tmp_path / "d.csv", with_errors(toy.rows(180, multi=True, length=3)))

@@ -41,6 +41,7 @@ def with_duplicates(random, matrices, commonest):
     return *(matrix[groups] for matrix in matrices), groups
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["micro_f1", "macro_f1", "accuracy"])
 @pytest.mark.parametrize(
     ("rows", "errors", "commonest"), [(200, 0.1, 1), (100, 0.03, 30), (20, 0.01, 1)]

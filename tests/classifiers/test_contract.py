@@ -135,6 +135,7 @@ def test_a_trial_goes_on_from_a_checkpoint_as_if_never_cut_and_leaves_no_learner
         np.testing.assert_array_equal(resumed.predictions.scores, scores)
 
 
+@pytest.mark.slow
 @every_family
 def test_each_searched_parameter_changes_the_model(name, encoder):
     problem, family, space, params = set_up(name, encoder, multi=True, metadata=True, count=72)

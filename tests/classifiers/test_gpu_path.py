@@ -171,6 +171,7 @@ def test_training_only_the_used_word_vectors_ends_with_the_same_encoder():
     assert (found.cpu() - before).abs().max() > 0.01
 
 
+@pytest.mark.slow
 def test_the_loop_and_its_benchmark_load_nothing_that_a_bare_gpu_machine_lacks(pytestconfig):
     lacking = ["ray", "optuna", "pydantic", "pyarrow", "chardet", "clevercsv"]
     lacking += ["rapidfuzz", "rensa", "platformdirs"]

@@ -115,6 +115,7 @@ def test_no_held_out_label_reaches_the_pseudo_labels(multi, encoder):
     assert not np.allclose(honest, changed, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_int8_vectors_train_a_model_that_is_saved_as_a_graph(encoder):
     validation = validated(toy.dataset(toy.rows()), encoder, "kernel", int8=True)
     learner = validation.learner

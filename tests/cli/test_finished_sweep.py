@@ -157,6 +157,7 @@ def test_a_loaded_model_takes_lists_and_frames(swept):
     assert model.predict([]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [

@@ -14,7 +14,7 @@ import taxotune
 from taxotune.search_spaces import baselines
 from taxotune.storage.sweep_folder import SweepFolder
 
-pytestmark = pytest.mark.filterwarnings("ignore::taxotune.errors.Note")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::taxotune.errors.Note")]
 
 FLAT = {"billing", "tech", "greeting"}
 DESCRIBED = "hardware"

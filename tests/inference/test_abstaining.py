@@ -71,6 +71,7 @@ def test_foreign_and_empty_texts_are_refused_even_where_every_row_would_do(model
     assert even.to_numpy()[0] == pytest.approx([1 / 3, 1 / 3, 1 / 6, 1 / 9], abs=0.01)
 
 
+@pytest.mark.slow
 def test_sentence_vectors_tell_foreign_texts_also_after_export_and_pickling(tmp_path, encoder):
     config = f"family: kernel, params: {{encoder: {encoder}, int8: false}}"
     original = trained(tmp_path, toy.rows(150), config)

@@ -43,6 +43,7 @@ def test_a_linear_model_has_no_array_with_an_entry_for_each_text(swept, family):
     assert "Each text" not in (model / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_no_model_holds_a_path_or_a_checksum_of_a_text_and_configs_keep_the_path(swept, tmp_path):
     taxotune.export(swept.folder / "models/bert", tmp_path / "fast", float32=True)
     for folder in (swept.folder / "model", swept.folder / "models", tmp_path / "fast"):

@@ -124,6 +124,7 @@ def test_the_likely_cost_is_near_the_cost_of_simulated_noise():
     assert likely_cost(before, after, task) == pytest.approx(lost.mean(), rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("multi", [False, True])
 @pytest.mark.parametrize("head", HEADS)
 def test_every_head_exports_with_metadata(head, multi, tmp_path):

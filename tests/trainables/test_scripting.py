@@ -144,6 +144,7 @@ def tuned(trainable, param_space, home, **how):
     return list(results)
 
 
+@pytest.mark.slow
 def test_a_class_and_a_metric_of_a_script_run_under_asha_and_optuna_search(
     file, shared_ray, tmp_path
 ):
@@ -187,6 +188,7 @@ def test_a_scheduler_stops_some_and_the_rest_score_as_if_never_paused(
         assert one.metrics["score"] == pytest.approx(here, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_sweep_takes_a_class_a_function_a_sampler_and_callbacks(file, shared_ray, tmp_path):
     class Noting(tune.Callback):
         scores: ClassVar = []

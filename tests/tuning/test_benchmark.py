@@ -219,6 +219,7 @@ def test_results_by_category_and_level_are_those_of_the_saved_model(home):
         analysis.per_level(home / "run", rows="tests")
 
 
+@pytest.mark.slow
 def test_the_examples_that_train_and_explain(attention_model, monkeypatch, capsys):
     data = attention_model.parent / "d.csv"
     shown = example(

@@ -126,6 +126,7 @@ def test_groups_stay_in_one_fold_so_that_an_author_gives_no_label_away():
         swept(out="other", group="label")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("multi", [False, True])
 def test_thresholds_follow_a_metric_and_the_model_needs_no_module(multi):
     toy.write_csv("d.csv", toy.rows(240, multi=multi, noise=0.5))
