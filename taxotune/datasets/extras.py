@@ -100,6 +100,9 @@ def _make_room_for_descriptions(table: Table) -> None:
         is_header = _NAME_OF_A_LIST.fullmatch(table.columns[0].strip())
         if table.read_as["format"] in ("csv", "excel") and not is_header:
             table.records.insert(0, (1, table.columns))
+        if table.records and not is_header:
+            first = brief(table.records[0][1][0])
+            table.notes.append(f"Each line of {table.name} is a label, from {first} on.")
         table.columns = ["label"]
         table.put_column("description", [""] * len(table.records))
 

@@ -6,9 +6,10 @@ from taxotune.datasets.formats.table import Table
 
 ROW_COLUMN = "row"
 """The last column of a file that `suggest` wrote."""
+COLUMNS_OF_LABEL = {"confidence", "labelled_by"}
 
 # Those of `predict`, either of which people may remove or rename, `audit` and `label`.
-_OUR_COLUMNS = ({"predicted"}, {"scores"}, {"given", "suggested"}, {"confidence", "labelled_by"})
+_OUR_COLUMNS = ({"predicted"}, {"scores"}, {"given", "suggested"}, COLUMNS_OF_LABEL)
 _RUNS_AS_FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+@-]|[\t\r]")
 
 

@@ -10,6 +10,7 @@ from taxotune.datasets.annotators import agreement, name_annotators, put_votes
 from taxotune.datasets.column_guessing import spread
 from taxotune.datasets.columns import Columns
 from taxotune.datasets.formats.table import Table, as_text, brief
+from taxotune.datasets.formulas import COLUMNS_OF_LABEL
 from taxotune.datasets.joined_labels import find_joined
 from taxotune.datasets.label_cells import (
     NESTED_START,
@@ -51,8 +52,9 @@ def restate_labels(
             names = numbers if is_numbered else names
         if not _name_vectors(table, position, names) and names:
             _name_classes(table, position, names, options)
-    # Any other separator is the user's own word on the matter.
-    if options.label_separator == DataOptions.label_separator:
+    # Any other separator is the user's own word on the matter, and `label` writes the usual one.
+    is_ours = COLUMNS_OF_LABEL.issubset(table.columns)
+    if options.label_separator == DataOptions.label_separator and not is_ours:
         _split_joined(table, columns.label, set(map(str.casefold, known)))
     return columns._replace(label=[_voted(table, columns.label, options)]) if votes else columns
 

@@ -64,6 +64,23 @@ def test_every_row_stays_in_order_with_its_own_columns_and_reads_back(label):
     assert read_corpus("out.csv", DataOptions()).rows[0].text == texts[0]
 
 
+@pytest.mark.parametrize(
+    "names", [["a", "b", "a, b"], ["a; b", "c; d", "a; d"], ["[a]", "=b", "007"], ["a/b", "a", "b"]]
+)
+def test_a_sweep_reads_each_label_as_it_was_listed(names, label):
+    cues = ["refund", "crash", "hello"]
+    listed = {"label": [[name] for name in names], "description": cues}
+    label([f"{cue} {word}" for word in toy.FILLER for cue in cues], listed, "out.csv")
+    read = read_corpus("out.csv", DataOptions()).rows
+    assert [row.labels for row in read] == [((name,),) for name in names] * len(toy.FILLER)
+
+
+def test_a_title_above_a_bare_list_is_named_as_a_label(label):
+    Path("labels.txt").write_text("Our categories\n\nrefund\ncrash\n")
+    with pytest.warns(taxotune.Note, match="is a label, from 'Our categories' on"):
+        label(["a refund"], "labels.txt")
+
+
 def test_peoples_labels_are_kept_whatever_they_are_and_guide_the_rest(label):
     nameless = {str(at): "" for at in range(len(toy.LEAF_CUES))}
     code = dict(zip(toy.descriptions(), nameless, strict=True))

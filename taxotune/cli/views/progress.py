@@ -26,8 +26,9 @@ def plain_table(*titles: str) -> Table:
 
 
 def headline(status: Status) -> str:
-    wanted = f" of {status.trials_wanted}" if status.trials_wanted else ""
-    parts = [f"{status.trials_done}{wanted} trials in {clock_text(status.elapsed)}"]
+    done = f"{status.trials_done} of " if status.trials_wanted else ""
+    count = status.trials_wanted or status.trials_done
+    parts = [f"{done}{count} trial{'s' * (count != 1)} in {clock_text(status.elapsed)}"]
     if status.budget and status.state == "running":
         parts.append(f"{clock_text(status.budget - status.elapsed)} left")
     if status.gpu_use:
