@@ -22,6 +22,7 @@ Labels = tuple[LabelPath, ...]
 """Empty for "none of these"."""
 
 MOST_LABELS = 5000
+_MOST_SCORES = 100_000_000
 # The likeness of so many takes 144 MB.
 _MOST_IN_THE_CORE = 6000
 _SHORTLIST = 100
@@ -75,6 +76,12 @@ class Labeller:
         keys = _in_the_order_of_the_core(
             list(self._people), [k for k in others if k not in self._people]
         )
+        if len(keys) * len(self.labels) > _MOST_SCORES:
+            raise InputError(
+                f"With {len(self.labels):,} labels, `label` takes up to "
+                f"{_MOST_SCORES // len(self.labels):,} texts. Give it a sample, sweep on the "
+                "result, and let `predict` label the rest."
+            )
         self._rows = {key: self._people.get(key) or others[key] for key in keys}
         # A label that is only listed has its name for a description.
         written = {path: text for path, text in descriptions.items() if text != path[-1]}

@@ -19,6 +19,7 @@ from taxotune.storage.sweep_folder import SweepFolder
 
 ROWS = toy.leaf_rows(300)
 TEXTS = [row.text for row in ROWS]
+NUMBERS = [f"n{number}" for number in range(20_001)]
 GOLD = [" > ".join(row.labels[0]) for row in ROWS]
 
 
@@ -149,6 +150,7 @@ def test_a_bare_list_of_labels_is_enough(content, name, label):
     [
         ({"descriptions": {"only": "one"}}, "from 2 to"),
         ({"descriptions": {"1": "", "2": ""}}, "hold no words"),
+        ({"texts": NUMBERS, "descriptions": dict.fromkeys(NUMBERS[:5000], "")}, "20,000 texts"),
         ({"texts": ["", " "]}, "no text to label"),
         ({"max_requests": 5}, "need --teacher"),
         ({"teacher": "localhost:8000", "teacher_model": "m", "out": "o.csv"}, "must be a URL"),
