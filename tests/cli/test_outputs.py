@@ -212,7 +212,7 @@ from pathlib import Path
 from taxotune.cli.main import run
 
 def replace(partial, target):
-    if target.name in ("out.csv", "out.jsonl", "model.json", "sweep.json"):
+    if target.name in ("out.csv", "out.jsonl", "out.html", "model.json", "sweep.json"):
         os.kill(os.getpid(), signal.SIGKILL)
     os.replace(partial, target)
 
