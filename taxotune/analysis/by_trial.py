@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from taxotune.analysis.family_models import ready_models
+from taxotune.datasets.formats.table import rounded
 from taxotune.errors import InputError
 from taxotune.storage.folder import Location
 from taxotune.storage.records import Trial
@@ -82,8 +83,8 @@ def best_within(sweep: SweepFolder, seconds: float, size: float, family: str | N
         )
     quickest = min(trial.seconds_per_text for trial in front)
     raise InputError(
-        f"No trial keeps to those limits. The quickest takes {1000 * quickest:.3g} ms a text, and "
-        f"the smallest {min(trial.size for trial in front) / 1e6:.3g} MB."
+        f"No trial keeps to those limits. The quickest takes {rounded(1000 * quickest)} ms a "
+        f"text, and the smallest {rounded(min(trial.size for trial in front) / 1e6)} MB."
     )
 
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from taxotune.datasets.formats.table import rounded
 from taxotune.experiment.ensemble import Candidate, Ensemble, fit_ensemble, is_surely_closer
 from taxotune.experiment.experiment import Experiment
 from taxotune.inference.timing import seconds_together
@@ -63,7 +64,7 @@ class Option:
 
     @property
     def _needs(self) -> str:
-        return f"{self.size / 1e6:.0f} MB and {1000 * self.seconds:.3g} ms a text"
+        return f"{self.size / 1e6:.0f} MB and {rounded(1000 * self.seconds)} ms a text"
 
 
 def lightest_that_ties(
@@ -98,6 +99,9 @@ def lightest_that_ties(
         return single, [*reasons, f"An ensemble did no better ({found.score.value:.3f})."]
     # A leader whose last steps were cut has no time by which to call it lighter.
     if not leader.cost or found.pays_beside(single):
+        trimmed = _without_dearest(found, candidates, experiment)
+        if trimmed and trimmed.score.value > best.score.value and trimmed.pays_beside(single):
+            return trimmed, [_gain_of(trimmed, best), found.forgone_for(trimmed)]
         return found, [_gain_of(found, best)]
     heavy = found
     seconds = _AS_HEAVY * (single.seconds + _SLIGHT_SECONDS) - _SLIGHT_SECONDS
@@ -107,6 +111,27 @@ def lightest_that_ties(
     if found.ensemble and found.pays_beside(single):
         return found, [_gain_of(found, single), heavy.forgone_for(found)]
     return single, [*reasons, heavy.forgone_for(single)]
+
+
+def _without_dearest(
+    heavy: Option, candidates: Sequence[Candidate], experiment: Experiment
+) -> Option | None:
+    """A lighter ensemble that ties, without the member that costs most for its weight.
+
+    There is one attempt, since with many labels each takes a share of the budget.
+    """
+
+    def saving(member: Candidate) -> float:
+        rest = [other for other in heavy.members if other is not member]
+        return heavy.burden / replace(heavy, members=rest).burden
+
+    dear = [member for member in heavy.members if saving(member) > _AS_HEAVY]
+    if len(heavy.members) < 3 or not dear:
+        return None
+    dearest = max(dear, key=lambda one: math.log(saving(one)) / one.member.weight)
+    found = _ensemble([one for one in candidates if one.name != dearest.name], experiment)
+    is_lighter = _AS_HEAVY * found.burden < heavy.burden
+    return found if found.ensemble and is_lighter and not heavy.pays_beside(found) else None
 
 
 def _ensemble(

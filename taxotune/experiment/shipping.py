@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from taxotune.analysis.configs import config_of
 from taxotune.analysis.family_models import FamilyModels, ready_models, trial_predictions
+from taxotune.datasets.formats.table import rounded
 from taxotune.experiment.ensemble import Candidate
 from taxotune.experiment.experiment import Experiment
 from taxotune.experiment.lightest import Option, lightest_that_ties
@@ -61,13 +62,13 @@ def _why_left_out(ranked: list[Trial], experiment: Experiment) -> list[str]:
     limit = experiment.time_limit
     if leader.seconds_per_text > limit:
         return [
-            f"No model keeps to --max-predict-time, {1000 * limit:.3g} ms a text. The quickest is "
-            f"{leader.family}, at {1000 * leader.seconds_per_text:.3g} ms."
+            f"No model keeps to --max-predict-time, {rounded(1000 * limit)} ms a text. "
+            f"The quickest is {leader.family}, at {rounded(1000 * leader.seconds_per_text)} ms."
         ]
     if leader.size > experiment.size_limit:
         return [
-            f"No model keeps to --max-size, {experiment.size_limit / 1e6:.3g} MB. The nearest is "
-            f"{leader.family}, at {leader.size / 1e6:.3g} MB."
+            f"No model keeps to --max-size, {rounded(experiment.size_limit / 1e6)} MB. "
+            f"The nearest is {leader.family}, at {rounded(leader.size / 1e6)} MB."
         ]
     reasons = []
     if any(trial.seconds_per_text > limit for trial in ranked):

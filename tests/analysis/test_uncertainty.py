@@ -154,6 +154,16 @@ def test_a_light_member_joins_where_a_heavy_one_does_not_pay():
     assert shipped_of(candidates, gold, task)[0] == ["0", "2"]
 
 
+@pytest.mark.parametrize(("signal", "stays"), [(1.6, False), (2.0, True)])
+def test_a_heavy_member_leaves_an_ensemble_that_ties_without_it(signal, stays):
+    candidates, gold, task = candidates_with([1.8, 1.8, signal], seconds=(1, 1, 1))
+    assert shipped_of(candidates, gold, task)[0] == ["0", "1", "2"]
+    candidates[2] = replace(candidates[2], size=2_000_000_000)
+    names, reasons = shipped_of(candidates, gold, task)
+    assert names == ["0", "1"] + ["2"] * stays
+    assert reasons.endswith("3,000 ms a text against 0 MB and 2,000 ms a text.") != stays
+
+
 def test_of_two_that_tie_the_lighter_ships_and_the_gain_of_the_other_is_told():
     (heavy,), gold, task = candidates_with([2.0], seconds=(0.03,))
     scores = heavy.scores.copy()

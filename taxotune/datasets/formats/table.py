@@ -153,6 +153,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def rounded(number: float) -> str:
+    """To three digits. The format "g" alone would write 1,500 as 1.5e+03."""
+    return f"{float(f'{number:.3g}'):,g}"
+
+
 def position_names(width: int) -> list[str]:
     return [str(position) for position in range(1, width + 1)]
 

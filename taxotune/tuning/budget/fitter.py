@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from taxotune.datasets.formats.table import rounded
 from taxotune.search_spaces.ranges import Params
 from taxotune.storage.records import ROW_SHARE
 from taxotune.tuning.budget.family_state import FamilyState
@@ -97,7 +98,7 @@ class BudgetFitter:
         if self._is_too_slow(quickest) and not state.searched.asked_for:
             milliseconds = 1000 * state.costs.seconds_per_text(quickest)
             return (
-                f"Skipped {state.name}: at about {milliseconds:.3g} ms a text it would miss "
+                f"Skipped {state.name}: at about {rounded(milliseconds)} ms a text it would miss "
                 "--max-predict-time. To try it anyway, name it in --families."
             )
         # Its share may have been too small, or the other families may have used the time.

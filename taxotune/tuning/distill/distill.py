@@ -10,6 +10,7 @@ from typing import Any
 from taxotune.analysis.leaderboard import Leaderboard, RankedModel
 from taxotune.classifiers.families import BUILT_IN
 from taxotune.classifiers.threads import usable_cpus
+from taxotune.datasets.formats.table import rounded
 from taxotune.datasets.rows import Row
 from taxotune.errors import InputError, Note
 from taxotune.experiment.experiment import Experiment
@@ -168,7 +169,7 @@ def _why_none(trials: list[Trial]) -> str:
     if least == math.inf:
         return "No model of the sweep is quick enough, and --budget is too short to train one."
     return (
-        f"No model keeps to --max-predict-time: the quickest took {1000 * least:.2g} ms a "
+        f"No model keeps to --max-predict-time: the quickest took {rounded(1000 * least)} ms a "
         "text here. Allow more, with some room to spare, or give a longer --budget."
     )
 
