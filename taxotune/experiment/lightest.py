@@ -120,13 +120,15 @@ def _without_dearest(
 
     There is one attempt, since with many labels each takes a share of the budget.
     """
+    if len(heavy.members) < 3:
+        return None
 
     def saving(member: Candidate) -> float:
         rest = [other for other in heavy.members if other is not member]
         return heavy.burden / replace(heavy, members=rest).burden
 
     dear = [member for member in heavy.members if saving(member) > _AS_HEAVY]
-    if len(heavy.members) < 3 or not dear:
+    if not dear:
         return None
     dearest = max(dear, key=lambda one: math.log(saving(one)) / one.member.weight)
     found = _ensemble([one for one in candidates if one.name != dearest.name], experiment)

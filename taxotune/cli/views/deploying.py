@@ -5,6 +5,7 @@ from typing import Any
 from rich.console import Console
 
 from taxotune.cli.views.progress import plain_table
+from taxotune.datasets.formats.table import rounded
 from taxotune.inference.export.quantization import MOST_COST
 
 
@@ -72,4 +73,4 @@ def _schooling(found: dict[str, Any]) -> str:
 
 
 def _milliseconds(seconds: float) -> str:
-    return f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.1f} s"
+    return f"{rounded(1000 * seconds)} ms" if seconds < 1 else f"{seconds:.1f} s"
