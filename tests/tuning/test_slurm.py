@@ -1,6 +1,7 @@
 """The sbatch files on a real Slurm of two nodes, each stopped and requeued once."""
 
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,8 @@ def test_a_job_is_warned_of_its_end_and_finishes_after_a_requeue(
     log = (tmp_path / f"slurm-{job}.out").read_text
     assert state()["Restarts"] == "1" and "Interrupted. To go on" in log(), log()
     kept = finished()
+    # Slurm refuses a job that starts within the second in which its last credential was revoked.
+    time.sleep(2)
     slurm(f"scontrol update job {job} StartTime=now")
     toy.wait_for(lambda: state()["JobState"] in ("COMPLETED", "FAILED"))
     assert (state()["JobState"], taxotune.status(tmp_path / "run").state) == (
